@@ -1,0 +1,1 @@
+//! Capture files, key logs and live capture.

@@ -1,0 +1,1 @@
+//! Certificate compression (RFC 8879).

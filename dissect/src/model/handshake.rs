@@ -1,0 +1,289 @@
+//! One handshake: the row of every export. `docs/json.md` documents each field.
+
+use std::borrow::Cow;
+use std::net::{Ipv4Addr, SocketAddr};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Bytes, Causes, Certificates, ChainEstimate, Compression, Finding, Flight, HostTime, Operation,
+    OqsTime, PerSide, Side, Step, named_enum,
+};
+use crate::{ClientRandom, Timestamp};
+
+/// The version of the results format.
+pub const SCHEMA_VERSION: u32 = 1;
+
+/// Everything known about one connection's handshake. What was not measured is `None`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Handshake {
+    pub schema_version: u32,
+    pub transport: Transport,
+    pub client: SocketAddr,
+    pub server: SocketAddr,
+    /// The first SYN or, without one, the first packet.
+    pub start_time: Timestamp,
+    pub client_hello_time: Timestamp,
+    pub client_random: Option<ClientRandom>,
+    pub first_frame: u64,
+    /// The frame that ended the handshake, or the last one seen of it.
+    pub last_frame: u64,
+
+    pub outcome: Outcome,
+    /// How far it got.
+    pub reached: Stage,
+    /// Why it is not complete.
+    pub failure: Option<Failure>,
+
+    pub sni: Option<String>,
+    pub alpn: Option<String>,
+    pub version: Option<u16>,
+    pub version_name: Option<Cow<'static, str>>,
+    pub cipher_suite: Option<u16>,
+    pub cipher_suite_name: Option<Cow<'static, str>>,
+    pub group: Option<u16>,
+    pub group_name: Option<Cow<'static, str>>,
+    /// The scheme with which the server signed the handshake.
+    pub signature_scheme: Option<u16>,
+    pub signature_scheme_name: Option<Cow<'static, str>>,
+    pub quic_version: Option<u32>,
+    pub hello_retry: bool,
+    pub resumed: Option<bool>,
+    /// Whether the client offered 0-RTT data.
+    pub early_data: bool,
+    /// Whether the ClientHello has the ECH extension, real or GREASE.
+    pub ech_offered: bool,
+
+    pub messages: Vec<Message>,
+    pub records: Vec<Record>,
+    pub server_certificates: Option<Certificates>,
+    pub client_certificates: Option<Certificates>,
+    /// Of the server's chain.
+    pub certificate_compression: Option<Compression>,
+    pub ocsp_staple_bytes: Option<u32>,
+    /// Timestamps delivered in the handshake, not those inside a certificate.
+    pub sct_bytes: Option<u32>,
+    /// Transport payload from the ServerHello to the end of the server's first flight.
+    pub server_flight_bytes: Option<u32>,
+    /// The encrypted part of that flight.
+    pub encrypted_flight_bytes: Option<u32>,
+    /// Present only where the server's chain is encrypted and unreadable.
+    pub chain_estimate: Option<ChainEstimate>,
+
+    pub wire_bytes: u64,
+    pub bytes: Bytes,
+
+    pub vantage: Option<Vantage>,
+    pub rtt_us: Option<f64>,
+    pub path: PathFacts,
+    pub wifi: Option<Wifi>,
+    /// The peer capture's clock minus the first capture's, at this handshake.
+    pub peer_clock_offset_us: Option<f64>,
+    pub retransmissions: PerSide<u32>,
+    pub extra_round_trips: Option<u32>,
+
+    /// Present for a complete handshake, as `causes_us` is.
+    pub latency_us: Option<f64>,
+    pub phases_us: Phases,
+    pub preamble: Option<Preamble>,
+    pub causes_us: Option<Causes>,
+    /// A side is `None` when only the other has spans.
+    pub hosts_us: Option<PerSide<Option<HostTime>>>,
+    pub oqs_us: Option<OqsTime>,
+    pub operations: Option<Vec<Operation>>,
+    /// With an open-loop client's spans: `latency_us`, plus how late the connection began.
+    pub intended_latency_us: Option<f64>,
+
+    /// The costliest first.
+    pub findings: Vec<Finding>,
+    pub flights: Vec<Flight>,
+    pub critical_path: Vec<Step>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub predicted_latency_us: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub predicted_causes_us: Option<Causes>,
+}
+
+impl Default for Handshake {
+    fn default() -> Self {
+        let nowhere = SocketAddr::from((Ipv4Addr::UNSPECIFIED, 0));
+        Self {
+            schema_version: SCHEMA_VERSION,
+            transport: Transport::Tcp,
+            client: nowhere,
+            server: nowhere,
+            start_time: Timestamp::default(),
+            client_hello_time: Timestamp::default(),
+            client_random: None,
+            first_frame: 0,
+            last_frame: 0,
+            outcome: Outcome::Incomplete,
+            reached: Stage::ClientHello,
+            failure: None,
+            sni: None,
+            alpn: None,
+            version: None,
+            version_name: None,
+            cipher_suite: None,
+            cipher_suite_name: None,
+            group: None,
+            group_name: None,
+            signature_scheme: None,
+            signature_scheme_name: None,
+            quic_version: None,
+            hello_retry: false,
+            resumed: None,
+            early_data: false,
+            ech_offered: false,
+            messages: Vec::new(),
+            records: Vec::new(),
+            server_certificates: None,
+            client_certificates: None,
+            certificate_compression: None,
+            ocsp_staple_bytes: None,
+            sct_bytes: None,
+            server_flight_bytes: None,
+            encrypted_flight_bytes: None,
+            chain_estimate: None,
+            wire_bytes: 0,
+            bytes: Bytes::default(),
+            vantage: None,
+            rtt_us: None,
+            path: PathFacts::default(),
+            wifi: None,
+            peer_clock_offset_us: None,
+            retransmissions: PerSide::default(),
+            extra_round_trips: None,
+            latency_us: None,
+            phases_us: Phases::default(),
+            preamble: None,
+            causes_us: None,
+            hosts_us: None,
+            oqs_us: None,
+            operations: None,
+            intended_latency_us: None,
+            findings: Vec::new(),
+            flights: Vec::new(),
+            critical_path: Vec::new(),
+            predicted_latency_us: None,
+            predicted_causes_us: None,
+        }
+    }
+}
+
+named_enum! {
+    /// What carried the handshake.
+    Transport {
+        Tcp = "tcp",
+        Quic = "quic",
+    }
+}
+
+named_enum! {
+    /// How the handshake ended.
+    Outcome {
+        /// Both sides sent Finished.
+        Complete = "complete",
+        /// An alert, a reset or a close ended it.
+        Failed = "failed",
+        Incomplete = "incomplete",
+    }
+}
+
+named_enum! {
+    /// The last milestone that a handshake passed.
+    Stage {
+        ClientHello = "client_hello",
+        HelloRetry = "hello_retry",
+        ServerHello = "server_hello",
+        /// The server's first flight is whole.
+        ServerFlight = "server_flight",
+        Finished = "finished",
+    }
+}
+
+named_enum! {
+    /// Where on the path the first capture was taken.
+    Vantage {
+        Client = "client",
+        Server = "server",
+        Between = "between",
+        /// Both ends are so near that the capture is at either, as on loopback.
+        Local = "local",
+    }
+}
+
+/// Why a handshake failed or is incomplete.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    /// A short phrase that is the same for handshakes that ended alike: `alert unknown_ca`.
+    pub reason: String,
+    pub by: Option<Side>,
+    /// The alert's description, where one was readable.
+    pub alert: Option<u8>,
+}
+
+/// A readable handshake message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Message {
+    pub from: Side,
+    #[serde(rename = "type")]
+    pub kind: u8,
+    /// With the 4-byte header.
+    pub bytes: u32,
+}
+
+/// A TLS record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    pub from: Side,
+    /// The content type on the wire, which is 23 for all that TLS 1.3 encrypts.
+    #[serde(rename = "type")]
+    pub kind: u8,
+    /// With the 5-byte header.
+    pub bytes: u32,
+}
+
+/// Microseconds. `tcp` and `tls` add up to the latency; the others run from the start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Phases {
+    /// Until the ClientHello. None for QUIC, or where the SYN was not captured.
+    pub tcp: Option<f64>,
+    pub tls: Option<f64>,
+    pub first_byte: Option<f64>,
+    pub last_byte: Option<f64>,
+}
+
+/// The plain-text exchange before TLS began. Its time is part of the `tcp` phase.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Preamble {
+    pub protocol: Cow<'static, str>,
+    pub bytes: u32,
+    pub duration_us: f64,
+}
+
+/// What the handshake showed of the path and the server's sender.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PathFacts {
+    /// The most payload that fits one of the server's segments or datagrams.
+    pub segment_bytes: Option<u32>,
+    /// The server's initial congestion window in segments. Only a stall reveals it.
+    pub initial_window: Option<u32>,
+    /// The bottleneck's rate, where packet spacing reveals it.
+    pub estimated_bits_per_second: Option<f64>,
+    /// Packets on the wire, where offload made the capture show fewer.
+    pub estimated_wire_packets: Option<u32>,
+}
+
+/// The radio link during the handshake, from radiotap headers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Wifi {
+    pub mean_signal_dbm: Option<f64>,
+    pub mean_rate_mbps: Option<f64>,
+    /// Frames that the link layer sent again.
+    pub retries: u32,
+}

@@ -1,0 +1,32 @@
+//! What an analysis read, and what it had to leave out.
+
+use serde::{Deserialize, Serialize};
+
+/// The inputs of an analysis, and its remarks on them as a whole.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Provenance {
+    pub captures: Vec<String>,
+    pub peer_captures: Vec<String>,
+    /// Key log files. `embedded_secrets` tells of those inside a capture.
+    pub key_logs: Vec<String>,
+    pub embedded_secrets: bool,
+    pub span_files: Vec<String>,
+    /// Frames of the first capture, and the time that they cover.
+    pub frames: u64,
+    pub duration_us: Option<f64>,
+    /// Connections given up to stay within the memory limits.
+    pub evicted_connections: u64,
+    pub peer_clock: Option<PeerClock>,
+    /// Whole sentences, which were also printed to standard error.
+    pub warnings: Vec<String>,
+}
+
+/// The peer capture's clock against the first capture's.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PeerClock {
+    /// At the first handshake that both hold.
+    pub offset_us: f64,
+    /// None when the handshakes span too little time to show it.
+    pub drift_ppm: Option<f64>,
+}

@@ -1,0 +1,106 @@
+//! A captured frame, and the TCP segment or UDP datagram inside it.
+
+use std::net::SocketAddr;
+use std::ops::Range;
+
+use crate::Timestamp;
+
+/// A `LINKTYPE_` number from the tcpdump.org registry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LinkType(pub u16);
+
+impl LinkType {
+    /// Ethernet II.
+    pub const ETHERNET: Self = Self(1);
+    /// IPv4 or IPv6 with no link header.
+    pub const RAW: Self = Self(101);
+}
+
+/// One record of a capture.
+#[derive(Clone, Copy, Debug)]
+pub struct Frame<'a> {
+    /// Its number in the capture, from 1, as Wireshark counts.
+    pub number: u64,
+    pub at: Timestamp,
+    pub link: LinkType,
+    /// What was kept of it.
+    pub bytes: &'a [u8],
+    /// Its length before the snap length cut it.
+    pub wire_len: u32,
+}
+
+/// The innermost TCP segment or UDP datagram of a frame.
+#[derive(Clone, Debug)]
+pub struct Packet {
+    pub(crate) frame: u64,
+    pub(crate) at: Timestamp,
+    pub(crate) source: SocketAddr,
+    pub(crate) destination: SocketAddr,
+    /// Link and tunnel headers, padding and trailers: all that is outside the innermost IP packet.
+    pub(crate) link_bytes: u32,
+    /// The innermost IP header with its extensions, over all fragments.
+    pub(crate) ip_bytes: u32,
+    /// The TCP header with its options, or the UDP header.
+    pub(crate) transport_bytes: u32,
+    /// The payload's length on the wire; `payload` is shorter when the snap length cut it.
+    pub(crate) payload_bytes: u32,
+    pub(crate) payload: Payload,
+    /// None for IPv6.
+    pub(crate) ip_id: Option<u16>,
+    /// TTL or hop limit.
+    pub(crate) hops_left: u8,
+    /// The IP length field was 0, as segmentation offload leaves it.
+    pub(crate) zero_length: bool,
+    pub(crate) radio: Option<Radio>,
+    /// None for UDP.
+    pub(crate) tcp: Option<TcpHeader>,
+}
+
+impl Packet {
+    /// The captured payload, given the bytes of the frame that this packet was decoded from.
+    pub(crate) fn payload<'a>(&'a self, frame: &'a [u8]) -> &'a [u8] {
+        match &self.payload {
+            Payload::InFrame(range) => frame
+                .get(range.start as usize..range.end as usize)
+                .unwrap_or_default(),
+            Payload::Reassembled(bytes) => bytes,
+        }
+    }
+}
+
+/// Where a packet's captured payload is.
+#[derive(Clone, Debug)]
+pub(crate) enum Payload {
+    InFrame(Range<u32>),
+    /// Put together from IP fragments.
+    Reassembled(Box<[u8]>),
+}
+
+/// What the analysis needs of a TCP header.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct TcpHeader {
+    pub(crate) seq: u32,
+    /// None without the ACK flag.
+    pub(crate) ack: Option<u32>,
+    /// Unscaled.
+    pub(crate) window: u16,
+    pub(crate) syn: bool,
+    pub(crate) fin: bool,
+    pub(crate) rst: bool,
+    pub(crate) psh: bool,
+    pub(crate) mss: Option<u16>,
+    pub(crate) window_scale: Option<u8>,
+    /// TSval and TSecr (RFC 7323).
+    pub(crate) timestamps: Option<(u32, u32)>,
+    /// The first SACK block's edges, which name the newest arrival (RFC 2018 §4).
+    pub(crate) sack: Option<(u32, u32)>,
+}
+
+/// What radiotap and the 802.11 header say of one frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Radio {
+    pub(crate) signal_dbm: Option<i8>,
+    pub(crate) rate_mbps: Option<f32>,
+    /// The link layer sent this frame again.
+    pub(crate) retry: bool,
+}

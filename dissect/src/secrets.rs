@@ -1,0 +1,132 @@
+//! The handshake secrets of a key log, indexed by ClientHello random.
+
+use std::fmt;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// The random of a ClientHello. It is public, and names a connection in key logs and spans.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ClientRandom(pub [u8; 32]);
+
+impl Serialize for ClientRandom {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
+        let mut text = String::with_capacity(64);
+        text.extend(self.0.iter().flat_map(|b| [digit(b >> 4), digit(b & 15)]));
+        serializer.serialize_str(&text)
+    }
+}
+
+impl<'de> Deserialize<'de> for ClientRandom {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut bytes = [0; 32];
+        hex::decode_to_slice(String::deserialize(deserializer)?, &mut bytes)
+            .map_err(|_| de::Error::custom("a client random is 64 hexadecimal digits"))?;
+        Ok(Self(bytes))
+    }
+}
+
+/// The kinds of key log line (RFC 9850) that the analysis tells apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SecretLabel {
+    /// `CLIENT_HANDSHAKE_TRAFFIC_SECRET`
+    ClientHandshake,
+    /// `SERVER_HANDSHAKE_TRAFFIC_SECRET`
+    ServerHandshake,
+    /// `CLIENT_EARLY_TRAFFIC_SECRET`
+    ClientEarly,
+    /// `CLIENT_RANDOM`, which serves TLS 1.2 and below.
+    Master,
+    /// Any other label: application traffic and exporter secrets.
+    Other,
+}
+
+/// Secrets by connection. Only those that protect the handshake are kept.
+#[derive(Default)]
+pub struct Secrets {
+    connections: HashMap<ClientRandom, Entry>,
+    /// Every kept secret, end to end: the index stays small for logs of millions of lines.
+    arena: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Entry {
+    starts: [u32; 3],
+    lengths: [u8; 3],
+    has_master: bool,
+}
+
+/// What the key log holds for one connection.
+#[derive(Clone, Copy)]
+pub(crate) struct ConnectionSecrets<'a> {
+    pub(crate) client_handshake: Option<&'a [u8]>,
+    pub(crate) server_handshake: Option<&'a [u8]>,
+    pub(crate) client_early: Option<&'a [u8]>,
+    pub(crate) has_master: bool,
+}
+
+impl Secrets {
+    /// Records a line. A repeated label replaces the earlier secret, unless it is shorter:
+    /// that is a line that was cut.
+    pub fn insert(&mut self, label: SecretLabel, random: ClientRandom, secret: &[u8]) {
+        let entry = self.connections.entry(random).or_default();
+        let slot = match label {
+            SecretLabel::ClientHandshake => 0,
+            SecretLabel::ServerHandshake => 1,
+            SecretLabel::ClientEarly => 2,
+            SecretLabel::Master => return entry.has_master = true,
+            SecretLabel::Other => return,
+        };
+        let (Ok(start), Ok(length)) = (u32::try_from(self.arena.len()), u8::try_from(secret.len()))
+        else {
+            return;
+        };
+        if length >= entry.lengths[slot] {
+            (entry.starts[slot], entry.lengths[slot]) = (start, length);
+            self.arena.extend_from_slice(secret);
+        }
+    }
+
+    /// How many connections have a line.
+    pub fn len(&self) -> usize {
+        self.connections.len()
+    }
+
+    /// Whether no line was recorded.
+    pub fn is_empty(&self) -> bool {
+        self.connections.is_empty()
+    }
+
+    /// The handshake or early secret recorded under `label`.
+    pub fn secret(&self, label: SecretLabel, random: &ClientRandom) -> Option<&[u8]> {
+        let secrets = self.of(random)?;
+        match label {
+            SecretLabel::ClientHandshake => secrets.client_handshake,
+            SecretLabel::ServerHandshake => secrets.server_handshake,
+            SecretLabel::ClientEarly => secrets.client_early,
+            SecretLabel::Master | SecretLabel::Other => None,
+        }
+    }
+
+    pub(crate) fn of(&self, random: &ClientRandom) -> Option<ConnectionSecrets<'_>> {
+        let entry = self.connections.get(random)?;
+        let secret = |slot: usize| {
+            let length = usize::from(entry.lengths[slot]);
+            (length > 0).then(|| &self.arena[entry.starts[slot] as usize..][..length])
+        };
+        Some(ConnectionSecrets {
+            client_handshake: secret(0),
+            server_handshake: secret(1),
+            client_early: secret(2),
+            has_master: entry.has_master,
+        })
+    }
+}
+
+impl fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Secrets({} connections)", self.len())
+    }
+}

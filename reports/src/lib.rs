@@ -1,0 +1,1 @@
+//! Statistics, tables, exports, charts and the HTML report.

@@ -1,0 +1,1 @@
+//! Post-quantum handshakes on demand, and the lab network.
