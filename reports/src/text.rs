@@ -1,0 +1,157 @@
+//! Text for people: made harmless, measured and wrapped.
+
+use std::borrow::Cow;
+
+use tlsprof_dissect::units::{format_count, format_micros};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// The columns that terminal output may fill.
+pub const WIDTH: usize = 80;
+
+/// Spells out the characters that could steer a terminal, or reorder the text around them.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.chars().any(is_hazard) {
+        return text.into();
+    }
+    let spell = |c: char| match c {
+        _ if !is_hazard(c) => c.to_string(),
+        '\0'..='\u{ff}' => format!("\\x{:02x}", u32::from(c)),
+        _ => c.escape_unicode().to_string(),
+    };
+    text.chars().map(spell).collect::<String>().into()
+}
+
+/// Control characters, bidirectional controls, line separators, and what XML forbids.
+pub(crate) fn is_hazard(c: char) -> bool {
+    c.is_control()
+        || matches!(
+            c,
+            '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}'
+        )
+        || matches!(c, '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// Breaks text into lines of at most `columns`, between words where it can.
+pub fn wrap(text: &str, columns: usize) -> Vec<String> {
+    wrap_by(text, |line| line.width() <= columns)
+}
+
+/// Breaks text into lines that `fits` accepts. A number stays beside its unit.
+pub(crate) fn wrap_by(text: &str, fits: impl Fn(&str) -> bool) -> Vec<String> {
+    let mut lines = Vec::new();
+    let mut line = String::new();
+    for word in words(text) {
+        let joined = format!("{line} {word}");
+        if !line.is_empty() && fits(&joined) {
+            line = joined;
+            continue;
+        }
+        lines.extend((!line.is_empty()).then(|| std::mem::take(&mut line)));
+        for c in word.chars() {
+            if !line.is_empty() && !fits(&format!("{line}{c}")) {
+                lines.push(std::mem::take(&mut line));
+            }
+            line.push(c);
+        }
+    }
+    lines.push(line);
+    lines
+}
+
+fn words(text: &str) -> Vec<String> {
+    let mut words = Vec::<String>::new();
+    for word in text.split(' ').filter(|word| !word.is_empty()) {
+        let unit = word.trim_end_matches([',', '.', ':', ';', ')']);
+        match words.last_mut() {
+            Some(number) if matches!(unit, "µs" | "ms" | "s" | "B") => {
+                *number += &format!(" {word}")
+            }
+            _ => words.push(word.to_owned()),
+        }
+    }
+    words
+}
+
+/// Shortens text to `columns`, with an ellipsis at the cut.
+pub(crate) fn elide(text: &str, columns: usize) -> String {
+    if text.width() <= columns {
+        return text.to_owned();
+    }
+    let mut used = 1;
+    let kept = text.chars().take_while(|c| {
+        used += c.width().unwrap_or(0).max(1);
+        used <= columns
+    });
+    kept.chain(['…']).collect()
+}
+
+/// A share of 1 as a percentage, never rounded to a false 0% or 100%.
+pub fn percent(share: f64) -> String {
+    match share * 100.0 {
+        0.0 => "0%".into(),
+        p if p.abs() < 0.05 => "<0.1%".into(),
+        p if p.abs() < 9.95 || (99.5..99.95).contains(&p) => format!("{p:.1}%"),
+        p if (99.95..99.9999).contains(&p) => ">99.9%".into(),
+        p => format!("{p:.0}%"),
+    }
+}
+
+/// `1 handshake`, `1,200 handshakes`.
+pub fn plural(count: u64, noun: &str) -> String {
+    let ending = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{ending}", format_count(count))
+}
+
+/// A time, or a dash where there is none.
+pub(crate) fn time(us: impl Into<Option<f64>>) -> String {
+    match us.into() {
+        None => "–".into(),
+        Some(us) if us.abs() < 0.05 => "0".into(),
+        Some(us) => format_micros(us),
+    }
+}
+
+/// A number that may be a mean, rounded and with its thousands set apart.
+pub(crate) fn whole(number: f64) -> String {
+    let sign = if number <= -0.5 { "-" } else { "" };
+    format!("{sign}{}", format_count(number.abs().round() as u64))
+}
+
+/// `a`, `a and b`, `a, b and c`.
+pub(crate) fn list(items: &[String]) -> String {
+    match items {
+        [] => String::new(),
+        [only] => only.clone(),
+        [most @ .., last] => format!("{} and {last}", most.join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spells_out_escapes_and_bidirectional_controls() {
+        let shown = printable("a\x1b[2J\u{9b}\u{202e}é\n");
+        assert_eq!(shown, "a\\x1b[2J\\x9b\\u{202e}é\\x0a");
+    }
+
+    #[test]
+    fn wraps_between_words_and_keeps_units() {
+        assert_eq!(
+            wrap("it took 80.2 ms in all", 12),
+            ["it took", "80.2 ms in", "all"]
+        );
+        assert_eq!(wrap("a 日本語日本語", 6), ["a", "日本語", "日本語"]);
+        assert_eq!(wrap("", 6), [""]);
+    }
+
+    #[test]
+    fn never_rounds_a_share_to_nothing_or_all() {
+        let shown = [0.0, 0.0001, 0.034, 0.5, 0.997, 0.9999, 1.0].map(percent);
+        assert_eq!(
+            shown,
+            ["0%", "<0.1%", "3.4%", "50%", "99.7%", ">99.9%", "100%"]
+        );
+    }
+}

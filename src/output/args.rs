@@ -1,0 +1,118 @@
+//! `--format`, `--output`, `--force` and `--report`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use clap::ValueEnum;
+use tlsprof_reports::Document;
+
+use super::{Destination, note};
+
+/// The formats that every result has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    #[default]
+    Text,
+    Json,
+    Jsonl,
+    Csv,
+}
+
+/// The formats of a result that has a row for each handshake.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum RowFormat {
+    #[default]
+    Text,
+    Json,
+    Jsonl,
+    Csv,
+    Parquet,
+}
+
+impl From<Format> for RowFormat {
+    fn from(format: Format) -> Self {
+        match format {
+            Format::Text => Self::Text,
+            Format::Json => Self::Json,
+            Format::Jsonl => Self::Jsonl,
+            Format::Csv => Self::Csv,
+        }
+    }
+}
+
+// No doc comments on these two: clap would take them for the command's description.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub(crate) struct OutputArgs<F: ValueEnum + Send + Sync + 'static = Format> {
+    /// How to write the result
+    #[arg(long, value_enum, default_value = "text", help_heading = "Output")]
+    pub(crate) format: F,
+
+    /// Write the result to this file, not to standard output
+    #[arg(long, short, value_name = "FILE", help_heading = "Output")]
+    pub(crate) output: Option<PathBuf>,
+
+    /// Replace results that are already there
+    #[arg(long, help_heading = "Output")]
+    pub(crate) force: bool,
+}
+
+impl<F: ValueEnum + Send + Sync> OutputArgs<F> {
+    /// Call this before long work, so that a refusal comes at once.
+    pub(crate) fn open(&self) -> anyhow::Result<Destination> {
+        match self.output.as_deref() {
+            Some(path) if path != Path::new("-") => Destination::file(path, self.force),
+            _ => Ok(Destination::stdout()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub(crate) struct ReportArgs {
+    /// Also write report.html and charts/ into this folder
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    pub(crate) report: Option<PathBuf>,
+}
+
+impl ReportArgs {
+    /// Call this before long work, so that a refusal comes at once.
+    pub(crate) fn open(&self, force: bool) -> anyhow::Result<Option<ReportDir>> {
+        let open = |path| ReportDir::open(path, force);
+        self.report.as_deref().map(open).transpose()
+    }
+}
+
+/// A folder that a report may be written into.
+#[derive(Debug)]
+pub(crate) struct ReportDir(PathBuf);
+
+impl ReportDir {
+    pub(crate) fn open(path: &Path, force: bool) -> anyhow::Result<Self> {
+        let shown = path.display();
+        ensure!(
+            path.is_dir() || !path.exists(),
+            "{shown} is a file, and a report needs a folder; name another"
+        );
+        let has_charts = fs::read_dir(path.join("charts")).is_ok_and(|mut f| f.next().is_some());
+        ensure!(
+            force || !(has_charts || path.join("report.html").exists()),
+            "{shown} already holds a report; name another folder, or add --force to replace it"
+        );
+        Ok(Self(path.to_owned()))
+    }
+
+    /// Writes `report.html` and `charts/`, and says where they are.
+    pub(crate) fn write(&self, document: &Document) -> anyhow::Result<()> {
+        note(format_args!(
+            "Report: {}",
+            self.write_quietly(document)?.display()
+        ));
+        Ok(())
+    }
+
+    /// Writes `report.html` and `charts/`, and returns the page's path.
+    pub(crate) fn write_quietly(&self, document: &Document) -> anyhow::Result<PathBuf> {
+        let written = document.write_report(&self.0);
+        written.with_context(|| format!("cannot write the report into {}", self.0.display()))
+    }
+}

@@ -1,0 +1,60 @@
+//! Warnings and errors, on standard error.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use clap::builder::styling::{AnsiColor, Style};
+use tlsprof_reports::text::{WIDTH, printable, wrap};
+
+/// Tells of progress, or of a file that was written.
+pub(crate) fn note(message: impl Display) {
+    say("", Style::new(), &message);
+}
+
+pub(crate) fn warn(message: impl Display) {
+    say("warning: ", AnsiColor::Yellow.on_default().bold(), &message);
+}
+
+pub(crate) fn error(message: impl Display) {
+    say("error: ", AnsiColor::Red.on_default().bold(), &message);
+}
+
+/// Says why the exit status will be 1.
+pub(crate) fn gate_failed(message: impl Display) {
+    say(
+        "gate failed: ",
+        AnsiColor::Red.on_default().bold(),
+        &message,
+    );
+}
+
+pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|e| e.downcast_ref::<io::Error>());
+    causes.any(|e| e.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Whether `stream` is a terminal whose user has not asked for plain text.
+pub(super) fn takes_colour(stream: &impl IsTerminal) -> bool {
+    let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    let dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+    stream.is_terminal() && !refused && !dumb
+}
+
+fn say(label: &str, style: Style, message: &dyn Display) {
+    let mut stderr = io::stderr().lock();
+    let mut lines = Vec::new();
+    for line in format!("{label}{message}").lines().map(printable) {
+        // A log keeps each message on one line, for grep. A path stays whole, for copying.
+        let has_long_word = line.split(' ').any(|word| word.len() > WIDTH);
+        match stderr.is_terminal() && line.len() > WIDTH && !has_long_word {
+            true => lines.extend(wrap(&line, WIDTH)),
+            false => lines.push(line.into_owned()),
+        }
+    }
+    let mut text = lines.join("\n") + "\n";
+    if takes_colour(&stderr) && !label.is_empty() {
+        text = text.replacen(label, &format!("{style}{label}{style:#}"), 1);
+    }
+    // With standard error closed there is nobody left to tell.
+    let _ = stderr.write_all(text.as_bytes());
+}
