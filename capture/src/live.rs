@@ -1,0 +1,216 @@
+//! Live capture through libpcap.
+
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, poll};
+use tlsprof_dissect::{Frame, LinkType, Timestamp};
+
+/// The kernel hands packets over in blocks, when one is full or this old. Immediate mode would
+/// wake the reader for every packet, on a CPU that the handshakes need.
+const BLOCK_TIMEOUT_MS: u8 = 20;
+
+/// How long a silent ring is given to hand over its last block.
+const DRAIN_PATIENCE: Duration = Duration::from_millis(250);
+
+/// Frames handled between two looks at whether to stop.
+const BATCH: usize = 4096;
+
+/// What to capture.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LiveOptions {
+    /// An interface of the calling thread's network namespace, or `any`.
+    pub interface: String,
+    /// A filter in the syntax of pcap-filter(7).
+    pub filter: Option<String>,
+    /// The size of the kernel's ring.
+    pub buffer_bytes: u32,
+    pub promiscuous: bool,
+}
+
+impl LiveOptions {
+    /// Every packet of this interface, whole, through a 32 MiB ring.
+    pub fn new(interface: impl Into<String>) -> Self {
+        Self {
+            interface: interface.into(),
+            filter: None,
+            buffer_bytes: 32 << 20,
+            promiscuous: false,
+        }
+    }
+}
+
+/// Why a live capture could not start or go on.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LiveError {
+    #[error(
+        "no permission to capture on {interface}: run as root, or grant it once with \
+         `sudo setcap cap_net_raw=ep $(command -v tlsprof)`"
+    )]
+    Permission { interface: String },
+    #[error("there is no interface {interface:?}; this host has {}", known.join(", "))]
+    NoSuchInterface {
+        interface: String,
+        known: Vec<String>,
+    },
+    #[error("{filter:?} is not a capture filter: {reason}; see pcap-filter(7)")]
+    Filter { filter: String, reason: String },
+    #[error("cannot capture on {interface}: {reason}")]
+    Failed { interface: String, reason: String },
+    #[error("cannot write {}: {reason}", path.display())]
+    Write {
+        path: std::path::PathBuf,
+        reason: std::io::Error,
+    },
+}
+
+impl LiveError {
+    /// libpcap's status codes do not pass through the pcap crate, so its text has to serve.
+    fn of(interface: &str, error: pcap::Error) -> Self {
+        let (interface, reason) = (interface.to_owned(), reason(error));
+        if reason.contains("not permitted") || reason.contains("permission") {
+            return Self::Permission { interface };
+        }
+        let devices = pcap::Device::list().unwrap_or_default();
+        let known: Vec<_> = devices.into_iter().map(|device| device.name).collect();
+        if known.is_empty() || known.contains(&interface) {
+            return Self::Failed { interface, reason };
+        }
+        Self::NoSuchInterface { interface, known }
+    }
+}
+
+fn reason(error: pcap::Error) -> String {
+    match error {
+        pcap::Error::PcapError(text) => text,
+        other => other.to_string(),
+    }
+}
+
+/// How complete a live capture is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LiveCounts {
+    /// Frames that were read.
+    pub frames: u64,
+    /// Packets that the kernel dropped because the ring was full.
+    pub dropped: u64,
+}
+
+/// An open capture. It stays bound to its interface when it moves to another thread.
+pub struct LiveCapture {
+    handle: pcap::Capture<pcap::Active>,
+    interface: String,
+    link: LinkType,
+    frames: u64,
+}
+
+impl LiveCapture {
+    /// Starts capturing. Packets wait in the ring from now on, and no privilege is needed again.
+    pub fn open(options: &LiveOptions) -> Result<Self, LiveError> {
+        let activate = || {
+            pcap::Capture::from_device(options.interface.as_str())?
+                .precision(pcap::Precision::Nano)
+                .promisc(options.promiscuous && options.interface != "any")
+                .buffer_size(options.buffer_bytes.try_into().unwrap_or(i32::MAX))
+                .timeout(BLOCK_TIMEOUT_MS.into())
+                .open()?
+                .setnonblock()
+        };
+        let mut handle = activate().map_err(|error| LiveError::of(&options.interface, error))?;
+        if let Some(filter) = &options.filter {
+            handle
+                .filter(filter, true)
+                .map_err(|error| LiveError::Filter {
+                    filter: filter.clone(),
+                    reason: reason(error),
+                })?;
+        }
+        Ok(Self {
+            link: link_type(handle.get_datalink()),
+            handle,
+            interface: options.interface.clone(),
+            frames: 0,
+        })
+    }
+
+    /// The link type of every frame.
+    pub fn link(&self) -> LinkType {
+        self.link
+    }
+
+    /// The name that it was opened with.
+    pub fn interface(&self) -> &str {
+        &self.interface
+    }
+
+    /// Hands `each` the frames that are ready, after waiting some tens of milliseconds at most
+    /// for the first, and says how many there were.
+    pub fn read(&mut self, mut each: impl FnMut(Frame<'_>)) -> Result<usize, LiveError> {
+        let mut ring = [PollFd::new(self.handle.as_fd(), PollFlags::POLLIN)];
+        // A signal ends the wait early; libpcap reports any real fault of the socket below.
+        let _ = poll(&mut ring, 2 * BLOCK_TIMEOUT_MS);
+        let read = self.handle.dispatch(Some(BATCH), |packet| {
+            self.frames += 1;
+            each(Frame {
+                number: self.frames,
+                at: timestamp(packet.header),
+                link: self.link,
+                bytes: packet.data,
+                wire_len: packet.header.len,
+            });
+        });
+        read.map_err(|error| self.failed(error))
+    }
+
+    /// Hands `each` the frames that the kernel has taken so far but not yet passed on.
+    pub fn drain(&mut self, mut each: impl FnMut(Frame<'_>)) -> Result<(), LiveError> {
+        let stats = self.handle.stats().map_err(|error| self.failed(error))?;
+        let taken = u64::from(stats.received.wrapping_sub(stats.dropped));
+        // On loopback the kernel counts each packet twice, so the count may never be reached.
+        let mut last_frame = Instant::now();
+        while self.frames < taken && last_frame.elapsed() < DRAIN_PATIENCE {
+            if self.read(&mut each)? > 0 {
+                last_frame = Instant::now();
+            }
+        }
+        Ok(())
+    }
+
+    /// Frames read and packets dropped so far.
+    pub fn counts(&mut self) -> Result<LiveCounts, LiveError> {
+        let stats = self.handle.stats().map_err(|error| self.failed(error))?;
+        Ok(LiveCounts {
+            frames: self.frames,
+            dropped: stats.dropped.into(),
+        })
+    }
+
+    fn failed(&self, error: pcap::Error) -> LiveError {
+        LiveError::Failed {
+            interface: self.interface.clone(),
+            reason: reason(error),
+        }
+    }
+}
+
+/// At nanosecond precision, `tv_usec` holds nanoseconds.
+#[allow(
+    clippy::useless_conversion,
+    reason = "the fields have 32 bits on some boards"
+)]
+fn timestamp(header: &pcap::PacketHeader) -> Timestamp {
+    let (seconds, nanos) = (i64::from(header.ts.tv_sec), i64::from(header.ts.tv_usec));
+    Timestamp::from_nanos(seconds.saturating_mul(1_000_000_000)) + nanos
+}
+
+/// libpcap gives a `DLT_` number, which for raw IP is not the number that files use.
+fn link_type(dlt: pcap::Linktype) -> LinkType {
+    const DLT_RAW: i32 = 12;
+    match dlt.0 {
+        DLT_RAW => LinkType::RAW,
+        other => LinkType(other as u16),
+    }
+}

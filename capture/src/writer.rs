@@ -1,0 +1,180 @@
+//! Writing pcapng (draft-ietf-opsawg-pcapng): one section, one interface, nanosecond times.
+
+use std::io::{self, Write};
+
+use tlsprof_dissect::{Frame, LinkType, Timestamp};
+
+const SECTION_HEADER: u32 = 0x0A0D_0D0A;
+const INTERFACE_DESCRIPTION: u32 = 1;
+const INTERFACE_STATISTICS: u32 = 5;
+const ENHANCED_PACKET: u32 = 6;
+const DECRYPTION_SECRETS: u32 = 10;
+
+const BYTE_ORDER_MAGIC: u32 = 0x1A2B_3C4D;
+const TLS_KEY_LOG: u32 = 0x544C_534B;
+
+const SHB_USERAPPL: u16 = 4;
+const IF_NAME: u16 = 2;
+const IF_TSRESOL: u16 = 9;
+const ISB_OSDROP: u16 = 7;
+
+/// Writes frames as pcapng. Give it a buffered writer.
+#[derive(Debug)]
+pub struct PcapngWriter<W> {
+    out: W,
+}
+
+impl<W: Write> PcapngWriter<W> {
+    /// Starts a file that holds frames of one interface.
+    pub fn new(out: W, link: LinkType, interface: &str) -> io::Result<Self> {
+        let mut writer = Self { out };
+        let (version, unknown_length) = ([1, 0, 0, 0], [0xFF; 8]);
+        let application = concat!("tlsprof ", env!("CARGO_PKG_VERSION"));
+        writer.block(
+            SECTION_HEADER,
+            &[
+                &BYTE_ORDER_MAGIC.to_le_bytes(),
+                &version,
+                &unknown_length,
+                &options(&[(SHB_USERAPPL, application.as_bytes())]),
+            ],
+        )?;
+        let (reserved, no_snap_length) = ([0; 2], [0; 4]);
+        writer.block(
+            INTERFACE_DESCRIPTION,
+            &[
+                &link.0.to_le_bytes(),
+                &reserved,
+                &no_snap_length,
+                &options(&[(IF_NAME, interface.as_bytes()), (IF_TSRESOL, &[9])]),
+            ],
+        )?;
+        Ok(writer)
+    }
+
+    /// Adds a frame.
+    pub fn frame(&mut self, frame: &Frame<'_>) -> io::Result<()> {
+        self.block(
+            ENHANCED_PACKET,
+            &[
+                &interface_and_time(frame.at),
+                &length(frame.bytes.len())?.to_le_bytes(),
+                &frame.wire_len.to_le_bytes(),
+                frame.bytes,
+            ],
+        )
+    }
+
+    /// Embeds a TLS key log. Wireshark applies it only to the frames that follow.
+    pub fn secrets(&mut self, key_log: &[u8]) -> io::Result<()> {
+        self.block(
+            DECRYPTION_SECRETS,
+            &[
+                &TLS_KEY_LOG.to_le_bytes(),
+                &length(key_log.len())?.to_le_bytes(),
+                key_log,
+            ],
+        )
+    }
+
+    /// Records how many packets the kernel had dropped by the time `at`.
+    pub fn drops(&mut self, at: Timestamp, dropped: u64) -> io::Result<()> {
+        let counters = options(&[(ISB_OSDROP, &dropped.to_le_bytes())]);
+        self.block(INTERFACE_STATISTICS, &[&interface_and_time(at), &counters])
+    }
+
+    /// Pushes what is buffered to the file.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+
+    fn block(&mut self, kind: u32, parts: &[&[u8]]) -> io::Result<()> {
+        let body: usize = parts.iter().map(|part| part.len()).sum();
+        let padded = body.next_multiple_of(4);
+        let total = length(padded + 12)?.to_le_bytes();
+        self.out.write_all(&kind.to_le_bytes())?;
+        self.out.write_all(&total)?;
+        parts.iter().try_for_each(|part| self.out.write_all(part))?;
+        self.out.write_all(&[0; 3][..padded - body])?;
+        self.out.write_all(&total)
+    }
+}
+
+fn interface_and_time(at: Timestamp) -> [u8; 12] {
+    let nanos = at.nanos().to_le_bytes();
+    let mut fields = [0; 12];
+    fields[4..8].copy_from_slice(&nanos[4..]);
+    fields[8..].copy_from_slice(&nanos[..4]);
+    fields
+}
+
+fn options(options: &[(u16, &[u8])]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for &(code, value) in options {
+        let value = &value[..value.len().min(u16::MAX.into())];
+        bytes.extend(code.to_le_bytes());
+        bytes.extend((value.len() as u16).to_le_bytes());
+        bytes.extend(value);
+        bytes.resize(bytes.len().next_multiple_of(4), 0);
+    }
+    bytes.extend([0; 4]);
+    bytes
+}
+
+fn length(bytes: usize) -> io::Result<u32> {
+    u32::try_from(bytes).map_err(|_| io::Error::other("a pcapng block holds at most 4 GiB"))
+}
+
+#[cfg(test)]
+mod tests {
+    use pcap_parser::traits::PcapNGPacketBlock;
+    use pcap_parser::{Block, Linktype, SecretsType, parse_block_le};
+
+    use super::*;
+
+    #[test]
+    fn another_parser_reads_back_what_was_written() {
+        let at = Timestamp::from_nanos(1_760_179_357_001_329_007);
+        let mut file = Vec::new();
+        let mut writer = PcapngWriter::new(&mut file, LinkType::RAW, "veth0").unwrap();
+        writer.secrets(b"CLIENT_RANDOM 00 11\n#").unwrap();
+        let frame = Frame {
+            number: 1,
+            at,
+            link: LinkType::RAW,
+            bytes: b"hello",
+            wire_len: 9,
+        };
+        writer.frame(&frame).unwrap();
+        writer.drops(at, 3).unwrap();
+
+        let (mut rest, mut blocks) = (&file[..], Vec::new());
+        while !rest.is_empty() {
+            let (after, block) = parse_block_le(rest).unwrap();
+            blocks.push(block);
+            rest = after;
+        }
+        let [
+            Block::SectionHeader(_),
+            Block::InterfaceDescription(interface),
+            Block::DecryptionSecrets(secrets),
+            Block::EnhancedPacket(packet),
+            Block::InterfaceStatistics(statistics),
+        ] = &blocks[..]
+        else {
+            panic!("unexpected blocks: {blocks:?}");
+        };
+        assert_eq!(
+            (interface.linktype, interface.if_tsresol),
+            (Linktype::RAW, 9)
+        );
+        assert_eq!(secrets.secrets_type, SecretsType::TlsKeyLog);
+        assert_eq!(secrets.secrets_len, 21);
+        assert_eq!(
+            packet.decode_ts(0, 1_000_000_000),
+            (1_760_179_357, 1_329_007)
+        );
+        assert_eq!((packet.packet_data(), packet.origlen), (&b"hello"[..], 9));
+        assert_eq!(statistics.options[0].as_u64_le(), Ok(3));
+    }
+}
