@@ -1,1 +1,3 @@
 //! Post-quantum handshakes on demand, and the lab network.
+
+pub mod endpoint;

@@ -1,0 +1,3 @@
+//! The HTTP that the endpoints speak.
+
+pub(super) const MAX_RESPONSE_BYTES: usize = 1 << 30;
