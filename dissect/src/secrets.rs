@@ -37,13 +37,15 @@ pub enum SecretLabel {
     ServerHandshake,
     /// `CLIENT_EARLY_TRAFFIC_SECRET`
     ClientEarly,
+    /// `SERVER_TRAFFIC_SECRET_0`, which tells session tickets from the response.
+    ServerTraffic,
     /// `CLIENT_RANDOM`, which serves TLS 1.2 and below.
     Master,
-    /// Any other label: application traffic and exporter secrets.
+    /// Any other label.
     Other,
 }
 
-/// Secrets by connection. Only those that protect the handshake are kept.
+/// Secrets by connection. Only those that the analysis needs are kept.
 #[derive(Default)]
 pub struct Secrets {
     connections: HashMap<ClientRandom, Entry>,
@@ -53,8 +55,8 @@ pub struct Secrets {
 
 #[derive(Clone, Copy, Default)]
 struct Entry {
-    starts: [u32; 3],
-    lengths: [u8; 3],
+    starts: [u32; 4],
+    lengths: [u8; 4],
     has_master: bool,
 }
 
@@ -64,6 +66,7 @@ pub(crate) struct ConnectionSecrets<'a> {
     pub(crate) client_handshake: Option<&'a [u8]>,
     pub(crate) server_handshake: Option<&'a [u8]>,
     pub(crate) client_early: Option<&'a [u8]>,
+    pub(crate) server_traffic: Option<&'a [u8]>,
     pub(crate) has_master: bool,
 }
 
@@ -76,6 +79,7 @@ impl Secrets {
             SecretLabel::ClientHandshake => 0,
             SecretLabel::ServerHandshake => 1,
             SecretLabel::ClientEarly => 2,
+            SecretLabel::ServerTraffic => 3,
             SecretLabel::Master => return entry.has_master = true,
             SecretLabel::Other => return,
         };
@@ -99,13 +103,14 @@ impl Secrets {
         self.connections.is_empty()
     }
 
-    /// The handshake or early secret recorded under `label`.
+    /// The secret recorded under `label`, if it is of a kind that is kept.
     pub fn secret(&self, label: SecretLabel, random: &ClientRandom) -> Option<&[u8]> {
         let secrets = self.of(random)?;
         match label {
             SecretLabel::ClientHandshake => secrets.client_handshake,
             SecretLabel::ServerHandshake => secrets.server_handshake,
             SecretLabel::ClientEarly => secrets.client_early,
+            SecretLabel::ServerTraffic => secrets.server_traffic,
             SecretLabel::Master | SecretLabel::Other => None,
         }
     }
@@ -120,6 +125,7 @@ impl Secrets {
             client_handshake: secret(0),
             server_handshake: secret(1),
             client_early: secret(2),
+            server_traffic: secret(3),
             has_master: entry.has_master,
         })
     }

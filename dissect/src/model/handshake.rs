@@ -24,7 +24,8 @@ pub struct Handshake {
     pub server: SocketAddr,
     /// The first SYN or, without one, the first packet.
     pub start_time: Timestamp,
-    pub client_hello_time: Timestamp,
+    /// None only where the capture holds the server's direction alone.
+    pub client_hello_time: Option<Timestamp>,
     pub client_random: Option<ClientRandom>,
     pub first_frame: u64,
     /// The frame that ended the handshake, or the last one seen of it.
@@ -115,7 +116,7 @@ impl Default for Handshake {
             client: nowhere,
             server: nowhere,
             start_time: Timestamp::default(),
-            client_hello_time: Timestamp::default(),
+            client_hello_time: None,
             client_random: None,
             first_frame: 0,
             last_frame: 0,
