@@ -1,6 +1,6 @@
 //! A captured frame, and the TCP segment or UDP datagram inside it.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::ops::Range;
 
 use crate::Timestamp;
@@ -57,6 +57,28 @@ pub struct Packet {
 }
 
 impl Packet {
+    /// Its source and its destination.
+    pub fn endpoints(&self) -> (SocketAddr, SocketAddr) {
+        (self.source, self.destination)
+    }
+
+    /// A hash of the endpoints that is the same for both directions, and in every run.
+    #[inline]
+    pub fn flow_hash(&self) -> u64 {
+        let mix = |value: u64| {
+            let product = u128::from(value) * 0x9e37_79b9_7f4a_7c15;
+            product as u64 ^ (product >> 64) as u64
+        };
+        let hash = |endpoint: &SocketAddr| {
+            let address = match endpoint.ip() {
+                IpAddr::V4(ip) => u64::from(ip.to_bits()),
+                IpAddr::V6(ip) => mix((ip.to_bits() >> 64) as u64) ^ ip.to_bits() as u64,
+            };
+            mix(address.rotate_left(16) ^ u64::from(endpoint.port()))
+        };
+        mix(hash(&self.source).wrapping_add(hash(&self.destination)))
+    }
+
     /// The captured payload, given the bytes of the frame that this packet was decoded from.
     pub(crate) fn payload<'a>(&'a self, frame: &'a [u8]) -> &'a [u8] {
         match &self.payload {

@@ -1,1 +1,135 @@
-//! link
+//! From a captured frame to the innermost TCP segment or UDP datagram.
+//!
+//! Each header is one step that names the next, so links and tunnels nest in any order.
+
+mod cursor;
+mod ethernet;
+mod fragments;
+mod framing;
+mod ip;
+mod radiotap;
+mod skipped;
+mod transport;
+mod tunnel;
+mod wifi;
+
+use etherparse::{EtherType, IpNumber};
+
+use crate::packet::{Payload, Radio};
+use crate::{Frame, LinkType, Packet};
+use cursor::Cursor;
+use fragments::{Datagram, Fragment, Reassembler};
+use ip::Network;
+use skipped::{Skip, Skipped};
+
+/// Headers in one frame. A VXLAN tunnel takes four, so this allows over a dozen tunnels.
+const MAX_HEADERS: u32 = 64;
+
+/// Decodes the frames of one capture, in order.
+#[derive(Default)]
+pub struct Decoder {
+    fragments: Reassembler,
+    skipped: Skipped,
+}
+
+/// What the cursor stands in front of.
+#[derive(Clone, Copy, Debug)]
+enum Layer {
+    Link(LinkType),
+    Ether(EtherType),
+    /// IPv4 or IPv6, as its first bits say.
+    Ip,
+    /// The payload of the last IP header.
+    Protocol(IpNumber),
+    Fragment(Fragment),
+}
+
+/// What the headers so far have said.
+struct Walk<'a> {
+    frame: &'a Frame<'a>,
+    headers: u32,
+    /// The frame's length on the wire, with that of the fragments that it completed.
+    wire_bytes: u32,
+    network: Network,
+    radio: Option<Radio>,
+}
+
+impl Decoder {
+    /// The innermost TCP segment or UDP datagram. None for other traffic, for a fragment that
+    /// completes nothing, and for a frame that cannot be read, which `warnings` counts.
+    #[inline]
+    pub fn decode(&mut self, frame: &Frame<'_>) -> Option<Packet> {
+        let cursor = Cursor::new(frame.bytes, frame.wire_len as usize);
+        let mut walk = Walk {
+            frame,
+            headers: 0,
+            wire_bytes: cursor.wire_len() as u32,
+            network: Network::default(),
+            radio: None,
+        };
+        self.skipped.frames += 1;
+        match self.descend(Layer::Link(frame.link), cursor, &mut walk) {
+            Ok(packet) => Some(packet),
+            Err(reason) => {
+                self.skipped.count(reason, frame);
+                None
+            }
+        }
+    }
+
+    /// One message for each kind of frame that could not be read, with its count.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut all = self.skipped.warnings();
+        all.extend(self.fragments.warning());
+        all
+    }
+
+    /// Why the capture is of no use, when it had frames and none of a known link type.
+    pub fn unusable(&self) -> Option<String> {
+        self.skipped.unusable()
+    }
+
+    fn descend(
+        &mut self,
+        mut layer: Layer,
+        mut cursor: Cursor<'_>,
+        walk: &mut Walk<'_>,
+    ) -> Result<Packet, Skip> {
+        while walk.headers < MAX_HEADERS {
+            walk.headers += 1;
+            let cursor = &mut cursor;
+            layer = match layer {
+                Layer::Link(LinkType::ETHERNET) => ethernet::header(cursor)?,
+                Layer::Link(link) => framing::header(link, cursor, &mut walk.radio)?,
+                Layer::Ether(kind) => ethernet::payload(kind, cursor)?,
+                Layer::Ip => ip::header(cursor, &mut walk.network)?,
+                Layer::Protocol(IpNumber::TCP) => return transport::tcp(*cursor, walk),
+                Layer::Protocol(IpNumber::UDP) => {
+                    let ports = transport::udp_header(cursor)?;
+                    match tunnel::over_udp(ports.1, cursor)? {
+                        Some(inner) => inner,
+                        None => return Ok(transport::udp(ports, *cursor, walk)),
+                    }
+                }
+                Layer::Protocol(number) => ip::payload(number, cursor, &mut walk.network)?,
+                Layer::Fragment(fragment) => {
+                    let datagram = self.fragments.add(fragment, *cursor, walk)?;
+                    return self.reassembled(&datagram, walk);
+                }
+            };
+        }
+        Err(Skip::TooDeep)
+    }
+
+    #[cold]
+    fn reassembled(&mut self, datagram: &Datagram, walk: &mut Walk<'_>) -> Result<Packet, Skip> {
+        let cursor = datagram.cursor();
+        walk.wire_bytes = datagram.wire_bytes;
+        walk.network.header_bytes = datagram.header_bytes;
+        let mut packet = self.descend(Layer::Protocol(datagram.protocol()), cursor, walk)?;
+        if let Payload::InFrame(_) = packet.payload {
+            packet.payload = Payload::Reassembled(packet.payload(cursor.bytes()).into());
+        }
+        Ok(packet)
+    }
+}

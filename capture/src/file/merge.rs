@@ -1,0 +1,171 @@
+//! Several captures in time order. A file is open only while the timeline is inside it, and
+//! frames are copied only where files overlap.
+
+use std::cmp::Reverse;
+use std::mem;
+use std::path::{Path, PathBuf};
+
+use tlsprof_dissect::Timestamp;
+
+use super::reader::Reader;
+use crate::batch::BATCH_BYTES;
+use crate::error::is_stdin;
+use crate::{Batch, Error};
+
+/// What is read to learn a file's first time, and the least buffer for an open file.
+const SMALL_BYTES: usize = 16 << 10;
+
+#[derive(Default)]
+pub(super) struct Merge {
+    /// Not reached yet, the earliest last.
+    waiting: Vec<Waiting>,
+    /// In the order in which they started, which settles equal times.
+    open: Vec<Open>,
+    size: Option<u64>,
+    closed_bytes: u64,
+    closed_warnings: Vec<String>,
+}
+
+struct Waiting {
+    starts: Timestamp,
+    path: PathBuf,
+    /// A pipe cannot be opened a second time.
+    pipe: Option<Open>,
+}
+
+struct Open {
+    reader: Reader,
+    batch: Batch,
+    next: usize,
+}
+
+impl Merge {
+    pub(super) fn open(paths: &[&Path]) -> Result<Self, Error> {
+        let mut merge = Self {
+            size: Some(0),
+            ..Self::default()
+        };
+        for &path in paths {
+            let mut file = Open::new(path)?;
+            let size = file.reader.size();
+            merge.size = merge.size.zip(size).map(|(sum, size)| sum + size);
+            let reopens = size.is_some() && !is_stdin(path);
+            merge.waiting.push(Waiting {
+                starts: file.find_start(!reopens)?,
+                path: path.to_owned(),
+                pipe: (!reopens).then_some(file),
+            });
+        }
+        // By length before name, so that `x.pcap9` precedes `x.pcap10`.
+        merge.waiting.sort_by_cached_key(|file| {
+            Reverse((file.starts, file.path.as_os_str().len(), file.path.clone()))
+        });
+        Ok(merge)
+    }
+
+    pub(super) fn size(&self) -> Option<u64> {
+        self.size
+    }
+
+    pub(super) fn consumed(&self) -> u64 {
+        let open = self.open.iter().map(|file| file.reader.consumed());
+        self.closed_bytes + open.sum::<u64>()
+    }
+
+    pub(super) fn warnings(&self) -> Vec<String> {
+        let open = self.open.iter().flat_map(|file| file.reader.warnings());
+        self.closed_warnings.iter().cloned().chain(open).collect()
+    }
+
+    pub(super) fn fill(&mut self, out: &mut Batch) -> Result<bool, Error> {
+        out.clear();
+        while !out.is_full() {
+            if let Some(index) = self.open.iter().position(|file| file.head().is_none()) {
+                // Frames go out before any read, so that a pipe cannot hold them up.
+                if !out.is_empty() || !self.refill(index, out)? {
+                    break;
+                }
+                continue;
+            }
+            let heads = self.open.iter().map(Open::head).zip(0..);
+            let earliest = heads.filter_map(|(at, index)| Some((at?, index))).min();
+            let next_start = self.waiting.last().map(|file| file.starts);
+            match earliest {
+                Some((at, index)) if next_start.is_none_or(|start| at <= start) => {
+                    if self.take(index, next_start, out) {
+                        break;
+                    }
+                }
+                _ if self.open_next(out)? => {}
+                _ => return Ok(!(out.is_empty() && out.secrets.is_empty())),
+            }
+        }
+        Ok(true)
+    }
+
+    /// Moves a file's next frame to `out`, or its whole batch (true) when nothing comes between.
+    fn take(&mut self, index: usize, next_start: Option<Timestamp>, out: &mut Batch) -> bool {
+        let alone = self.open.len() == 1 && out.is_empty();
+        let file = &mut self.open[index];
+        let ends_before = |start| file.batch.records.iter().all(|record| record.at <= start);
+        if alone && file.next == 0 && next_start.is_none_or(ends_before) {
+            mem::swap(&mut out.buffer, &mut file.batch.buffer);
+            mem::swap(&mut out.records, &mut file.batch.records);
+            return true;
+        }
+        out.push(&file.batch.frame(file.next));
+        file.next += 1;
+        false
+    }
+
+    /// Reads a file's next batch, or closes it. False when it is an idle pipe.
+    fn refill(&mut self, index: usize, out: &mut Batch) -> Result<bool, Error> {
+        let target = (BATCH_BYTES / self.open.len()).max(SMALL_BYTES);
+        let file = &mut self.open[index];
+        file.next = 0;
+        if file.reader.fill(&mut file.batch, target)? {
+            out.secrets.append(&mut file.batch.secrets);
+            return Ok(file.reader.size().is_some() || !file.batch.is_empty());
+        }
+        let reader = self.open.remove(index).reader;
+        self.closed_bytes += reader.consumed();
+        self.closed_warnings.extend(reader.warnings());
+        Ok(true)
+    }
+
+    fn open_next(&mut self, out: &mut Batch) -> Result<bool, Error> {
+        let Some(waiting) = self.waiting.pop() else {
+            return Ok(false);
+        };
+        let mut file = waiting.pipe.map_or_else(|| Open::new(&waiting.path), Ok)?;
+        out.secrets.append(&mut file.batch.secrets);
+        self.open.push(file);
+        Ok(true)
+    }
+}
+
+impl Open {
+    fn new(path: &Path) -> Result<Self, Error> {
+        Ok(Self {
+            reader: Reader::open(path)?,
+            batch: Batch::default(),
+            next: 0,
+        })
+    }
+
+    fn head(&self) -> Option<Timestamp> {
+        self.batch.records.get(self.next).map(|record| record.at)
+    }
+
+    /// The first frame's time. A file with none goes first, since it may hold secrets.
+    fn find_start(&mut self, keep_secrets: bool) -> Result<Timestamp, Error> {
+        let mut secrets = Vec::new();
+        while self.head().is_none() && self.reader.fill(&mut self.batch, SMALL_BYTES)? {
+            if keep_secrets {
+                secrets.append(&mut self.batch.secrets);
+            }
+        }
+        self.batch.secrets = secrets;
+        Ok(self.head().unwrap_or_default())
+    }
+}

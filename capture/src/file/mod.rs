@@ -1,0 +1,133 @@
+//! Capture files as one timeline.
+
+mod merge;
+mod pcap;
+mod pcapng;
+mod reader;
+mod trailing;
+
+use std::collections::HashSet;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::batch::BATCH_BYTES;
+use crate::error::name_of;
+use crate::stream::Stream;
+use crate::{Batch, Error, Source};
+use merge::Merge;
+use reader::Reader;
+
+/// The largest packet or other block that must be held whole.
+const MAX_BLOCK_BYTES: usize = 16 << 20;
+
+/// What a parser made of the bytes in front of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Step {
+    Took(usize),
+    /// It needs at least this many, counted from the same place.
+    Needs(usize),
+    Damaged,
+}
+
+/// pcap and pcapng files, plain or compressed, as one sequence of frames.
+pub struct Files {
+    inner: Inner,
+    frames: u64,
+    size: Option<u64>,
+    warnings: Vec<String>,
+}
+
+enum Inner {
+    One(Box<Reader>),
+    Many(Merge),
+}
+
+impl Files {
+    /// Opens captures; `-` is standard input. Several are merged by time, whatever their order.
+    pub fn open(paths: &[PathBuf]) -> Result<Self, Error> {
+        let mut warnings = Vec::new();
+        let mut seen = HashSet::new();
+        let mut distinct = Vec::new();
+        for path in paths {
+            if seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
+                distinct.push(path.as_path());
+            } else {
+                warnings.push(format!("{} is named twice and read once", name_of(path)));
+            }
+        }
+        let (size, inner) = if let [path] = distinct[..] {
+            let reader = Reader::open(path)?.refuse_empty()?;
+            (reader.size(), Inner::One(Box::new(reader)))
+        } else {
+            let merge = Merge::open(&distinct)?;
+            (merge.size(), Inner::Many(merge))
+        };
+        Ok(Self {
+            inner,
+            frames: 0,
+            size,
+            warnings,
+        })
+    }
+
+    /// Reads one capture of `size` stored bytes from `bytes`. Messages call it `name`.
+    pub fn from_reader(
+        name: &str,
+        bytes: impl Read + Send + 'static,
+        size: u64,
+    ) -> Result<Self, Error> {
+        let path = Path::new(name);
+        let stream = Stream::new(Box::new(bytes), Some(size));
+        let stream = stream.map_err(|cause| Error::read(path, cause))?;
+        Ok(Self {
+            inner: Inner::One(Box::new(Reader::new(path, stream)?.refuse_empty()?)),
+            frames: 0,
+            size: Some(size),
+            warnings: Vec::new(),
+        })
+    }
+}
+
+impl Source for Files {
+    fn fill(&mut self, batch: &mut Batch) -> Result<bool, Error> {
+        let more = match &mut self.inner {
+            Inner::One(reader) => reader.fill(batch, BATCH_BYTES)?,
+            Inner::Many(merge) => merge.fill(batch)?,
+        };
+        batch.frames_before = self.frames;
+        self.frames += batch.len() as u64;
+        Ok(more)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let own = match &self.inner {
+            Inner::One(reader) => reader.warnings(),
+            Inner::Many(merge) => merge.warnings(),
+        };
+        [self.warnings.clone(), own].concat()
+    }
+
+    fn progress(&self) -> Option<(u64, u64)> {
+        let done = match &self.inner {
+            Inner::One(reader) => reader.consumed(),
+            Inner::Many(merge) => merge.consumed(),
+        };
+        self.size.map(|size| (done.min(size), size))
+    }
+
+    fn is_live(&self) -> bool {
+        self.size.is_none()
+    }
+}
+
+/// The 32-bit number at `offset`, which the caller has checked to be in range.
+#[inline]
+fn word(bytes: &[u8], offset: usize, big_endian: bool) -> u32 {
+    let mut word = [0; 4];
+    word.copy_from_slice(&bytes[offset..offset + 4]);
+    if big_endian {
+        u32::from_be_bytes(word)
+    } else {
+        u32::from_le_bytes(word)
+    }
+}

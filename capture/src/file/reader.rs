@@ -1,0 +1,290 @@
+//! One capture file, read straight into batches.
+
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+
+use super::Step;
+use super::pcap::Pcap;
+use super::pcapng::Pcapng;
+use super::trailing::TrailingSecrets;
+use crate::error::{is_stdin, name_of};
+use crate::identify::{self, Kind};
+use crate::stream::{Impatient, Stream};
+use crate::{Batch, Error};
+
+/// How much of a file that is no capture is searched for what it is.
+const SAMPLE_BYTES: u64 = 4096;
+
+pub(super) struct Reader {
+    path: PathBuf,
+    stream: Stream,
+    format: Format,
+    /// Read but not parsed: the start of a record that the last batch did not hold whole.
+    carry: Vec<u8>,
+    /// The offset of `carry` in the file, after decompression.
+    offset: u64,
+    trailing: Option<TrailingSecrets>,
+    /// Secrets from this offset on were delivered ahead of the packets.
+    secrets_delivered_from: u64,
+    frames: u64,
+    damage: Damage,
+    ended: bool,
+    /// Why decompression stopped early.
+    broken: Option<io::Error>,
+}
+
+enum Format {
+    /// Not one byte.
+    Empty,
+    Pcap(Pcap),
+    Pcapng(Pcapng),
+}
+
+#[derive(Default)]
+struct Damage {
+    /// The search for the next good record is on.
+    lost: bool,
+    skipped_bytes: u64,
+    /// The offset of the first damage, and the frames before it.
+    first: Option<(u64, u64)>,
+}
+
+impl Reader {
+    pub(super) fn open(path: &Path) -> Result<Self, Error> {
+        let stream = Stream::open(path).map_err(|cause| Error::read(path, cause))?;
+        let mut reader = Self::new(path, stream)?;
+        if let (Format::Pcapng(_), Some(size)) = (&reader.format, reader.size())
+            && !reader.stream.compressed
+            && !is_stdin(path)
+            && let Some(trailing) = TrailingSecrets::find(path, size)
+        {
+            reader.secrets_delivered_from = trailing.start();
+            reader.trailing = Some(trailing);
+        }
+        Ok(reader)
+    }
+
+    pub(super) fn new(path: &Path, mut stream: Stream) -> Result<Self, Error> {
+        let mut start = Vec::new();
+        let mut read = |count, start: &mut _| stream.bytes.by_ref().take(count).read_to_end(start);
+        read(4, &mut start).map_err(|cause| match stream.compressed {
+            true => Error::read(path, io::Error::other(format!("it does not unpack ({cause})"))),
+            false => Error::read(path, cause),
+        })?;
+        let format = match identify::capture_kind(&start) {
+            Some(Kind::Pcap) => Format::Pcap(Pcap::default()),
+            Some(Kind::Pcapng) => Format::Pcapng(Pcapng::default()),
+            None if start.is_empty() => Format::Empty,
+            None => {
+                // A failure here only makes the description less specific.
+                let _ = read(SAMPLE_BYTES, &mut start);
+                return Err(wrong_format(path, identify::describe(&start)));
+            }
+        };
+        if stream.size.is_none() {
+            let pipe = Impatient::new(stream.bytes).map_err(|cause| Error::read(path, cause))?;
+            stream.bytes = Box::new(pipe);
+        }
+        Ok(Self {
+            path: path.to_owned(),
+            stream,
+            ended: start.is_empty(),
+            format,
+            carry: start,
+            offset: 0,
+            trailing: None,
+            secrets_delivered_from: u64::MAX,
+            frames: 0,
+            damage: Damage::default(),
+            broken: None,
+        })
+    }
+
+    /// A file of no bytes is normal as the last of a rotation, but alone it is no capture.
+    pub(super) fn refuse_empty(self) -> Result<Self, Error> {
+        let remedy = "Check that the program that wrote it ran, and ended cleanly";
+        match self.format {
+            Format::Empty => Err(wrong_format(&self.path, ("empty: it has no bytes", remedy))),
+            _ => Ok(self),
+        }
+    }
+
+    /// The stored size; None for a pipe.
+    pub(super) fn size(&self) -> Option<u64> {
+        self.stream.size
+    }
+
+    pub(super) fn consumed(&self) -> u64 {
+        self.stream.consumed.load(Ordering::Relaxed)
+    }
+
+    /// As [`crate::Source::fill`], reading about `target` bytes.
+    pub(super) fn fill(&mut self, batch: &mut Batch, target: usize) -> Result<bool, Error> {
+        batch.clear();
+        self.read_batch(batch, target)
+            .map_err(|cause| Error::read(&self.path, cause))?;
+        Ok(!(self.ended && batch.is_empty() && batch.secrets.is_empty()))
+    }
+
+    fn read_batch(&mut self, batch: &mut Batch, target: usize) -> io::Result<()> {
+        if let Some(trailing) = &mut self.trailing {
+            if trailing.read(&mut batch.secrets)? {
+                return Ok(());
+            }
+            self.trailing = None;
+        }
+        if self.ended {
+            return Ok(());
+        }
+        let mut filled = self.carry.len();
+        let mut limit = target.max(2 * filled);
+        batch.grow_to(limit);
+        batch.buffer[..filled].copy_from_slice(&self.carry);
+        let mut parsed = 0;
+        while let Some(count) = self.read(&mut batch.buffer[filled..limit])? {
+            filled += count;
+            let needed;
+            (parsed, needed) = self.parse(batch, parsed, filled);
+            if self.ended || (self.size().is_none() && !batch.is_empty()) {
+                break;
+            }
+            if filled == limit {
+                if parsed > 0 {
+                    break;
+                }
+                limit = needed.max(limit + target);
+                batch.grow_to(limit);
+            }
+        }
+        self.carry.clear();
+        self.carry.extend_from_slice(&batch.buffer[parsed..filled]);
+        self.offset += parsed as u64;
+        self.frames += batch.len() as u64;
+        Ok(())
+    }
+
+    /// None when a pipe is idle.
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<Option<usize>> {
+        let count = match self.stream.bytes.read(buffer) {
+            Ok(count) => count,
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(None),
+            Err(error) if self.stream.compressed && error.raw_os_error().is_none() => {
+                self.broken = Some(error);
+                0
+            }
+            Err(error) => return Err(error),
+        };
+        self.ended = count == 0;
+        Ok(Some(count))
+    }
+
+    /// Parses from `at` while records are whole. Returns where it stopped, and how many bytes
+    /// the next record needs.
+    fn parse(&mut self, batch: &mut Batch, mut at: usize, filled: usize) -> (usize, usize) {
+        let buffer = &batch.buffer[..filled];
+        loop {
+            let (lost, records) = (self.damage.lost, &mut batch.records);
+            let offset = self.offset + at as u64;
+            let step = match &mut self.format {
+                Format::Empty => Step::Needs(1),
+                Format::Pcap(pcap) => pcap.step(buffer, at, lost, records),
+                Format::Pcapng(pcapng) if offset >= self.secrets_delivered_from => {
+                    pcapng.step(buffer, at, lost, records, &mut Vec::new())
+                }
+                Format::Pcapng(pcapng) => {
+                    pcapng.step(buffer, at, lost, records, &mut batch.secrets)
+                }
+            };
+            match step {
+                Step::Needs(count) => return (at, count),
+                Step::Took(count) => {
+                    self.damage.lost = false;
+                    at += count;
+                }
+                Step::Damaged => {
+                    let frames = self.frames + records.len() as u64;
+                    self.damage.first.get_or_insert((offset, frames));
+                    self.damage.lost = true;
+                    self.damage.skipped_bytes += 1;
+                    at += 1;
+                }
+            }
+        }
+    }
+
+    pub(super) fn warnings(&self) -> Vec<String> {
+        let mut all = Vec::new();
+        if let Some((offset, frames)) = self.damage.first {
+            all.push(format!(
+                "is damaged at byte {offset}, after {frames} packets. {} unreadable bytes were \
+                 skipped; later frame numbers may differ from Wireshark's",
+                self.damage.skipped_bytes
+            ));
+        }
+        all.extend(self.ending());
+        if let Format::Pcapng(pcapng) = &self.format {
+            all.extend(self.pcapng_warnings(pcapng));
+        }
+        let name = name_of(&self.path);
+        all.iter().map(|text| format!("{name} {text}")).collect()
+    }
+
+    fn ending(&self) -> Option<String> {
+        let frames = self.frames;
+        let inside_record = !self.damage.lost
+            && (!self.carry.is_empty()
+                || matches!(&self.format, Format::Pcapng(pcapng) if pcapng.is_inside_block()));
+        match &self.broken {
+            _ if !self.ended => None,
+            Some(cause) => Some(format!(
+                "is cut short or damaged: unpacking stopped after {frames} packets ({cause}). \
+                 Those are analyzed"
+            )),
+            None if inside_record => Some(format!(
+                "is cut short after {frames} whole packets, which are analyzed. Its writer was \
+                 killed or is still running, or the copy is incomplete"
+            )),
+            None if frames == 0 => {
+                Some("has no packets. Check the capture's interface and filter".to_owned())
+            }
+            None => None,
+        }
+    }
+
+    fn pcapng_warnings(&self, pcapng: &Pcapng) -> Vec<String> {
+        let counted = [
+            (
+                pcapng.dropped(),
+                "packets that its capture dropped. Capture with a larger buffer or a narrower filter",
+            ),
+            (
+                pcapng.untimed,
+                "packets without a time (Simple Packet Blocks): their latencies mean nothing",
+            ),
+            (
+                pcapng.orphans,
+                "packets of an interface that it does not describe; they were skipped",
+            ),
+        ];
+        let counted = counted.into_iter().filter(|(count, _)| *count > 0);
+        let mut all: Vec<_> = counted.map(|(n, what)| format!("records {n} {what}")).collect();
+        let read_ahead = self.secrets_delivered_from != u64::MAX;
+        if self.ended && self.frames > 0 && pcapng.ends_with_secrets && !read_ahead {
+            all.push(
+                "has secrets after its packets, where a pipe or a compressed file yields them \
+                 too late. If keys are missing, analyze it as a plain file"
+                    .to_owned(),
+            );
+        }
+        all
+    }
+}
+
+fn wrong_format(path: &Path, (found, remedy): (&'static str, &'static str)) -> Error {
+    Error::WrongFormat {
+        name: name_of(path),
+        found,
+        remedy,
+    }
+}

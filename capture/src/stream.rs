@@ -1,0 +1,141 @@
+//! The bytes of a file or pipe, decompressed when their content calls for it.
+
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, ErrorKind, IsTerminal, Read};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+
+use crate::batch::IDLE;
+use crate::error::is_stdin;
+
+const CHUNK_BYTES: usize = 64 << 10;
+
+pub(crate) type Bytes = Box<dyn Read + Send>;
+
+/// An open input.
+pub(crate) struct Stream {
+    pub(crate) bytes: Bytes,
+    /// Its size as stored; None for a pipe.
+    pub(crate) size: Option<u64>,
+    pub(crate) compressed: bool,
+    /// How many of the stored bytes have been read.
+    pub(crate) consumed: Arc<AtomicU64>,
+}
+
+impl Stream {
+    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+        if is_stdin(path) {
+            return Self::stdin();
+        }
+        let file = File::open(path)?;
+        let size = size_of_regular(&file);
+        Self::new(Box::new(file), size)
+    }
+
+    fn stdin() -> io::Result<Self> {
+        let stdin = io::stdin();
+        if stdin.is_terminal() {
+            return Err(io::Error::other(
+                "it is a terminal. Name a file, or pipe one in",
+            ));
+        }
+        #[cfg(unix)]
+        let size = size_of_regular(&std::os::fd::AsFd::as_fd(&stdin).try_clone_to_owned()?.into());
+        #[cfg(not(unix))]
+        let size = None;
+        Self::new(Box::new(stdin), size)
+    }
+
+    pub(crate) fn new(stored: Bytes, size: Option<u64>) -> io::Result<Self> {
+        let consumed = Arc::<AtomicU64>::default();
+        let (magic, stored) = peek(Box::new(Counted(stored, consumed.clone())), 4)?;
+        let buffered = |stored| BufReader::with_capacity(CHUNK_BYTES, stored);
+        let (bytes, compressed): (Bytes, _) = match magic[..] {
+            [0x1f, 0x8b, ..] => {
+                let decoder = flate2::bufread::MultiGzDecoder::new(buffered(stored));
+                (Box::new(decoder), true)
+            }
+            // The second is a skippable frame, with which pzstd starts (RFC 8878 §3.1.2).
+            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+                (Box::new(zstd::Decoder::with_buffer(buffered(stored))?), true)
+            }
+            _ => (stored, false),
+        };
+        Ok(Self {
+            bytes,
+            size,
+            compressed,
+            consumed,
+        })
+    }
+}
+
+fn size_of_regular(file: &File) -> Option<u64> {
+    let metadata = file.metadata().ok()?;
+    metadata.is_file().then_some(metadata.len())
+}
+
+/// The first `count` bytes, or all if there are fewer, and a reader that still starts with them.
+fn peek(mut bytes: Bytes, count: u64) -> io::Result<(Vec<u8>, Bytes)> {
+    let mut start = Vec::new();
+    bytes.by_ref().take(count).read_to_end(&mut start)?;
+    Ok((start.clone(), Box::new(Cursor::new(start).chain(bytes))))
+}
+
+struct Counted(Bytes, Arc<AtomicU64>);
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match self.0.read(buffer) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+                Ok(count) => {
+                    self.1.fetch_add(count as u64, Ordering::Relaxed);
+                    return Ok(count);
+                }
+            }
+        }
+    }
+}
+
+/// A pipe whose `read` gives up with `WouldBlock` when the writer is idle. A thread does the
+/// waiting, because decompressors and Windows pipes cannot be polled.
+pub(crate) struct Impatient {
+    chunks: Receiver<io::Result<Vec<u8>>>,
+    current: Cursor<Vec<u8>>,
+}
+
+impl Impatient {
+    pub(crate) fn new(mut bytes: Bytes) -> io::Result<Self> {
+        let (sender, chunks) = mpsc::sync_channel(16);
+        thread::Builder::new().name("pipe".into()).spawn(move || {
+            let mut buffer = vec![0; CHUNK_BYTES];
+            loop {
+                let chunk = bytes.read(&mut buffer).map(|n| buffer[..n].to_vec());
+                let more = chunk.as_ref().is_ok_and(|chunk| !chunk.is_empty());
+                if sender.send(chunk).is_err() || !more {
+                    return;
+                }
+            }
+        })?;
+        let current = Cursor::default();
+        Ok(Self { chunks, current })
+    }
+}
+
+impl Read for Impatient {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.current.position() == self.current.get_ref().len() as u64 {
+            match self.chunks.recv_timeout(IDLE) {
+                Ok(chunk) => self.current = Cursor::new(chunk?),
+                Err(RecvTimeoutError::Timeout) => return Err(ErrorKind::WouldBlock.into()),
+                Err(RecvTimeoutError::Disconnected) => return Ok(0),
+            }
+        }
+        self.current.read(buffer)
+    }
+}

@@ -1,0 +1,52 @@
+//! IEEE 802.11 data frames.
+
+use super::ethernet::snap;
+use super::{Cursor, Layer, Skip};
+use crate::packet::Radio;
+
+const VERSION_AND_TYPE: u8 = 0x0f;
+const DATA: u8 = 0x08;
+const NO_BODY: u8 = 0x40;
+const QOS: u8 = 0x80;
+
+const FOUR_ADDRESSES: u8 = 0x03;
+const RETRY: u8 = 0x08;
+const PROTECTED: u8 = 0x40;
+const HT_CONTROL: u8 = 0x80;
+
+const AGGREGATE: u8 = 0x80;
+
+/// `padded` says that the driver aligned the body to four bytes.
+pub(super) fn header(
+    cursor: &mut Cursor<'_>,
+    padded: bool,
+    radio: &mut Radio,
+) -> Result<Layer, Skip> {
+    let [kind, flags] = cursor.peek()?;
+    if kind & VERSION_AND_TYPE != DATA || kind & NO_BODY != 0 {
+        return Err(Skip::Other);
+    }
+    radio.retry = flags & RETRY != 0;
+    let mut length = if flags & FOUR_ADDRESSES == FOUR_ADDRESSES { 30 } else { 24 };
+    let mut is_aggregate = false;
+    if kind & QOS != 0 {
+        is_aggregate = cursor.bytes().get(length).is_some_and(|qos| qos & AGGREGATE != 0);
+        length += if flags & HT_CONTROL != 0 { 6 } else { 2 };
+    }
+    cursor.skip(if padded { length.next_multiple_of(4) } else { length })?;
+
+    // An A-MSDU's first subframe has two addresses and a length. Later ones are not read.
+    let subframe = if is_aggregate { 14 } else { 0 };
+    // A driver that decrypts may leave the protected bit, and WEP's or CCMP's header, in place.
+    let leftovers: &[usize] = if flags & PROTECTED != 0 { &[0, 4, 8] } else { &[0] };
+    for leftover in leftovers {
+        let mut body = *cursor;
+        if body.skip(leftover + subframe).is_ok()
+            && let Some(layer) = snap(&mut body)
+        {
+            *cursor = body;
+            return Ok(layer);
+        }
+    }
+    Err(if flags & PROTECTED != 0 { Skip::EncryptedWifi } else { Skip::Other })
+}
