@@ -43,7 +43,11 @@ impl Stream {
             ));
         }
         #[cfg(unix)]
-        let size = size_of_regular(&std::os::fd::AsFd::as_fd(&stdin).try_clone_to_owned()?.into());
+        let size = size_of_regular(
+            &std::os::fd::AsFd::as_fd(&stdin)
+                .try_clone_to_owned()?
+                .into(),
+        );
         #[cfg(not(unix))]
         let size = None;
         Self::new(Box::new(stdin), size)
@@ -59,9 +63,10 @@ impl Stream {
                 (Box::new(decoder), true)
             }
             // The second is a skippable frame, with which pzstd starts (RFC 8878 §3.1.2).
-            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
-                (Box::new(zstd::Decoder::with_buffer(buffered(stored))?), true)
-            }
+            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => (
+                Box::new(zstd::Decoder::with_buffer(buffered(stored))?),
+                true,
+            ),
             _ => (stored, false),
         };
         Ok(Self {

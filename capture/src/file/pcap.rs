@@ -32,7 +32,11 @@ impl Pcap {
         records: &mut Vec<Record>,
     ) -> Step {
         let bytes = &buffer[start..];
-        let header_bytes = if self.header.is_modified_format() { 24 } else { 16 };
+        let header_bytes = if self.header.is_modified_format() {
+            24
+        } else {
+            16
+        };
         if bytes.len() < header_bytes {
             return Step::Needs(header_bytes);
         }
@@ -46,7 +50,11 @@ impl Pcap {
         let Some(block) = self.parse(bytes) else {
             return Step::Needs(header_bytes + self.word(bytes, 2) as usize);
         };
-        let tick = if self.header.is_nanosecond_precision() { 1 } else { 1_000 };
+        let tick = if self.header.is_nanosecond_precision() {
+            1
+        } else {
+            1_000
+        };
         let nanos = i64::from(block.ts_sec) * 1_000_000_000 + i64::from(block.ts_usec) * tick;
         self.last_second = Some(block.ts_sec);
         records.push(Record {

@@ -181,10 +181,15 @@ impl Pcapng {
         if block.len() > MAX_DESCRIPTION_BYTES {
             return None;
         }
-        let parse = if self.big_endian { parse_block_be } else { parse_block_le };
+        let parse = if self.big_endian {
+            parse_block_be
+        } else {
+            parse_block_le
+        };
         match parse(block).ok()?.1 {
             Block::InterfaceDescription(block) if self.interfaces.len() < MAX_INTERFACES => {
-                self.interfaces.push(Interface::new(&block, self.big_endian));
+                self.interfaces
+                    .push(Interface::new(&block, self.big_endian));
             }
             Block::InterfaceStatistics(block) => {
                 let count = |code| long_option(&block.options, code, self.big_endian).unwrap_or(0);
@@ -260,7 +265,11 @@ impl Interface {
         let exponent = u32::from(block.if_tsresol & 0x7f);
         Self {
             link: LinkType(block.linktype.0 as u16),
-            snap_length: if block.snaplen == 0 { u32::MAX } else { block.snaplen },
+            snap_length: if block.snaplen == 0 {
+                u32::MAX
+            } else {
+                block.snaplen
+            },
             resolution: match block.if_tsresol {
                 0..=9 => Resolution::NanosPerTick(10u64.pow(9 - exponent)),
                 10..=0x7f => Resolution::TicksPerSecond(10u128.saturating_pow(exponent)),
@@ -285,5 +294,9 @@ impl Interface {
 fn long_option(options: &[PcapNGOption<'_>], code: OptionCode, big_endian: bool) -> Option<u64> {
     let option = options.iter().find(|option| option.code == code)?;
     let value = option.as_u64_le().ok()?;
-    Some(if big_endian { value.swap_bytes() } else { value })
+    Some(if big_endian {
+        value.swap_bytes()
+    } else {
+        value
+    })
 }

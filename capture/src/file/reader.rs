@@ -69,7 +69,10 @@ impl Reader {
         let mut start = Vec::new();
         let mut read = |count, start: &mut _| stream.bytes.by_ref().take(count).read_to_end(start);
         read(4, &mut start).map_err(|cause| match stream.compressed {
-            true => Error::read(path, io::Error::other(format!("it does not unpack ({cause})"))),
+            true => Error::read(
+                path,
+                io::Error::other(format!("it does not unpack ({cause})")),
+            ),
             false => Error::read(path, cause),
         })?;
         let format = match identify::capture_kind(&start) {
@@ -268,7 +271,9 @@ impl Reader {
             ),
         ];
         let counted = counted.into_iter().filter(|(count, _)| *count > 0);
-        let mut all: Vec<_> = counted.map(|(n, what)| format!("records {n} {what}")).collect();
+        let mut all: Vec<_> = counted
+            .map(|(n, what)| format!("records {n} {what}"))
+            .collect();
         let read_ahead = self.secrets_delivered_from != u64::MAX;
         if self.ended && self.frames > 0 && pcapng.ends_with_secrets && !read_ahead {
             all.push(

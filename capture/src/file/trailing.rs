@@ -41,7 +41,9 @@ impl TrailingSecrets {
                 DSB_MAGIC => {
                     let text = key_log_bytes(&header, (end - start) as usize, big_endian)?;
                     let from = start + SECRETS_HEADER_BYTES as u64;
-                    found.texts.extend((text > 0).then_some(from..from + text as u64));
+                    found
+                        .texts
+                        .extend((text > 0).then_some(from..from + text as u64));
                 }
                 _ => {}
             }

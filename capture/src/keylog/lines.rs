@@ -5,8 +5,14 @@ use tlsprof_dissect::{ClientRandom, SecretLabel, Secrets};
 const RANDOM_DIGITS: usize = 64;
 
 const LABELS: [(&[u8], SecretLabel); 4] = [
-    (b"CLIENT_HANDSHAKE_TRAFFIC_SECRET", SecretLabel::ClientHandshake),
-    (b"SERVER_HANDSHAKE_TRAFFIC_SECRET", SecretLabel::ServerHandshake),
+    (
+        b"CLIENT_HANDSHAKE_TRAFFIC_SECRET",
+        SecretLabel::ClientHandshake,
+    ),
+    (
+        b"SERVER_HANDSHAKE_TRAFFIC_SECRET",
+        SecretLabel::ServerHandshake,
+    ),
     (b"CLIENT_EARLY_TRAFFIC_SECRET", SecretLabel::ClientEarly),
     (b"CLIENT_RANDOM", SecretLabel::Master),
 ];
@@ -52,7 +58,9 @@ impl Lines {
         let words: Vec<_> = line.split(is_gap).filter(|word| !word.is_empty()).collect();
         let mut found = false;
         for triple in words.windows(3) {
-            found |= self.record([triple[0], triple[1], triple[2]], secrets).is_some();
+            found |= self
+                .record([triple[0], triple[1], triple[2]], secrets)
+                .is_some();
         }
         self.saw_private_key |= line.trim_ascii_end().ends_with(b"PRIVATE KEY-----");
         // `RSA` lines are an older form for TLS 1.2, and name no client random.
@@ -120,5 +128,7 @@ fn decode_hex(digits: &[u8], bytes: &mut [u8]) -> Option<()> {
 
 /// Has no early exit, so that it vectorizes.
 fn is_hex(digits: &[u8]) -> bool {
-    digits.iter().fold(true, |all, digit| all & digit.is_ascii_hexdigit())
+    digits
+        .iter()
+        .fold(true, |all, digit| all & digit.is_ascii_hexdigit())
 }

@@ -37,7 +37,10 @@ impl<'a> Cursor<'a> {
 
     /// The next bytes, without moving.
     pub(super) fn peek<const N: usize>(&self) -> Result<[u8; N], Skip> {
-        self.bytes.first_chunk().copied().ok_or_else(|| self.short())
+        self.bytes
+            .first_chunk()
+            .copied()
+            .ok_or_else(|| self.short())
     }
 
     pub(super) fn take<const N: usize>(&mut self) -> Result<[u8; N], Skip> {

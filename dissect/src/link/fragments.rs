@@ -63,7 +63,12 @@ impl Reassembler {
             _ => {}
         }
         let network = &walk.network;
-        let key = (fragment.id, fragment.protocol, network.source, network.destination);
+        let key = (
+            fragment.id,
+            fragment.protocol,
+            network.source,
+            network.destination,
+        );
         let index = self.find(key, walk.frame.at);
         let datagram = &mut self.pending[index];
         datagram.add(fragment, payload, walk)?;
@@ -74,7 +79,10 @@ impl Reassembler {
     }
 
     pub(super) fn warning(&self) -> Option<String> {
-        let pending = self.pending.iter().map(|datagram| u64::from(datagram.fragments));
+        let pending = self
+            .pending
+            .iter()
+            .map(|datagram| u64::from(datagram.fragments));
         let count = self.dropped + pending.sum::<u64>();
         (count > 0).then(|| {
             format!(
@@ -86,7 +94,11 @@ impl Reassembler {
 
     /// The place of the datagram with this key, which is added if it is new.
     fn find(&mut self, key: Key, now: Timestamp) -> usize {
-        if let Some(index) = self.pending.iter().rposition(|datagram| datagram.key == key) {
+        if let Some(index) = self
+            .pending
+            .iter()
+            .rposition(|datagram| datagram.key == key)
+        {
             if (now - self.pending[index].started).abs() <= TIMEOUT {
                 return index;
             }
@@ -123,12 +135,18 @@ impl Datagram {
         Cursor::new(&bytes[..self.captured.min(bytes.len())], bytes.len())
     }
 
-    fn add(&mut self, fragment: Fragment, payload: Cursor<'_>, walk: &Walk<'_>) -> Result<(), Skip> {
+    fn add(
+        &mut self,
+        fragment: Fragment,
+        payload: Cursor<'_>,
+        walk: &Walk<'_>,
+    ) -> Result<(), Skip> {
         let start = usize::from(fragment.offset.byte_offset());
         let end = start + payload.wire_len();
-        let is_repeat = self.buffer.sections().iter().any(|section| {
-            usize::from(section.start) <= start && end <= usize::from(section.end)
-        });
+        let is_repeat =
+            self.buffer.sections().iter().any(|section| {
+                usize::from(section.start) <= start && end <= usize::from(section.end)
+            });
         if is_repeat && (fragment.more || self.buffer.end().is_some()) {
             return Ok(());
         }

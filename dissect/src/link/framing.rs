@@ -124,7 +124,11 @@ fn nflog(cursor: &mut Cursor<'_>) -> Result<Layer, Skip> {
     while cursor.wire_len() > 0 {
         let [l0, l1, k0, k1] = cursor.take()?;
         // They are in the capturing host's byte order, and types are below 256.
-        let number = if k0 == 0 { u16::from_be_bytes } else { u16::from_le_bytes };
+        let number = if k0 == 0 {
+            u16::from_be_bytes
+        } else {
+            u16::from_le_bytes
+        };
         if number([k0, k1]) == PAYLOAD {
             return Ok(Layer::Ip);
         }

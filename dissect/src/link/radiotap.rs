@@ -21,7 +21,20 @@ const PADDED: u8 = 0x20;
 const BAD_CHECKSUM: u8 = 0x40;
 
 /// Data bits for each subcarrier and symbol, by MCS index.
-const BITS: [f32; 12] = [0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 4.5, 5.0, 6.0, 20.0 / 3.0, 7.5, 25.0 / 3.0];
+const BITS: [f32; 12] = [
+    0.5,
+    1.0,
+    1.5,
+    2.0,
+    3.0,
+    4.0,
+    4.5,
+    5.0,
+    6.0,
+    20.0 / 3.0,
+    7.5,
+    25.0 / 3.0,
+];
 
 /// Fills in `radio`, and returns whether the 802.11 header is padded.
 pub(super) fn header(cursor: &mut Cursor<'_>, radio: &mut Radio) -> Result<bool, Skip> {

@@ -41,7 +41,9 @@ impl Skipped {
         let unknown = (unknown > 0).then(|| format!("skipped {unknown} frame(s) of {links}"));
         let others = self.reasons.iter().filter_map(|(reason, (count, first))| {
             let why = reason.explanation()?;
-            Some(format!("skipped {count} frame(s), first frame {first}: {why}"))
+            Some(format!(
+                "skipped {count} frame(s), first frame {first}: {why}"
+            ))
         });
         unknown.into_iter().chain(others).collect()
     }
@@ -72,7 +74,10 @@ impl Skipped {
                 });
             }
         }
-        (format!("unsupported link type {}", names.join(", ")), frames)
+        (
+            format!("unsupported link type {}", names.join(", ")),
+            frames,
+        )
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::net::SocketAddr;
 
-use etherparse::{TcpHeaderSlice, TcpOptionElement, TcpOptionsIterator, UdpHeaderSlice, tcp_option};
+use etherparse::{
+    TcpHeaderSlice, TcpOptionElement, TcpOptionsIterator, UdpHeaderSlice, tcp_option,
+};
 
 use super::{Cursor, Skip, Walk};
 use crate::Packet;

@@ -52,7 +52,11 @@ fn erspan_iii(cursor: &mut Cursor<'_>) -> Result<Layer, Skip> {
     const IP_FRAME: u8 = 2;
     let [.., frame_type, has_subheader] = cursor.take::<12>()?;
     cursor.skip(8 * usize::from(has_subheader & 1))?;
-    Ok(if frame_type >> 2 & 0x1f == IP_FRAME { Layer::Ip } else { ETHERNET })
+    Ok(if frame_type >> 2 & 0x1f == IP_FRAME {
+        Layer::Ip
+    } else {
+        ETHERNET
+    })
 }
 
 /// Steps into the tunnel that a UDP payload holds, if any.
@@ -89,7 +93,10 @@ pub(super) fn over_udp(port: u16, cursor: &mut Cursor<'_>) -> Result<Option<Laye
 }
 
 fn is_geneve_payload(kind: EtherType) -> bool {
-    matches!(kind, BRIDGED_ETHERNET | EtherType::IPV4 | EtherType::IPV6 | MPLS)
+    matches!(
+        kind,
+        BRIDGED_ETHERNET | EtherType::IPV4 | EtherType::IPV6 | MPLS
+    )
 }
 
 /// 3GPP TS 29.281 §5.
@@ -101,10 +108,18 @@ fn gtp_u(flags: u8, cursor: &mut Cursor<'_>) -> Result<Layer, Skip> {
         let [.., mut next] = cursor.take::<4>()?;
         while flags & EXTENSIONS != 0 && next != 0 {
             let [words] = cursor.peek()?;
-            cursor.skip((4 * usize::from(words)).checked_sub(1).ok_or(Skip::Damaged)?)?;
+            cursor.skip(
+                (4 * usize::from(words))
+                    .checked_sub(1)
+                    .ok_or(Skip::Damaged)?,
+            )?;
             [next] = cursor.take()?;
         }
     }
     // A 5G session may carry Ethernet.
-    Ok(if matches!(cursor.peek::<1>()?[0] >> 4, 4 | 6) { Layer::Ip } else { ETHERNET })
+    Ok(if matches!(cursor.peek::<1>()?[0] >> 4, 4 | 6) {
+        Layer::Ip
+    } else {
+        ETHERNET
+    })
 }

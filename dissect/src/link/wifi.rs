@@ -27,18 +27,33 @@ pub(super) fn header(
         return Err(Skip::Other);
     }
     radio.retry = flags & RETRY != 0;
-    let mut length = if flags & FOUR_ADDRESSES == FOUR_ADDRESSES { 30 } else { 24 };
+    let mut length = if flags & FOUR_ADDRESSES == FOUR_ADDRESSES {
+        30
+    } else {
+        24
+    };
     let mut is_aggregate = false;
     if kind & QOS != 0 {
-        is_aggregate = cursor.bytes().get(length).is_some_and(|qos| qos & AGGREGATE != 0);
+        is_aggregate = cursor
+            .bytes()
+            .get(length)
+            .is_some_and(|qos| qos & AGGREGATE != 0);
         length += if flags & HT_CONTROL != 0 { 6 } else { 2 };
     }
-    cursor.skip(if padded { length.next_multiple_of(4) } else { length })?;
+    cursor.skip(if padded {
+        length.next_multiple_of(4)
+    } else {
+        length
+    })?;
 
     // An A-MSDU's first subframe has two addresses and a length. Later ones are not read.
     let subframe = if is_aggregate { 14 } else { 0 };
     // A driver that decrypts may leave the protected bit, and WEP's or CCMP's header, in place.
-    let leftovers: &[usize] = if flags & PROTECTED != 0 { &[0, 4, 8] } else { &[0] };
+    let leftovers: &[usize] = if flags & PROTECTED != 0 {
+        &[0, 4, 8]
+    } else {
+        &[0]
+    };
     for leftover in leftovers {
         let mut body = *cursor;
         if body.skip(leftover + subframe).is_ok()
@@ -48,5 +63,9 @@ pub(super) fn header(
             return Ok(layer);
         }
     }
-    Err(if flags & PROTECTED != 0 { Skip::EncryptedWifi } else { Skip::Other })
+    Err(if flags & PROTECTED != 0 {
+        Skip::EncryptedWifi
+    } else {
+        Skip::Other
+    })
 }
