@@ -4,7 +4,7 @@ use tlsprof_dissect::{ClientRandom, SecretLabel, Secrets};
 
 const RANDOM_DIGITS: usize = 64;
 
-const LABELS: [(&[u8], SecretLabel); 4] = [
+const LABELS: [(&[u8], SecretLabel); 5] = [
     (
         b"CLIENT_HANDSHAKE_TRAFFIC_SECRET",
         SecretLabel::ClientHandshake,
@@ -14,6 +14,7 @@ const LABELS: [(&[u8], SecretLabel); 4] = [
         SecretLabel::ServerHandshake,
     ),
     (b"CLIENT_EARLY_TRAFFIC_SECRET", SecretLabel::ClientEarly),
+    (b"SERVER_TRAFFIC_SECRET_0", SecretLabel::ServerTraffic),
     (b"CLIENT_RANDOM", SecretLabel::Master),
 ];
 
