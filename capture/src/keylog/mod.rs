@@ -1,6 +1,8 @@
 //! TLS key logs (RFC 9850), in the forms in which people save them.
 
 mod lines;
+#[cfg(test)]
+mod tests;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};

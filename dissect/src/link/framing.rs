@@ -3,7 +3,7 @@
 use etherparse::EtherType;
 
 use super::ethernet::MPLS;
-use super::{Cursor, Layer, Skip, radiotap, wifi};
+use super::{Cursor, Layer, Skip, Walk, radiotap, wifi};
 use crate::LinkType;
 use crate::packet::Radio;
 
@@ -31,7 +31,7 @@ const COOKED_V2: LinkType = LinkType(276);
 pub(super) fn header(
     link: LinkType,
     cursor: &mut Cursor<'_>,
-    radio: &mut Option<Radio>,
+    walk: &mut Walk<'_>,
 ) -> Result<Layer, Skip> {
     match link {
         LinkType::RAW | OLD_RAW | OPENBSD_RAW | RAW_IPV4 | RAW_IPV6 => Ok(Layer::Ip),
@@ -51,11 +51,10 @@ pub(super) fn header(
             _ => Err(Skip::Other),
         },
         RAW_MPLS => Ok(Layer::Ether(MPLS)),
-        WIFI => wifi::header(cursor, false, radio.insert(Radio::default())),
+        WIFI => wifi::header(cursor, false, walk),
         RADIOTAP => {
-            let radio = radio.insert(Radio::default());
-            let padded = radiotap::header(cursor, radio)?;
-            wifi::header(cursor, padded, radio)
+            let padded = radiotap::header(cursor, walk.radio.insert(Radio::default()))?;
+            wifi::header(cursor, padded, walk)
         }
         PPI => {
             let [_, _, l0, l1, k0, k1, _, _] = cursor.peek()?;

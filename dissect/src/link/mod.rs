@@ -9,6 +9,8 @@ mod framing;
 mod ip;
 mod radiotap;
 mod skipped;
+#[cfg(test)]
+mod tests;
 mod transport;
 mod tunnel;
 mod wifi;
@@ -52,6 +54,8 @@ struct Walk<'a> {
     wire_bytes: u32,
     network: Network,
     radio: Option<Radio>,
+    /// A Wi-Fi aggregate holds packets after this one.
+    has_more_subframes: bool,
 }
 
 impl Decoder {
@@ -66,15 +70,16 @@ impl Decoder {
             wire_bytes: cursor.wire_len() as u32,
             network: Network::default(),
             radio: None,
+            has_more_subframes: false,
         };
         self.skipped.frames += 1;
-        match self.descend(Layer::Link(frame.link), cursor, &mut walk) {
-            Ok(packet) => Some(packet),
-            Err(reason) => {
-                self.skipped.count(reason, frame);
-                None
-            }
+        let packet = self.descend(Layer::Link(frame.link), cursor, &mut walk);
+        if walk.has_more_subframes {
+            self.skipped.count(Skip::Subframes, frame);
         }
+        packet
+            .map_err(|reason| self.skipped.count(reason, frame))
+            .ok()
     }
 
     /// One message for each kind of frame that could not be read, with its count.
@@ -100,7 +105,7 @@ impl Decoder {
             let cursor = &mut cursor;
             layer = match layer {
                 Layer::Link(LinkType::ETHERNET) => ethernet::header(cursor)?,
-                Layer::Link(link) => framing::header(link, cursor, &mut walk.radio)?,
+                Layer::Link(link) => framing::header(link, cursor, walk)?,
                 Layer::Ether(kind) => ethernet::payload(kind, cursor)?,
                 Layer::Ip => ip::header(cursor, &mut walk.network)?,
                 Layer::Protocol(IpNumber::TCP) => return transport::tcp(*cursor, walk),

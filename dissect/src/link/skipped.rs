@@ -16,6 +16,7 @@ pub(super) enum Skip {
     EncryptedWifi,
     EncryptedTunnel,
     BadChecksum,
+    Subframes,
 }
 
 /// A damaged file can name thousands of link types.
@@ -93,6 +94,7 @@ impl Skip {
             }
             Self::EncryptedTunnel => "IPsec or MACsec hides their content. Capture inside it",
             Self::BadChecksum => "the radio received them with a bad checksum",
+            Self::Subframes => "of a Wi-Fi aggregate (A-MSDU), only the first packet is read",
         })
     }
 }

@@ -1,8 +1,7 @@
 //! IEEE 802.11 data frames.
 
 use super::ethernet::snap;
-use super::{Cursor, Layer, Skip};
-use crate::packet::Radio;
+use super::{Cursor, Layer, Skip, Walk};
 
 const VERSION_AND_TYPE: u8 = 0x0f;
 const DATA: u8 = 0x08;
@@ -20,13 +19,13 @@ const AGGREGATE: u8 = 0x80;
 pub(super) fn header(
     cursor: &mut Cursor<'_>,
     padded: bool,
-    radio: &mut Radio,
+    walk: &mut Walk<'_>,
 ) -> Result<Layer, Skip> {
     let [kind, flags] = cursor.peek()?;
     if kind & VERSION_AND_TYPE != DATA || kind & NO_BODY != 0 {
         return Err(Skip::Other);
     }
-    radio.retry = flags & RETRY != 0;
+    walk.radio.get_or_insert_default().retry = flags & RETRY != 0;
     let mut length = if flags & FOUR_ADDRESSES == FOUR_ADDRESSES {
         30
     } else {
@@ -46,7 +45,7 @@ pub(super) fn header(
         length
     })?;
 
-    // An A-MSDU's first subframe has two addresses and a length. Later ones are not read.
+    // An A-MSDU's first subframe has two addresses and a length.
     let subframe = if is_aggregate { 14 } else { 0 };
     // A driver that decrypts may leave the protected bit, and WEP's or CCMP's header, in place.
     let leftovers: &[usize] = if flags & PROTECTED != 0 {
@@ -59,6 +58,7 @@ pub(super) fn header(
         if body.skip(leftover + subframe).is_ok()
             && let Some(layer) = snap(&mut body)
         {
+            walk.has_more_subframes = is_aggregate && has_more(cursor, leftover + subframe);
             *cursor = body;
             return Ok(layer);
         }
@@ -68,4 +68,12 @@ pub(super) fn header(
     } else {
         Skip::Other
     })
+}
+
+/// Whether more than a checksum follows the subframe whose header ends at `header_end`.
+fn has_more(body: &Cursor<'_>, header_end: usize) -> bool {
+    const SMALLEST_SUBFRAME: usize = 22;
+    let length = &body.bytes()[header_end - 2..header_end];
+    let length = usize::from(u16::from_be_bytes([length[0], length[1]]));
+    body.wire_len() >= header_end + length + SMALLEST_SUBFRAME
 }
