@@ -149,7 +149,7 @@ impl fmt::Display for SignatureAlgorithm {
 }
 
 /// The choice that `text` names, whatever its case, `-` and `_`.
-pub(super) fn choose<T: Copy + fmt::Display>(
+pub(crate) fn choose<T: Copy + fmt::Display>(
     text: &str,
     what: &str,
     choices: &[T],

@@ -4,7 +4,7 @@
 
 mod algorithm;
 mod http;
-mod parameters;
+pub(crate) mod parameters;
 mod settings;
 
 pub use algorithm::{KeyExchange, SignatureAlgorithm};

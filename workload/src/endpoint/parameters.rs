@@ -9,14 +9,14 @@ use std::time::Duration;
 use tlsprof_dissect::units::{parse_bytes, parse_duration};
 use tlsprof_dissect::{Key, Side, Transport};
 
-use super::algorithm::choose;
+pub(crate) use super::algorithm::choose;
 use super::http::MAX_RESPONSE_BYTES;
 use super::{Arrivals, Compression, ServerLog, ServerModel, Settings};
 
 /// One setting, as a user names and writes it. No value contains a comma.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct Parameter {
+pub struct Parameter<S = Settings> {
     /// The flag without its dashes.
     pub name: &'static str,
     pub value_name: &'static str,
@@ -25,18 +25,18 @@ pub struct Parameter {
     pub switch: bool,
     /// The endpoints that it configures.
     pub sides: &'static [Side],
-    pub set: fn(&mut Settings, &str) -> Result<(), String>,
+    pub set: fn(&mut S, &str) -> Result<(), String>,
     /// The value as `set` reads it, unless it is unset.
-    pub get: fn(&Settings) -> Option<String>,
+    pub get: fn(&S) -> Option<String>,
 }
 
 const BOTH: &[Side] = &Side::BOTH;
 const CLIENT: &[Side] = &[Side::Client];
 const SERVER: &[Side] = &[Side::Server];
-const SWITCH: &str = "on|off";
+pub(crate) const SWITCH: &str = "on|off";
 
 macro_rules! parameter {
-    ($name:literal, $value:expr, $sides:expr, $field:ident, $parse:expr, $help:literal) => {
+    ($name:literal, $value:expr, $sides:expr, $($field:ident).+, $parse:expr, $help:literal) => {
         Parameter {
             name: $name,
             value_name: $value,
@@ -45,13 +45,14 @@ macro_rules! parameter {
             sides: $sides,
             set: |settings, text| {
                 let parse: fn(&str) -> Result<_, String> = $parse;
-                settings.$field = parse(text.trim())?;
+                settings.$($field).+ = parse(text.trim())?;
                 Ok(())
             },
-            get: |settings| settings.$field.show(),
+            get: |settings| settings.$($field).+.show(),
         }
     };
 }
+pub(crate) use parameter;
 
 /// Every parameter, in the order that `--help` lists them.
 #[rustfmt::skip]
@@ -124,7 +125,7 @@ pub const PARAMETERS: &[Parameter] = &[
         "Record where each host spends its time"),
 ];
 
-fn number<T>(text: &str, range: RangeInclusive<T>) -> Result<T, String>
+pub(crate) fn number<T>(text: &str, range: RangeInclusive<T>) -> Result<T, String>
 where
     T: FromStr + PartialOrd + Display,
 {
@@ -135,13 +136,13 @@ where
     })
 }
 
-fn size(text: &str, most: usize) -> Result<usize, String> {
+pub(crate) fn size(text: &str, most: usize) -> Result<usize, String> {
     let bytes = parse_bytes(text).map_err(|e| e.to_string())?;
     let bytes = usize::try_from(bytes).ok().filter(|bytes| *bytes <= most);
     bytes.ok_or_else(|| format!("{text} is over the limit of {} MiB", most >> 20))
 }
 
-fn time(text: &str) -> Result<Duration, String> {
+pub(crate) fn time(text: &str) -> Result<Duration, String> {
     parse_duration(text).map_err(|e| e.to_string())
 }
 
@@ -150,7 +151,7 @@ fn positive_time(text: &str) -> Result<Duration, String> {
     time.ok_or_else(|| "the time must be above zero".to_owned())
 }
 
-fn switch(text: &str) -> Result<bool, String> {
+pub(crate) fn switch(text: &str) -> Result<bool, String> {
     match text.to_lowercase().as_str() {
         "on" | "true" | "yes" => Ok(true),
         "off" | "false" | "no" => Ok(false),
@@ -169,7 +170,7 @@ fn cpus(text: &str) -> Result<Vec<usize>, String> {
 }
 
 /// A setting's value, in the form that its parameter reads.
-trait Show {
+pub(crate) trait Show {
     fn show(&self) -> Option<String>;
 }
 
