@@ -8,6 +8,8 @@ mod keylog;
 #[cfg(all(feature = "live", target_os = "linux"))]
 mod live;
 #[cfg(all(feature = "live", target_os = "linux"))]
+mod live_source;
+#[cfg(all(feature = "live", target_os = "linux"))]
 mod recorder;
 mod stream;
 mod writer;
@@ -19,5 +21,7 @@ pub use keylog::{KeyLog, parse_key_log};
 #[cfg(all(feature = "live", target_os = "linux"))]
 pub use live::{LiveCapture, LiveCounts, LiveError, LiveOptions};
 #[cfg(all(feature = "live", target_os = "linux"))]
+pub use live_source::LiveSource;
+#[cfg(all(feature = "live", target_os = "linux"))]
 pub use recorder::Recorder;
-pub use writer::PcapngWriter;
+pub use writer::{PcapngWriter, embed_key_log};

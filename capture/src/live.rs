@@ -73,8 +73,7 @@ impl LiveError {
         if reason.contains("not permitted") || reason.contains("permission") {
             return Self::Permission { interface };
         }
-        let devices = pcap::Device::list().unwrap_or_default();
-        let known: Vec<_> = devices.into_iter().map(|device| device.name).collect();
+        let known = LiveCapture::interfaces();
         if known.is_empty() || known.contains(&interface) {
             return Self::Failed { interface, reason };
         }
@@ -136,6 +135,12 @@ impl LiveCapture {
         })
     }
 
+    /// The interfaces that can be named, with `any`.
+    pub fn interfaces() -> Vec<String> {
+        let devices = pcap::Device::list().unwrap_or_default();
+        devices.into_iter().map(|device| device.name).collect()
+    }
+
     /// The link type of every frame.
     pub fn link(&self) -> LinkType {
         self.link
@@ -148,11 +153,24 @@ impl LiveCapture {
 
     /// Hands `each` the frames that are ready, after waiting some tens of milliseconds at most
     /// for the first, and says how many there were.
-    pub fn read(&mut self, mut each: impl FnMut(Frame<'_>)) -> Result<usize, LiveError> {
+    pub fn read(&mut self, each: impl FnMut(Frame<'_>)) -> Result<usize, LiveError> {
+        self.wait();
+        self.take(BATCH, each)
+    }
+
+    pub(crate) fn wait(&self) {
         let mut ring = [PollFd::new(self.handle.as_fd(), PollFlags::POLLIN)];
-        // A signal ends the wait early; libpcap reports any real fault of the socket below.
+        // A signal ends the wait early; libpcap reports any real fault of the socket.
         let _ = poll(&mut ring, 2 * BLOCK_TIMEOUT_MS);
-        let read = self.handle.dispatch(Some(BATCH), |packet| {
+    }
+
+    /// Hands `each` up to `most` frames, without waiting.
+    pub(crate) fn take(
+        &mut self,
+        most: usize,
+        mut each: impl FnMut(Frame<'_>),
+    ) -> Result<usize, LiveError> {
+        let read = self.handle.dispatch(Some(most), |packet| {
             self.frames += 1;
             each(Frame {
                 number: self.frames,

@@ -1,16 +1,15 @@
 //! A live capture written to a pcapng file in the background.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Seek, SeekFrom};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs::File;
+use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 
-use tlsprof_dissect::{Frame, LinkType, Timestamp};
+use tlsprof_dissect::{Frame, Timestamp};
 
-use crate::{LiveCapture, LiveCounts, LiveError, PcapngWriter};
+use crate::{LiveCapture, LiveCounts, LiveError, PcapngWriter, embed_key_log};
 
 type Writer = PcapngWriter<BufWriter<File>>;
 
@@ -18,28 +17,24 @@ type Writer = PcapngWriter<BufWriter<File>>;
 pub struct Recorder {
     stop: StopOnDrop,
     thread: JoinHandle<Result<LiveCounts, LiveError>>,
-    file: CaptureFile,
+    path: PathBuf,
 }
 
 impl Recorder {
     /// Writes everything that `capture` has seen since it opened to `path`, replacing that file.
     pub fn start(capture: LiveCapture, path: &Path) -> Result<Self, LiveError> {
-        let file = CaptureFile {
-            path: path.to_owned(),
-            link: capture.link(),
-            interface: capture.interface().to_owned(),
-        };
         let stop = StopOnDrop::default();
         let start = || {
             let out = BufWriter::with_capacity(1 << 18, File::create(path)?);
-            let writer = PcapngWriter::new(out, file.link, &file.interface)?;
+            let writer = PcapngWriter::new(out, capture.link(), capture.interface())?;
             let (stop, path) = (stop.0.clone(), path.to_owned());
             thread::Builder::new()
                 .name("capture".into())
                 .spawn(move || record(capture, writer, &path, &stop))
         };
         let thread = start().map_err(cannot_write(path))?;
-        Ok(Self { stop, thread, file })
+        let path = path.to_owned();
+        Ok(Self { stop, thread, path })
     }
 
     /// Writes the last packets and closes the file. With a key log, the file then holds those
@@ -49,8 +44,9 @@ impl Recorder {
         let joined = self.thread.join();
         let counts = joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         if let Some(key_log) = key_log {
-            let embedded = self.file.embed(key_log);
-            embedded.map_err(cannot_write(&self.file.path))?;
+            let file = File::options().read(true).write(true).open(&self.path);
+            let embedded = file.and_then(|file| embed_key_log(&file, key_log));
+            embedded.map_err(cannot_write(&self.path))?;
         }
         Ok(counts)
     }
@@ -94,31 +90,6 @@ fn record(
         .and_then(|()| writer.flush())
         .map_err(cannot_write(path))?;
     Ok(counts)
-}
-
-struct CaptureFile {
-    path: PathBuf,
-    link: LinkType,
-    interface: String,
-}
-
-impl CaptureFile {
-    /// Secrets are known last but must come first, so the frames are copied to a new file.
-    fn embed(&self, key_log: &[u8]) -> io::Result<()> {
-        let draft = self.path.with_extension("pcapng.part");
-        let mut options = File::options();
-        let mut new = options
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(&draft)?;
-        let mut old = File::open(&self.path)?;
-        let mut writer = PcapngWriter::new(&new, self.link, &self.interface)?;
-        old.seek(SeekFrom::Start(new.metadata()?.len()))?;
-        writer.secrets(key_log)?;
-        io::copy(&mut old, &mut new)?;
-        fs::rename(draft, &self.path)
-    }
 }
 
 fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> LiveError {

@@ -30,7 +30,10 @@ impl Stream {
         if is_stdin(path) {
             return Self::stdin();
         }
-        let file = File::open(path)?;
+        Self::of_file(File::open(path)?)
+    }
+
+    pub(crate) fn of_file(file: File) -> io::Result<Self> {
         let size = size_of_regular(&file);
         Self::new(Box::new(file), size)
     }

@@ -1,6 +1,7 @@
 //! Writing pcapng (draft-ietf-opsawg-pcapng): one section, one interface, nanosecond times.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use tlsprof_dissect::{Frame, LinkType, Timestamp};
 
@@ -65,8 +66,8 @@ impl<W: Write> PcapngWriter<W> {
         )
     }
 
-    /// Embeds a TLS key log. Wireshark applies it only to the frames that follow.
-    pub fn secrets(&mut self, key_log: &[u8]) -> io::Result<()> {
+    /// One block with a TLS key log.
+    fn secrets(&mut self, key_log: &[u8]) -> io::Result<()> {
         self.block(
             DECRYPTION_SECRETS,
             &[
@@ -98,6 +99,37 @@ impl<W: Write> PcapngWriter<W> {
         self.out.write_all(&[0; 3][..padded - body])?;
         self.out.write_all(&total)
     }
+}
+
+/// Puts a key log into a finished file of [`PcapngWriter`]'s, which must be open for reading and
+/// writing, and makes the file private.
+///
+/// Secrets are known last, but Wireshark applies them only to later frames. The frames therefore
+/// move back, in place: that needs no right to the folder, and no room for a second copy.
+pub fn embed_key_log(mut file: &File, key_log: &[u8]) -> io::Result<()> {
+    #[cfg(unix)]
+    file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    let mut block = Vec::new();
+    PcapngWriter { out: &mut block }.secrets(key_log)?;
+
+    let mut section_bytes = [0; 4];
+    file.seek(SeekFrom::Start(4))?;
+    file.read_exact(&mut section_bytes)?;
+    let place = u64::from(u32::from_le_bytes(section_bytes));
+
+    // Growing first means that a full disk stops this before anything has moved.
+    let mut end = file.seek(SeekFrom::End(0))?;
+    file.write_all(&block)?;
+    let mut buffer = vec![0; 1 << 20];
+    while end > place {
+        let piece = &mut buffer[..(end - place).min(1 << 20) as usize];
+        end = file.seek(SeekFrom::Start(end - piece.len() as u64))?;
+        file.read_exact(piece)?;
+        file.seek(SeekFrom::Start(end + block.len() as u64))?;
+        file.write_all(piece)?;
+    }
+    file.seek(SeekFrom::Start(place))?;
+    file.write_all(&block)
 }
 
 fn interface_and_time(at: Timestamp) -> [u8; 12] {
@@ -135,9 +167,8 @@ mod tests {
     #[test]
     fn another_parser_reads_back_what_was_written() {
         let at = Timestamp::from_nanos(1_760_179_357_001_329_007);
-        let mut file = Vec::new();
-        let mut writer = PcapngWriter::new(&mut file, LinkType::RAW, "veth0").unwrap();
-        writer.secrets(b"CLIENT_RANDOM 00 11\n#").unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut writer = PcapngWriter::new(file.as_file(), LinkType::RAW, "veth0").unwrap();
         let frame = Frame {
             number: 1,
             at,
@@ -147,6 +178,8 @@ mod tests {
         };
         writer.frame(&frame).unwrap();
         writer.drops(at, 3).unwrap();
+        embed_key_log(file.as_file(), b"CLIENT_RANDOM 00 11\n#").unwrap();
+        let file = std::fs::read(file.path()).unwrap();
 
         let (mut rest, mut blocks) = (&file[..], Vec::new());
         while !rest.is_empty() {
@@ -156,8 +189,8 @@ mod tests {
         }
         let [
             Block::SectionHeader(_),
-            Block::InterfaceDescription(interface),
             Block::DecryptionSecrets(secrets),
+            Block::InterfaceDescription(interface),
             Block::EnhancedPacket(packet),
             Block::InterfaceStatistics(statistics),
         ] = &blocks[..]

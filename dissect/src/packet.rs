@@ -62,6 +62,11 @@ impl Packet {
         (self.source, self.destination)
     }
 
+    /// Whether it is a client's SYN.
+    pub fn opens_connection(&self) -> bool {
+        self.tcp.is_some_and(|tcp| tcp.syn && tcp.ack.is_none())
+    }
+
     /// A hash of the endpoints that is the same for both directions, and in every run.
     #[inline]
     pub fn flow_hash(&self) -> u64 {

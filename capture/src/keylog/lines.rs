@@ -1,5 +1,7 @@
 //! The lines of a key log: `LABEL CLIENT_RANDOM SECRET`.
 
+use std::collections::HashSet;
+
 use tlsprof_dissect::{ClientRandom, SecretLabel, Secrets};
 
 const RANDOM_DIGITS: usize = 64;
@@ -23,6 +25,9 @@ pub(super) struct Lines {
     count: u64,
     /// A connection's lines come together, so its random is decoded once.
     previous: Option<([u8; RANDOM_DIGITS], ClientRandom)>,
+    /// When set, these connections' lines go to `excerpt`, and nothing goes to the secrets.
+    pub(super) wanted: Option<HashSet<ClientRandom>>,
+    pub(super) excerpt: Vec<u8>,
     pub(super) malformed: u64,
     pub(super) first_malformed: Option<u64>,
     pub(super) saw_secret: bool,
@@ -68,7 +73,8 @@ impl Lines {
         found || words.first().is_none_or(|first| *first == b"RSA")
     }
 
-    fn record(&mut self, [label, random, secret]: [&[u8]; 3], secrets: &mut Secrets) -> Option<()> {
+    fn record(&mut self, fields: [&[u8]; 3], secrets: &mut Secrets) -> Option<()> {
+        let [label, random, secret] = fields;
         let digits: &[u8; RANDOM_DIGITS] = random.try_into().ok()?;
         let (random, is_known) = match &self.previous {
             Some((previous, random)) if previous == digits => (*random, true),
@@ -92,7 +98,12 @@ impl Lines {
             }
             _ => return None,
         };
-        if !(is_known && label == SecretLabel::Other) {
+        if let Some(wanted) = &self.wanted {
+            if wanted.contains(&random) {
+                self.excerpt.extend(fields.join(&b' '));
+                self.excerpt.push(b'\n');
+            }
+        } else if !(is_known && label == SecretLabel::Other) {
             secrets.insert(label, random, bytes);
         }
         self.previous = Some((*digits, random));

@@ -1,19 +1,19 @@
 //! TLS key logs (RFC 9850), in the forms in which people save them.
 
+mod growing;
 mod lines;
 #[cfg(test)]
 mod tests;
 
-use std::io::Read;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering;
 
-use tlsprof_dissect::Secrets;
+use tlsprof_dissect::{ClientRandom, Secrets};
 
 use crate::Error;
 use crate::error::name_of;
 use crate::identify::capture_kind;
-use crate::stream::Stream;
+use growing::Growing;
 use lines::Lines;
 
 /// Far above the longest real line, an `ECH_CONFIG` with a post-quantum key.
@@ -40,7 +40,7 @@ pub fn parse_key_log(text: &[u8], secrets: &mut Secrets) {
 /// A key log file, which may still be growing.
 pub struct KeyLog {
     path: PathBuf,
-    stream: Stream,
+    file: Growing,
     buffer: Vec<u8>,
     /// How much of `buffer` holds a line whose end has not been read.
     unfinished: usize,
@@ -54,20 +54,37 @@ impl KeyLog {
     /// Opens a key log, plain or compressed.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        Ok(Self {
+        let file = Growing::open(path).map_err(|cause| Error::read(path, cause))?;
+        Ok(Self::new(path, file))
+    }
+
+    /// As [`Self::open`], but the file may be created later.
+    pub fn follow(path: impl AsRef<Path>) -> Result<Self, Error> {
+        match path.as_ref() {
+            path if path.try_exists().is_ok_and(|exists| !exists) => {
+                Ok(Self::new(path, Growing::default()))
+            }
+            path => Self::open(path),
+        }
+    }
+
+    fn new(path: &Path, file: Growing) -> Self {
+        Self {
             path: path.to_owned(),
-            stream: Stream::open(path).map_err(|cause| Error::read(path, cause))?,
+            file,
             buffer: vec![0; BUFFER_BYTES],
             unfinished: 0,
             is_cut: false,
             is_at_start: true,
             lines: Lines::default(),
-        })
+        }
     }
 
     /// Adds the secrets that were written since the last call.
     pub fn read_into(&mut self, secrets: &mut Secrets) -> Result<(), Error> {
-        self.restart_if_rotated();
+        if self.file.restart_if_rotated(&self.path) {
+            self.unfinished = 0;
+        }
         let mut grew = false;
         while let Some(filled) = self.read()? {
             grew = true;
@@ -82,10 +99,22 @@ impl KeyLog {
         Ok(())
     }
 
+    /// The unread lines of these connections, and of no other, as text to embed in a capture.
+    pub fn excerpt(mut self, connections: HashSet<ClientRandom>) -> Result<Vec<u8>, Error> {
+        self.lines.wanted = Some(connections);
+        self.read_into(&mut Secrets::default())?;
+        Ok(self.lines.excerpt)
+    }
+
     /// What the user should know about the lines so far. No secret is quoted.
     pub fn warnings(&self) -> Vec<String> {
         let name = name_of(&self.path);
         let lines = &self.lines;
+        if !self.file.is_open() {
+            return vec![format!(
+                "{name} was never created, or cannot be read: no secrets were found"
+            )];
+        }
         let mut all = Vec::new();
         if lines.saw_private_key {
             all.push(format!(
@@ -114,7 +143,7 @@ impl KeyLog {
     /// Reads more text behind the unfinished line, and returns where it ends.
     fn read(&mut self) -> Result<Option<usize>, Error> {
         let room = &mut self.buffer[self.unfinished..];
-        let count = self.stream.bytes.read(room);
+        let count = self.file.read(room);
         let fresh = &mut room[..count.map_err(|cause| Error::read(&self.path, cause))?];
         if fresh.is_empty() {
             return Ok(None);
@@ -127,18 +156,6 @@ impl KeyLog {
             });
         }
         Ok(Some(self.unfinished + narrow(fresh)))
-    }
-
-    /// A file that is shorter than what was read of it has been emptied or replaced.
-    fn restart_if_rotated(&mut self) {
-        let consumed = self.stream.consumed.load(Ordering::Relaxed);
-        let shrank = |file: std::fs::Metadata| file.is_file() && file.len() < consumed;
-        if self.path.metadata().is_ok_and(shrank)
-            && let Ok(stream) = Stream::open(&self.path)
-        {
-            self.stream = stream;
-            self.unfinished = 0;
-        }
     }
 }
 

@@ -149,3 +149,33 @@ fn a_capture_is_refused() {
     let error = read(b"\xd4\xc3\xb2\xa1\x02\0\x04\0").unwrap_err();
     assert!(error.to_string().contains("is a capture, not a key log"));
 }
+
+#[test]
+fn a_followed_log_may_appear_late_and_be_replaced() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("keys");
+    let (mut log, mut secrets) = (KeyLog::follow(&path).unwrap(), Secrets::default());
+    log.read_into(&mut secrets).unwrap();
+    assert!(log.warnings()[0].contains("never created"));
+    fs::write(&path, line().replace("ab", "01")).unwrap();
+    log.read_into(&mut secrets).unwrap();
+    fs::rename(&path, folder.path().join("keys.1")).unwrap();
+    fs::write(&path, line() + "\n").unwrap();
+    (0..2).for_each(|_| log.read_into(&mut secrets).unwrap());
+    assert_eq!((secrets.len(), found(&secrets)), (2, Some(&SECRET[..])));
+}
+
+#[test]
+fn an_excerpt_holds_only_the_wanted_connections() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(
+        &file,
+        format!("{}\r\n{}\r\n", line().replace("ab", "01"), line()),
+    )
+    .unwrap();
+    let excerpt = KeyLog::open(&file)
+        .unwrap()
+        .excerpt([RANDOM].into())
+        .unwrap();
+    assert_eq!(String::from_utf8(excerpt).unwrap(), line() + "\n");
+}

@@ -1,0 +1,131 @@
+//! An interface as a source of batches.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use crate::batch::IDLE;
+use crate::{Batch, Error, LiveCapture, LiveCounts, LiveError, Source};
+
+/// A client logs its secrets only after the server's flight has passed the capture. Frames are
+/// held back this long, so that the key log has them by then.
+const DELAY: Duration = Duration::from_millis(100);
+/// Under load the delay gives way at this many batches, 32 MiB.
+const MAX_HELD: usize = 64;
+/// Frames taken between two looks at whether the batch is full.
+const STEP: usize = 8;
+/// After the signal to stop, the kernel needs this long to hand over its last block.
+const GRACE: Duration = Duration::from_millis(100);
+
+/// A live capture that ends when a flag is set, a limit is reached or the interface fails.
+pub struct LiveSource {
+    capture: LiveCapture,
+    stop: Arc<AtomicBool>,
+    ends: Option<Instant>,
+    frames_left: u64,
+    held: VecDeque<(Instant, Batch)>,
+    spare: Batch,
+    counts: LiveCounts,
+    failure: Option<LiveError>,
+}
+
+impl LiveSource {
+    /// Reads `capture` until `stop` is set, `duration` has passed or `frames` have come.
+    pub fn new(
+        capture: LiveCapture,
+        stop: Arc<AtomicBool>,
+        duration: Option<Duration>,
+        frames: Option<u64>,
+    ) -> Self {
+        Self {
+            capture,
+            stop,
+            ends: duration.and_then(|duration| Instant::now().checked_add(duration)),
+            frames_left: frames.unwrap_or(u64::MAX),
+            held: VecDeque::new(),
+            spare: Batch::default(),
+            counts: LiveCounts::default(),
+            failure: None,
+        }
+    }
+
+    /// Frames read and packets dropped so far.
+    pub fn counts(&self) -> LiveCounts {
+        self.counts
+    }
+
+    /// What ended the capture before its time.
+    pub fn failure(&self) -> Option<&LiveError> {
+        self.failure.as_ref()
+    }
+
+    fn is_capturing(&mut self) -> bool {
+        let now = Instant::now();
+        if self.stop.load(Ordering::Relaxed) {
+            self.ends = Some(self.ends.map_or(now + GRACE, |ends| ends.min(now + GRACE)));
+        }
+        self.failure.is_none() && self.frames_left > 0 && self.ends.is_none_or(|ends| now < ends)
+    }
+
+    /// Waits briefly for frames, and holds those that came.
+    fn receive(&mut self) -> Result<(), LiveError> {
+        let batch = &mut self.spare;
+        batch.clear();
+        batch.frames_before = self.counts.frames;
+        self.capture.wait();
+        while !batch.is_full() && self.frames_left > 0 {
+            let most = self.frames_left.min(STEP as u64) as usize;
+            match self.capture.take(most, |frame| batch.push(&frame))? {
+                0 => break,
+                count => self.frames_left -= count as u64,
+            }
+        }
+        if !batch.is_empty() {
+            self.held.push_back((Instant::now(), mem::take(batch)));
+        }
+        self.counts = self.capture.counts()?;
+        Ok(())
+    }
+}
+
+impl Source for LiveSource {
+    fn fill(&mut self, batch: &mut Batch) -> Result<bool, Error> {
+        batch.clear();
+        let called = Instant::now();
+        loop {
+            let is_capturing = self.is_capturing();
+            let waited = self.held.front().map(|(since, _)| since.elapsed());
+            if (waited >= Some(DELAY) || self.held.len() >= MAX_HELD)
+                && let Some((_, oldest)) = self.held.pop_front()
+            {
+                self.spare = mem::replace(batch, oldest);
+                return Ok(true);
+            }
+            match waited {
+                None if !is_capturing => return Ok(false),
+                None if called.elapsed() >= IDLE => return Ok(true),
+                Some(waited) if !is_capturing => std::thread::sleep(DELAY - waited),
+                _ => self.failure = self.receive().err(),
+            }
+        }
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let dropped = self.counts.dropped;
+        let warning = format!(
+            "the kernel dropped {dropped} packets, so some handshakes have gaps. Narrow the \
+             filter, or raise --buffer"
+        );
+        (dropped > 0).then_some(warning).into_iter().collect()
+    }
+
+    fn progress(&self) -> Option<(u64, u64)> {
+        None
+    }
+
+    fn is_live(&self) -> bool {
+        true
+    }
+}
