@@ -19,7 +19,7 @@ pub use error::Error;
 pub use file::Files;
 pub use keylog::{KeyLog, parse_key_log};
 #[cfg(all(feature = "live", target_os = "linux"))]
-pub use live::{LiveCapture, LiveCounts, LiveError, LiveOptions};
+pub use live::{LiveCapture, LiveCounts, LiveError, LiveOptions, libpcap_version};
 #[cfg(all(feature = "live", target_os = "linux"))]
 pub use live_source::LiveSource;
 #[cfg(all(feature = "live", target_os = "linux"))]

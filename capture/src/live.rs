@@ -232,3 +232,13 @@ fn link_type(dlt: pcap::Linktype) -> LinkType {
         other => LinkType(other as u16),
     }
 }
+
+/// What the loaded libpcap calls itself, such as `1.10.3 (with TPACKET_V3)`.
+pub fn libpcap_version() -> String {
+    unsafe extern "C" {
+        safe fn pcap_lib_version() -> *const std::ffi::c_char;
+    }
+    // SAFETY: libpcap returns a string constant.
+    let text = unsafe { std::ffi::CStr::from_ptr(pcap_lib_version()) }.to_string_lossy();
+    text.trim_start_matches("libpcap version ").to_owned()
+}

@@ -7,6 +7,10 @@ mod chain;
 mod compare;
 mod completions;
 #[cfg(all(feature = "lab", target_os = "linux"))]
+mod flags;
+#[cfg(all(feature = "lab", target_os = "linux"))]
+mod interrupt;
+#[cfg(all(feature = "lab", target_os = "linux"))]
 mod load;
 mod man;
 #[cfg(all(feature = "lab", target_os = "linux"))]

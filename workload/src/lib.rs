@@ -1,3 +1,11 @@
 //! Post-quantum handshakes on demand, and the lab network.
 
+mod text;
+mod versions;
+
 pub mod endpoint;
+pub mod lab;
+pub mod meter;
+pub mod scenario;
+
+pub use versions::library_versions;

@@ -183,6 +183,7 @@ macro_rules! show_by_display {
         }
     )+};
 }
+pub(crate) use show_by_display;
 
 show_by_display!(usize, u64, f64, String, Transport);
 show_by_display!(super::KeyExchange, super::SignatureAlgorithm);

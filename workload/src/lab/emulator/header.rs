@@ -1,0 +1,69 @@
+//! What the emulator reads of a frame: whose it is, and what kind.
+
+use etherparse::{SlicedPacket, TransportSlice};
+use tlsprof_dissect::Side;
+
+/// The kinds of packet that a scripted fault counts separately.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// A SYN or a SYN-ACK.
+    Syn,
+    /// A TCP segment with payload, or any UDP datagram.
+    Data,
+    /// Any other TCP segment.
+    Ack,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Header {
+    pub(super) client_port: u16,
+    pub(super) kind: Kind,
+    /// On a packet that can open a connection, a number that its repeats share and that the
+    /// next connection from the same port does not.
+    pub(super) opening: Option<u32>,
+}
+
+impl Header {
+    pub(super) fn read(from: Side, frame: &[u8]) -> Option<Self> {
+        let (ports, kind, opening) = match SlicedPacket::from_ethernet(frame).ok()?.transport? {
+            TransportSlice::Tcp(tcp) => {
+                let kind = match (tcp.syn(), tcp.payload()) {
+                    (true, _) => Kind::Syn,
+                    (false, []) => Kind::Ack,
+                    (false, _) => Kind::Data,
+                };
+                let opening = tcp.syn().then(|| tcp.sequence_number());
+                ((tcp.source_port(), tcp.destination_port()), kind, opening)
+            }
+            TransportSlice::Udp(udp) => {
+                let ports = (udp.source_port(), udp.destination_port());
+                (ports, Kind::Data, quic_source_id(udp.payload()))
+            }
+            _ => return None,
+        };
+        let (client_port, opening) = match from {
+            Side::Client => (ports.0, opening),
+            Side::Server => (ports.1, None),
+        };
+        Some(Self {
+            client_port,
+            kind,
+            opening,
+        })
+    }
+}
+
+/// A digest of a long header's Source Connection ID (RFC 8999 §5.1).
+fn quic_source_id(datagram: &[u8]) -> Option<u32> {
+    let [0x80..=0xFF, _, _, _, _, destination_length, rest @ ..] = datagram else {
+        return None;
+    };
+    let (length, rest) = rest
+        .get(usize::from(*destination_length)..)?
+        .split_first()?;
+    let id = rest.get(..usize::from(*length))?;
+    Some(
+        id.iter()
+            .fold(0, |sum: u32, &b| sum.rotate_left(8) ^ u32::from(b)),
+    )
+}

@@ -1,0 +1,97 @@
+//! What the emulated link is to do to packets.
+
+use std::fmt;
+use std::time::Duration;
+
+use rand::{Rng, RngExt};
+use rand_distr::StandardNormal;
+
+use super::Fault;
+
+/// The link's behaviour, which is the same in both directions.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Impairments {
+    pub rtt: Duration,
+    /// The standard deviation of the round trip.
+    pub jitter: Duration,
+    pub distribution: Distribution,
+    /// Whether jitter may let a packet overtake an earlier one.
+    pub reorder: bool,
+    pub bits_per_second: Option<u64>,
+    /// Packets that may wait for the bottleneck, the one being sent included.
+    pub queue: usize,
+    /// The chance that a packet is lost, from 0 to 1.
+    pub loss: f64,
+    pub drop: Vec<Fault>,
+    pub hold: Vec<Fault>,
+    pub duplicate: Vec<Fault>,
+    /// The scripted faults hit one connection in this many, starting with the first.
+    pub fault_every: u64,
+}
+
+impl Impairments {
+    /// Whether a plain veth pair does all that is asked.
+    pub(crate) fn is_none(&self) -> bool {
+        let timed = !self.rtt.is_zero() || !self.jitter.is_zero() || self.bits_per_second.is_some();
+        let scripted = [&self.drop, &self.hold, &self.duplicate];
+        !timed && self.loss == 0.0 && scripted.iter().all(|faults| faults.is_empty())
+    }
+}
+
+impl Default for Impairments {
+    fn default() -> Self {
+        Self {
+            rtt: Duration::ZERO,
+            jitter: Duration::ZERO,
+            distribution: Distribution::Normal,
+            reorder: false,
+            bits_per_second: None,
+            queue: 1000,
+            loss: 0.0,
+            drop: Vec::new(),
+            hold: Vec::new(),
+            duplicate: Vec::new(),
+            fault_every: 1,
+        }
+    }
+}
+
+/// The shape of the jitter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Distribution {
+    Normal,
+    /// Mostly a little early, and now and then very late.
+    ParetoNormal,
+}
+
+impl Distribution {
+    pub(crate) const ALL: &[Self] = &[Self::Normal, Self::ParetoNormal];
+
+    /// A value with a mean near 0 and a standard deviation near 1.
+    pub(super) fn sample(self, random: &mut impl Rng) -> f64 {
+        match self {
+            Self::Normal => random.sample(StandardNormal),
+            // As netem's table is made: at each quantile, a quarter of the normal value and three
+            // quarters of a centred Pareto value of shape 3, which is cut off at 4.
+            Self::ParetoNormal => {
+                let below: f64 = random.random();
+                let above = 1.0 - below;
+                // Tukey's lambda distribution at 0.14 stands in for the normal's inverse.
+                let normal = 4.91 * (below.powf(0.14) - above.powf(0.14));
+                let pareto = (above.cbrt().recip() - 1.5) * 4.0 / 3.0;
+                0.25 * normal + 0.75 * pareto.min(4.0)
+            }
+        }
+    }
+}
+
+impl fmt::Display for Distribution {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Normal => "normal",
+            Self::ParetoNormal => "pareto-normal",
+        })
+    }
+}

@@ -1,0 +1,192 @@
+//! Each packet's fate: when it is delivered, if ever. Time is passed in.
+
+use std::collections::{HashMap, VecDeque};
+use std::f64::consts::SQRT_2;
+use std::iter;
+use std::time::Duration;
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+use tlsprof_dissect::{PerSide, Side};
+
+use super::header::{Header, Kind};
+use super::{Fault, Impairments, LinkReport};
+
+/// In each direction: random loss, a queue, the bottleneck, and then the delay.
+pub(super) struct Link {
+    wanted: Impairments,
+    seed: u64,
+    armed: bool,
+    directions: PerSide<Direction>,
+    /// By the client's port.
+    connections: HashMap<u16, Connection>,
+    opened: u64,
+    report: LinkReport,
+}
+
+#[derive(Default)]
+struct Direction {
+    /// When each packet in the queue will have passed the bottleneck.
+    queue: VecDeque<Duration>,
+    last_delivery: Duration,
+}
+
+struct Connection {
+    opening: u32,
+    number: u64,
+    /// Packets so far, by sender and kind.
+    seen: PerSide<[u32; 3]>,
+}
+
+/// What chance and the script hold for one packet.
+#[derive(Default)]
+struct Fate {
+    lost: bool,
+    /// In standard deviations.
+    jitter: f64,
+    dropped: bool,
+    hold: Option<Duration>,
+    duplicated: bool,
+}
+
+impl Link {
+    pub(super) fn new(wanted: Impairments, seed: u64) -> Self {
+        Self {
+            wanted,
+            seed,
+            armed: false,
+            directions: PerSide::default(),
+            connections: HashMap::new(),
+            opened: 0,
+            report: LinkReport::default(),
+        }
+    }
+
+    /// From now on, new connections meet jitter, loss and the scripted faults.
+    pub(super) fn arm(&mut self) {
+        self.armed = true;
+        self.report = LinkReport::default();
+    }
+
+    pub(super) fn into_report(self) -> LinkReport {
+        self.report
+    }
+
+    /// The times at which this frame is to be delivered: none, one or two.
+    pub(super) fn admit(
+        &mut self,
+        from: Side,
+        frame: &[u8],
+        at: Duration,
+    ) -> impl Iterator<Item = Duration> + use<> {
+        let header = Header::read(from, frame).filter(|_| self.armed);
+        let fate = header.and_then(|header| self.fate(from, header));
+        let fate = fate.unwrap_or_default();
+        let due = self.schedule(from, frame.len(), at, &fate);
+        iter::repeat_n(due, 1 + usize::from(fate.duplicated)).flatten()
+    }
+
+    fn fate(&mut self, from: Side, header: Header) -> Option<Fate> {
+        let connection = self.connection(header)?;
+        let seen = &mut connection.seen[from][header.kind as usize];
+        *seen = seen.wrapping_add(1);
+        let (ordinal, number) = (*seen, connection.number);
+
+        let wanted = &self.wanted;
+        let scripted = number.is_multiple_of(wanted.fault_every);
+        let hits = |fault: &&Fault| scripted && fault.hits(from, header.kind, ordinal);
+        let mut random = packet_random(self.seed, number, from, header.kind, ordinal);
+        Some(Fate {
+            lost: random.random_bool(wanted.loss),
+            jitter: wanted.distribution.sample(&mut random),
+            dropped: wanted.drop.iter().any(|fault| hits(&fault)),
+            hold: wanted.hold.iter().find(hits).and_then(|fault| fault.delay),
+            duplicated: wanted.duplicate.iter().any(|fault| hits(&fault)),
+        })
+    }
+
+    fn connection(&mut self, header: Header) -> Option<&mut Connection> {
+        let known = self.connections.get(&header.client_port).map(|c| c.opening);
+        if let Some(opening) = header.opening.filter(|&opening| known != Some(opening)) {
+            let connection = Connection {
+                opening,
+                number: self.opened,
+                seen: PerSide::default(),
+            };
+            self.opened += 1;
+            self.connections.insert(header.client_port, connection);
+        }
+        self.connections.get_mut(&header.client_port)
+    }
+
+    fn schedule(
+        &mut self,
+        from: Side,
+        bytes: usize,
+        at: Duration,
+        fate: &Fate,
+    ) -> Option<Duration> {
+        let (wanted, report) = (&self.wanted, &mut self.report);
+        report.packets += 1;
+        if fate.dropped || fate.lost {
+            report.dropped += u64::from(fate.dropped);
+            report.lost_at_random += u64::from(!fate.dropped);
+            return None;
+        }
+        let direction = &mut self.directions[from];
+        let Some(sent) = direction.pass_bottleneck(bytes, at, wanted) else {
+            report.lost_to_full_queue += 1;
+            return None;
+        };
+        // The two directions' variances add up to the round trip's.
+        let jitter = fate.jitter * wanted.jitter.as_secs_f64() / SQRT_2;
+        let delay = wanted.rtt.as_secs_f64() / 2.0 + jitter;
+        let mut due = sent + Duration::from_secs_f64(delay.max(0.0));
+        if !wanted.reorder {
+            due = due.max(direction.last_delivery);
+            direction.last_delivery = due;
+        }
+        report.held += u64::from(fate.hold.is_some());
+        report.duplicated += u64::from(fate.duplicated);
+        Some(due + fate.hold.unwrap_or_default())
+    }
+}
+
+impl Direction {
+    fn pass_bottleneck(
+        &mut self,
+        bytes: usize,
+        at: Duration,
+        link: &Impairments,
+    ) -> Option<Duration> {
+        let Some(rate) = link.bits_per_second else {
+            return Some(at);
+        };
+        self.queue
+            .drain(..self.queue.partition_point(|&sent| sent <= at));
+        if self.queue.len() >= link.queue {
+            return None;
+        }
+        let start = self.queue.back().copied().unwrap_or(at);
+        let sent = start + Duration::from_nanos(bytes as u64 * 8_000_000_000 / rate);
+        self.queue.push_back(sent);
+        Some(sent)
+    }
+}
+
+/// A generator for one packet. A single stream for the link would deal out its numbers by how
+/// the connections happen to interleave, and no seed could repeat that.
+fn packet_random(
+    seed: u64,
+    connection: u64,
+    from: Side,
+    kind: Kind,
+    nth: u32,
+) -> Xoshiro256PlusPlus {
+    let packet = u64::from(nth) << 8 | (from as u64) << 4 | kind as u64;
+    let mix = |state, part: u64| Xoshiro256PlusPlus::seed_from_u64(state).random::<u64>() ^ part;
+    Xoshiro256PlusPlus::seed_from_u64([connection, packet].into_iter().fold(seed, mix))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,219 @@
+//! Scenarios: what to run, as a file or flags say it, and the points that their lists span.
+
+mod file;
+mod mistake;
+mod setup;
+mod study;
+
+pub use mistake::Mistakes;
+pub use setup::{LAB_PARAMETERS, Setup};
+pub use study::{STUDIES, Study};
+
+use mistake::{Mistake, Origin};
+
+/// More runs than this are a slip of the hand, not a study.
+const MAX_RUNS: usize = 10_000;
+
+/// Keys with their values. A key with several is swept.
+#[derive(Clone, Debug, Default)]
+pub struct Scenario {
+    title: Option<String>,
+    base: Layer,
+    /// Named sets of keys that change together.
+    cases: Vec<(String, Layer)>,
+    /// What the full form changes.
+    full: Option<Layer>,
+}
+
+/// One combination of a scenario's values.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Point {
+    /// What sets it apart from the other points: its case, then each swept key's value.
+    pub labels: Vec<(&'static str, String)>,
+    pub setup: Setup,
+}
+
+impl Scenario {
+    /// What `run` does when it is told nothing: a post-quantum chain just over the initial window.
+    pub const DEFAULT: [(&str, &str); 5] = [
+        ("kx", "X25519MLKEM768"),
+        ("sig", "mldsa65"),
+        ("rtt", "20ms"),
+        ("clients", "2"),
+        ("handshakes", "100"),
+    ];
+
+    pub fn title(&self) -> Option<&str> {
+        self.title.as_deref()
+    }
+
+    /// Applies the `[full]` table, and says whether there was one.
+    pub fn use_full_form(&mut self) -> bool {
+        let full = self.full.take();
+        full.map(|full| self.base.overlay(&full)).is_some()
+    }
+
+    /// Applies flags, which override the file. Commas in a value make a list.
+    pub fn apply_flags<'a>(
+        &mut self,
+        flags: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<(), Mistakes> {
+        let (mut layer, mut mistakes) = (Layer::default(), Mistakes::default());
+        for (key, text) in flags {
+            let assignment = split(key, text).map_err(|why| Origin::Flag.mistake(key, why));
+            match assignment.and_then(|values| Assignment::new(key, values, Origin::Flag)) {
+                Ok(assignment) => layer.0.push(assignment),
+                Err(mistake) => mistakes.add(mistake),
+            }
+        }
+        self.base.overlay(&layer);
+        let others = self.cases.iter_mut().map(|case| &mut case.1);
+        for other in others.chain(&mut self.full) {
+            other.0.retain(|old| !layer.replaces(old.key));
+        }
+        mistakes.or(())
+    }
+
+    /// Every combination, the last list changing fastest. Each is checked for contradictions.
+    pub fn points(&self) -> Result<Vec<Point>, Mistakes> {
+        let mut layers = Vec::new();
+        for (name, case) in &self.cases {
+            let mut layer = self.base.clone();
+            layer.overlay(case);
+            layers.push((Some(name), layer));
+        }
+        if layers.is_empty() {
+            layers.push((None, self.base.clone()));
+        }
+        let sizes = layers.iter().map(|(_, layer)| layer.combinations());
+        if sizes.fold(0, usize::saturating_add) > MAX_RUNS {
+            let why = format!("the lists span more than {MAX_RUNS} points; shorten one");
+            return Err(Mistake(why).into());
+        }
+        let mut swept = Vec::new();
+        for assignment in layers.iter().flat_map(|(_, layer)| &layer.0) {
+            if assignment.values.len() > 1 && !swept.contains(&assignment.key) {
+                swept.push(assignment.key);
+            }
+        }
+        let (mut points, mut mistakes) = (Vec::new(), Mistakes::default());
+        for (case, layer) in layers {
+            for index in 0..layer.combinations() {
+                match layer.point(index, case, &swept) {
+                    Ok(point) => points.push(point),
+                    Err(mistake) => mistakes.add(mistake),
+                }
+            }
+        }
+        mistakes.or(points)
+    }
+}
+
+/// The items of a flag's value.
+fn split(key: &str, text: &str) -> Result<Vec<String>, String> {
+    if setup::names_file(key, text) {
+        return Ok(vec![file::resolve(".".as_ref(), text)]);
+    }
+    let items: Vec<_> = text.split(',').map(|item| item.trim().to_owned()).collect();
+    let is_thousands = |item: &String| {
+        item.starts_with('0') && item.bytes().take_while(u8::is_ascii_digit).count() == 3
+    };
+    if items[1..].iter().any(is_thousands) {
+        return Err(format!(
+            "a comma makes a list, so write {text:?} without thousands separators"
+        ));
+    }
+    Ok(items)
+}
+
+#[derive(Clone, Debug, Default)]
+struct Layer(Vec<Assignment>);
+
+impl Layer {
+    fn overlay(&mut self, over: &Self) {
+        self.0.retain(|old| !over.replaces(old.key));
+        self.0.extend_from_slice(&over.0);
+    }
+
+    /// A count of handshakes and a duration are two ways to say how long, so each replaces both.
+    fn replaces(&self, key: &str) -> bool {
+        let is_length = |key| matches!(key, "handshakes" | "duration");
+        let replaces = |new: &Assignment| new.key == key || is_length(new.key) && is_length(key);
+        self.0.iter().any(replaces)
+    }
+
+    fn combinations(&self) -> usize {
+        let lengths = self.0.iter().map(|assignment| assignment.values.len());
+        lengths.fold(1, usize::saturating_mul)
+    }
+
+    fn point(
+        &self,
+        index: usize,
+        case: Option<&String>,
+        swept: &[&'static str],
+    ) -> Result<Point, Mistake> {
+        let (mut setup, mut stride) = (Setup::default(), self.combinations());
+        let mut typed = Vec::new();
+        for Assignment {
+            key,
+            values,
+            origin,
+        } in &self.0
+        {
+            stride /= values.len();
+            let value = &values[index / stride % values.len()];
+            let set = setup.set(key, value);
+            set.map_err(|why| origin.mistake(key, why))?;
+            typed.push((*key, Some(value.clone())));
+        }
+        setup.check().map_err(|conflict| {
+            let blamed = self.0.iter().find(|a| a.key == conflict.parameter);
+            let origin = blamed.map_or(&Origin::Flag, |assignment| &assignment.origin);
+            origin.mistake(conflict.parameter, conflict.message)
+        })?;
+        // One case may sweep a key that another leaves at its default.
+        typed.extend(setup.values());
+        let label = |&key: &&'static str| {
+            let value = typed
+                .iter()
+                .find(|typed| typed.0 == key)
+                .and_then(|t| t.1.clone());
+            (key, value.unwrap_or_else(|| "none".to_owned()))
+        };
+        let case = case.map(|name| ("case", name.clone()));
+        let labels = case.into_iter().chain(swept.iter().map(label)).collect();
+        Ok(Point { labels, setup })
+    }
+}
+
+/// A known key, and values that it accepts.
+#[derive(Clone, Debug)]
+struct Assignment {
+    key: &'static str,
+    values: Vec<String>,
+    origin: Origin,
+}
+
+impl Assignment {
+    fn new(typed_key: &str, values: Vec<String>, origin: Origin) -> Result<Self, Mistake> {
+        let checked = setup::known_key(typed_key).and_then(|key| {
+            if values.is_empty() {
+                return Err("the list is empty".to_owned());
+            }
+            let mut trial = Setup::default();
+            values.iter().try_for_each(|value| trial.set(key, value))?;
+            Ok(key)
+        });
+        let key = checked.map_err(|why| origin.mistake(typed_key, why))?;
+        Ok(Self {
+            key,
+            values,
+            origin,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests;
