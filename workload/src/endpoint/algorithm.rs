@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use oqs::kem::Algorithm as Kem;
 use oqs::sig::Algorithm as Sig;
+use pkcs8::ObjectIdentifier;
 
 /// A TLS key exchange group: classical, post-quantum, or a hybrid of the two.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,7 +22,7 @@ pub struct SignatureAlgorithm {
     name: &'static str,
     pub(super) code: u16,
     /// Of the signature. Post-quantum keys go by the same identifier.
-    pub(super) oid: &'static str,
+    oid: &'static str,
     pub(super) family: Family,
 }
 
@@ -108,7 +109,21 @@ impl SignatureAlgorithm {
         Self::new("slhdsa_sha2_256f", 0x0916, "2.16.840.1.101.3.4.3.25", Family::SlhDsa),
         Self::new("slhdsa_shake_128s", 0x0917, "2.16.840.1.101.3.4.3.26", Family::SlhDsa),
         Self::new("slhdsa_shake_128f", 0x0918, "2.16.840.1.101.3.4.3.27", Family::SlhDsa),
+        Self::new("slhdsa_shake_192s", 0x0919, "2.16.840.1.101.3.4.3.28", Family::SlhDsa),
+        Self::new("slhdsa_shake_192f", 0x091a, "2.16.840.1.101.3.4.3.29", Family::SlhDsa),
+        Self::new("slhdsa_shake_256s", 0x091b, "2.16.840.1.101.3.4.3.30", Family::SlhDsa),
+        Self::new("slhdsa_shake_256f", 0x091c, "2.16.840.1.101.3.4.3.31", Family::SlhDsa),
     ];
+
+    /// Those that are post-quantum, alone or in a hybrid.
+    pub(super) fn post_quantum() -> impl Iterator<Item = Self> {
+        let all = Self::ALL.iter().copied();
+        all.filter(|a| !matches!(a.family, Family::Ecdsa(_) | Family::Rsa { .. }))
+    }
+
+    pub(super) fn oid(self) -> ObjectIdentifier {
+        ObjectIdentifier::new_unwrap(self.oid)
+    }
 
     const fn new(name: &'static str, code: u16, oid: &'static str, family: Family) -> Self {
         Self {

@@ -14,6 +14,8 @@ use super::{KeyExchange, SignatureAlgorithm};
 pub struct Settings {
     pub transport: Transport,
     pub kx: KeyExchange,
+    /// Also accept groups other than `kx`, for a peer whose tastes are unknown.
+    pub other_groups: bool,
     pub sig: SignatureAlgorithm,
     /// From the leaf's issuer towards the root. The last one, or else `sig`, fills the rest.
     pub issuer_sig: Vec<SignatureAlgorithm>,
@@ -21,6 +23,7 @@ pub struct Settings {
     pub chain_bytes: Option<usize>,
     pub cert: Option<PathBuf>,
     pub key: Option<PathBuf>,
+    pub ca: Option<PathBuf>,
     pub compression: Compression,
     pub mtls: bool,
     pub resume: bool,
@@ -29,6 +32,8 @@ pub struct Settings {
 
     pub nagle: bool,
     pub congestion: String,
+    /// Whether TCP sockets ask for `congestion`. If not, the route or the system decides.
+    pub congestion_by_socket: bool,
     /// QUIC's initial congestion window in packets. TCP takes its own from the route.
     pub quic_initial_window: u32,
 
@@ -77,11 +82,6 @@ impl Settings {
         let quic = self.transport == Transport::Quic;
         let own_chain = self.cert.is_some();
         let conflicts = [
-            (
-                own_chain && self.key.is_none(),
-                "cert",
-                "your own chain needs its private key; add key",
-            ),
             (
                 !own_chain && self.key.is_some(),
                 "key",
@@ -147,6 +147,9 @@ impl Default for Settings {
             chain_bytes: None,
             cert: None,
             key: None,
+            ca: None,
+ other_groups: false,
+ congestion_by_socket: false,
             compression: Compression::None,
             mtls: false,
             resume: false,

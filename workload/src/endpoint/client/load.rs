@@ -1,0 +1,164 @@
+//! When connections start.
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Mutex, mpsc};
+use std::thread::{self, Scope};
+use std::time::{Duration, Instant};
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use tlsprof_dissect::Side;
+
+use super::attempt::Attempt;
+use super::{Client, Progress, quic, tcp};
+use crate::endpoint::tally::{Ledger, lock};
+use crate::endpoint::trace::Trace;
+use crate::endpoint::{Arrivals, Error, Settings, TICK, Tally, threads};
+
+/// Past this many connections under way, an open loop's next ones start late, and say so.
+const MAX_OPEN_CONNECTIONS: usize = 1000;
+/// Keeps a closed loop from spinning against a server that is down.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(10);
+
+pub(super) struct Load<'a> {
+    client: &'a Client,
+    plan: &'a Settings,
+    progress: &'a Progress,
+    ledger: Ledger,
+    started: Instant,
+    claimed: AtomicU64,
+}
+
+impl<'a> Load<'a> {
+    pub(super) fn new(client: &'a Client, plan: &'a Settings, progress: &'a Progress) -> Self {
+        Self {
+            client,
+            plan,
+            progress,
+            ledger: Ledger::new(Side::Client),
+            started: Instant::now(),
+            claimed: AtomicU64::new(0),
+        }
+    }
+
+    pub(super) fn run(self) -> Result<Tally, Error> {
+        threads::on_cpus(&self.plan.client_cpus, || match self.plan.arrival_rate {
+            Some(rate) => self.open_loop(rate),
+            None => self.closed_loop(),
+        })??;
+        Ok(self.ledger.take())
+    }
+
+    fn closed_loop(&self) -> Result<(), Error> {
+        let planned = self.plan.planned_handshakes().unwrap_or(u64::MAX);
+        let client = || {
+            while self.claim(self.started.elapsed()) {
+                if !self.connect(None) {
+                    thread::sleep(PAUSE_AFTER_FAILURE);
+                }
+            }
+        };
+        let mut clients = 0..planned.min(self.plan.clients as u64);
+        thread::scope(|scope| clients.try_for_each(|_| self.spawn(scope, client)))
+    }
+
+    /// Hands each intended start to an idle thread, and starts a thread when none is idle.
+    fn open_loop(&self, rate: f64) -> Result<(), Error> {
+        let (starts, queue) = mpsc::channel();
+        let (queue, unfinished) = (Mutex::new(queue), AtomicUsize::new(0));
+        let next = || lock(&queue).recv().ok().filter(|_| !self.progress.is_stopped());
+        let worker = || {
+            while let Some(intended) = next() {
+                self.connect(Some(intended));
+                unfinished.fetch_sub(1, Ordering::Relaxed);
+            }
+        };
+        thread::scope(|scope| {
+            // Owned here, so that the workers see it close before the scope waits for them.
+            let starts = starts;
+            let mut workers = 0;
+            let schedule = schedule(self.plan.arrivals, rate, self.plan.seed);
+            for offset in schedule.take_while(|offset| self.claim(*offset)) {
+                let busy = unfinished.fetch_add(1, Ordering::Relaxed);
+                if busy >= workers && workers < MAX_OPEN_CONNECTIONS {
+                    self.spawn(scope, worker)?;
+                    workers += 1;
+                }
+                let intended = self.started + offset;
+                if !self.sleep_until(intended) || starts.send(intended).is_err() {
+                    break;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Whether one more connection may start, this long into the load.
+    fn claim(&self, offset: Duration) -> bool {
+        let planned = self.plan.planned_handshakes().unwrap_or(u64::MAX);
+        !self.progress.is_stopped()
+            && self.plan.duration.is_none_or(|duration| offset < duration)
+            && self.claimed.fetch_add(1, Ordering::Relaxed) < planned
+    }
+
+    fn sleep_until(&self, moment: Instant) -> bool {
+        while let Some(left) = moment.checked_duration_since(Instant::now()) {
+            if self.progress.is_stopped() {
+                return false;
+            }
+            thread::sleep(left.min(TICK));
+        }
+        true
+    }
+
+    fn spawn<'s>(&'s self, scope: &'s Scope<'s, '_>, work: impl FnOnce() + Send + 's) -> Result<(), Error> {
+        let spawned = threads::builder(Side::Client).spawn_scoped(scope, || {
+            threads::begin(self.plan);
+            work();
+        });
+        spawned.map(drop).map_err(Error::system("start a client's thread"))
+    }
+
+    /// Makes one connection, and tells whether it went well.
+    fn connect(&self, intended: Option<Instant>) -> bool {
+        let mut trace = Trace::default();
+        let mut attempt = Attempt::new(self.client, self.progress);
+        let result = trace.during(|| match &self.client.quic {
+            Some(config) => quic::connect(config, &mut attempt),
+            None => tcp::connect(&mut attempt),
+        });
+        trace.late = intended.map(|intended| attempt.began - intended);
+        let start = intended.unwrap_or(attempt.began);
+        let latency = attempt.established.map(|end| end - start);
+        let went_well = result.is_ok();
+        self.ledger.record(trace, result.map(|()| latency));
+        self.progress.finished.fetch_add(1, Ordering::Relaxed);
+        went_well
+    }
+}
+
+/// The intended starts of an open loop, from its beginning.
+fn schedule(arrivals: Arrivals, rate: f64, seed: u64) -> impl Iterator<Item = Duration> {
+    let mut random = StdRng::seed_from_u64(seed);
+    let periods = std::iter::successors(Some(0.0), move |periods| match arrivals {
+        Arrivals::Even => Some(periods + 1.0),
+        Arrivals::Poisson => Some(periods + random.sample::<f64, _>(rand_distr::Exp1)),
+    });
+    periods.map(move |periods| Duration::from_secs_f64(periods / rate))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn poisson_arrivals_keep_the_rate_and_repeat_by_seed() {
+        let starts = |seed| Vec::from_iter(schedule(Arrivals::Poisson, 100.0, seed).take(10_001));
+        let first = starts(1);
+        assert!((97.0..103.0).contains(&first[10_000].as_secs_f64()));
+        // Of exponential gaps, 1/e are longer than the mean.
+        let long = first.windows(2).filter(|s| (s[1] - s[0]).as_millis() >= 10);
+        assert!((3500..3850).contains(&long.count()));
+        assert!(first == starts(1) && first != starts(2));
+    }
+}

@@ -1,0 +1,158 @@
+//! One connection over QUIC, from a socket of its own. Each request takes a stream.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Instant;
+
+use quinn_proto::crypto::rustls::{HandshakeData, QuicClientConfig};
+use quinn_proto::{
+    ClientConfig, Connection, ConnectionHandle, DatagramEvent, Dir, Endpoint, EndpointConfig, Event, StreamId,
+};
+
+use super::attempt::Attempt;
+use crate::endpoint::http::ResponseReader;
+use crate::endpoint::quic::{self, Port};
+use crate::endpoint::trace::{Op, timed};
+use crate::endpoint::wire::is_pending;
+use crate::endpoint::{Error, Settings};
+
+/// H3_NO_ERROR, which suits an HTTP/3 server as well as ours.
+const GOODBYE: u16 = 0x100;
+
+pub(super) struct Config {
+    endpoint: Arc<EndpointConfig>,
+    connection: ClientConfig,
+}
+
+impl Config {
+    pub(super) fn new(settings: &Settings, tls: Arc<rustls::ClientConfig>) -> Result<Self, Error> {
+        let tls = QuicClientConfig::try_from(tls).map_err(|e| Error::Tls(e.to_string()))?;
+        let mut connection = ClientConfig::new(Arc::new(tls));
+        connection.transport_config(quic::transport_config(settings));
+        Ok(Self {
+            endpoint: quic::endpoint_config(),
+            connection,
+        })
+    }
+}
+
+pub(super) fn connect(config: &Config, attempt: &mut Attempt<'_>) -> io::Result<()> {
+    let (server, name) = (attempt.client.server, attempt.client.name.to_str());
+    let anywhere: IpAddr = match server {
+        SocketAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
+        SocketAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
+    };
+    let endpoint = timed(Op::Quic, || Endpoint::new(config.endpoint.clone(), None, false, None));
+    let mut port = timed(Op::Connect, || Port::bind((anywhere, 0).into(), endpoint))?;
+    timed(Op::Connect, || port.socket.connect(server))?;
+    let (now, config) = (Instant::now(), config.connection.clone());
+    let started = timed(Op::Quic, || port.endpoint.connect(now, config, server, &name));
+    let (handle, connection) = started.map_err(io::Error::other)?;
+    // QUIC's latency starts with the ClientHello, which is ready only now.
+    attempt.began = Instant::now();
+    let mut exchange = Exchange {
+        port,
+        handle,
+        connection,
+        answered: 0,
+        asking: None,
+    };
+    let result = exchange.run(attempt);
+    exchange.connection.close(Instant::now(), GOODBYE.into(), Default::default());
+    result.and(exchange.transmit())
+}
+
+struct Exchange {
+    port: Port,
+    handle: ConnectionHandle,
+    connection: Connection,
+    answered: usize,
+    asking: Option<(StreamId, ResponseReader)>,
+}
+
+impl Exchange {
+    fn run(&mut self, attempt: &mut Attempt<'_>) -> io::Result<()> {
+        if self.connection.has_0rtt() {
+            self.converse(attempt)?;
+        }
+        loop {
+            self.transmit()?;
+            self.handle_events(attempt)?;
+            if attempt.established.is_some() {
+                let more = self.converse(attempt)?;
+                // Until HANDSHAKE_DONE, the server may lack our Finished, and we its tickets.
+                if !more && self.connection.stats().frame_rx.handshake_done > 0 {
+                    return Ok(());
+                }
+                self.transmit()?;
+            }
+            attempt.check()?;
+            let timer = self.connection.poll_timeout();
+            timed(Op::Poll, || self.port.sleep(timer));
+            self.receive()?;
+        }
+    }
+
+    fn handle_events(&mut self, attempt: &mut Attempt<'_>) -> io::Result<()> {
+        while let Some(event) = self.connection.poll() {
+            match event {
+                Event::Connected => {
+                    let data = self.connection.crypto_session().handshake_data();
+                    let data = data.and_then(|data| data.downcast::<HandshakeData>().ok());
+                    attempt.establish(data.and_then(|data| data.protocol).as_deref());
+                    if !self.connection.accepted_0rtt() {
+                        self.asking = None;
+                    }
+                }
+                Event::ConnectionLost { reason } => return Err(io::Error::other(reason)),
+                Event::Stream(_) => attempt.renew(),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads the current response, and asks again once it is whole. Tells whether any is left.
+    fn converse(&mut self, attempt: &Attempt<'_>) -> io::Result<bool> {
+        if let Some((id, response)) = &mut self.asking {
+            if !quic::read(&mut self.connection, *id, |bytes| response.push(bytes))? {
+                return Ok(true);
+            }
+            if !response.is_done() {
+                return Err(io::Error::other("the response was cut short"));
+            }
+            (self.asking, self.answered) = (None, self.answered + 1);
+        }
+        // Any other server speaks HTTP/3, and gets the handshake alone.
+        let request = attempt.request(self.answered);
+        let Some(request) = request.filter(|_| attempt.is_own_server()) else {
+            return Ok(false);
+        };
+        if let Some(id) = self.connection.streams().open(Dir::Bi) {
+            quic::write(&mut self.connection, id, &request)?;
+            self.connection.send_stream(id).finish().map_err(io::Error::other)?;
+            self.asking = Some((id, ResponseReader::default()));
+        }
+        Ok(true)
+    }
+
+    fn receive(&mut self) -> io::Result<()> {
+        // A bound, so that a long response is acknowledged as it comes.
+        for _ in 0..64 {
+            match self.port.receive() {
+                Ok(Some(DatagramEvent::ConnectionEvent(_, event))) => {
+                    timed(Op::Quic, || self.connection.handle_event(event));
+                }
+                Ok(_) => {}
+                Err(error) if is_pending(&error) => break,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn transmit(&mut self) -> io::Result<()> {
+        self.port.transmit(self.handle, &mut self.connection)
+    }
+}

@@ -1,0 +1,140 @@
+//! One connection over TCP, with blocking calls.
+
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use rustls::{ClientConnection, Connection};
+use socket2::Socket;
+
+use super::attempt::Attempt;
+use crate::endpoint::http::ResponseReader;
+use crate::endpoint::trace::{Op, timed};
+use crate::endpoint::wire::{self, Wire, is_pending};
+
+/// How long the server gets to close first.
+const LINGER: Duration = Duration::from_secs(1);
+
+pub(super) fn connect(attempt: &mut Attempt<'_>) -> io::Result<()> {
+    let socket = open(attempt)?;
+    let (config, name) = (attempt.client.tls.clone(), attempt.client.name.clone());
+    let tls = timed(Op::Tls, || ClientConnection::new(config, name));
+    let mut tls = tls.map_err(io::Error::other)?;
+    let mut sent_early = false;
+    if let Some((mut early, request)) = tls.early_data().and_then(|e| Some((e, attempt.request(0)?)))
+        && early.bytes_left() >= request.len()
+    {
+        timed(Op::Tls, || early.write_all(&request))?;
+        sent_early = true;
+    }
+    let mut exchange = Exchange {
+        wire: Wire::new(socket, tls),
+        attempt,
+        response: ResponseReader::default(),
+    };
+    exchange.handshake()?;
+    exchange.requests(sent_early)?;
+    exchange.close()
+}
+
+fn open(attempt: &mut Attempt<'_>) -> io::Result<Socket> {
+    let server = attempt.client.server;
+    let socket = timed(Op::Connect, || wire::socket(&attempt.client.settings, server))?;
+    attempt.began = Instant::now();
+    loop {
+        // After each tick the call gives up, and the next one waits on for the same SYN-ACK.
+        let Err(error) = timed(Op::Connect, || socket.connect(&server.into())) else {
+            return Ok(socket);
+        };
+        match error.raw_os_error() {
+            Some(libc::EINPROGRESS | libc::EALREADY | libc::EINTR) => attempt.check()?,
+            _ => return Err(error),
+        }
+    }
+}
+
+struct Exchange<'a, 'b> {
+    wire: Wire,
+    attempt: &'a mut Attempt<'b>,
+    response: ResponseReader,
+}
+
+impl Exchange<'_, '_> {
+    fn handshake(&mut self) -> io::Result<()> {
+        self.flush()?;
+        while self.wire.tls.is_handshaking() {
+            if self.wire.closed {
+                return Err(io::Error::other("the server closed during the handshake"));
+            }
+            self.receive()?;
+            self.flush()?;
+        }
+        self.attempt.establish(self.wire.tls.alpn_protocol());
+        Ok(())
+    }
+
+    fn requests(&mut self, sent_early: bool) -> io::Result<()> {
+        let accepted = matches!(&self.wire.tls, Connection::Client(c) if c.is_early_data_accepted());
+        let mut answered = 0;
+        while let Some(request) = self.attempt.request(answered) {
+            if answered > 0 || !(sent_early && accepted) {
+                self.response = ResponseReader::default();
+                self.wire.tls.writer().write_all(&request)?;
+                self.flush()?;
+            }
+            while !self.response.is_done() && !self.wire.closed {
+                if self.receive()? {
+                    self.attempt.renew();
+                }
+            }
+            if !self.response.may_end_here() {
+                return Err(io::Error::other("the server closed before its response was whole"));
+            }
+            answered += 1;
+        }
+        Ok(())
+    }
+
+    /// The side that closes first keeps the port in TIME_WAIT, and a client would run out.
+    fn close(mut self) -> io::Result<()> {
+        let since = Instant::now();
+        let patient = |attempt: &Attempt<'_>| since.elapsed() < LINGER && attempt.check().is_ok();
+        if self.attempt.client.settings.requests == 0 {
+            self.wire.tls.send_close_notify();
+            self.flush()?;
+            // A server that refuses the client's certificate says so only now.
+            while !self.wire.closed && patient(self.attempt) {
+                match self.receive() {
+                    Err(error) if error.kind() == io::ErrorKind::Other => return Err(error),
+                    Err(_) => return Ok(()),
+                    Ok(_) => {}
+                }
+            }
+        }
+        while patient(self.attempt) {
+            match io::Read::read(&mut self.wire.socket, &mut [0; 256]) {
+                Ok(1..) => {}
+                Err(error) if is_pending(&error) => {}
+                Ok(0) | Err(_) => break,
+            }
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        loop {
+            match self.wire.flush() {
+                Err(error) if is_pending(&error) => self.attempt.check()?,
+                result => return result,
+            }
+        }
+    }
+
+    /// Waits for a tick at most, and tells whether anything came.
+    fn receive(&mut self) -> io::Result<bool> {
+        self.attempt.check()?;
+        match self.wire.receive(|bytes| self.response.push(bytes)) {
+            Err(error) if is_pending(&error) => Ok(false),
+            result => result.map(|()| true),
+        }
+    }
+}

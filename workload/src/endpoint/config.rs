@@ -1,0 +1,148 @@
+//! The rustls configuration of each side.
+
+use std::fmt;
+use std::sync::Arc;
+
+use rustls::client::Resumption;
+use rustls::compress::{self, CertCompressor, CertDecompressor, DecompressionFailed};
+use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert, ServerSessionMemoryCache};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::version::{TLS12, TLS13};
+use rustls::{CertificateCompressionAlgorithm, ClientConfig, ServerConfig};
+use tlsprof_dissect::{Side, Transport};
+
+use super::client::Tickets;
+use super::provider::provider;
+use super::trace::{self, KeyLog, Op, timed};
+use super::{Compression, Credentials, Error, KeyExchange, Settings, http};
+
+pub(super) fn client(settings: &Settings, credentials: &Credentials) -> Result<Arc<ClientConfig>, Error> {
+    let mut groups = Vec::from_iter(refused_group(settings));
+    groups.push(settings.kx);
+    if settings.other_groups {
+        let classical = KeyExchange::ALL.iter().filter(|kx| kx.kem.is_none());
+        let others: Vec<_> = classical.filter(|kx| !groups.contains(kx)).collect();
+        groups.extend(others);
+    }
+    let versions: &[_] = match settings.other_groups || settings.kx.kem.is_none() {
+        true => &[&TLS13, &TLS12],
+        false => &[&TLS13],
+    };
+    let builder = ClientConfig::builder_with_provider(provider(&groups))
+        .with_protocol_versions(versions)?
+        .dangerous()
+        .with_custom_certificate_verifier(credentials.server_verifier());
+    let mut config = match credentials.certified_key(Side::Client)? {
+        Some(key) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(key))),
+        None => builder.with_no_client_auth(),
+    };
+    config.alpn_protocols = match settings.transport {
+        Transport::Quic => vec![http::OWN_PROTOCOL.into(), b"h3".into()],
+        // Servers of other protocols may refuse an offer of HTTP.
+        Transport::Tcp if settings.requests == 0 => Vec::new(),
+        Transport::Tcp => http_protocols(),
+    };
+    config.resumption = match settings.resumes() {
+        true => Resumption::store(Arc::new(Tickets::default())),
+        false => Resumption::disabled(),
+    };
+    config.enable_early_data = settings.early_data;
+    (config.cert_compressors, config.cert_decompressors) = compression(settings.compression);
+    config.key_log = Arc::new(KeyLog);
+    Ok(Arc::new(config))
+}
+
+/// `greet` is the application's part: it runs once a ClientHello is read, before the answer.
+pub(super) fn server(
+    settings: &Settings,
+    credentials: &Credentials,
+    greet: impl Fn() + Send + Sync + 'static,
+) -> Result<Arc<ServerConfig>, Error> {
+    let mut groups = match settings.other_groups {
+        true => KeyExchange::ALL.to_vec(),
+        false => vec![settings.kx],
+    };
+    groups.retain(|kx| Some(*kx) != refused_group(settings));
+    let provider = provider(&groups);
+    let builder = ServerConfig::builder_with_provider(provider.clone());
+    let builder = builder.with_protocol_versions(&[&TLS13])?;
+    let builder = match settings.mtls {
+        true => builder.with_client_cert_verifier(credentials.client_verifier(provider)?),
+        false => builder.with_no_client_auth(),
+    };
+    let key = credentials.certified_key(Side::Server)?;
+    let key = Arc::new(key.ok_or_else(|| Error::Tls("the server has no certificate".into()))?);
+    let mut config = builder.with_cert_resolver(Arc::new(Greeter { key, greet }));
+    config.alpn_protocols = http_protocols();
+    if settings.resumes() {
+        config.session_storage = ServerSessionMemoryCache::new(2 * Tickets::CAPACITY);
+    } else {
+        config.session_storage = Arc::new(NoServerSessionStorage {});
+        config.send_tls13_tickets = 0;
+    }
+    if settings.early_data {
+        config.send_half_rtt_data = true;
+        config.max_early_data_size = match settings.transport {
+            Transport::Tcp => 16_384,
+            Transport::Quic => u32::MAX, // RFC 9001 §4.6.1
+        };
+    }
+    (config.cert_compressors, config.cert_decompressors) = compression(settings.compression);
+    config.key_log = Arc::new(KeyLog);
+    Ok(Arc::new(config))
+}
+
+/// The classical group that provokes a HelloRetryRequest.
+fn refused_group(settings: &Settings) -> Option<KeyExchange> {
+    let mut groups = KeyExchange::ALL.iter().copied();
+    groups.find(|kx| settings.hello_retry && kx.kem.is_none() && *kx != settings.kx)
+}
+
+fn http_protocols() -> Vec<Vec<u8>> {
+    vec![http::OWN_PROTOCOL.into(), b"http/1.1".into()]
+}
+
+/// Choosing a certificate is where rustls calls the application, over TCP and QUIC alike.
+struct Greeter<F> {
+    key: Arc<CertifiedKey>,
+    greet: F,
+}
+
+impl<F: Fn() + Send + Sync> ResolvesServerCert for Greeter<F> {
+    fn resolve(&self, _hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        if trace::first_greeting() {
+            (self.greet)();
+        }
+        Some(self.key.clone())
+    }
+}
+
+impl<F> fmt::Debug for Greeter<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.key.fmt(f)
+    }
+}
+
+/// rustls compresses a chain once and keeps the result, so only decompression is timed.
+fn compression(choice: Compression) -> (Vec<&'static dyn CertCompressor>, Vec<&'static dyn CertDecompressor>) {
+    const ZLIB: &dyn CertDecompressor = &Timed(compress::ZLIB_DECOMPRESSOR);
+    const BROTLI: &dyn CertDecompressor = &Timed(compress::BROTLI_DECOMPRESSOR);
+    match choice {
+        Compression::None => Default::default(),
+        Compression::Zlib => (vec![compress::ZLIB_COMPRESSOR], vec![ZLIB]),
+        Compression::Brotli => (vec![compress::BROTLI_COMPRESSOR], vec![BROTLI]),
+    }
+}
+
+#[derive(Debug)]
+struct Timed(&'static dyn CertDecompressor);
+
+impl CertDecompressor for Timed {
+    fn decompress(&self, input: &[u8], output: &mut [u8]) -> Result<(), DecompressionFailed> {
+        timed(Op::Decompress, || self.0.decompress(input, output))
+    }
+
+    fn algorithm(&self) -> CertificateCompressionAlgorithm {
+        self.0.algorithm()
+    }
+}

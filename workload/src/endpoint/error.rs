@@ -1,0 +1,63 @@
+//! Why an endpoint cannot run.
+
+use std::io;
+use std::path::PathBuf;
+
+use tlsprof_dissect::Side;
+use tlsprof_dissect::units::format_count;
+
+use super::Conflict;
+
+/// Why an endpoint cannot run. A single connection that fails is counted in the tally instead.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error(transparent)]
+    Conflict(#[from] Conflict),
+    #[error("cannot use {}: {cause}", path.display())]
+    File { path: PathBuf, cause: String },
+    #[error("cannot issue certificates: {0}")]
+    Issue(String),
+    #[error(
+        "the chain is {} bytes without padding, more than the {} asked for; raise chain-bytes, \
+         or choose a smaller sig or chain-depth",
+        format_count(*bytes as u64),
+        format_count(*wanted as u64)
+    )]
+    ChainTooLarge { bytes: usize, wanted: usize },
+    #[error(
+        "the {side}'s flight would be {} bytes, and rustls carries at most 65,535; choose a \
+         smaller sig, chain-depth or chain-bytes",
+        format_count(*bytes as u64)
+    )]
+    FlightTooLarge { side: Side, bytes: usize },
+    #[error(
+        "a handshake with these certificates fails ({0}); check that cert has the leaf first, \
+         that key is the leaf's, and that ca holds the chain's root"
+    )]
+    Rehearsal(String),
+    #[error("{0:?} is neither a host name nor an IP address")]
+    ServerName(String),
+    #[error("cannot set up TLS: {0}")]
+    Tls(String),
+    #[error("cannot {action}: {cause}")]
+    System { action: String, cause: io::Error },
+    #[error("the warm-up failed: {0}")]
+    WarmUp(String),
+}
+
+impl Error {
+    /// For `map_err`. `action` completes "cannot ...".
+    pub(super) fn system<E: Into<io::Error>>(action: impl Into<String>) -> impl FnOnce(E) -> Self {
+        move |cause| Self::System {
+            action: action.into(),
+            cause: cause.into(),
+        }
+    }
+}
+
+impl From<rustls::Error> for Error {
+    fn from(error: rustls::Error) -> Self {
+        Self::Tls(error.to_string())
+    }
+}

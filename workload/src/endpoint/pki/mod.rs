@@ -1,0 +1,214 @@
+//! Certificates, keys, and whom each side trusts.
+
+mod hierarchy;
+mod issue;
+mod pem;
+mod rehearsal;
+mod verifier;
+
+use std::fmt;
+use std::sync::Arc;
+
+use rustls::client::danger::ServerCertVerifier;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::ServerName;
+use rustls::server::danger::ClientCertVerifier;
+use rustls::sign::CertifiedKey;
+use serde::{Deserialize, Serialize};
+use tlsprof_dissect::{PerSide, Side};
+
+use super::provider::load_key;
+use super::trace::Trace;
+use super::{Error, Settings};
+use hierarchy::Hierarchy;
+use issue::Role;
+use verifier::Trust;
+
+/// The name that every generated server certificate has.
+const LAB_NAME: &str = "tlsprof.test";
+
+/// What the endpoints prove themselves with, and what they trust. It holds private keys, and
+/// serializes so that each side can run in a process of its own.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Credentials {
+    identities: PerSide<Option<Identity>>,
+    server_name: String,
+    trusted_servers: Trust,
+    client_roots: Vec<Vec<u8>>,
+    generated_root: Option<Vec<u8>>,
+}
+
+/// All in DER.
+#[derive(Clone, Serialize, Deserialize)]
+struct Identity {
+    chain: Vec<Vec<u8>>,
+    key: Vec<u8>,
+}
+
+impl Credentials {
+    /// For both ends of a run: generates or reads them, and proves that they work.
+    pub fn prepare(settings: &Settings) -> Result<Self, Error> {
+        Self::for_both(settings, &[])
+    }
+
+    /// For a server on its own, under these further host names and addresses. `ca` names the
+    /// roots of its clients.
+    pub fn for_server(settings: &Settings, names: &[String]) -> Result<Self, Error> {
+        let mut own = settings.clone();
+        let client_roots = own.ca.take().map(|path| pem::read_certificates(&path));
+        let mut credentials = Self::for_both(&own, names)?;
+        if let Some(roots) = client_roots {
+            (credentials.client_roots, credentials.identities.client) = (roots?, None);
+        }
+        Ok(credentials)
+    }
+
+    /// For a client on its own. With `verify`, it trusts `ca`, or else the system's roots.
+    pub fn for_client(settings: &Settings, server_name: &str, verify: bool) -> Result<Self, Error> {
+        settings.check()?;
+        let trusted_servers = match &settings.ca {
+            _ if !verify => Trust::Anyone,
+            Some(path) => Trust::named(pem::read_certificates(path)?),
+            None => {
+                let roots = rustls_native_certs::load_native_certs().certs;
+                Trust::named(roots.iter().map(|der| der.to_vec()).collect())
+            }
+        };
+        Ok(Self {
+            identities: PerSide {
+                client: Identity::read(settings)?,
+                server: None,
+            },
+            server_name: server_name.to_owned(),
+            trusted_servers,
+            client_roots: Vec::new(),
+            generated_root: None,
+        })
+    }
+
+    fn for_both(settings: &Settings, names: &[String]) -> Result<Self, Error> {
+        settings.check()?;
+        let own = Identity::read(settings)?;
+        let mut credentials = Self {
+            trusted_servers: own.as_ref().map_or(Trust::Anyone, Identity::own_trust),
+            identities: PerSide {
+                client: None,
+                server: own,
+            },
+            server_name: LAB_NAME.to_owned(),
+            client_roots: Vec::new(),
+            generated_root: None,
+        };
+        let generated = credentials.generate_missing(settings, names);
+        generated.map_err(|error| Error::Issue(error.to_string()))?;
+        if let Some(path) = &settings.ca {
+            credentials.trusted_servers = Trust::Roots {
+                roots: pem::read_certificates(path)?,
+                check_name: false,
+            };
+        }
+        let bytes = credentials.chain_bytes();
+        if let Some(wanted) = settings.chain_bytes.filter(|wanted| bytes > *wanted) {
+            return Err(Error::ChainTooLarge { bytes, wanted });
+        }
+        Trace::ended().during(|| rehearsal::rehearse(settings, &credentials))?;
+        Ok(credentials)
+    }
+
+    fn generate_missing(&mut self, settings: &Settings, names: &[String]) -> issue::Fallible<()> {
+        if self.identities.server.is_some() && !settings.mtls {
+            return Ok(());
+        }
+        let hierarchy = Hierarchy::generate(settings)?;
+        if self.identities.server.is_none() {
+            let names = [&[LAB_NAME.to_owned()], names].concat();
+            let server = hierarchy.identity(LAB_NAME, Role::Server(&names), settings.chain_bytes);
+            self.identities.server = Some(server?);
+            self.trusted_servers = Trust::named(vec![hierarchy.root.clone()]);
+            self.generated_root = Some(hierarchy.root.clone());
+        }
+        if settings.mtls {
+            self.identities.client = Some(hierarchy.identity("tlsprof client", Role::Client, None)?);
+            self.client_roots = vec![hierarchy.root];
+        }
+        Ok(())
+    }
+
+    /// The certificates that the server sends.
+    pub fn chain_pem(&self) -> String {
+        pem::encode_certificates(self.server_chain())
+    }
+
+    /// The DER size of the certificates that the server sends.
+    pub fn chain_bytes(&self) -> usize {
+        self.server_chain().iter().map(Vec::len).sum()
+    }
+
+    /// The root of the server's chain, if that was generated.
+    pub fn root_pem(&self) -> Option<String> {
+        Some(pem::encode("CERTIFICATE", self.generated_root.as_ref()?))
+    }
+
+    /// The client's chain, and then its private key.
+    pub fn client_pem(&self) -> Option<String> {
+        let Identity { chain, key } = self.identities.client.as_ref()?;
+        Some(pem::encode_certificates(chain) + &pem::encode("PRIVATE KEY", key))
+    }
+
+    fn server_chain(&self) -> &[Vec<u8>] {
+        self.identities.server.as_ref().map_or(&[], |server| &server.chain)
+    }
+
+    pub(super) fn server_name(&self) -> Result<ServerName<'static>, Error> {
+        let name = ServerName::try_from(self.server_name.clone());
+        name.map_err(|_| Error::ServerName(self.server_name.clone()))
+    }
+
+    pub(super) fn certified_key(&self, side: Side) -> Result<Option<CertifiedKey>, Error> {
+        let Some(Identity { chain, key }) = &self.identities[side] else {
+            return Ok(None);
+        };
+        let chain = chain.iter().cloned().map(Into::into).collect();
+        Ok(Some(CertifiedKey::new(chain, load_key(key)?)))
+    }
+
+    pub(super) fn server_verifier(&self) -> Arc<dyn ServerCertVerifier> {
+        self.trusted_servers.verifier()
+    }
+
+    pub(super) fn client_verifier(&self, provider: Arc<CryptoProvider>) -> Result<Arc<dyn ClientCertVerifier>, Error> {
+        Ok(verifier::client_verifier(&self.client_roots, provider)?)
+    }
+}
+
+impl fmt::Debug for Credentials {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Credentials({})", self.server_name)
+    }
+}
+
+impl Identity {
+    fn read(settings: &Settings) -> Result<Option<Self>, Error> {
+        let Some(cert) = &settings.cert else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            chain: pem::read_certificates(cert)?,
+            key: pem::read_key(settings.key.as_ref().unwrap_or(cert))?,
+        }))
+    }
+
+    /// Without its root, a user's chain can be verified up to its last certificate.
+    fn own_trust(&self) -> Trust {
+        match &self.chain[..] {
+            [_, .., last] => Trust::Roots {
+                roots: vec![last.clone()],
+                check_name: false,
+            },
+            _ => Trust::Anyone,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

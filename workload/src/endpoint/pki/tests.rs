@@ -1,0 +1,127 @@
+use super::rehearsal::rehearse;
+use super::*;
+use crate::endpoint::SignatureAlgorithm;
+
+fn settings(sig: &str) -> Settings {
+    Settings {
+        sig: sig.parse().unwrap(),
+        ..Settings::default()
+    }
+}
+
+fn server(credentials: &mut Credentials) -> &mut Identity {
+    credentials.identities.server.as_mut().unwrap()
+}
+
+fn refusal(settings: &Settings, credentials: &Credentials) -> String {
+    rehearse(settings, credentials).unwrap_err().to_string()
+}
+
+#[test]
+fn every_quick_algorithm_completes_a_handshake() {
+    for algorithm in SignatureAlgorithm::ALL.iter().map(ToString::to_string) {
+        let slow = algorithm.starts_with("slhdsa") && algorithm != "slhdsa_sha2_128f";
+        if !slow && algorithm != "rsa4096" {
+            Credentials::prepare(&settings(&algorithm)).unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_wrong_root_fails_although_it_has_the_right_name() {
+    for settings in ["mldsa44", "p256_mldsa44", "p256"].map(settings) {
+        let mut credentials = Credentials::prepare(&settings).unwrap();
+        credentials.trusted_servers = Credentials::prepare(&settings).unwrap().trusted_servers;
+        assert!(refusal(&settings, &credentials).contains("BadSignature"));
+    }
+}
+
+#[test]
+fn a_wrong_name_fails() {
+    let settings = settings("mldsa44");
+    let mut credentials = Credentials::prepare(&settings).unwrap();
+    credentials.server_name = "example.com".to_owned();
+    assert!(refusal(&settings, &credentials).contains("not valid for name"));
+}
+
+#[test]
+fn a_client_under_another_root_fails() {
+    let mut settings = settings("mldsa44");
+    settings.mtls = true;
+    let mut credentials = Credentials::prepare(&settings).unwrap();
+    credentials.client_roots = Credentials::prepare(&settings).unwrap().client_roots;
+    assert!(refusal(&settings, &credentials).contains("BadSignature"));
+}
+
+/// Each hybrid, with the sizes of its ML-DSA signature and secret key.
+const HYBRIDS: [(&str, usize, usize); 3] = [
+    ("p256_mldsa44", 2420, 2560),
+    ("p384_mldsa65", 3309, 4032),
+    ("p521_mldsa87", 4627, 4896),
+];
+
+#[test]
+fn either_wrong_half_of_a_certificates_signature_fails() {
+    for (name, signature_bytes, _) in HYBRIDS {
+        let settings = settings(name);
+        let good = Credentials::prepare(&settings).unwrap();
+        // The last byte of the ECDSA half, and the first of the ML-DSA half.
+        for from_end in [signature_bytes + 1, signature_bytes] {
+            let mut bad = good.clone();
+            let leaf = &mut server(&mut bad).chain[0];
+            *leaf.iter_mut().nth_back(from_end - 1).unwrap() ^= 1;
+            assert!(refusal(&settings, &bad).contains("BadSignature"), "{name}");
+        }
+    }
+}
+
+#[test]
+fn either_wrong_half_of_certificate_verify_fails() {
+    for (name, _, secret_bytes) in HYBRIDS {
+        let settings = settings(name);
+        let mut ours = Credentials::prepare(&settings).unwrap();
+        let mut theirs = Credentials::prepare(&settings).unwrap();
+        let keys = [&mut ours, &mut theirs].map(|c| server(c).key.clone());
+        let middle = keys[0].len() - secret_bytes;
+        for (classical, post_quantum) in [(0, 0), (0, 1), (1, 0)] {
+            let halves = [&keys[classical][..middle], &keys[post_quantum][middle..]];
+            server(&mut ours).key = halves.concat();
+            match classical + post_quantum {
+                0 => rehearse(&settings, &ours).unwrap(),
+                _ => assert!(refusal(&settings, &ours).contains("BadSignature"), "{name}"),
+            }
+        }
+    }
+}
+
+#[test]
+fn each_level_has_its_own_algorithm() {
+    use x509_cert::der::Decode;
+
+    let mut settings = settings("p256");
+    settings.chain_depth = 3;
+    settings.issuer_sig = ["falcon512", "mldsa87"].map(|n| n.parse().unwrap()).into();
+    let credentials = Credentials::prepare(&settings).unwrap();
+    let signed_with = credentials.server_chain().iter().map(|der| {
+        let certificate = x509_cert::Certificate::from_der(der).unwrap();
+        certificate.signature_algorithm().oid
+    });
+    let expected = [0, 1, 1].map(|level| settings.issuer_sig[level].oid());
+    assert_eq!(signed_with.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn chains_are_padded_to_the_byte_or_refused_with_their_size() {
+    let padded = |sig, bytes| {
+        let mut settings = settings(sig);
+        settings.chain_bytes = Some(bytes);
+        Credentials::prepare(&settings).map(|credentials| credentials.chain_bytes())
+    };
+    assert_eq!(padded("p256", 8000).unwrap(), 8000);
+    assert_eq!(padded("mldsa44", 60_000).unwrap(), 60_000);
+    assert!(matches!(padded("mldsa65", 8000), Err(Error::ChainTooLarge { bytes: 11_000.., .. })));
+    for size in [63_000, 100_000] {
+        let refusal = padded("mldsa44", size).unwrap_err();
+        assert!(matches!(refusal, Error::FlightTooLarge { bytes, .. } if bytes > size + 2420), "{refusal}");
+    }
+}

@@ -1,0 +1,96 @@
+//! Makes signing keys, in the encodings that OpenSSL and oqs-provider read.
+
+use std::error::Error;
+
+use aws_lc_rs::encoding::{AsDer, EcPrivateKeyRfc5915Der};
+use aws_lc_rs::rsa::{self, KeySize};
+use aws_lc_rs::signature::{EcdsaKeyPair, KeyPair as _};
+use oqs::sig::Sig;
+use pkcs8::der::Encode;
+use pkcs8::der::asn1::{BitString, OctetStringRef};
+use pkcs8::{AlgorithmIdentifierRef, PrivateKeyInfoRef};
+use x509_cert::{AlgorithmIdentifier, SubjectPublicKeyInfo};
+
+use super::slh_dsa::SlhDsa;
+use super::{failure, hybrid, load_key};
+use crate::endpoint::SignatureAlgorithm;
+use crate::endpoint::algorithm::Family;
+
+pub(crate) struct KeyPair {
+    pub(crate) algorithm: SignatureAlgorithm,
+    pub(crate) pkcs8: Vec<u8>,
+    /// The DER of the SubjectPublicKeyInfo.
+    pub(crate) public: Vec<u8>,
+}
+
+type Fallible<T> = Result<T, Box<dyn Error>>;
+
+impl KeyPair {
+    pub(crate) fn generate(algorithm: SignatureAlgorithm) -> Result<Self, rustls::Error> {
+        Self::try_generate(algorithm).map_err(failure)
+    }
+
+    fn try_generate(algorithm: SignatureAlgorithm) -> Fallible<Self> {
+        let wrapped = |secret: &[u8]| OctetStringRef::new(secret)?.to_der();
+        match algorithm.family {
+            Family::Ecdsa(curve) => {
+                let key = EcdsaKeyPair::generate(hybrid::ecdsa(curve))?;
+                Self::classical(algorithm, key.to_pkcs8v1()?.as_ref())
+            }
+            Family::Rsa { bits } => {
+                let size = match bits {
+                    ..=2048 => KeySize::Rsa2048,
+                    2049..=3072 => KeySize::Rsa3072,
+                    3073.. => KeySize::Rsa4096,
+                };
+                Self::classical(algorithm, rsa::KeyPair::generate(size)?.as_der()?.as_ref())
+            }
+            Family::Oqs(sig) => {
+                let (public, secret) = Sig::new(sig)?.keypair()?;
+                Self::post_quantum(algorithm, public.as_ref(), &wrapped(secret.as_ref())?)
+            }
+            Family::Hybrid(curve, sig) => {
+                let ecdsa = EcdsaKeyPair::generate(hybrid::ecdsa(curve))?;
+                let scalar: EcPrivateKeyRfc5915Der<'_> = ecdsa.private_key().as_der()?;
+                let (public, secret) = Sig::new(sig)?.keypair()?;
+                let public = hybrid::join(ecdsa.public_key().as_ref(), public.as_ref());
+                let secret = hybrid::join(scalar.as_ref(), secret.as_ref());
+                Self::post_quantum(algorithm, &public, &wrapped(&secret)?)
+            }
+            Family::SlhDsa => {
+                let set = SlhDsa::of(algorithm).ok_or("no such parameter set")?;
+                let (public, secret) = (set.generate)();
+                Self::post_quantum(algorithm, &public, &secret)
+            }
+        }
+    }
+
+    fn classical(algorithm: SignatureAlgorithm, pkcs8: &[u8]) -> Fallible<Self> {
+        let key = load_key(pkcs8)?;
+        Ok(Self {
+            algorithm,
+            pkcs8: pkcs8.to_vec(),
+            public: key.public_key().ok_or("no public key")?.to_vec(),
+        })
+    }
+
+    fn post_quantum(algorithm: SignatureAlgorithm, public: &[u8], secret: &[u8]) -> Fallible<Self> {
+        let oid = algorithm.oid();
+        let identifier = AlgorithmIdentifierRef {
+            oid,
+            parameters: None,
+        };
+        let public = SubjectPublicKeyInfo {
+            algorithm: AlgorithmIdentifier {
+                oid,
+                parameters: None,
+            },
+            subject_public_key: BitString::from_bytes(public)?,
+        };
+        Ok(Self {
+            algorithm,
+            pkcs8: PrivateKeyInfoRef::new(identifier, OctetStringRef::new(secret)?).to_der()?,
+            public: public.to_der()?,
+        })
+    }
+}

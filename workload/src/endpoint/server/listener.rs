@@ -1,0 +1,85 @@
+//! Waits for sockets to be ready, and accepts connections.
+
+use std::io;
+use std::net::SocketAddr;
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use mio::unix::SourceFd;
+use mio::{Events, Interest, Poll, Token};
+use socket2::Socket;
+
+use super::session::Accepted;
+use super::{MAX_CONNECTIONS, Shared, too_many_connections};
+use crate::endpoint::trace::{Trace, Wakeup};
+use crate::endpoint::{ServerModel, Settings, TICK, wire};
+
+const LISTENER: Token = Token(usize::MAX);
+const BACKLOG: i32 = 4096;
+
+pub(super) struct Listener {
+    socket: Socket,
+    poll: Poll,
+    events: Events,
+    pub(super) wakeup: Wakeup,
+}
+
+impl Listener {
+    /// Fills in the port of `address` if that is 0.
+    pub(super) fn bind(settings: &Settings, address: &mut SocketAddr) -> io::Result<Self> {
+        let socket = wire::socket(settings, *address)?;
+        socket.set_reuse_address(true)?;
+        // Each event loop has a listener of its own, and the kernel shares connections out.
+        socket.set_reuse_port(settings.server_model == ServerModel::Event && settings.workers > Some(1))?;
+        socket.bind(&(*address).into())?;
+        socket.listen(BACKLOG)?;
+        socket.set_nonblocking(true)?;
+        *address = socket.local_addr()?.as_socket().unwrap_or(*address);
+        let poll = Poll::new()?;
+        let source = &mut SourceFd(&socket.as_raw_fd());
+        poll.registry().register(source, LISTENER, Interest::READABLE)?;
+        Ok(Self {
+            socket,
+            poll,
+            events: Events::with_capacity(MAX_CONNECTIONS + 1),
+            wakeup: Wakeup::default(),
+        })
+    }
+
+    /// Makes `socket` non-blocking, and has [`Self::ready`] name it by `key`.
+    pub(super) fn watch(&self, socket: &Socket, key: usize) -> io::Result<()> {
+        socket.set_nonblocking(true)?;
+        let (source, interest) = (socket.as_raw_fd(), Interest::READABLE | Interest::WRITABLE);
+        self.poll.registry().register(&mut SourceFd(&source), Token(key), interest)
+    }
+
+    /// Sleeps until something is ready, or for a tick, and returns the new connections.
+    pub(super) fn wait(&mut self, shared: &Arc<Shared>) -> Vec<Accepted> {
+        // It fails only when a signal interrupts it.
+        let _ = self.wakeup.sleep(|| self.poll.poll(&mut self.events, Some(TICK)));
+        // After a quiet tick too: a connection that found no descriptor gives no second event.
+        let mut accepting = self.events.is_empty() || self.events.iter().any(|e| e.token() == LISTENER);
+        let mut accepted = Vec::new();
+        while accepting && accepted.len() < MAX_CONNECTIONS {
+            match self.socket.accept() {
+                Ok(_) if shared.open.load(Ordering::Relaxed) >= MAX_CONNECTIONS => {
+                    shared.turn_away(too_many_connections());
+                }
+                Ok((socket, _)) => {
+                    let mut trace = Trace::default();
+                    trace.woken_by(&self.wakeup);
+                    accepted.push(Accepted::new(socket, trace, shared));
+                }
+                Err(error) => accepting = error.kind() == io::ErrorKind::ConnectionAborted,
+            }
+        }
+        accepted
+    }
+
+    /// The watched sockets that the last wait found ready.
+    pub(super) fn ready(&self) -> impl Iterator<Item = usize> {
+        let tokens = self.events.iter().map(|event| event.token());
+        tokens.filter(|token| *token != LISTENER).map(|token| token.0)
+    }
+}

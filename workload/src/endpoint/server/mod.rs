@@ -1,0 +1,166 @@
+//! The server, in each of its designs.
+
+mod event;
+mod listener;
+mod log;
+mod quic;
+mod session;
+mod threaded;
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use rustls::ServerConfig;
+use tlsprof_dissect::{Side, Transport};
+
+use super::tally::Ledger;
+use super::trace::{Op, timed};
+use super::{Credentials, Error, ServerModel, Settings, Tally, config, threads};
+use listener::Listener;
+use log::Log;
+
+/// Connections beyond this many are turned away, and counted as failed.
+const MAX_CONNECTIONS: usize = 10_000;
+
+/// A running server. Dropping it stops it.
+pub struct Server {
+    address: SocketAddr,
+    shared: Arc<Shared>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+struct Shared {
+    settings: Settings,
+    tls: Arc<ServerConfig>,
+    log: Arc<Log>,
+    ledger: Ledger,
+    stop: AtomicBool,
+    /// Accepted TCP connections that have not ended.
+    open: AtomicUsize,
+}
+
+impl Server {
+    /// Listens on `address` and serves from threads of its own. `log` is created only if the
+    /// settings ask for a log.
+    pub fn start(settings: &Settings, credentials: &Credentials, address: SocketAddr, log: &Path) -> Result<Self, Error> {
+        settings.check()?;
+        threads::allow_many_descriptors();
+        let log = Arc::new(Log::create(settings, log)?);
+        let (hello_log, delay) = (log.clone(), settings.server_delay);
+        let tls = config::server(settings, credentials, move || {
+            hello_log.write("ClientHello");
+            if !delay.is_zero() {
+                timed(Op::Delay, || thread::sleep(delay));
+            }
+        })?;
+        let mut server = Self {
+            address,
+            shared: Arc::new(Shared {
+                settings: settings.clone(),
+                tls,
+                log,
+                ledger: Ledger::new(Side::Server),
+                stop: AtomicBool::new(false),
+                open: AtomicUsize::new(0),
+            }),
+            threads: Vec::new(),
+        };
+        let launched = threads::on_cpus(&settings.server_cpus, || server.launch())?;
+        launched.map_err(Error::system(format!("serve on {address}")))?;
+        Ok(server)
+    }
+
+    /// Where it listens, with the port that it was given if it asked for port 0.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// All that was recorded since the last call, which the server then forgets.
+    pub fn take(&self) -> Tally {
+        self.shared.ledger.take()
+    }
+
+    /// Forgets what was recorded so far, such as a warm-up.
+    pub fn reset(&self) {
+        self.take();
+    }
+
+    /// Abandons the connections under way, and returns what was not yet taken.
+    pub fn stop(self) -> Tally {
+        let shared = self.shared.clone();
+        drop(self);
+        shared.ledger.take()
+    }
+
+    fn launch(&mut self) -> io::Result<()> {
+        let settings = self.shared.settings.clone();
+        if settings.transport == Transport::Quic {
+            let server = quic::QuicServer::bind(&self.shared, &mut self.address)?;
+            return self.spawn(|shared| server.run(shared));
+        }
+        match settings.server_model {
+            ServerModel::Thread => {
+                let listener = Listener::bind(&settings, &mut self.address)?;
+                self.spawn(|shared| threaded::spawn_for_each(listener, shared))
+            }
+            ServerModel::Pool => {
+                let listener = Listener::bind(&settings, &mut self.address)?;
+                let cpus = thread::available_parallelism().map_or(1, usize::from);
+                let (jobs, queue) = threaded::queue();
+                for _ in 0..settings.workers.unwrap_or(4 * cpus) {
+                    let queue = queue.clone();
+                    self.spawn(move |_| threaded::work(&queue))?;
+                }
+                self.spawn(move |shared| threaded::enqueue_each(listener, &jobs, shared))
+            }
+            ServerModel::Event => (0..settings.workers.unwrap_or(1)).try_for_each(|_| {
+                let listener = Listener::bind(&settings, &mut self.address)?;
+                self.spawn(|shared| event::run(listener, shared))
+            }),
+        }
+    }
+
+    fn spawn(&mut self, work: impl FnOnce(&Arc<Shared>) + Send + 'static) -> io::Result<()> {
+        let shared = self.shared.clone();
+        self.threads.push(threads::builder(Side::Server).spawn(move || {
+            threads::begin(&shared.settings);
+            work(&shared);
+        })?);
+        Ok(())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.shared.stop.store(true, Ordering::Relaxed);
+        for thread in self.threads.drain(..) {
+            // A thread that panicked has said so already.
+            let _ = thread.join();
+        }
+        // The threads of single connections are not joined, so that none waits to be.
+        while self.shared.open.load(Ordering::Acquire) > 0 {
+            thread::sleep(Duration::from_millis(1));
+        }
+        self.shared.log.flush();
+    }
+}
+
+impl Shared {
+    fn is_stopped(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+
+    /// Counts a connection that failed before it had a trace.
+    fn turn_away(&self, error: io::Error) {
+        self.ledger.record(Default::default(), Err(error));
+    }
+}
+
+fn too_many_connections() -> io::Error {
+    io::Error::other(format!("over {MAX_CONNECTIONS} connections were open"))
+}

@@ -1,0 +1,57 @@
+//! The two designs with blocking sockets: a thread for each connection, and a pool.
+
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
+
+use tlsprof_dissect::Side;
+
+use super::Shared;
+use super::listener::Listener;
+use super::session::Accepted;
+use crate::endpoint::tally::lock;
+use crate::endpoint::threads;
+use crate::endpoint::trace::{Op, Stretch, timed};
+
+type Queue = Arc<Mutex<Receiver<Accepted>>>;
+
+pub(super) fn spawn_for_each(mut listener: Listener, shared: &Arc<Shared>) {
+    while !shared.is_stopped() {
+        for accepted in listener.wait(shared) {
+            let own = shared.clone();
+            let work = move || serve(accepted, &threads::begin(&own.settings));
+            if let Err(error) = threads::builder(Side::Server).spawn(work) {
+                shared.turn_away(error);
+            }
+        }
+    }
+}
+
+pub(super) fn queue() -> (Sender<Accepted>, Queue) {
+    let (jobs, queue) = mpsc::channel();
+    (jobs, Arc::new(Mutex::new(queue)))
+}
+
+pub(super) fn enqueue_each(mut listener: Listener, jobs: &Sender<Accepted>, shared: &Arc<Shared>) {
+    while !shared.is_stopped() {
+        for accepted in listener.wait(shared) {
+            // It fails only if every worker has panicked.
+            let _ = jobs.send(accepted);
+        }
+    }
+}
+
+/// A pool's worker. It ends when the listener does.
+pub(super) fn work(queue: &Queue) {
+    let next = || Stretch::record(|| timed(Op::Queued, || lock(queue).recv()));
+    while let (Ok(accepted), waking) = next() {
+        serve(accepted, &waking);
+    }
+}
+
+/// `waking` is what it took this thread to get here.
+fn serve(mut accepted: Accepted, waking: &Stretch) {
+    accepted.trace.adopt(waking);
+    if let Some(session) = accepted.begin() {
+        session.run();
+    }
+}

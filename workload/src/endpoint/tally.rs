@@ -1,0 +1,124 @@
+//! What one side recorded.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use nix::time::ClockId;
+use tlsprof_dissect::Side;
+
+use super::trace::Trace;
+
+/// A peer chooses the words of some errors, so the number of different ones is bounded.
+const MAX_REASONS: usize = 32;
+
+/// One side's counts, spans and secrets.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Tally {
+    /// For a client, connections that got every response. For a server, handshakes.
+    pub completed: u64,
+    pub failed: u64,
+    /// The failures by reason.
+    pub errors: BTreeMap<String, u64>,
+    pub elapsed: Duration,
+    /// Of the whole process, meanwhile.
+    pub cpu: Duration,
+    /// By the client's own clock: from the intended start until its Finished is sent.
+    pub median_latency: Option<Duration>,
+    traces: Vec<(Side, Trace)>,
+}
+
+impl Tally {
+    /// Writes a line for each connection. Both sides' lines may share a file.
+    pub fn write_spans(&self, out: &mut impl Write) -> io::Result<()> {
+        let mut traces = self.traces.iter();
+        traces.try_for_each(|(side, trace)| trace.write_spans(*side, out))
+    }
+
+    /// Writes the key log (RFC 9850).
+    pub fn write_keys(&self, out: &mut impl Write) -> io::Result<()> {
+        let mut traces = self.traces.iter();
+        traces.try_for_each(|(_, trace)| trace.write_keys(out))
+    }
+}
+
+/// A tally in the making, which a side's threads share.
+pub(super) struct Ledger {
+    side: Side,
+    page: Mutex<Page>,
+}
+
+struct Page {
+    tally: Tally,
+    latencies: Vec<Duration>,
+    started: Instant,
+    cpu_before: Duration,
+}
+
+impl Ledger {
+    pub(super) fn new(side: Side) -> Self {
+        Self {
+            side,
+            page: Mutex::new(Page::new()),
+        }
+    }
+
+    /// Counts a connection. An interrupted one keeps its trace, and counts neither way.
+    pub(super) fn record(&self, trace: Trace, outcome: io::Result<Option<Duration>>) {
+        let trace = trace.finish();
+        let page = &mut *lock(&self.page);
+        let tally = &mut page.tally;
+        tally.traces.extend(trace.map(|trace| (self.side, trace)));
+        match outcome {
+            Ok(latency) => {
+                tally.completed += 1;
+                page.latencies.extend(latency);
+            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => {
+                let mut reason = error.to_string();
+                if tally.errors.len() >= MAX_REASONS && !tally.errors.contains_key(&reason) {
+                    reason = "other reasons".to_owned();
+                }
+                tally.failed += 1;
+                *tally.errors.entry(reason).or_default() += 1;
+            }
+        }
+    }
+
+    /// All since the last call.
+    pub(super) fn take(&self) -> Tally {
+        let mut page = std::mem::replace(&mut *lock(&self.page), Page::new());
+        let (elapsed, cpu) = (page.started.elapsed(), process_cpu().saturating_sub(page.cpu_before));
+        page.latencies.sort_unstable();
+        Tally {
+            elapsed,
+            cpu,
+            median_latency: page.latencies.get(page.latencies.len() / 2).copied(),
+            ..page.tally
+        }
+    }
+}
+
+impl Page {
+    fn new() -> Self {
+        Self {
+            tally: Tally::default(),
+            latencies: Vec::new(),
+            started: Instant::now(),
+            cpu_before: process_cpu(),
+        }
+    }
+}
+
+fn process_cpu() -> Duration {
+    let time = ClockId::CLOCK_PROCESS_CPUTIME_ID.now();
+    time.map(Duration::from).unwrap_or_default()
+}
+
+/// One connection's panic need not stop the others: nothing behind these locks can be left torn.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,56 @@
+//! The threads of an endpoint: their names, CPUs and clocks.
+
+use std::{io, thread};
+
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::unistd::Pid;
+use tlsprof_dissect::Side;
+
+use super::trace::{self, Stretch};
+use super::{Error, Settings};
+
+const THIS_THREAD: Pid = Pid::from_raw(0);
+
+pub(super) fn builder(side: Side) -> thread::Builder {
+    thread::Builder::new().name(format!("tls-{side}"))
+}
+
+/// Begins a thread's spans if they are wanted, and returns its life so far.
+pub(super) fn begin(settings: &Settings) -> Stretch {
+    settings.spans.then(trace::start_clock).unwrap_or_default()
+}
+
+/// Runs `spawn` on `cpus`, so that the threads which it starts, and theirs, stay there.
+pub(super) fn on_cpus<T>(cpus: &[usize], spawn: impl FnOnce() -> T) -> Result<T, Error> {
+    if cpus.is_empty() {
+        return Ok(spawn());
+    }
+    let before = sched_getaffinity(THIS_THREAD).map_err(Error::system("read the CPU set"))?;
+    pin(cpus).map_err(Error::system("pin threads"))?;
+    let result = spawn();
+    sched_setaffinity(THIS_THREAD, &before).map_err(Error::system("restore the CPU set"))?;
+    Ok(result)
+}
+
+pub(super) fn pin(cpus: &[usize]) -> io::Result<()> {
+    let mut set = CpuSet::new();
+    cpus.iter().try_for_each(|cpu| set.set(*cpu))?;
+    // The kernel drops CPUs that it lacks without a word, unless none is left.
+    let got = sched_setaffinity(THIS_THREAD, &set).and_then(|()| sched_getaffinity(THIS_THREAD));
+    let lacks = |cpu: &&usize| got.and_then(|got| got.is_set(**cpu)) != Ok(true);
+    match cpus.iter().find(lacks) {
+        Some(cpu) => Err(io::Error::other(format!(
+            "CPU {cpu} is not available; CPUs are numbered from 0"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// A connection takes two descriptors, and the usual soft limit is 1,024.
+pub(super) fn allow_many_descriptors() {
+    if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        // If this fails, connections past the limit fail and say why.
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
+    }
+}

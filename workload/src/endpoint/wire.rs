@@ -1,0 +1,94 @@
+//! TLS over a TCP socket, blocking or not, with the library and the system calls timed apart.
+
+use std::io::{self, Read};
+use std::net::SocketAddr;
+
+use rustls::Connection;
+use socket2::{Domain, Socket, Type};
+
+use super::trace::{Op, timed};
+use super::{Settings, TICK};
+
+/// One record of the largest size.
+const READ_BYTES: usize = 18 << 10;
+
+/// A socket whose blocking calls give up after a [`TICK`]. A listener passes all this on.
+pub(super) fn socket(settings: &Settings, address: SocketAddr) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    socket.set_tcp_nodelay(!settings.nagle)?;
+    socket.set_read_timeout(Some(TICK))?;
+    socket.set_write_timeout(Some(TICK))?;
+    if settings.congestion_by_socket {
+        let name = &settings.congestion;
+        socket.set_tcp_congestion(name.as_bytes()).map_err(|_| {
+            io::Error::other(format!(
+                "congestion control {name:?} is not in net.ipv4.tcp_allowed_congestion_control"
+            ))
+        })?;
+    }
+    Ok(socket)
+}
+
+pub(super) struct Wire {
+    pub(super) socket: Socket,
+    pub(super) tls: Connection,
+    /// The peer will send no more.
+    pub(super) closed: bool,
+}
+
+impl Wire {
+    pub(super) fn new(socket: Socket, tls: impl Into<Connection>) -> Self {
+        Self {
+            socket,
+            tls: tls.into(),
+            closed: false,
+        }
+    }
+
+    /// Writes all that rustls has to send, in one call where the socket takes it.
+    pub(super) fn flush(&mut self) -> io::Result<()> {
+        while self.tls.wants_write() {
+            timed(Op::Write, || self.tls.write_tls(&mut self.socket))?;
+        }
+        Ok(())
+    }
+
+    /// Reads once, and hands any application data to `deliver`.
+    pub(super) fn receive(&mut self, mut deliver: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+        let mut buffer = [0; READ_BYTES];
+        let length = timed(Op::Read, || self.socket.read(&mut buffer))?;
+        self.closed |= length == 0;
+        let mut plain = Vec::new();
+        let result = timed(Op::Tls, || self.process(&buffer[..length], &mut plain));
+        if result.is_err() {
+            // The alert is a courtesy; the error to report is the one that caused it.
+            let _ = self.flush();
+        }
+        result?;
+        deliver(&plain)
+    }
+
+    fn process(&mut self, mut received: &[u8], plain: &mut Vec<u8>) -> io::Result<()> {
+        while !received.is_empty() && !self.closed {
+            self.tls.read_tls(&mut received)?;
+            let state = self.tls.process_new_packets().map_err(io::Error::other)?;
+            self.closed |= state.peer_has_closed();
+            if let Connection::Server(server) = &mut self.tls
+                && let Some(mut early) = server.early_data()
+            {
+                // It ends with `WouldBlock`, having read what there is.
+                let _ = early.read_to_end(plain);
+            }
+            let start = plain.len();
+            plain.resize(start + state.plaintext_bytes_to_read(), 0);
+            self.tls.reader().read_exact(&mut plain[start..])?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether the call should simply be made again, once the socket is ready.
+pub(super) fn is_pending(error: &io::Error) -> bool {
+    use io::ErrorKind::{Interrupted, WouldBlock};
+    matches!(error.kind(), WouldBlock | Interrupted)
+}
