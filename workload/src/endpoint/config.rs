@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use rustls::client::Resumption;
 use rustls::compress::{self, CertCompressor, CertDecompressor, DecompressionFailed};
-use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert, ServerSessionMemoryCache};
+use rustls::server::{
+    ClientHello, NoServerSessionStorage, ResolvesServerCert, ServerSessionMemoryCache,
+};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::version::{TLS12, TLS13};
 use rustls::{CertificateCompressionAlgorithm, ClientConfig, ServerConfig};
@@ -16,7 +18,10 @@ use super::provider::provider;
 use super::trace::{self, KeyLog, Op, timed};
 use super::{Compression, Credentials, Error, KeyExchange, Settings, http};
 
-pub(super) fn client(settings: &Settings, credentials: &Credentials) -> Result<Arc<ClientConfig>, Error> {
+pub(super) fn client(
+    settings: &Settings,
+    credentials: &Credentials,
+) -> Result<Arc<ClientConfig>, Error> {
     let mut groups = Vec::from_iter(refused_group(settings));
     groups.push(settings.kx);
     if settings.other_groups {
@@ -124,7 +129,12 @@ impl<F> fmt::Debug for Greeter<F> {
 }
 
 /// rustls compresses a chain once and keeps the result, so only decompression is timed.
-fn compression(choice: Compression) -> (Vec<&'static dyn CertCompressor>, Vec<&'static dyn CertDecompressor>) {
+fn compression(
+    choice: Compression,
+) -> (
+    Vec<&'static dyn CertCompressor>,
+    Vec<&'static dyn CertDecompressor>,
+) {
     const ZLIB: &dyn CertDecompressor = &Timed(compress::ZLIB_DECOMPRESSOR);
     const BROTLI: &dyn CertDecompressor = &Timed(compress::BROTLI_DECOMPRESSOR);
     match choice {

@@ -9,7 +9,7 @@ mod client;
 mod config;
 mod error;
 mod http;
-mod parameters;
+pub(crate) mod parameters;
 mod pki;
 mod provider;
 mod quic;

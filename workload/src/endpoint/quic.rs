@@ -83,21 +83,28 @@ impl Port {
         self.outgoing.clear();
         let (now, datagram) = (Instant::now(), buffer[..length].into());
         Ok(timed(Op::Quic, || {
-            self.endpoint.handle(now, from, None, None, datagram, &mut self.outgoing)
+            self.endpoint
+                .handle(now, from, None, None, datagram, &mut self.outgoing)
         }))
     }
 
     /// Sends what quinn put in `outgoing`. It recovers a datagram that the kernel had no room for.
     pub(super) fn send(&self, transmit: &Transmit) -> io::Result<()> {
         let datagram = &self.outgoing[..transmit.size];
-        match timed(Op::Write, || self.socket.send_to(datagram, transmit.destination)) {
+        match timed(Op::Write, || {
+            self.socket.send_to(datagram, transmit.destination)
+        }) {
             Err(error) if error.kind() != io::ErrorKind::WouldBlock => Err(error),
             _ => Ok(()),
         }
     }
 
     /// Runs the connection's timers, and sends all that it may.
-    pub(super) fn transmit(&mut self, handle: ConnectionHandle, connection: &mut Connection) -> io::Result<()> {
+    pub(super) fn transmit(
+        &mut self,
+        handle: ConnectionHandle,
+        connection: &mut Connection,
+    ) -> io::Result<()> {
         loop {
             self.outgoing.clear();
             let transmit = timed(Op::Quic, || {

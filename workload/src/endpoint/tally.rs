@@ -91,7 +91,10 @@ impl Ledger {
     /// All since the last call.
     pub(super) fn take(&self) -> Tally {
         let mut page = std::mem::replace(&mut *lock(&self.page), Page::new());
-        let (elapsed, cpu) = (page.started.elapsed(), process_cpu().saturating_sub(page.cpu_before));
+        let (elapsed, cpu) = (
+            page.started.elapsed(),
+            process_cpu().saturating_sub(page.cpu_before),
+        );
         page.latencies.sort_unstable();
         Tally {
             elapsed,

@@ -92,13 +92,19 @@ fn least(tally: &Tally, causes: &[HostCause]) -> Duration {
 #[test]
 fn every_design_binds_each_liboqs_call_to_its_connection() {
     for design in DESIGNS.into_iter().chain(["server-model=event workers=2"]) {
-        let Outcome { client, server, .. } = Pair::new(&format!("{design} clients=5 handshakes=20")).run();
+        let Outcome { client, server, .. } =
+            Pair::new(&format!("{design} clients=5 handshakes=20")).run();
         assert_eq!((client.completed, server.completed), (20, 20), "{design}");
-        assert_eq!(["keypair", "decaps", "verify"].map(|op| calls(&client, op)), [20, 20, 60]);
+        assert_eq!(
+            ["keypair", "decaps", "verify"].map(|op| calls(&client, op)),
+            [20, 20, 60]
+        );
         assert_eq!(["encaps", "sign"].map(|op| calls(&server, op)), [20, 20]);
         let [ours, theirs] = [&client, &server].map(|tally| {
             let text = spans(tally);
-            lines(&text).map(|line| line.client_random).collect::<std::collections::BTreeSet<_>>()
+            lines(&text)
+                .map(|line| line.client_random)
+                .collect::<std::collections::BTreeSet<_>>()
         });
         assert!(ours.len() == 20 && ours == theirs, "{design}");
     }
@@ -175,7 +181,12 @@ fn stalled_and_malformed_clients_do_not_stop_the_others() {
             stream.write_all(bytes).unwrap();
             stream
         };
-        let mut streams = [b"GET / HTTP/1.1\r\n\r\n".as_slice(), b"\x16\x03\x01\x10", b""].map(misbehave);
+        let mut streams = [
+            b"GET / HTTP/1.1\r\n\r\n".as_slice(),
+            b"\x16\x03\x01\x10",
+            b"",
+        ]
+        .map(misbehave);
         assert_eq!(pair.client.run(&Progress::default()).unwrap().completed, 3);
         for stream in &mut streams {
             // Ends when the server hangs up.

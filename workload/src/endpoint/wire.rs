@@ -54,7 +54,10 @@ impl Wire {
     }
 
     /// Reads once, and hands any application data to `deliver`.
-    pub(super) fn receive(&mut self, mut deliver: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+    pub(super) fn receive(
+        &mut self,
+        mut deliver: impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
         let mut buffer = [0; READ_BYTES];
         let length = timed(Op::Read, || self.socket.read(&mut buffer))?;
         self.closed |= length == 0;

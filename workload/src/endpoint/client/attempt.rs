@@ -36,7 +36,9 @@ impl<'a> Attempt<'a> {
         self.established = Some(Instant::now());
         self.renew();
         self.own_server = protocol == Some(http::OWN_PROTOCOL);
-        self.client.own_server.store(self.own_server, Ordering::Relaxed);
+        self.client
+            .own_server
+            .store(self.own_server, Ordering::Relaxed);
     }
 
     pub(super) fn is_own_server(&self) -> bool {
@@ -48,7 +50,12 @@ impl<'a> Attempt<'a> {
         let settings = &self.client.settings;
         let left = settings.requests.checked_sub(answered + 1)?;
         let host = self.client.name.to_str();
-        Some(http::request(&host, self.own_server, settings.response_bytes, left == 0))
+        Some(http::request(
+            &host,
+            self.own_server,
+            settings.response_bytes,
+            left == 0,
+        ))
     }
 
     /// Starts the timeout afresh.

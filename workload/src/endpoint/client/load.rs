@@ -66,7 +66,12 @@ impl<'a> Load<'a> {
     fn open_loop(&self, rate: f64) -> Result<(), Error> {
         let (starts, queue) = mpsc::channel();
         let (queue, unfinished) = (Mutex::new(queue), AtomicUsize::new(0));
-        let next = || lock(&queue).recv().ok().filter(|_| !self.progress.is_stopped());
+        let next = || {
+            lock(&queue)
+                .recv()
+                .ok()
+                .filter(|_| !self.progress.is_stopped())
+        };
         let worker = || {
             while let Some(intended) = next() {
                 self.connect(Some(intended));
@@ -111,12 +116,18 @@ impl<'a> Load<'a> {
         true
     }
 
-    fn spawn<'s>(&'s self, scope: &'s Scope<'s, '_>, work: impl FnOnce() + Send + 's) -> Result<(), Error> {
+    fn spawn<'s>(
+        &'s self,
+        scope: &'s Scope<'s, '_>,
+        work: impl FnOnce() + Send + 's,
+    ) -> Result<(), Error> {
         let spawned = threads::builder(Side::Client).spawn_scoped(scope, || {
             threads::begin(self.plan);
             work();
         });
-        spawned.map(drop).map_err(Error::system("start a client's thread"))
+        spawned
+            .map(drop)
+            .map_err(Error::system("start a client's thread"))
     }
 
     /// Makes one connection, and tells whether it went well.

@@ -41,11 +41,16 @@ pub struct Progress {
 
 impl Client {
     /// Sends nothing yet.
-    pub fn new(settings: &Settings, credentials: &Credentials, server: SocketAddr) -> Result<Self, Error> {
+    pub fn new(
+        settings: &Settings,
+        credentials: &Credentials,
+        server: SocketAddr,
+    ) -> Result<Self, Error> {
         settings.check()?;
         threads::allow_many_descriptors();
         let tls = config::client(settings, credentials)?;
-        let quic = (settings.transport == Transport::Quic).then(|| quic::Config::new(settings, tls.clone()));
+        let quic = (settings.transport == Transport::Quic)
+            .then(|| quic::Config::new(settings, tls.clone()));
         Ok(Self {
             settings: settings.clone(),
             server,

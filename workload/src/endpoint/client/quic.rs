@@ -7,7 +7,8 @@ use std::time::Instant;
 
 use quinn_proto::crypto::rustls::{HandshakeData, QuicClientConfig};
 use quinn_proto::{
-    ClientConfig, Connection, ConnectionHandle, DatagramEvent, Dir, Endpoint, EndpointConfig, Event, StreamId,
+    ClientConfig, Connection, ConnectionHandle, DatagramEvent, Dir, Endpoint, EndpointConfig,
+    Event, StreamId,
 };
 
 use super::attempt::Attempt;
@@ -43,11 +44,15 @@ pub(super) fn connect(config: &Config, attempt: &mut Attempt<'_>) -> io::Result<
         SocketAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
         SocketAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
     };
-    let endpoint = timed(Op::Quic, || Endpoint::new(config.endpoint.clone(), None, false, None));
+    let endpoint = timed(Op::Quic, || {
+        Endpoint::new(config.endpoint.clone(), None, false, None)
+    });
     let mut port = timed(Op::Connect, || Port::bind((anywhere, 0).into(), endpoint))?;
     timed(Op::Connect, || port.socket.connect(server))?;
     let (now, config) = (Instant::now(), config.connection.clone());
-    let started = timed(Op::Quic, || port.endpoint.connect(now, config, server, &name));
+    let started = timed(Op::Quic, || {
+        port.endpoint.connect(now, config, server, &name)
+    });
     let (handle, connection) = started.map_err(io::Error::other)?;
     // QUIC's latency starts with the ClientHello, which is ready only now.
     attempt.began = Instant::now();
@@ -59,7 +64,9 @@ pub(super) fn connect(config: &Config, attempt: &mut Attempt<'_>) -> io::Result<
         asking: None,
     };
     let result = exchange.run(attempt);
-    exchange.connection.close(Instant::now(), GOODBYE.into(), Default::default());
+    exchange
+        .connection
+        .close(Instant::now(), GOODBYE.into(), Default::default());
     result.and(exchange.transmit())
 }
 
@@ -131,7 +138,10 @@ impl Exchange {
         };
         if let Some(id) = self.connection.streams().open(Dir::Bi) {
             quic::write(&mut self.connection, id, &request)?;
-            self.connection.send_stream(id).finish().map_err(io::Error::other)?;
+            self.connection
+                .send_stream(id)
+                .finish()
+                .map_err(io::Error::other)?;
             self.asking = Some((id, ResponseReader::default()));
         }
         Ok(true)

@@ -20,7 +20,9 @@ pub(super) fn connect(attempt: &mut Attempt<'_>) -> io::Result<()> {
     let tls = timed(Op::Tls, || ClientConnection::new(config, name));
     let mut tls = tls.map_err(io::Error::other)?;
     let mut sent_early = false;
-    if let Some((mut early, request)) = tls.early_data().and_then(|e| Some((e, attempt.request(0)?)))
+    if let Some((mut early, request)) = tls
+        .early_data()
+        .and_then(|e| Some((e, attempt.request(0)?)))
         && early.bytes_left() >= request.len()
     {
         timed(Op::Tls, || early.write_all(&request))?;
@@ -38,7 +40,9 @@ pub(super) fn connect(attempt: &mut Attempt<'_>) -> io::Result<()> {
 
 fn open(attempt: &mut Attempt<'_>) -> io::Result<Socket> {
     let server = attempt.client.server;
-    let socket = timed(Op::Connect, || wire::socket(&attempt.client.settings, server))?;
+    let socket = timed(Op::Connect, || {
+        wire::socket(&attempt.client.settings, server)
+    })?;
     attempt.began = Instant::now();
     loop {
         // After each tick the call gives up, and the next one waits on for the same SYN-ACK.
@@ -73,7 +77,8 @@ impl Exchange<'_, '_> {
     }
 
     fn requests(&mut self, sent_early: bool) -> io::Result<()> {
-        let accepted = matches!(&self.wire.tls, Connection::Client(c) if c.is_early_data_accepted());
+        let accepted =
+            matches!(&self.wire.tls, Connection::Client(c) if c.is_early_data_accepted());
         let mut answered = 0;
         while let Some(request) = self.attempt.request(answered) {
             if answered > 0 || !(sent_early && accepted) {
@@ -87,7 +92,9 @@ impl Exchange<'_, '_> {
                 }
             }
             if !self.response.may_end_here() {
-                return Err(io::Error::other("the server closed before its response was whole"));
+                return Err(io::Error::other(
+                    "the server closed before its response was whole",
+                ));
             }
             answered += 1;
         }

@@ -9,7 +9,12 @@ use super::{MAX_BUFFERED, MAX_HEADERS, content_length, header, malformed};
 const BODY_BYTES: usize = 100;
 
 /// A POST for our own server. Any other gets `GET /`, which changes nothing there.
-pub(crate) fn request(host: &str, own_server: bool, response_bytes: Option<usize>, last: bool) -> Vec<u8> {
+pub(crate) fn request(
+    host: &str,
+    own_server: bool,
+    response_bytes: Option<usize>,
+    last: bool,
+) -> Vec<u8> {
     let close = if last { "Connection: close\r\n" } else { "" };
     let host = match host.contains(':') {
         true => format!("[{host}]"),
@@ -20,7 +25,11 @@ pub(crate) fn request(host: &str, own_server: bool, response_bytes: Option<usize
     }
     let path = response_bytes.map_or("echo".to_owned(), |bytes| format!("bytes/{bytes}"));
     let head = format!("POST /{path} HTTP/1.1\r\nHost: {host}\r\n{close}");
-    format!("{head}Content-Length: {BODY_BYTES}\r\n\r\n{}", "x".repeat(BODY_BYTES)).into()
+    format!(
+        "{head}Content-Length: {BODY_BYTES}\r\n\r\n{}",
+        "x".repeat(BODY_BYTES)
+    )
+    .into()
 }
 
 #[derive(Default)]
@@ -77,7 +86,9 @@ fn step(awaiting: Awaiting, bytes: &[u8]) -> io::Result<Option<(usize, Awaiting)
         Awaiting::Close | Awaiting::Nothing => Some((available, awaiting)),
         Awaiting::ChunkSize => match httparse::parse_chunk_size(bytes).map_err(malformed)? {
             Status::Complete((used, 0)) => Some((used, Awaiting::Trailers)),
-            Status::Complete((used, size)) => Some((used, Awaiting::Chunk((size as usize).saturating_add(2)))),
+            Status::Complete((used, size)) => {
+                Some((used, Awaiting::Chunk((size as usize).saturating_add(2))))
+            }
             Status::Partial => None,
         },
         Awaiting::Chunk(left) if left <= available => Some((left, Awaiting::ChunkSize)),

@@ -24,7 +24,9 @@ fn header<'a>(headers: &[httparse::Header<'a>], name: &str) -> Option<&'a [u8]> 
 fn content_length(headers: &[httparse::Header<'_>]) -> io::Result<Option<usize>> {
     let parse = |value| str::from_utf8(value).ok()?.parse().ok();
     let length = header(headers, "content-length").map(parse);
-    length.map(|n| n.ok_or_else(|| malformed("a bad length"))).transpose()
+    length
+        .map(|n| n.ok_or_else(|| malformed("a bad length")))
+        .transpose()
 }
 
 fn malformed(cause: impl std::fmt::Display) -> io::Error {

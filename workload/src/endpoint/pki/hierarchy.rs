@@ -40,7 +40,12 @@ impl Hierarchy {
     }
 
     /// A new leaf with its chain, padded to `chain_bytes` unless it is larger already.
-    pub(super) fn identity(&self, name: &str, role: Role<'_>, chain_bytes: Option<usize>) -> Fallible<Identity> {
+    pub(super) fn identity(
+        &self,
+        name: &str,
+        role: Role<'_>,
+        chain_bytes: Option<usize>,
+    ) -> Fallible<Identity> {
         let subject = Subject::new(name, self.leaf_algorithm)?;
         let mut leaf = self.issuer.issue(&subject, role, 0)?;
         let above: usize = self.intermediates.iter().map(Vec::len).sum();

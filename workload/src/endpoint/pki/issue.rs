@@ -58,7 +58,12 @@ impl Subject {
     }
 
     /// The DER of a certificate for `subject`, grown by an extension of `padding` random bytes.
-    pub(super) fn issue(&self, subject: &Self, role: Role<'_>, padding: usize) -> Fallible<Vec<u8>> {
+    pub(super) fn issue(
+        &self,
+        subject: &Self,
+        role: Role<'_>,
+        padding: usize,
+    ) -> Fallible<Vec<u8>> {
         // A day's grace, for a board whose clock is behind.
         let now = SystemTime::now();
         let validity = Validity::new((now - DAY).try_into()?, (now + 365 * DAY).try_into()?);

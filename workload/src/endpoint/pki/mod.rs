@@ -128,7 +128,8 @@ impl Credentials {
             self.generated_root = Some(hierarchy.root.clone());
         }
         if settings.mtls {
-            self.identities.client = Some(hierarchy.identity("tlsprof client", Role::Client, None)?);
+            self.identities.client =
+                Some(hierarchy.identity("tlsprof client", Role::Client, None)?);
             self.client_roots = vec![hierarchy.root];
         }
         Ok(())
@@ -156,7 +157,10 @@ impl Credentials {
     }
 
     fn server_chain(&self) -> &[Vec<u8>] {
-        self.identities.server.as_ref().map_or(&[], |server| &server.chain)
+        self.identities
+            .server
+            .as_ref()
+            .map_or(&[], |server| &server.chain)
     }
 
     pub(super) fn server_name(&self) -> Result<ServerName<'static>, Error> {
@@ -176,7 +180,10 @@ impl Credentials {
         self.trusted_servers.verifier()
     }
 
-    pub(super) fn client_verifier(&self, provider: Arc<CryptoProvider>) -> Result<Arc<dyn ClientCertVerifier>, Error> {
+    pub(super) fn client_verifier(
+        &self,
+        provider: Arc<CryptoProvider>,
+    ) -> Result<Arc<dyn ClientCertVerifier>, Error> {
         Ok(verifier::client_verifier(&self.client_roots, provider)?)
     }
 }

@@ -14,7 +14,10 @@ pub(super) fn rehearse(settings: &Settings, credentials: &Credentials) -> Result
     let server = config::server(settings, credentials, || ())?;
     let mut client = ClientConnection::new(client, credentials.server_name()?)?.into();
     let mut server = ServerConnection::new(server)?.into();
-    while pass(Side::Client, &mut client, &mut server)? + pass(Side::Server, &mut server, &mut client)? > 0 {}
+    while pass(Side::Client, &mut client, &mut server)?
+        + pass(Side::Server, &mut server, &mut client)?
+        > 0
+    {}
     Ok(())
 }
 

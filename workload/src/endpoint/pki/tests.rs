@@ -119,9 +119,18 @@ fn chains_are_padded_to_the_byte_or_refused_with_their_size() {
     };
     assert_eq!(padded("p256", 8000).unwrap(), 8000);
     assert_eq!(padded("mldsa44", 60_000).unwrap(), 60_000);
-    assert!(matches!(padded("mldsa65", 8000), Err(Error::ChainTooLarge { bytes: 11_000.., .. })));
+    assert!(matches!(
+        padded("mldsa65", 8000),
+        Err(Error::ChainTooLarge {
+            bytes: 11_000..,
+            ..
+        })
+    ));
     for size in [63_000, 100_000] {
         let refusal = padded("mldsa44", size).unwrap_err();
-        assert!(matches!(refusal, Error::FlightTooLarge { bytes, .. } if bytes > size + 2420), "{refusal}");
+        assert!(
+            matches!(refusal, Error::FlightTooLarge { bytes, .. } if bytes > size + 2420),
+            "{refusal}"
+        );
     }
 }

@@ -17,14 +17,20 @@ use crate::endpoint::trace::{Op, timed};
 /// Which servers a client accepts. It always verifies CertificateVerify.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Trust {
-    Roots { roots: Vec<Vec<u8>>, check_name: bool },
+    Roots {
+        roots: Vec<Vec<u8>>,
+        check_name: bool,
+    },
     Anyone,
 }
 
 impl Trust {
     /// Servers under these roots that have the name which the client asked for.
     pub(super) fn named(roots: Vec<Vec<u8>>) -> Self {
-        Self::Roots { roots, check_name: true }
+        Self::Roots {
+            roots,
+            check_name: true,
+        }
     }
 
     pub(super) fn verifier(&self) -> Arc<dyn ServerCertVerifier> {
@@ -35,8 +41,12 @@ impl Trust {
     }
 }
 
-pub(super) fn client_verifier(roots: &[Vec<u8>], provider: Arc<CryptoProvider>) -> Result<Arc<dyn ClientCertVerifier>, Error> {
-    let verifier = WebPkiClientVerifier::builder_with_provider(store(roots).into(), provider).build();
+pub(super) fn client_verifier(
+    roots: &[Vec<u8>],
+    provider: Arc<CryptoProvider>,
+) -> Result<Arc<dyn ClientCertVerifier>, Error> {
+    let verifier =
+        WebPkiClientVerifier::builder_with_provider(store(roots).into(), provider).build();
     let verifier = verifier.map_err(|error| Error::General(error.to_string()))?;
     Ok(Arc::new(Clients(verifier)))
 }
@@ -92,7 +102,13 @@ impl ServerCertVerifier for Servers {
         timed(Op::BuildPath, || {
             if let Some((roots, check_name)) = &self.0 {
                 let leaf = ParsedCertificate::try_from(leaf)?;
-                verify_server_cert_signed_by_trust_anchor(&leaf, roots, others, now, ALGORITHMS.all)?;
+                verify_server_cert_signed_by_trust_anchor(
+                    &leaf,
+                    roots,
+                    others,
+                    now,
+                    ALGORITHMS.all,
+                )?;
                 if *check_name {
                     verify_server_name(&leaf, name)?;
                 }
@@ -112,8 +128,15 @@ impl ClientCertVerifier for Clients {
         self.0.root_hint_subjects()
     }
 
-    fn verify_client_cert(&self, leaf: &CertificateDer<'_>, others: &[CertificateDer<'_>], now: UnixTime) -> Result<ClientCertVerified, Error> {
-        timed(Op::BuildPath, || self.0.verify_client_cert(leaf, others, now))
+    fn verify_client_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        others: &[CertificateDer<'_>],
+        now: UnixTime,
+    ) -> Result<ClientCertVerified, Error> {
+        timed(Op::BuildPath, || {
+            self.0.verify_client_cert(leaf, others, now)
+        })
     }
 
     verify_handshake_signatures!();

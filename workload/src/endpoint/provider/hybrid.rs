@@ -27,7 +27,11 @@ pub(super) fn ecdsa(curve: Curve) -> &'static EcdsaSigningAlgorithm {
 }
 
 /// The hash follows the post-quantum half's level, so P-256 goes with SHA-384.
-pub(super) fn sign(curve: Curve, key: &EcdsaKeyPair, message: &[u8]) -> Result<Vec<u8>, Unspecified> {
+pub(super) fn sign(
+    curve: Curve,
+    key: &EcdsaKeyPair,
+    message: &[u8],
+) -> Result<Vec<u8>, Unspecified> {
     timed(Op::ClassicalSign, || {
         let digest = match curve {
             Curve::P384 => digest::digest(&digest::SHA384, message),

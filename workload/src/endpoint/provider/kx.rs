@@ -67,7 +67,10 @@ impl Group {
 impl SupportedKxGroup for Group {
     fn start(&self) -> Result<Box<dyn ActiveKeyExchange>, Error> {
         let (ecdh, point) = generate(self.kx.curve)?;
-        let pair = self.kem.as_ref().map(|k| timed(Op::Keypair, || k.keypair()));
+        let pair = self
+            .kem
+            .as_ref()
+            .map(|k| timed(Op::Keypair, || k.keypair()));
         let (public, secret) = pair.transpose().map_err(failure)?.unzip();
         Ok(Box::new(Started {
             group: Self::of(self.kx),
@@ -186,7 +189,11 @@ mod tests {
     fn both_sides_reach_one_secret_and_refuse_a_short_share() {
         for &kx in KeyExchange::ALL {
             let client = group(kx).start().unwrap();
-            assert!(group(kx).start_and_complete(&client.pub_key()[1..]).is_err());
+            assert!(
+                group(kx)
+                    .start_and_complete(&client.pub_key()[1..])
+                    .is_err()
+            );
             let server = group(kx).start_and_complete(client.pub_key()).unwrap();
             let secret = client.complete(&server.pub_key).unwrap();
             assert_eq!(secret.secret_bytes(), server.secret.secret_bytes(), "{kx}");

@@ -122,13 +122,21 @@ impl Tls13AeadAlgorithm for Timed<&dyn Tls13AeadAlgorithm> {
         self.0.key_len()
     }
 
-    fn extract_keys(&self, key: AeadKey, iv: Iv) -> Result<ConnectionTrafficSecrets, UnsupportedOperationError> {
+    fn extract_keys(
+        &self,
+        key: AeadKey,
+        iv: Iv,
+    ) -> Result<ConnectionTrafficSecrets, UnsupportedOperationError> {
         self.0.extract_keys(key, iv)
     }
 }
 
 impl MessageEncrypter for Timed<Box<dyn MessageEncrypter>> {
-    fn encrypt(&mut self, message: OutboundPlainMessage<'_>, sequence: u64) -> Result<OutboundOpaqueMessage, Error> {
+    fn encrypt(
+        &mut self,
+        message: OutboundPlainMessage<'_>,
+        sequence: u64,
+    ) -> Result<OutboundOpaqueMessage, Error> {
         timed(Op::Encrypt, || self.0.encrypt(message, sequence))
     }
 
@@ -138,7 +146,11 @@ impl MessageEncrypter for Timed<Box<dyn MessageEncrypter>> {
 }
 
 impl MessageDecrypter for Timed<Box<dyn MessageDecrypter>> {
-    fn decrypt<'a>(&mut self, message: InboundOpaqueMessage<'a>, sequence: u64) -> Result<InboundPlainMessage<'a>, Error> {
+    fn decrypt<'a>(
+        &mut self,
+        message: InboundOpaqueMessage<'a>,
+        sequence: u64,
+    ) -> Result<InboundPlainMessage<'a>, Error> {
         timed(Op::Decrypt, || self.0.decrypt(message, sequence))
     }
 }
@@ -160,11 +172,20 @@ impl quic::Algorithm for Timed<&dyn quic::Algorithm> {
 
 impl PacketKey for Timed<Box<dyn PacketKey>> {
     fn encrypt_in_place(&self, number: u64, header: &[u8], body: &mut [u8]) -> Result<Tag, Error> {
-        timed(Op::Encrypt, || self.0.encrypt_in_place(number, header, body))
+        timed(Op::Encrypt, || {
+            self.0.encrypt_in_place(number, header, body)
+        })
     }
 
-    fn decrypt_in_place<'a>(&self, number: u64, header: &[u8], body: &'a mut [u8]) -> Result<&'a [u8], Error> {
-        timed(Op::Decrypt, || self.0.decrypt_in_place(number, header, body))
+    fn decrypt_in_place<'a>(
+        &self,
+        number: u64,
+        header: &[u8],
+        body: &'a mut [u8],
+    ) -> Result<&'a [u8], Error> {
+        timed(Op::Decrypt, || {
+            self.0.decrypt_in_place(number, header, body)
+        })
     }
 
     fn tag_len(&self) -> usize {

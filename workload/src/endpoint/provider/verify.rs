@@ -27,8 +27,11 @@ pub(crate) static ALGORITHMS: LazyLock<WebPkiSupportedAlgorithms> = LazyLock::ne
     }
     let taken: Vec<_> = all.iter().map(|v| v.signature_alg_id()).collect();
     let classical = |stock: &[Verifier]| -> Vec<Verifier> {
-        let rest = stock.iter().filter(|v| !taken.contains(&v.signature_alg_id()));
-        rest.map(|verifier| forever(Classical(*verifier)) as _).collect()
+        let rest = stock
+            .iter()
+            .filter(|v| !taken.contains(&v.signature_alg_id()));
+        rest.map(|verifier| forever(Classical(*verifier)) as _)
+            .collect()
     };
     let stock = STOCK.signature_verification_algorithms;
     all.extend(classical(stock.all));
@@ -46,8 +49,15 @@ pub(crate) static ALGORITHMS: LazyLock<WebPkiSupportedAlgorithms> = LazyLock::ne
 struct Classical(Verifier);
 
 impl SignatureVerificationAlgorithm for Classical {
-    fn verify_signature(&self, key: &[u8], message: &[u8], signature: &[u8]) -> Result<(), InvalidSignature> {
-        timed(Op::ClassicalVerify, || self.0.verify_signature(key, message, signature))
+    fn verify_signature(
+        &self,
+        key: &[u8],
+        message: &[u8],
+        signature: &[u8],
+    ) -> Result<(), InvalidSignature> {
+        timed(Op::ClassicalVerify, || {
+            self.0.verify_signature(key, message, signature)
+        })
     }
 
     fn public_key_alg_id(&self) -> AlgorithmIdentifier {
@@ -84,7 +94,12 @@ impl PostQuantum {
 }
 
 impl SignatureVerificationAlgorithm for PostQuantum {
-    fn verify_signature(&self, key: &[u8], message: &[u8], signature: &[u8]) -> Result<(), InvalidSignature> {
+    fn verify_signature(
+        &self,
+        key: &[u8],
+        message: &[u8],
+        signature: &[u8],
+    ) -> Result<(), InvalidSignature> {
         self.verify(key, message, signature).ok_or(InvalidSignature)
     }
 

@@ -31,14 +31,17 @@ impl Listener {
         let socket = wire::socket(settings, *address)?;
         socket.set_reuse_address(true)?;
         // Each event loop has a listener of its own, and the kernel shares connections out.
-        socket.set_reuse_port(settings.server_model == ServerModel::Event && settings.workers > Some(1))?;
+        socket.set_reuse_port(
+            settings.server_model == ServerModel::Event && settings.workers > Some(1),
+        )?;
         socket.bind(&(*address).into())?;
         socket.listen(BACKLOG)?;
         socket.set_nonblocking(true)?;
         *address = socket.local_addr()?.as_socket().unwrap_or(*address);
         let poll = Poll::new()?;
         let source = &mut SourceFd(&socket.as_raw_fd());
-        poll.registry().register(source, LISTENER, Interest::READABLE)?;
+        poll.registry()
+            .register(source, LISTENER, Interest::READABLE)?;
         Ok(Self {
             socket,
             poll,
@@ -51,15 +54,20 @@ impl Listener {
     pub(super) fn watch(&self, socket: &Socket, key: usize) -> io::Result<()> {
         socket.set_nonblocking(true)?;
         let (source, interest) = (socket.as_raw_fd(), Interest::READABLE | Interest::WRITABLE);
-        self.poll.registry().register(&mut SourceFd(&source), Token(key), interest)
+        self.poll
+            .registry()
+            .register(&mut SourceFd(&source), Token(key), interest)
     }
 
     /// Sleeps until something is ready, or for a tick, and returns the new connections.
     pub(super) fn wait(&mut self, shared: &Arc<Shared>) -> Vec<Accepted> {
         // It fails only when a signal interrupts it.
-        let _ = self.wakeup.sleep(|| self.poll.poll(&mut self.events, Some(TICK)));
+        let _ = self
+            .wakeup
+            .sleep(|| self.poll.poll(&mut self.events, Some(TICK)));
         // After a quiet tick too: a connection that found no descriptor gives no second event.
-        let mut accepting = self.events.is_empty() || self.events.iter().any(|e| e.token() == LISTENER);
+        let mut accepting =
+            self.events.is_empty() || self.events.iter().any(|e| e.token() == LISTENER);
         let mut accepted = Vec::new();
         while accepting && accepted.len() < MAX_CONNECTIONS {
             match self.socket.accept() {
@@ -80,6 +88,8 @@ impl Listener {
     /// The watched sockets that the last wait found ready.
     pub(super) fn ready(&self) -> impl Iterator<Item = usize> {
         let tokens = self.events.iter().map(|event| event.token());
-        tokens.filter(|token| *token != LISTENER).map(|token| token.0)
+        tokens
+            .filter(|token| *token != LISTENER)
+            .map(|token| token.0)
     }
 }

@@ -20,7 +20,9 @@ pub(super) struct Log {
 impl Log {
     pub(super) fn create(settings: &Settings, path: &Path) -> Result<Self, Error> {
         let file = (settings.server_log != ServerLog::None).then(|| File::create(path));
-        let file = file.transpose().map_err(Error::system(format!("create {}", path.display())))?;
+        let file = file
+            .transpose()
+            .map_err(Error::system(format!("create {}", path.display())))?;
         let slow = |file| SlowFile(file, settings.log_delay);
         Ok(Self {
             file: file.map(|file| Mutex::new(BufWriter::new(slow(file)))),

@@ -47,7 +47,12 @@ struct Shared {
 impl Server {
     /// Listens on `address` and serves from threads of its own. `log` is created only if the
     /// settings ask for a log.
-    pub fn start(settings: &Settings, credentials: &Credentials, address: SocketAddr, log: &Path) -> Result<Self, Error> {
+    pub fn start(
+        settings: &Settings,
+        credentials: &Credentials,
+        address: SocketAddr,
+        log: &Path,
+    ) -> Result<Self, Error> {
         settings.check()?;
         threads::allow_many_descriptors();
         let log = Arc::new(Log::create(settings, log)?);
@@ -127,10 +132,11 @@ impl Server {
 
     fn spawn(&mut self, work: impl FnOnce(&Arc<Shared>) + Send + 'static) -> io::Result<()> {
         let shared = self.shared.clone();
-        self.threads.push(threads::builder(Side::Server).spawn(move || {
-            threads::begin(&shared.settings);
-            work(&shared);
-        })?);
+        self.threads
+            .push(threads::builder(Side::Server).spawn(move || {
+                threads::begin(&shared.settings);
+                work(&shared);
+            })?);
         Ok(())
     }
 }

@@ -89,7 +89,9 @@ impl QuicServer {
             }
         }
         for trace in self.sessions.into_values().filter_map(|s| s.trace) {
-            shared.ledger.record(trace, Err(io::ErrorKind::Interrupted.into()));
+            shared
+                .ledger
+                .record(trace, Err(io::ErrorKind::Interrupted.into()));
         }
     }
 
@@ -122,22 +124,31 @@ impl QuicServer {
     }
 
     fn accept(&mut self, incoming: Incoming, mut trace: Trace, shared: &Shared) {
-        let Port { endpoint, outgoing, .. } = &mut self.port;
+        let Port {
+            endpoint, outgoing, ..
+        } = &mut self.port;
         if self.sessions.len() >= MAX_CONNECTIONS {
             endpoint.ignore(incoming);
             return shared.turn_away(too_many_connections());
         }
         outgoing.clear();
-        let accept = || endpoint.accept(incoming, Instant::now(), outgoing, None).map_err(Box::new);
+        let accept = || {
+            endpoint
+                .accept(incoming, Instant::now(), outgoing, None)
+                .map_err(Box::new)
+        };
         match trace.during(|| timed(Op::Quic, accept)) {
             Ok((handle, connection)) => {
-                self.sessions.insert(handle, Session::new(connection, trace));
+                self.sessions
+                    .insert(handle, Session::new(connection, trace));
                 self.take_turn(handle, shared);
             }
             Err(refusal) => {
                 // The answer is a courtesy; the error to report is the one that caused it.
                 let _ = refusal.response.map(|transmit| self.port.send(&transmit));
-                shared.ledger.record(trace, Err(io::Error::other(refusal.cause)));
+                shared
+                    .ledger
+                    .record(trace, Err(io::Error::other(refusal.cause)));
             }
         }
     }
@@ -176,7 +187,12 @@ impl Session {
         }
     }
 
-    fn wake(&mut self, handle: ConnectionHandle, wakeup: &Wakeup, ready: &mut Vec<ConnectionHandle>) {
+    fn wake(
+        &mut self,
+        handle: ConnectionHandle,
+        wakeup: &Wakeup,
+        ready: &mut Vec<ConnectionHandle>,
+    ) {
         if !std::mem::replace(&mut self.is_ready, true) {
             self.trace.iter_mut().for_each(|t| t.woken_by(wakeup));
             ready.push(handle);
@@ -186,10 +202,17 @@ impl Session {
 
 impl Exchange {
     /// Returns the handshake's outcome, in the turn that decides it.
-    fn turn(&mut self, handle: ConnectionHandle, port: &mut Port, shared: &Shared) -> Option<io::Result<()>> {
+    fn turn(
+        &mut self,
+        handle: ConnectionHandle,
+        port: &mut Port,
+        shared: &Shared,
+    ) -> Option<io::Result<()>> {
         let connection = &mut self.connection;
         timed(Op::Quic, || {
-            self.arrived.drain(..).for_each(|e| connection.handle_event(e));
+            self.arrived
+                .drain(..)
+                .for_each(|e| connection.handle_event(e));
             connection.handle_timeout(Instant::now());
         });
         let mut outcome = None;
@@ -211,7 +234,8 @@ impl Exchange {
             });
         }
         // A stream that fails is left alone, and its client times out.
-        self.streams.retain_mut(|stream| stream.serve(connection, shared).unwrap_or(false));
+        self.streams
+            .retain_mut(|stream| stream.serve(connection, shared).unwrap_or(false));
         // To quinn, a datagram that cannot be sent is one more loss.
         let _ = port.transmit(handle, connection);
         outcome
@@ -228,10 +252,14 @@ impl Stream {
             })?;
         }
         let write = |bytes: &[u8]| quic::write(connection, self.id, bytes);
-        self.responder.respond(write, |path| shared.log.write(path))?;
+        self.responder
+            .respond(write, |path| shared.log.write(path))?;
         let more = !self.request_ended || self.responder.is_sending();
         if !more {
-            connection.send_stream(self.id).finish().map_err(io::Error::other)?;
+            connection
+                .send_stream(self.id)
+                .finish()
+                .map_err(io::Error::other)?;
         }
         Ok(more)
     }

@@ -52,7 +52,9 @@ impl Accepted {
         let shared = &self.place.0;
         let new = || timed(Op::Tls, || ServerConnection::new(shared.tls.clone()));
         let tls = self.trace.during(new);
-        let tls = tls.map_err(|e| shared.turn_away(io::Error::other(e))).ok()?;
+        let tls = tls
+            .map_err(|e| shared.turn_away(io::Error::other(e)))
+            .ok()?;
         Some(Session {
             trace: self.trace,
             exchange: Exchange {
@@ -76,9 +78,11 @@ impl Drop for Place {
 impl Session {
     /// Serves a blocking socket to its end.
     pub(super) fn run(mut self) {
-        let result = self.trace.during(|| loop {
-            if let Poll::Ready(result) = self.exchange.advance() {
-                return result;
+        let result = self.trace.during(|| {
+            loop {
+                if let Poll::Ready(result) = self.exchange.advance() {
+                    return result;
+                }
             }
         });
         self.end(result);
@@ -96,7 +100,11 @@ impl Session {
 
     /// Records the connection, and then closes it. What follows a handshake cannot fail it.
     pub(super) fn end(self, result: io::Result<()>) {
-        let outcome = if self.exchange.established { Ok(()) } else { result };
+        let outcome = if self.exchange.established {
+            Ok(())
+        } else {
+            result
+        };
         let ledger = &self.exchange.place.0.ledger;
         ledger.record(self.trace, outcome.map(|()| None));
     }

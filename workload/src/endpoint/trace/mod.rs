@@ -89,7 +89,11 @@ fn leave(outer: Option<Op>) {
 }
 
 fn drain() -> Vec<Piece> {
-    CLOCK.with_borrow_mut(|clock| clock.as_mut().map_or_else(Vec::new, |c| c.drain().collect()))
+    CLOCK.with_borrow_mut(|clock| {
+        clock
+            .as_mut()
+            .map_or_else(Vec::new, |c| c.drain().collect())
+    })
 }
 
 /// Ends the current connection's spans. Requests may go on for ever, and are no part of them.
