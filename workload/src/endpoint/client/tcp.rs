@@ -105,16 +105,19 @@ impl Exchange<'_, '_> {
     fn close(mut self) -> io::Result<()> {
         let since = Instant::now();
         let patient = |attempt: &Attempt<'_>| since.elapsed() < LINGER && attempt.check().is_ok();
-        if self.attempt.client.settings.requests == 0 {
+        let unanswered = self.attempt.client.settings.requests == 0;
+        if unanswered {
             self.wire.tls.send_close_notify();
             self.flush()?;
-            // A server that refuses the client's certificate says so only now.
-            while !self.wire.closed && patient(self.attempt) {
-                match self.receive() {
-                    Err(error) if error.kind() == io::ErrorKind::Other => return Err(error),
-                    Err(_) => return Ok(()),
-                    Ok(_) => {}
+        }
+        // Tickets may still come, or the server's refusal of the client's certificate.
+        while !self.wire.closed && patient(self.attempt) {
+            match self.receive() {
+                Err(error) if unanswered && error.kind() == io::ErrorKind::Other => {
+                    return Err(error);
                 }
+                Err(_) => return Ok(()),
+                Ok(_) => {}
             }
         }
         while patient(self.attempt) {

@@ -79,7 +79,9 @@ impl Responder {
 
         let path = request.path.unwrap_or_default();
         log(path);
-        let asked = path.strip_prefix("/bytes/").and_then(|n| n.parse::<usize>().ok());
+        let asked = path
+            .strip_prefix("/bytes/")
+            .and_then(|n| n.parse::<usize>().ok());
         let (start, size) = match asked.filter(|size| *size <= MAX_RESPONSE_BYTES) {
             Some(size) => (&FILLER[..size.min(FILLER.len())], size),
             None => (echo, echo.len()),
