@@ -7,6 +7,7 @@
 
 mod document;
 
+pub mod chain;
 pub mod export;
 pub mod text;
 

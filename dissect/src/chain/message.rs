@@ -11,6 +11,11 @@ pub(crate) fn compressed_bytes(chain: &[Certificate]) -> Option<u32> {
     compressions(chain).map(|(_, bytes)| bytes).min()
 }
 
+/// The plain Certificate message, with its 4-byte header.
+pub(super) fn plain_bytes<'a>(chain: impl IntoIterator<Item = &'a Certificate>) -> u32 {
+    4 + 1 + 3 + chain.into_iter().map(|c| 3 + c.der_bytes + 2).sum::<u32>()
+}
+
 /// Each algorithm, with the size of the CompressedCertificate message that it makes.
 pub(super) fn compressions(chain: &[Certificate]) -> impl Iterator<Item = (u16, u32)> {
     let body = body(chain);

@@ -40,3 +40,41 @@ fn identifier_bytes(algorithm: &Signature) -> (u32, u32) {
         Family::SingleOid => (encoded_len(oid), encoded_len(oid)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::algorithms::signature_named;
+    use crate::chain::CertificateFile;
+
+    /// These leaves come from one template, and differ in their algorithm alone.
+    #[test]
+    fn gives_the_size_that_openssl_made() {
+        let leaf = |pem: &[u8]| CertificateFile::parse(pem).unwrap().certificates.remove(0);
+        let leaves = [
+            leaf(include_bytes!(
+                "../../../fixtures/planted/clean_ecdsa.chain.pem"
+            )),
+            leaf(include_bytes!(
+                "../../../fixtures/planted/clean_mldsa44.chain.pem"
+            )),
+            leaf(include_bytes!(
+                "../../../fixtures/planted/cwnd_mldsa87.chain.pem"
+            )),
+        ];
+        for (from, to) in leaves
+            .iter()
+            .flat_map(|from| leaves.iter().map(move |to| (from, to)))
+        {
+            let algorithm = signature_named(to.key_algorithm.as_ref().unwrap()).unwrap();
+            let typical = to.der_bytes - to.signature_bytes.unwrap() + algorithm.signature_bytes;
+            let expected = typical + from.name_bytes.unwrap() - to.name_bytes.unwrap();
+            assert_eq!(
+                resigned_bytes(from, algorithm),
+                expected,
+                "{}",
+                algorithm.name
+            );
+        }
+    }
+}

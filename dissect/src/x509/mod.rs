@@ -67,3 +67,45 @@ fn text(tag: u32, bytes: &[u8]) -> String {
         Err(_) => bytes.iter().copied().map(char::from).collect(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::chain::CertificateFile;
+
+    #[test]
+    fn damage_never_panics_or_makes_the_parts_exceed_the_whole() {
+        let file = CertificateFile::parse(include_bytes!("../../../fixtures/chains/classical.pem"));
+        let mut random = fastrand::Rng::with_seed(509);
+        let mut readable = 0;
+        for original in file.unwrap().certificates.iter().cycle().take(3000) {
+            let mut der = original.der.clone();
+            for _ in 0..random.usize(1..4) {
+                let at = random.usize(..der.len());
+                der[at] = random
+                    .choice([0, 0x80, 0xff, random.clone().u8(..)])
+                    .unwrap();
+            }
+            let c = describe(&der);
+            let parts = [
+                c.public_key_bytes,
+                c.signature_bytes,
+                c.name_bytes,
+                c.sct_bytes,
+            ];
+            assert!(parts.into_iter().flatten().sum::<u32>() <= c.der_bytes);
+            assert!(c.post_quantum_key_bytes.unwrap_or(0) <= c.public_key_bytes.unwrap_or(0));
+            readable += usize::from(c.public_key_bytes.is_some());
+        }
+        assert!(
+            readable > 2500,
+            "most damage spares the sizes, but {readable} have them"
+        );
+    }
+
+    #[test]
+    fn names_are_decoded_from_old_string_types() {
+        assert_eq!(text(30, &[0, b'Z', 0, 0xfc]), "Zü");
+        assert_eq!(text(20, &[b'Z', 0xfc]), "Zü");
+    }
+}

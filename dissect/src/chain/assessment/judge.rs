@@ -1,0 +1,278 @@
+//! From a sighting of a chain to its assessment.
+
+use super::{Assessment, Basis, CompressedSize, Remedy, SplitCertificate};
+use crate::chain::forecast::{Messages, Sender};
+use crate::chain::message::{compressions, plain_bytes};
+use crate::chain::order::Links;
+use crate::chain::survey::Sighting;
+use crate::chain::{Conditions, Flaw, FlawCode, Forecast, Options, WindowSource, sizes};
+use crate::units::format_count;
+use crate::{Certificate, Code, Handshake, SCHEMA_VERSION, Side, Transport, compression};
+
+impl Assessment {
+    pub(in crate::chain) fn of(sighting: &Sighting, options: &Options) -> Self {
+        let mut assessment = Self::as_seen(sighting, options);
+        let seen = sighting.worst.as_deref();
+        let Some(chain) = sighting.chain.as_deref() else {
+            assessment.findings.extend(seen.map(unreadable));
+            return assessment;
+        };
+        let links = Links::of(chain);
+        let is_server = sighting.side == Side::Server;
+        let sender = is_server
+            .then(|| sender(chain, &links, seen, options, assessment.transport))
+            .flatten();
+        assessment.compress(chain, sender.as_ref());
+        if let Some(sender) = &sender {
+            assessment.predict(sender, seen);
+            assessment.remedies = assessment.remedies(chain, &links, sender);
+        }
+        assessment.findings.extend(links.wrong_order());
+        assessment
+            .findings
+            .extend(links.needless().map(|(_, flaw)| flaw));
+        assessment.findings.extend(sizes::check(chain, &links));
+        assessment
+    }
+
+    /// What needs no model. Any option asks what would happen, and so sets measurements aside.
+    fn as_seen(sighting: &Sighting, options: &Options) -> Self {
+        let (chain, seen) = (sighting.chain.as_deref(), sighting.worst.as_deref());
+        let measured = seen.filter(|_| *options == Options::default());
+        let of_server = |_: &&Handshake| sighting.side == Side::Server;
+        Self {
+            schema_version: SCHEMA_VERSION,
+            side: sighting.side,
+            files: sighting.files.clone(),
+            servers: sighting.servers.clone(),
+            server_names: sighting.server_names.clone(),
+            handshakes: sighting.handshakes,
+            delayed_handshakes: sighting.delayed_handshakes,
+            first_frame: seen.map(|h| h.first_frame),
+            certificates: chain.map(|chain| chain.iter().map(SplitCertificate::of).collect()),
+            chain_bytes: chain.map(|chain| chain.iter().map(|c| c.der_bytes).sum()),
+            chain_estimate: seen
+                .filter(|_| chain.is_none())
+                .and_then(|h| h.chain_estimate),
+            basis: measured.map_or(Basis::Predicted, |_| Basis::Measured),
+            transport: options
+                .transport
+                .or(seen.map(|h| h.transport))
+                .unwrap_or(Transport::Tcp),
+            flight_bytes: measured
+                .filter(of_server)
+                .and_then(|h| h.server_flight_bytes),
+            extra_round_trips: measured.filter(of_server).and_then(|h| h.extra_round_trips),
+            headroom_bytes: None,
+            conditions: None,
+            tcp: None,
+            quic: None,
+            message_bytes: chain.map(plain_bytes),
+            compression: Vec::new(),
+            certificate_compression: seen
+                .filter(of_server)
+                .and_then(|h| h.certificate_compression.clone()),
+            remedies: Vec::new(),
+            findings: Vec::new(),
+        }
+    }
+
+    fn compress(&mut self, chain: &[Certificate], sender: Option<&Sender>) {
+        let sizes = compressions(chain).map(|(algorithm, message_bytes)| CompressedSize {
+            algorithm: compression::name(algorithm),
+            message_bytes,
+            extra_round_trips: sender.map(|s| {
+                s.with_certificate(message_bytes + s.conditions.staple_bytes)
+                    .extra_round_trips()
+            }),
+        });
+        self.compression = sizes.collect();
+    }
+
+    fn predict(&mut self, sender: &Sender, seen: Option<&Handshake>) {
+        let [tcp, quic] = [Transport::Tcp, Transport::Quic].map(|transport| {
+            Sender {
+                transport,
+                ..*sender
+            }
+            .forecast()
+        });
+        (self.tcp, self.quic, self.conditions) = (Some(tcp), Some(quic), Some(sender.conditions));
+        let forecast = if self.transport == Transport::Tcp {
+            tcp
+        } else {
+            quic
+        };
+        if self.basis == Basis::Predicted {
+            self.flight_bytes = Some(forecast.flight_bytes);
+            self.extra_round_trips = Some(forecast.extra_round_trips);
+        }
+        // A server that waited less than the model allows has limits that we do not know.
+        let waits = seen
+            .filter(|_| self.basis == Basis::Measured)
+            .and_then(window_rounds);
+        if waits.is_none_or(|waits| waits >= forecast.extra_round_trips) {
+            self.headroom_bytes = Some(forecast.headroom_bytes);
+            self.findings.extend(over_limit(&forecast));
+        }
+    }
+
+    fn remedies(&self, chain: &[Certificate], links: &Links<'_>, sender: &Sender) -> Vec<Remedy> {
+        let mut remedies = Vec::new();
+        let mut offer = |change, extra_round_trips| {
+            remedies.push(Remedy {
+                change,
+                extra_round_trips,
+            })
+        };
+        let shorter_by = |bytes| {
+            sender
+                .with_certificate(sender.messages.certificate.saturating_sub(bytes))
+                .extra_round_trips()
+        };
+        let needless: Vec<_> = links.needless().map(|(index, _)| &chain[index]).collect();
+        if self.certificate_compression.is_none() {
+            let bytes = plain_bytes(needless) - plain_bytes([]);
+            offer(
+                "Remove the needless certificates".to_owned(),
+                shorter_by(bytes),
+            );
+        }
+        if let Some(best) = self
+            .compression
+            .iter()
+            .min_by_key(|size| size.message_bytes)
+        {
+            let change = format!("Compress the chain with {}", best.algorithm);
+            offer(change, best.extra_round_trips.unwrap_or(u32::MAX));
+        }
+        if let Some(window) = sender.window_needed(0) {
+            offer(format!("Raise the server's initial window to {window}"), 0);
+        }
+        if let Some(bytes) = sender.shortening_needed() {
+            offer(
+                format!("Shorten the chain by {} bytes", format_count(bytes.into())),
+                shorter_by(bytes),
+            );
+        }
+        let now = self
+            .extra_round_trips
+            .unwrap_or(u32::MAX)
+            .min(sender.extra_round_trips());
+        remedies.retain(|remedy| remedy.extra_round_trips < now);
+        remedies.sort_by_key(|remedy| remedy.extra_round_trips);
+        remedies
+    }
+}
+
+/// None when the flight's size cannot be known: a file whose leaf has an unknown algorithm.
+fn sender(
+    chain: &[Certificate],
+    links: &Links<'_>,
+    seen: Option<&Handshake>,
+    options: &Options,
+    transport: Transport,
+) -> Option<Sender> {
+    let mut conditions = Conditions::resolve(options, seen);
+    let plain = plain_bytes(chain) + conditions.staple_bytes;
+    let Some((handshake, mut messages)) = seen.and_then(|h| Some((h, Messages::seen(h)?))) else {
+        let messages = Messages::assumed(
+            options.group_for(seen)?,
+            plain,
+            signature_bytes(links.leaf()?)?,
+        );
+        return Some(Sender {
+            transport,
+            messages,
+            conditions,
+        });
+    };
+    let as_seen = Sender {
+        transport: handshake.transport,
+        messages,
+        conditions: Conditions::resolve(&Options::default(), seen),
+    };
+    let least_window = window_rounds(handshake).and_then(|rounds| as_seen.window_needed(rounds));
+    if let (WindowSource::Assumed, Some(least)) = (conditions.initial_window_source, least_window)
+        && least > conditions.initial_window
+    {
+        (conditions.initial_window, conditions.initial_window_source) =
+            (least, WindowSource::AtLeast);
+    }
+    if let Some(group) = options.group {
+        messages = messages.regrouped(Options::default().group_for(seen), group);
+    }
+    let unstapled = messages
+        .certificate
+        .saturating_sub(as_seen.conditions.staple_bytes);
+    messages.certificate = unstapled + conditions.staple_bytes;
+    Some(Sender {
+        transport,
+        messages,
+        conditions,
+    })
+}
+
+/// The longest signature that `leaf` makes. Its own shows an unknown algorithm's, if that signed it.
+fn signature_bytes(leaf: &Certificate) -> Option<u32> {
+    let own = leaf
+        .signature_bytes
+        .filter(|_| leaf.key_algorithm == leaf.signature_algorithm);
+    sizes::signatures_by(leaf).map(|sizes| *sizes.end()).or(own)
+}
+
+/// The extra round trips that were not a HelloRetryRequest's.
+fn window_rounds(handshake: &Handshake) -> Option<u32> {
+    Some(
+        handshake
+            .extra_round_trips?
+            .saturating_sub(handshake.hello_retry.into()),
+    )
+}
+
+fn over_limit(forecast: &Forecast) -> Option<Flaw> {
+    let over = forecast.flight_bytes - forecast.first_round_bytes;
+    let (code, limit) = match forecast.amplification_limit_bytes == Some(forecast.first_round_bytes)
+    {
+        true => (
+            FlawCode::OverAmplification,
+            "QUIC's amplification limit allows",
+        ),
+        false => (FlawCode::OverWindow, "the initial window holds"),
+    };
+    let [bytes, held] = [over, forecast.first_round_bytes].map(|n| format_count(n.into()));
+    (over > 0).then(|| {
+        Flaw::new(
+            code,
+            format!("The flight is {bytes} bytes over the {held} that {limit}."),
+        )
+    })
+}
+
+/// Passes on the analysis's own reason and remedy, where it has one.
+fn unreadable(handshake: &Handshake) -> Flaw {
+    use Code::*;
+    let reasons = [
+        KeysMissing,
+        KeysWrong,
+        CaptureTruncated,
+        CaptureOneWay,
+        CaptureGap,
+        LimitReached,
+        Malformed,
+        CaptureEndsEarly,
+        HandshakeFailed,
+    ];
+    let reason = reasons
+        .iter()
+        .find_map(|&code| handshake.findings.iter().find(|f| f.code == code));
+    let mut flaw = Flaw::new(
+        FlawCode::Unreadable,
+        "The chain could not be read.".to_owned(),
+    );
+    if let Some(reason) = reason {
+        flaw.message = format!("{} {}", flaw.message, reason.message);
+        flaw.remedy = reason.code.remedy();
+    }
+    flaw
+}

@@ -1,0 +1,124 @@
+//! The sizes of the handshake messages in a server's first flight.
+
+use crate::algorithms::Group;
+use crate::{Handshake, Side, Transport};
+
+/// Without a key share: OpenSSL's usual ClientHello, and a ServerHello that echoes a session id.
+const CLIENT_HELLO_BYTES: u32 = 260;
+const SERVER_HELLO_BYTES: u32 = 90;
+const EMPTY_EXTENSIONS_BYTES: u32 = 6;
+const VERIFY_HEADER_BYTES: u32 = 8;
+/// With SHA-384.
+const FINISHED_BYTES: u32 = 52;
+/// Typical transport parameters and ALPN, which QUIC adds on each side.
+const QUIC_EXTENSIONS_BYTES: u32 = 100;
+
+/// Each with its 4-byte header; 0 for one that is not sent.
+#[derive(Clone, Copy, Debug, Default)]
+pub(in crate::chain) struct Messages {
+    pub(super) client_hello: u32,
+    pub(super) server_hello: u32,
+    /// EncryptedExtensions, and the other small messages.
+    pub(super) extensions: u32,
+    pub(in crate::chain) certificate: u32,
+    pub(super) verify: u32,
+    pub(super) finished: u32,
+    /// What QUIC would add to `client_hello` and to `extensions`.
+    pub(super) quic_extensions: u32,
+    /// The datagrams with the ClientHello, where a capture shows them.
+    pub(super) client_datagram_bytes: Option<u32>,
+}
+
+impl Messages {
+    pub(in crate::chain) fn assumed(group: &Group, certificate: u32, signature: u32) -> Self {
+        Self {
+            client_hello: CLIENT_HELLO_BYTES + group.client.bytes(),
+            server_hello: SERVER_HELLO_BYTES + group.server.bytes(),
+            extensions: EMPTY_EXTENSIONS_BYTES,
+            certificate,
+            verify: VERIFY_HEADER_BYTES + signature,
+            finished: FINISHED_BYTES,
+            quic_extensions: QUIC_EXTENSIONS_BYTES,
+            client_datagram_bytes: None,
+        }
+    }
+
+    /// None unless the server's flight was read to its end.
+    pub(in crate::chain) fn seen(handshake: &Handshake) -> Option<Self> {
+        let mut sizes = Self::default();
+        match handshake.transport {
+            Transport::Tcp => sizes.quic_extensions = QUIC_EXTENSIONS_BYTES,
+            Transport::Quic => {
+                let first = handshake
+                    .flights
+                    .first()
+                    .filter(|flight| flight.from == Side::Client);
+                sizes.client_datagram_bytes = first.map(|flight| flight.bytes);
+            }
+        }
+        for message in &handshake.messages {
+            // After a HelloRetryRequest, the second hellos replace the first.
+            match (message.from, message.kind) {
+                (Side::Client, 1) => sizes.client_hello = message.bytes,
+                (Side::Client, _) => {}
+                (Side::Server, 2) => sizes.server_hello = message.bytes,
+                (Side::Server, 11 | 22 | 25) => sizes.certificate += message.bytes,
+                (Side::Server, 12 | 15) => sizes.verify = message.bytes,
+                // ServerHelloDone ends the flight below TLS 1.3, as Finished does in it.
+                (Side::Server, 14) => {
+                    return Some(Self {
+                        extensions: sizes.extensions + message.bytes,
+                        ..sizes
+                    });
+                }
+                (Side::Server, 20) => {
+                    return Some(Self {
+                        finished: message.bytes,
+                        ..sizes
+                    });
+                }
+                (Side::Server, _) => sizes.extensions += message.bytes,
+            }
+        }
+        None
+    }
+
+    /// With the shares of `new` in place of those of `old`.
+    pub(in crate::chain) fn regrouped(self, old: Option<&Group>, new: &Group) -> Self {
+        let Some(old) = old.filter(|_| self.is_encrypted()) else {
+            return Self {
+                client_hello: CLIENT_HELLO_BYTES + new.client.bytes(),
+                server_hello: SERVER_HELLO_BYTES + new.server.bytes(),
+                client_datagram_bytes: None,
+                ..self
+            };
+        };
+        Self {
+            client_hello: self.client_hello.saturating_sub(old.client.bytes()) + new.client.bytes(),
+            server_hello: self.server_hello.saturating_sub(old.server.bytes()) + new.server.bytes(),
+            client_datagram_bytes: self.client_datagram_bytes.filter(|_| old == new),
+            ..self
+        }
+    }
+
+    pub(in crate::chain) fn with_certificate(self, certificate: u32) -> Self {
+        Self {
+            certificate,
+            ..self
+        }
+    }
+
+    /// Whether this is TLS 1.3, which encrypts all that follows the ServerHello.
+    pub(super) fn is_encrypted(&self) -> bool {
+        self.finished > 0
+    }
+
+    pub(super) fn after_hello(&self) -> [u32; 4] {
+        [
+            self.extensions,
+            self.certificate,
+            self.verify,
+            self.finished,
+        ]
+    }
+}

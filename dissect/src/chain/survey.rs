@@ -1,0 +1,197 @@
+//! Collects the distinct chains of files and handshakes.
+
+use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
+use std::net::SocketAddr;
+
+use super::assessment::Assessment;
+use super::{Options, expect};
+use crate::{Certificate, Certificates, Code, Handshake, Side, Stage, Transport};
+
+/// The addresses and names that are kept for each chain.
+const MOST_EXAMPLES: usize = 8;
+
+/// The distinct chains seen so far, in the order of their first appearance.
+#[derive(Debug, Default)]
+pub struct Survey {
+    places: HashMap<Identity, usize, foldhash::fast::RandomState>,
+    sightings: Vec<Sighting>,
+    expected: Vec<(String, Vec<Certificate>)>,
+    without_chain: u64,
+    left_out: u64,
+}
+
+/// Where one chain was seen.
+#[derive(Debug)]
+pub(super) struct Sighting {
+    pub(super) side: Side,
+    pub(super) chain: Option<Certificates>,
+    pub(super) files: Vec<String>,
+    pub(super) servers: Vec<SocketAddr>,
+    pub(super) server_names: Vec<String>,
+    pub(super) handshakes: u64,
+    pub(super) delayed_handshakes: u64,
+    /// The one with the most extra round trips and, among those, the largest flight.
+    pub(super) worst: Option<Box<Handshake>>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+enum Identity {
+    Readable(Side, Encodings),
+    /// Chains that cannot be read can only be told apart by who sent them.
+    Unreadable(SocketAddr, Transport, Option<String>),
+}
+
+#[derive(Debug)]
+struct Encodings(Certificates);
+
+impl Survey {
+    /// Handshakes with a further chain are counted by [`Self::left_out`].
+    pub const MOST_CHAINS: usize = 10_000;
+
+    /// Adds a chain that a server may send.
+    pub fn add_file(&mut self, name: &str, chain: Vec<Certificate>) {
+        if let Some(sighting) =
+            self.sighting(Identity::Readable(Side::Server, Encodings(chain.into())))
+        {
+            sighting.files.push(name.to_owned());
+        }
+    }
+
+    /// Adds a chain that servers should send. With several, any one will do.
+    pub fn expect(&mut self, name: &str, chain: Vec<Certificate>) {
+        self.expected.push((name.to_owned(), chain));
+    }
+
+    /// Adds the chains of both sides.
+    pub fn add_handshake(&mut self, handshake: &Handshake) {
+        let readable = |side, chain: &Option<Certificates>| {
+            let chain = chain.clone().filter(|chain| !chain.is_empty())?;
+            Some(Identity::Readable(side, Encodings(chain)))
+        };
+        let unreadable =
+            || Identity::Unreadable(handshake.server, handshake.transport, handshake.sni.clone());
+        let server = readable(Side::Server, &handshake.server_certificates)
+            .or_else(|| may_hide_a_chain(handshake).then(unreadable));
+        self.without_chain += u64::from(server.is_none());
+        for identity in server
+            .into_iter()
+            .chain(readable(Side::Client, &handshake.client_certificates))
+        {
+            if let Some(sighting) = self.sighting(identity) {
+                sighting.add(handshake);
+            }
+        }
+    }
+
+    /// Handshakes in which the server sent no chain: resumed ones, and those that ended early.
+    pub fn without_chain(&self) -> u64 {
+        self.without_chain
+    }
+
+    /// Sightings of chains beyond [`Self::MOST_CHAINS`].
+    pub fn left_out(&self) -> u64 {
+        self.left_out
+    }
+
+    /// Judges each chain. This compresses them, which takes some milliseconds each.
+    pub fn assess(&self, options: &Options) -> Vec<Assessment> {
+        let assess = |sighting: &Sighting| {
+            let mut assessment = Assessment::of(sighting, options);
+            if let (Side::Server, Some(chain)) = (sighting.side, &sighting.chain) {
+                assessment
+                    .findings
+                    .splice(..0, expect::check(chain, &self.expected));
+            }
+            assessment
+        };
+        self.sightings.iter().map(assess).collect()
+    }
+
+    fn sighting(&mut self, identity: Identity) -> Option<&mut Sighting> {
+        if let Some(&place) = self.places.get(&identity) {
+            return self.sightings.get_mut(place);
+        }
+        if self.sightings.len() == Self::MOST_CHAINS {
+            self.left_out += 1;
+            return None;
+        }
+        self.sightings.push(match &identity {
+            Identity::Readable(side, chain) => Sighting::new(*side, Some(chain.0.clone())),
+            Identity::Unreadable(..) => Sighting::new(Side::Server, None),
+        });
+        self.places.insert(identity, self.sightings.len() - 1);
+        self.sightings.last_mut()
+    }
+}
+
+impl Sighting {
+    fn new(side: Side, chain: Option<Certificates>) -> Self {
+        Self {
+            side,
+            chain,
+            files: Vec::new(),
+            servers: Vec::new(),
+            server_names: Vec::new(),
+            handshakes: 0,
+            delayed_handshakes: 0,
+            worst: None,
+        }
+    }
+
+    fn add(&mut self, handshake: &Handshake) {
+        self.handshakes += 1;
+        self.delayed_handshakes += u64::from(handshake.extra_round_trips > Some(0));
+        remember(&mut self.servers, Some(&handshake.server));
+        remember(&mut self.server_names, handshake.sni.as_ref());
+        let cost = |h: &Handshake| (h.extra_round_trips, h.server_flight_bytes);
+        if self
+            .worst
+            .as_deref()
+            .is_none_or(|worst| cost(handshake) > cost(worst))
+        {
+            self.worst = Some(Box::new(handshake.clone()));
+        }
+    }
+}
+
+fn remember<T: Clone + PartialEq>(examples: &mut Vec<T>, new: Option<&T>) {
+    let new = new.filter(|new| examples.len() < MOST_EXAMPLES && !examples.contains(new));
+    examples.extend(new.cloned());
+}
+
+/// Whether the server may have sent a chain that the analysis could not read.
+fn may_hide_a_chain(handshake: &Handshake) -> bool {
+    const FLIGHT_ENDS: [u8; 2] = [14, 20];
+    let mut messages = handshake.messages.iter().filter(|m| m.from == Side::Server);
+    let is_compressed = messages.clone().any(|message| message.kind == 25);
+    let was_read = !is_compressed && messages.any(|message| FLIGHT_ENDS.contains(&message.kind));
+    let mut codes = handshake.findings.iter().map(|finding| finding.code);
+    let is_partial = codes.any(|code| {
+        matches!(
+            code,
+            Code::CaptureOneWay | Code::CaptureGap | Code::CaptureTruncated
+        )
+    });
+    let was_answered = handshake.reached >= Stage::ServerHello || is_partial;
+    was_answered && !was_read && handshake.resumed != Some(true)
+}
+
+impl Hash for Encodings {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0
+            .iter()
+            .for_each(|certificate| certificate.der.hash(state));
+    }
+}
+
+impl PartialEq for Encodings {
+    fn eq(&self, other: &Self) -> bool {
+        self.0
+            .iter()
+            .map(|c| &c.der)
+            .eq(other.0.iter().map(|c| &c.der))
+    }
+}
+
+impl Eq for Encodings {}

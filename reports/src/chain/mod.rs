@@ -1,0 +1,151 @@
+//! The results of `tlsprof chain`, for people and for spreadsheets.
+
+mod detail;
+mod row;
+
+use std::cmp::Reverse;
+
+use tlsprof_dissect::chain::Assessment;
+use tlsprof_dissect::units::format_count;
+use tlsprof_dissect::{Side, Transport};
+
+use crate::text::plural;
+use crate::{Document, Table};
+pub use row::csv_rows;
+
+/// Of many chains, the costliest are shown in full, and more in the overview.
+const MOST_IN_FULL: usize = 5;
+const MOST_IN_OVERVIEW: usize = 100;
+
+/// The answer, then each chain in full. `remarks` are sentences on the inputs as a whole.
+pub fn document(chains: &[Assessment], remarks: &[String]) -> Document {
+    let mut ranked: Vec<_> = chains.iter().collect();
+    ranked.sort_by_key(|c| Reverse((c.extra_round_trips, c.chain_bytes, c.flight_bytes)));
+    let mut document = Document::new("Certificate chains");
+    document.answer(answer(&ranked));
+    if ranked.len() > 1 {
+        document.table(overview(&ranked));
+    }
+    if ranked.len() > MOST_IN_FULL {
+        document.note(format!(
+            "The {MOST_IN_FULL} costliest follow in full. --server picks others, and --format json has all."
+        ));
+    }
+    for remark in remarks {
+        document.note(remark);
+    }
+    for chain in ranked.iter().take(MOST_IN_FULL) {
+        detail::describe(&mut document, chain);
+    }
+    document
+}
+
+fn answer(ranked: &[&Assessment]) -> String {
+    let servers: Vec<_> = ranked
+        .iter()
+        .filter(|chain| chain.side == Side::Server)
+        .collect();
+    let count = |test: fn(&Assessment) -> bool| servers.iter().filter(|c| test(c)).count() as u64;
+    match servers[..] {
+        [] => "No server sent a certificate chain.".to_owned(),
+        [only] => verdict(only),
+        _ => {
+            let mut text = format!(
+                "{}: {} with extra round trips, {} without.",
+                plural(servers.len() as u64, "server chain"),
+                format_count(count(|chain| chain.extra_round_trips > Some(0))),
+                format_count(count(|chain| chain.extra_round_trips == Some(0))),
+            );
+            if let unreadable @ 1.. = count(|chain| chain.chain_bytes.is_none()) {
+                text += &format!(" {} could not be read.", format_count(unreadable));
+            }
+            text
+        }
+    }
+}
+
+fn verdict(chain: &Assessment) -> String {
+    let Some(bytes) = chain.chain_bytes else {
+        return "The chain could not be read, so its size is unknown.".to_owned();
+    };
+    let subject = format!("The chain of {} bytes", format_count(bytes.into()));
+    let over = transport_name(chain.transport);
+    let waits = chain
+        .forecast()
+        .is_some_and(|forecast| forecast.extra_round_trips > 0);
+    let mut text = match (chain.extra_round_trips, chain.headroom_bytes) {
+        (None, _) => format!("{subject} costs an unknown number of round trips."),
+        (Some(0), None) => format!("{subject} costs no extra round trip over {over}."),
+        (Some(0), Some(spare)) => format!(
+            "{subject} fits: no extra round trip over {over}, with {} bytes to spare.",
+            format_count(spare.into())
+        ),
+        (Some(rounds), _) if waits => format!(
+            "{subject} does not fit: {} over {over}.",
+            round_trips(rounds)
+        ),
+        (Some(rounds), _) => format!(
+            "{subject} fits the initial window, yet a handshake took {}; `tlsprof analyze` says why.",
+            round_trips(rounds)
+        ),
+    };
+    let only_quic_waits = chain
+        .quic
+        .filter(|quic| !waits && quic.extra_round_trips > 0);
+    if let Some(quic) = only_quic_waits {
+        text += &format!(
+            " Over QUIC it would cost {}.",
+            round_trips(quic.extra_round_trips)
+        );
+    }
+    if let Some(remedy) = chain.remedies.first() {
+        text += &format!(" {}.", remedy.change);
+    }
+    text
+}
+
+fn overview(ranked: &[&Assessment]) -> Table {
+    let headers = [
+        "chain",
+        "certs",
+        "bytes",
+        "flight",
+        "extra RTTs",
+        "headroom",
+        "findings",
+    ];
+    let mut table = Table::new(headers);
+    for chain in ranked.iter().take(MOST_IN_OVERVIEW) {
+        table.row([
+            chain.name(),
+            number(chain.certificates.as_ref().map(|all| all.len() as u32)),
+            number(chain.chain_bytes),
+            number(chain.flight_bytes),
+            number(chain.extra_round_trips),
+            number(chain.headroom_bytes),
+            chain.findings.len().to_string(),
+        ]);
+    }
+    if let more @ 1.. = ranked.len().saturating_sub(MOST_IN_OVERVIEW) {
+        table.row([format!("and {} more", format_count(more as u64))]);
+    }
+    table.text_columns([0])
+}
+
+fn number(value: Option<u32>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| format_count(value.into()))
+}
+
+fn round_trips(count: u32) -> String {
+    match count {
+        0 => "no extra round trip".to_owned(),
+        _ => plural(count.into(), "extra round trip"),
+    }
+}
+
+fn transport_name(transport: Transport) -> &'static str {
+    match transport {
+        Transport::Tcp => "TCP",
+        Transport::Quic => "QUIC",
+    }
+}

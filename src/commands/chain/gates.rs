@@ -1,0 +1,91 @@
+//! The limits that make `tlsprof chain` exit 1.
+
+use std::path::PathBuf;
+
+use tlsprof_dissect::Side;
+use tlsprof_dissect::chain::{Assessment, FlawCode};
+use tlsprof_dissect::units::{format_count, parse_bytes};
+use tlsprof_reports::text::plural;
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Gates (exit 1)")]
+pub(super) struct Gates {
+    /// The most that a chain's certificates may add up to, such as 8kB
+    #[arg(long, value_name = "N", value_parser = parse_bytes)]
+    max_chain_bytes: Option<u64>,
+
+    /// The most extra round trips that a chain may cost
+    #[arg(long, value_name = "N")]
+    max_extra_round_trips: Option<u32>,
+
+    /// The chain that every server must send; repeat it to allow several
+    #[arg(long, value_name = "FILE")]
+    pub(super) expect: Vec<PathBuf>,
+}
+
+impl Gates {
+    pub(super) fn are_set(&self) -> bool {
+        self.max_chain_bytes.is_some()
+            || self.max_extra_round_trips.is_some()
+            || !self.expect.is_empty()
+    }
+
+    /// A sentence for each failure. What could not be checked fails.
+    pub(super) fn failures(&self, chains: &[Assessment], left_out: u64) -> Vec<String> {
+        if !self.are_set() {
+            return Vec::new();
+        }
+        let mut failures = Vec::new();
+        if !chains.iter().any(|chain| chain.side == Side::Server) {
+            failures.push("no server sent a chain, so there was nothing to check".to_owned());
+        }
+        if left_out > 0 {
+            failures.push("there were too many distinct chains to check them all".to_owned());
+        }
+        for chain in chains {
+            failures.extend(
+                self.faults(chain)
+                    .iter()
+                    .map(|fault| format!("{}: {fault}", chain.name())),
+            );
+        }
+        failures
+    }
+
+    fn faults(&self, chain: &Assessment) -> Vec<String> {
+        let fatal = [
+            FlawCode::Unreadable,
+            FlawCode::Malformed,
+            FlawCode::Unexpected,
+        ];
+        let flaws = chain
+            .findings
+            .iter()
+            .filter(|flaw| fatal.contains(&flaw.code));
+        let mut faults: Vec<_> = flaws
+            .map(|flaw| format!("{} {}", flaw.message, flaw.remedy))
+            .collect();
+        let Some(bytes) = chain.chain_bytes.map(u64::from) else {
+            return faults;
+        };
+        if let Some(limit) = self.max_chain_bytes.filter(|&limit| bytes > limit) {
+            let [bytes, over, limit] = [bytes, bytes - limit, limit].map(format_count);
+            faults.push(format!(
+                "the chain is {bytes} bytes, {over} over --max-chain-bytes {limit}"
+            ));
+        }
+        let limit = self
+            .max_extra_round_trips
+            .filter(|_| chain.side == Side::Server);
+        match (limit, chain.extra_round_trips) {
+            (Some(_), None) => faults.push("its extra round trips are unknown".to_owned()),
+            (Some(limit), Some(rounds)) if rounds > limit => faults.push(format!(
+                "{}, {} over --max-extra-round-trips {limit}",
+                plural(rounds.into(), "extra round trip"),
+                rounds - limit
+            )),
+            _ => {}
+        }
+        faults
+    }
+}
