@@ -1,7 +1,6 @@
 //! One connection over QUIC, from a socket of its own. Each request takes a stream.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -13,6 +12,7 @@ use quinn_proto::{
 
 use super::attempt::Attempt;
 use crate::endpoint::http::ResponseReader;
+use crate::endpoint::interfaces::any_source;
 use crate::endpoint::quic::{self, Port};
 use crate::endpoint::trace::{Op, timed};
 use crate::endpoint::wire::is_pending;
@@ -40,14 +40,10 @@ impl Config {
 
 pub(super) fn connect(config: &Config, attempt: &mut Attempt<'_>) -> io::Result<()> {
     let (server, name) = (attempt.client.server, attempt.client.name.to_str());
-    let anywhere: IpAddr = match server {
-        SocketAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
-        SocketAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
-    };
     let endpoint = timed(Op::Quic, || {
         Endpoint::new(config.endpoint.clone(), None, false, None)
     });
-    let mut port = timed(Op::Connect, || Port::bind((anywhere, 0).into(), endpoint))?;
+    let mut port = timed(Op::Connect, || Port::bind(any_source(server), endpoint))?;
     timed(Op::Connect, || port.socket.connect(server))?;
     let (now, config) = (Instant::now(), config.connection.clone());
     let started = timed(Op::Quic, || {

@@ -12,7 +12,7 @@ use pkcs8::{AlgorithmIdentifierRef, PrivateKeyInfoRef};
 use x509_cert::{AlgorithmIdentifier, SubjectPublicKeyInfo};
 
 use super::slh_dsa::SlhDsa;
-use super::{failure, hybrid, load_key};
+use super::{failure, hybrid};
 use crate::endpoint::SignatureAlgorithm;
 use crate::endpoint::algorithm::Family;
 
@@ -35,7 +35,8 @@ impl KeyPair {
         match algorithm.family {
             Family::Ecdsa(curve) => {
                 let key = EcdsaKeyPair::generate(hybrid::ecdsa(curve))?;
-                Self::classical(algorithm, key.to_pkcs8v1()?.as_ref())
+                let public = key.public_key().as_der()?;
+Ok(Self::classical(algorithm, public.as_ref(), key.to_pkcs8v1()?.as_ref()))
             }
             Family::Rsa { bits } => {
                 let size = match bits {
@@ -43,7 +44,9 @@ impl KeyPair {
                     2049..=3072 => KeySize::Rsa3072,
                     3073.. => KeySize::Rsa4096,
                 };
-                Self::classical(algorithm, rsa::KeyPair::generate(size)?.as_der()?.as_ref())
+                let key = rsa::KeyPair::generate(size)?;
+let public = key.public_key().as_der()?;
+Ok(Self::classical(algorithm, public.as_ref(), key.as_der()?.as_ref()))
             }
             Family::Oqs(sig) => {
                 let (public, secret) = Sig::new(sig)?.keypair()?;
@@ -65,13 +68,8 @@ impl KeyPair {
         }
     }
 
-    fn classical(algorithm: SignatureAlgorithm, pkcs8: &[u8]) -> Fallible<Self> {
-        let key = load_key(pkcs8)?;
-        Ok(Self {
-            algorithm,
-            pkcs8: pkcs8.to_vec(),
-            public: key.public_key().ok_or("no public key")?.to_vec(),
-        })
+    fn classical(algorithm: SignatureAlgorithm, public: &[u8], pkcs8: &[u8]) -> Self {
+        Self { algorithm, pkcs8: pkcs8.to_vec(), public: public.to_vec() }
     }
 
     fn post_quantum(algorithm: SignatureAlgorithm, public: &[u8], secret: &[u8]) -> Fallible<Self> {

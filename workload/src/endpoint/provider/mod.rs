@@ -30,6 +30,11 @@ static STOCK: LazyLock<CryptoProvider> = LazyLock::new(|| {
     stock
 });
 
+/// Pays the costs of first use.
+pub(super) fn warm_up() {
+    LazyLock::force(&STOCK);
+}
+
 /// A provider that knows these groups, the first of which gets the client's key share.
 pub(super) fn provider(groups: &[KeyExchange]) -> Arc<CryptoProvider> {
     Arc::new(CryptoProvider {
