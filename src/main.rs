@@ -3,6 +3,7 @@
 mod commands;
 mod input;
 mod output;
+mod stored;
 
 use std::process::ExitCode;
 

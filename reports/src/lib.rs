@@ -5,10 +5,25 @@
 
 #![forbid(unsafe_code)]
 
+mod analysis;
+mod chart;
+mod compare;
+mod digest;
 mod document;
+mod gate;
+mod stats;
 
 pub mod chain;
 pub mod export;
+pub mod sweep;
 pub mod text;
+pub mod waterfall;
+pub mod whatif;
 
+pub use analysis::Analysis;
+pub use chart::{Chart, FlightBar};
+pub use compare::{Change, Comparison, NothingToCompare};
+pub use digest::Digest;
 pub use document::{Document, Table};
+pub use gate::{Gate, LatencyLimit};
+pub use stats::{Distribution, GroupBy, Summary};

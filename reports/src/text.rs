@@ -111,6 +111,11 @@ pub(crate) fn time(us: impl Into<Option<f64>>) -> String {
     }
 }
 
+/// A difference of times, with its sign.
+pub(crate) fn signed_time(us: f64) -> String {
+    format!("{}{}", if us >= 0.05 { "+" } else { "" }, time(us))
+}
+
 /// A number that may be a mean, rounded and with its thousands set apart.
 pub(crate) fn whole(number: f64) -> String {
     let sign = if number <= -0.5 { "-" } else { "" };

@@ -1,10 +1,99 @@
 //! `tlsprof compare`
 
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use anyhow::ensure;
+use tlsprof_dissect::Provenance;
+use tlsprof_dissect::units::parse_share;
+use tlsprof_reports::{Analysis, Comparison, Digest};
+
 use super::Verdict;
+use crate::input::Inputs;
+use crate::output::{self, Format, OutputArgs, ReportArgs};
+use crate::stored;
 
+const EXAMPLES: &str = "\
+Examples:
+  tlsprof compare run-ecdsa/ run-mldsa/ --report report/
+  tlsprof compare old.pcap new.pcap --keylog old.keys --keylog new.keys
+  tlsprof compare baseline.jsonl today.pcap --max-regression 10%";
+
+/// Set two captures or runs side by side, cause by cause
 #[derive(Debug, clap::Args)]
-pub(crate) struct Args {}
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// A capture, a run's folder, or results stored as JSON or JSON Lines
+    before: PathBuf,
 
-pub(crate) fn run(_args: Args) -> anyhow::Result<Verdict> {
-    anyhow::bail!("not built yet")
+    /// The same, after the change
+    after: PathBuf,
+
+    /// TLS key log for either side; may be repeated [default: $SSLKEYLOGFILE]
+    #[arg(long, value_name = "FILE")]
+    keylog: Vec<PathBuf>,
+
+    /// BEFORE's traffic, captured at the other end
+    #[arg(long, value_name = "CAPTURE")]
+    before_peer: Vec<PathBuf>,
+
+    /// AFTER's traffic, captured at the other end
+    #[arg(long, value_name = "CAPTURE")]
+    after_peer: Vec<PathBuf>,
+
+    /// Exit 1 if the median or p95 latency rose by more than this, such as 10%
+    #[arg(long, value_name = "PERCENT", value_parser = parse_share)]
+    max_regression: Option<f64>,
+
+    /// Threads to analyze with [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
+    let both_piped = [&args.before, &args.after].iter().all(|path| *path == Path::new("-"));
+    ensure!(!both_piped, "standard input can be only one of the two sides");
+    let report = args.report.open(args.output.force)?;
+    let mut out = args.output.open()?;
+    let before = args.analyze(&args.before, &args.before_peer)?;
+    let after = args.analyze(&args.after, &args.after_peer)?;
+    let comparison = match Comparison::new([&before, &after]) {
+        Err(nothing) if args.max_regression.is_some() => return Ok(output::verdict([nothing])),
+        comparison => comparison?,
+    };
+    out.outlive_reader();
+    match args.output.format {
+        Format::Text => out.text(&comparison.document())?,
+        Format::Json => out.json(&comparison)?,
+        Format::Jsonl => comparison.changes().iter().try_for_each(|row| out.json_line(row))?,
+        Format::Csv => out.csv(comparison.changes())?,
+    }
+    out.finish()?;
+    if let Some(report) = report {
+        report.write(&comparison.document())?;
+    }
+    Ok(output::verdict(args.max_regression.into_iter().flat_map(|limit| comparison.regressions(limit))))
+}
+
+impl Args {
+    fn analyze(&self, path: &Path, peer: &[PathBuf]) -> anyhow::Result<(Analysis, Provenance)> {
+        let mut inputs = Inputs::of(path);
+        (inputs.peer, inputs.jobs) = (peer.to_vec(), self.jobs);
+        if stored::results_in(path).is_none() {
+            inputs.keylog = self.keylog.clone();
+        }
+        let (mut analysis, mut number) = (Analysis::default(), 0);
+        let provenance = stored::map(&inputs, |handshake| handshake, |handshake| {
+            number += 1;
+            analysis.add(number, &handshake);
+            Ok(())
+        })?;
+        Ok((analysis, provenance))
+    }
 }

@@ -37,6 +37,12 @@ impl Destination {
         destination
     }
 
+    /// For a result that nobody is to see.
+    #[cfg(all(feature = "lab", target_os = "linux"))]
+    pub(super) fn nowhere() -> Self {
+        Self::new(io::sink(), String::new(), None)
+    }
+
     /// Refuses a file that holds anything, unless `force` is set.
     pub(crate) fn file(path: &Path, force: bool) -> anyhow::Result<Self> {
         let name = path.display().to_string();

@@ -6,6 +6,8 @@ use std::io::{self, IsTerminal, Write};
 use clap::builder::styling::{AnsiColor, Style};
 use tlsprof_reports::text::{WIDTH, printable, wrap};
 
+use crate::commands::Verdict;
+
 /// Tells of progress, or of a file that was written.
 pub(crate) fn note(message: impl Display) {
     say("", Style::new(), &message);
@@ -26,6 +28,14 @@ pub(crate) fn gate_failed(message: impl Display) {
         AnsiColor::Red.on_default().bold(),
         &message,
     );
+}
+
+/// Tells of each breach of a gate. Any at all fails the command.
+pub(crate) fn verdict(breaches: impl IntoIterator<Item: Display>) -> Verdict {
+    breaches.into_iter().fold(Verdict::Done, |_, breach| {
+        gate_failed(breach);
+        Verdict::GateFailed
+    })
 }
 
 pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {

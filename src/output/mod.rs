@@ -2,8 +2,14 @@
 
 mod args;
 mod destination;
+#[cfg(all(feature = "lab", target_os = "linux"))]
+mod folders;
 mod messages;
+mod results;
 
 pub(crate) use args::{Format, OutputArgs, ReportArgs, ReportDir, RowFormat};
 pub(crate) use destination::Destination;
-pub(crate) use messages::{error, gate_failed, is_closed_pipe, note, warn};
+#[cfg(all(feature = "lab", target_os = "linux"))]
+pub(crate) use folders::{report_run, report_sweep, show_sweep};
+pub(crate) use messages::{error, gate_failed, is_closed_pipe, note, verdict, warn};
+pub(crate) use results::{ResultOptions, Results};

@@ -1,10 +1,19 @@
 //! What people read, built once from blocks and rendered for the terminal or as a page.
 
+mod html;
+mod listing;
 mod table;
 mod terminal;
 
 pub use table::Table;
 
+pub(crate) use listing::Listing;
+pub(crate) use table::Bar;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::Chart;
 use crate::text::printable;
 
 /// A titled series of blocks. Any text may come from a capture: every block escapes it.
@@ -18,11 +27,17 @@ pub struct Document {
 enum Block {
     Answer(String),
     Heading(String),
+    EndOfSections,
     Paragraph(String),
     Note(String),
     Item { head: String, lines: Vec<String> },
     Facts(Vec<(String, String)>),
     Table(Table),
+    /// The few numbers that matter most, each with its label.
+    Figures(Vec<(String, String)>),
+    Link { text: String, path: PathBuf },
+    Chart(Chart),
+    Listing(Listing),
 }
 
 impl Document {
@@ -42,6 +57,11 @@ impl Document {
     /// Starts a section.
     pub fn heading(&mut self, text: impl AsRef<str>) -> &mut Self {
         self.push(Block::Heading(clean(text)))
+    }
+
+    /// What follows belongs under no heading.
+    pub(crate) fn end_sections(&mut self) -> &mut Self {
+        self.push(Block::EndOfSections)
     }
 
     /// Running text.
@@ -78,24 +98,42 @@ impl Document {
         self.push(Block::Table(table))
     }
 
+    /// A chart. Only the page shows it. Its name must differ from the others'.
+    pub fn chart(&mut self, chart: Chart) -> &mut Self {
+        self.push(Block::Chart(chart))
+    }
+
+    pub(crate) fn charts(&mut self, charts: impl IntoIterator<Item = Chart>) -> &mut Self {
+        self.blocks.extend(charts.into_iter().map(Block::Chart));
+        self
+    }
+
+    /// Labelled numbers in large type. Only the page shows them.
+    pub(crate) fn figures(&mut self, figures: impl IntoIterator<Item = (&'static str, String)>) -> &mut Self {
+        let figures = figures.into_iter().map(|(label, value)| (clean(label), clean(value)));
+        self.push(Block::Figures(figures.collect()))
+    }
+
+    /// A link to a file beside the page. Only the page shows it.
+    pub(crate) fn link(&mut self, text: &str, path: PathBuf) -> &mut Self {
+        self.push(Block::Link { text: clean(text), path })
+    }
+
+    /// The table of handshakes. Only the page shows it.
+    pub(crate) fn listing(&mut self, listing: Listing) -> &mut Self {
+        self.push(Block::Listing(listing))
+    }
+
     /// The document in 80 columns, without its charts.
     pub fn to_text(&self, colour: bool) -> String {
         terminal::render(&self.blocks, colour)
     }
 
-    /// Writes `report.html` into `folder`, and returns its path.
-    pub fn write_report(&self, folder: &std::path::Path) -> std::io::Result<std::path::PathBuf> {
-        let page = folder.join("report.html");
-        let text = format!("{}\n\n{}", self.title, self.to_text(false));
-        std::fs::create_dir_all(folder)?;
-        std::fs::write(
-            &page,
-            format!(
-                "<pre>{}</pre>",
-                text.replace('&', "&amp;").replace('<', "&lt;")
-            ),
-        )?;
-        Ok(page)
+    /// Writes `report.html`, and each chart into `charts/`. Returns the page's path.
+    ///
+    /// An earlier report in `folder` is replaced, and the charts that it showed are removed.
+    pub fn write_report(&self, folder: &Path) -> io::Result<PathBuf> {
+        html::write(self, folder)
     }
 
     fn push(&mut self, block: Block) -> &mut Self {

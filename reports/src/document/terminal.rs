@@ -26,10 +26,10 @@ pub(super) fn render(blocks: &[Block], colour: bool) -> String {
         indent: "",
     };
     let mut previous = None;
-    for block in blocks {
+    for block in blocks.iter().filter(|block| !is_for_the_page(block)) {
         let follows_closely = matches!(
             (previous, block),
-            (None | Some(&Block::Heading(_)), _)
+            (None | Some(&Block::Heading(_) | &Block::EndOfSections), _)
                 | (Some(Block::Item { .. }), Block::Item { .. })
                 | (_, Block::Note(_))
         );
@@ -40,6 +40,10 @@ pub(super) fn render(blocks: &[Block], colour: bool) -> String {
         previous = Some(block);
     }
     screen.text
+}
+
+fn is_for_the_page(block: &Block) -> bool {
+    matches!(block, Block::Figures(_) | Block::Link { .. } | Block::Chart(_) | Block::Listing(_))
 }
 
 struct Screen {
@@ -58,6 +62,7 @@ impl Screen {
                 self.wrapped("", text, BOLD.underline());
                 self.indent = INDENT;
             }
+            Block::EndOfSections => self.indent = "",
             Block::Paragraph(text) => self.wrapped("", text, PLAIN),
             Block::Note(text) => self.wrapped("", text, DIM),
             Block::Item { head, lines } => {
@@ -68,6 +73,7 @@ impl Screen {
             }
             Block::Facts(facts) => self.facts(facts),
             Block::Table(table) => self.table(table),
+            Block::Figures(_) | Block::Link { .. } | Block::Chart(_) | Block::Listing(_) => {}
         }
     }
 

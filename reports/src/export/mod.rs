@@ -1,7 +1,13 @@
 //! Results for programs: JSON, JSON Lines and CSV.
 
+mod columns;
 mod json;
 mod spreadsheet;
+mod stored;
 
+pub use columns::{csv_header, csv_row};
 pub use json::{json, json_line};
 pub use spreadsheet::csv;
+pub use stored::{StoredError, is_stored, read_stored};
+
+pub(crate) use spreadsheet::csv_line;

@@ -1,0 +1,127 @@
+//! Every figure before and after, with its change.
+
+use serde::Serialize;
+use tlsprof_dissect::{Cause, Key, Purpose};
+
+use super::bootstrap::{Band, Figures, Scatter};
+use crate::stats::{MeanBytes, Outline};
+
+/// Which handshakes a figure is of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Scope {
+    P50,
+    P95,
+    P99,
+    Mean,
+    Typical,
+    Slowest,
+}
+
+impl Scope {
+    pub(super) const PERCENTILES: [Self; 3] = [Self::P50, Self::P95, Self::P99];
+    const BANDS: [Self; 3] = [Self::Mean, Self::Typical, Self::Slowest];
+
+    /// A sample tells little of a tail that it barely reaches.
+    pub(super) fn least_handshakes(self) -> u64 {
+        match self {
+            Self::P50 | Self::Mean | Self::Typical => 5,
+            Self::P95 | Self::Slowest => 40,
+            Self::P99 => 200,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Measure {
+    Latency,
+    Cause(Cause),
+    WireBytes,
+    Purpose(Purpose),
+}
+
+impl Serialize for Measure {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Latency => serializer.serialize_str("latency_us"),
+            Self::Cause(cause) => serializer.collect_str(&format_args!("{cause}_us")),
+            Self::WireBytes => serializer.serialize_str("wire_bytes"),
+            Self::Purpose(purpose) => serializer.collect_str(&format_args!("{purpose}_bytes")),
+        }
+    }
+}
+
+/// One figure on both sides: a row of `compare`'s JSON Lines and CSV.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Change {
+    pub(crate) statistic: Scope,
+    pub(crate) measure: Measure,
+    pub(crate) before: f64,
+    pub(crate) after: f64,
+    pub(crate) change: f64,
+    /// The 95% confidence interval of `change`.
+    pub(crate) change_low: Option<f64>,
+    pub(crate) change_high: Option<f64>,
+}
+
+impl Change {
+    fn new(statistic: Scope, measure: Measure, before: f64, after: f64) -> Self {
+        Self { statistic, measure, before, after, change: after - before, change_low: None, change_high: None }
+    }
+
+    pub(crate) fn interval(&self) -> Option<(f64, f64)> {
+        self.change_low.zip(self.change_high)
+    }
+
+    /// Whether the interval leaves room for no change at all.
+    pub(crate) fn may_be_chance(&self) -> bool {
+        self.interval().is_some_and(|(low, high)| low <= 0.0 && high >= 0.0)
+    }
+}
+
+/// All changes from one set of handshakes to another.
+#[derive(Debug, Serialize)]
+pub(crate) struct Changes(pub(super) Vec<Change>);
+
+impl Changes {
+    /// Without intervals or bytes, as suits a prediction.
+    pub(crate) fn predicted(before: &Outline, after: &Outline) -> Self {
+        let mut changes = Self::new([before, after], None);
+        changes.0.retain(|change| change.measure != Measure::WireBytes);
+        changes
+    }
+
+    pub(super) fn new(sides: [&Outline; 2], scatter: Option<&[Scatter; 2]>) -> Self {
+        let [before, after] = sides.map(Figures::of);
+        let mut changes = Vec::new();
+        let mut add = |scope: Scope, measure, figure: &dyn Fn(&Figures) -> f64| {
+            let mut change = Change::new(scope, measure, figure(&before), figure(&after));
+            let interval = scatter.and_then(|[b, a]| b.interval(a, change.change, scope.least_handshakes(), figure));
+            (change.change_low, change.change_high) = interval.map(Into::into).unzip();
+            changes.push(change);
+        };
+        for (index, scope) in Scope::PERCENTILES.into_iter().enumerate() {
+            add(scope, Measure::Latency, &|figures| figures.percentiles[index]);
+        }
+        for (index, scope) in Scope::BANDS.into_iter().enumerate() {
+            let mut add = |measure, figure: &dyn Fn(&Band) -> f64| add(scope, measure, &|f| figure(&f.bands[index]));
+            add(Measure::Latency, &|band| band.latency_us);
+            Cause::ALL.iter().for_each(|&cause| add(Measure::Cause(cause), &|band| band.causes_us[cause]));
+            add(Measure::WireBytes, &|band| band.wire_bytes);
+        }
+        Self(changes)
+    }
+
+    pub(super) fn add_purposes(&mut self, before: &MeanBytes, after: &MeanBytes) {
+        let change = |&p: &Purpose| Change::new(Scope::Mean, Measure::Purpose(p), before[p], after[p]);
+        self.0.extend(Purpose::ALL.iter().map(change));
+    }
+
+    pub(crate) fn of(&self, scope: Scope) -> impl Iterator<Item = &Change> {
+        self.0.iter().filter(move |change| change.statistic == scope)
+    }
+
+    pub(crate) fn latency(&self, scope: Scope) -> &Change {
+        self.of(scope).find(|change| change.measure == Measure::Latency).expect("every scope has a latency")
+    }
+}

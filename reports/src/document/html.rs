@@ -1,0 +1,177 @@
+//! Blocks as one page that needs no network, with the charts' files beside it.
+
+use std::fmt::{self, Display, Write};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::table::{Bar, Table};
+use super::{Block, Document};
+use crate::Chart;
+use crate::chart::palette::css;
+
+const STYLE: &str = include_str!("page.css");
+/// Nothing may be fetched, even if some text were to get through as markup.
+const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+const CHART_MARK: &str = "<figure data-chart=\"";
+const CHART_FORMATS: [&str; 3] = ["svg", "png", "csv"];
+
+pub(super) fn write(document: &Document, folder: &Path) -> io::Result<PathBuf> {
+    let (path, charts) = (folder.join("report.html"), folder.join("charts"));
+    fs::create_dir_all(&charts)?;
+    remove_old_charts(&path, &charts);
+    let mut page = Page::default();
+    for block in &document.blocks {
+        let svg = match block {
+            Block::Chart(chart) => save(chart, &charts)?,
+            _ => String::new(),
+        };
+        page.block(block, &svg).map_err(io::Error::other)?;
+    }
+    fs::write(&path, page.finish(&document.title))?;
+    Ok(path)
+}
+
+/// Saves a chart's three files, and returns the SVG.
+fn save(chart: &Chart, folder: &Path) -> io::Result<String> {
+    let rendered = chart.render()?;
+    let contents = [rendered.svg.as_bytes(), &rendered.png, &rendered.csv];
+    for (format, content) in CHART_FORMATS.iter().zip(contents) {
+        fs::write(folder.join(format!("{}.{format}", chart.name)), content)?;
+    }
+    Ok(rendered.svg)
+}
+
+/// A chart of other data must not pass for one of this report's. The user's own files stay.
+fn remove_old_charts(page: &Path, charts: &Path) {
+    let old = fs::read_to_string(page).unwrap_or_default();
+    let names = old.split(CHART_MARK).skip(1).filter_map(|rest| rest.split('"').next());
+    for name in names.filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')) {
+        for format in CHART_FORMATS {
+            // It may be gone already.
+            let _ = fs::remove_file(charts.join(format!("{name}.{format}")));
+        }
+    }
+}
+
+#[derive(Default)]
+struct Page {
+    body: String,
+    /// Where the table of contents goes: before the first heading.
+    contents_at: Option<usize>,
+    contents: String,
+    sections: usize,
+}
+
+impl Page {
+    fn block(&mut self, block: &Block, svg: &str) -> fmt::Result {
+        let out = &mut self.body;
+        match block {
+            Block::Answer(text) => writeln!(out, "<p class=\"answer\">{}</p>", Text(text)),
+            Block::Heading(text) => self.heading(text),
+            Block::EndOfSections => Ok(()),
+            Block::Paragraph(text) => writeln!(out, "<p>{}</p>", Text(text)),
+            Block::Note(text) => writeln!(out, "<p class=\"note\">{}</p>", Text(text)),
+            Block::Item { head, lines } if lines.is_empty() => writeln!(out, "<p class=\"item\">{}</p>", Text(head)),
+            Block::Item { head, lines } => {
+                write!(out, "<div class=\"item\"><h3>{}</h3>", Text(head))?;
+                lines.iter().try_for_each(|line| write!(out, "<p>{}</p>", Text(line)))?;
+                writeln!(out, "</div>")
+            }
+            Block::Facts(facts) => self.terms("facts", facts),
+            Block::Figures(figures) => self.terms("figures", figures),
+            Block::Table(table) => self.table(table),
+            Block::Link { text, path } => writeln!(out, "<p class=\"link\"><a href=\"{}\">{}</a></p>", url(path), Text(text)),
+            Block::Chart(chart) => writeln!(
+                out,
+                "{CHART_MARK}{name}\"><div class=\"scroll\" tabindex=\"0\" role=\"img\" aria-label=\"{}\">{svg}</div>\
+                 <figcaption>charts/{name}.svg, .png and .csv</figcaption></figure>",
+                Text(&chart.title),
+                name = chart.name,
+            ),
+            Block::Listing(listing) => listing.write(out),
+        }
+    }
+
+    fn heading(&mut self, text: &str) -> fmt::Result {
+        self.contents_at.get_or_insert(self.body.len());
+        self.sections += 1;
+        write!(self.contents, "<a href=\"#section-{}\">{}</a>", self.sections, Text(text))?;
+        writeln!(self.body, "<h2 id=\"section-{}\">{}</h2>", self.sections, Text(text))
+    }
+
+    fn terms(&mut self, class: &str, terms: &[(String, String)]) -> fmt::Result {
+        write!(self.body, "<dl class=\"{class}\">")?;
+        for (label, value) in terms {
+            write!(self.body, "<div><dt>{}</dt><dd>{}</dd></div>", Text(label), Text(value))?;
+        }
+        writeln!(self.body, "</dl>")
+    }
+
+    fn table(&mut self, table: &Table) -> fmt::Result {
+        let out = &mut self.body;
+        let has_bars = table.rows.iter().any(|row| row.bar.is_some());
+        let cells = |out: &mut String, tag: &str, cells: &[String]| {
+            cells.iter().zip(&table.is_text).try_for_each(|(cell, &is_text)| {
+                let class = if is_text { "" } else { " class=\"number\"" };
+                write!(out, "<{tag}{class}>{}</{tag}>", Text(cell))
+            })
+        };
+        write!(out, "<div class=\"scroll\" tabindex=\"0\"><table><thead><tr>")?;
+        cells(out, "th", &table.headers)?;
+        write!(out, "{}</tr></thead><tbody>", if has_bars { "<td class=\"bar\"></td>" } else { "" })?;
+        for row in &table.rows {
+            write!(out, "<tr{}>", if row.is_total { " class=\"total\"" } else { "" })?;
+            cells(out, "td", &row.cells)?;
+            if has_bars {
+                write!(out, "<td class=\"bar\">{}</td>", row.bar.map(bar).unwrap_or_default())?;
+            }
+            writeln!(out, "</tr>")?;
+        }
+        writeln!(out, "</tbody></table></div>")
+    }
+
+    fn finish(mut self, title: &str) -> String {
+        if let Some(at) = self.contents_at.filter(|_| self.sections > 2) {
+            self.body.insert_str(at, &format!("<nav aria-label=\"Sections\">{}</nav>\n", self.contents));
+        }
+        format!(
+            "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
+             <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+             <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
+             <link rel=\"icon\" href=\"data:,\">\n<title>{title}</title>\n<style>\n{STYLE}</style>\n</head>\n\
+             <body>\n<main>\n<h1>{title}</h1>\n{}</main>\n<footer>tlsprof {}</footer>\n</body>\n</html>\n",
+            self.body,
+            env!("CARGO_PKG_VERSION"),
+            title = Text(title),
+        )
+    }
+}
+
+fn bar(bar: Bar) -> String {
+    let (start, width) = (bar.start * 100.0, (bar.end - bar.start) * 100.0);
+    format!("<span style=\"margin-left:{start:.1}%;width:{width:.1}%;background:{}\"></span>", css(bar.colour))
+}
+
+fn url(path: &Path) -> String {
+    let encode = |byte: u8| match byte {
+        b'\\' => "/".into(),
+        _ if byte.is_ascii_alphanumeric() || b"/._-".contains(&byte) => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    path.to_string_lossy().bytes().map(encode).collect()
+}
+
+/// Text that stays text, between tags and in an attribute.
+struct Text<'a>(&'a str);
+
+impl Display for Text<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| match c {
+            '&' => f.write_str("&amp;"),
+            '<' => f.write_str("&lt;"),
+            '>' => f.write_str("&gt;"),
+            '"' => f.write_str("&quot;"),
+            _ => f.write_char(c),
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! Limits that a CI job sets on an analysis. A gate with nothing to judge does not pass.
+
+use std::str::FromStr;
+
+use tlsprof_dissect::units::parse_duration;
+use tlsprof_dissect::{Code, Provenance};
+
+use crate::stats::Summary;
+use crate::text::{percent, plural, time};
+use crate::{Analysis, Digest};
+
+/// One limit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Gate {
+    Latency(LatencyLimit),
+    /// In any one handshake.
+    ExtraRoundTrips(u32),
+    /// No handshake may have this finding.
+    Finding(Code),
+}
+
+/// A limit on a percentile of latency, written `p95=200ms`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LatencyLimit {
+    percentile: f64,
+    limit_us: f64,
+}
+
+impl FromStr for LatencyLimit {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let wanted = || "give a percentile and a time, such as p95=200ms or max=1s".to_owned();
+        let (name, limit) = text.split_once(['=', ':']).ok_or_else(wanted)?;
+        let percentile = match name.trim().to_lowercase().as_str() {
+            "max" => Some(100.0),
+            "median" => Some(50.0),
+            name => name.strip_prefix('p').and_then(|number| number.parse().ok()),
+        };
+        Ok(Self {
+            percentile: percentile.filter(|&p| p > 0.0 && p <= 100.0).ok_or_else(wanted)?,
+            limit_us: parse_duration(limit).map_err(|e| e.to_string())?.as_nanos() as f64 / 1e3,
+        })
+    }
+}
+
+impl Gate {
+    /// Why the gate fails, or `None` if it passes.
+    pub fn breach(self, analysis: &Analysis) -> Option<String> {
+        let summary = analysis.summary(&Provenance::default());
+        match self {
+            Self::Latency(limit) => limit.breach(analysis),
+            Self::ExtraRoundTrips(limit) => extra_round_trips(limit, &summary),
+            Self::Finding(code) => finding(code, &summary),
+        }
+    }
+}
+
+impl LatencyLimit {
+    fn breach(self, analysis: &Analysis) -> Option<String> {
+        let name = format!("p{} latency", self.percentile);
+        let Some(found) = analysis.statistics.latencies.histogram.quantile(self.percentile / 100.0) else {
+            return Some(format!("no handshake completed, so there is no {name} to judge"));
+        };
+        let over = found - self.limit_us;
+        let by_share = if self.limit_us > 0.0 { format!(" ({})", percent(over / self.limit_us)) } else { String::new() };
+        (over > 0.0).then(|| format!("{name} is {}, which is {}{by_share} over the limit of {}", time(found), time(over), time(self.limit_us)))
+    }
+}
+
+fn extra_round_trips(limit: u32, summary: &Summary) -> Option<String> {
+    let Some(found) = summary.extra_round_trips.filter(|_| summary.complete > 0) else {
+        return Some("no complete handshake shows its round trips, so there are none to judge".into());
+    };
+    let most = found.max as u64;
+    let over = most.checked_sub(limit.into()).filter(|&over| over > 0)?;
+    Some(format!("a handshake took {}, which is {over} over the limit of {limit}", plural(most, "extra round trip")))
+}
+
+fn finding(code: Code, summary: &Summary) -> Option<String> {
+    if summary.handshakes == 0 {
+        return Some(format!("there is no handshake to judge for {code}"));
+    }
+    let total = summary.findings.iter().find(|total| total.code == code)?;
+    Some(format!("{code} in {}, such as no. {}", plural(total.handshakes, "handshake"), total.example_handshake))
+}

@@ -1,0 +1,128 @@
+//! What a handshake's latency, or the mean of several, is made of.
+
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+use tlsprof_dissect::{
+    Breakdown, Cause, Causes, Handshake, HostCause, HostTime, Key, PerSide, Side,
+};
+
+use super::Blend;
+
+/// Microseconds by cause, and the bytes that went with them.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Makeup {
+    pub(crate) latency_us: f64,
+    pub(crate) causes_us: Causes,
+    pub(crate) wire_bytes: f64,
+    hosts: PerSide<Spanned>,
+}
+
+/// One side's split, to which handshakes without spans add nothing.
+#[derive(Clone, Copy, Debug, Default)]
+struct Spanned {
+    coverage: f64,
+    latency_us: f64,
+    time_us: HostTime,
+}
+
+impl Makeup {
+    /// `None` unless the handshake is complete.
+    pub(crate) fn of(handshake: &Handshake) -> Option<Self> {
+        let mut makeup = Self::from_causes(handshake.latency_us?, handshake.causes_us?);
+        makeup.wire_bytes = handshake.wire_bytes as f64;
+        for side in Side::BOTH {
+            if let Some(time_us) = handshake.hosts_us.and_then(|hosts| hosts[side]) {
+                makeup.hosts[side] = Spanned { coverage: 1.0, latency_us: makeup.latency_us, time_us };
+            }
+        }
+        Some(makeup)
+    }
+
+    pub(crate) fn from_causes(latency_us: f64, causes_us: Causes) -> Self {
+        Self { latency_us, causes_us, ..Self::default() }
+    }
+
+    pub(crate) fn share(&self, cause: Cause) -> f64 {
+        ratio(self.causes_us[cause], self.latency_us)
+    }
+
+    pub(crate) fn largest_cause(&self) -> Cause {
+        let largest = self.causes_us.iter().max_by(|a, b| a.1.total_cmp(&b.1));
+        largest.map_or(Cause::Unattributed, |(cause, _)| cause)
+    }
+
+    pub(crate) fn has_spans(&self) -> bool {
+        Side::BOTH.into_iter().any(|side| self.coverage(side) > 0.0)
+    }
+
+    /// The share of the handshakes for which this side has spans.
+    pub(crate) fn coverage(&self, side: Side) -> f64 {
+        self.hosts[side].coverage
+    }
+
+    /// The mean over the handshakes for which this side has spans.
+    pub(crate) fn host_time(&self, side: Side) -> Option<HostTime> {
+        let host = &self.hosts[side];
+        (host.coverage > 0.0).then(|| HostTime::from_fn(|key| host.time_us[key] / host.coverage))
+    }
+
+    /// Both sides' share of the latency of the handshakes that have spans.
+    pub(crate) fn host_share(&self, cause: HostCause) -> f64 {
+        Side::BOTH.into_iter().map(|side| self.side_share(side, cause)).sum()
+    }
+
+    pub(crate) fn side_share(&self, side: Side, cause: HostCause) -> f64 {
+        ratio(self.hosts[side].time_us[cause], self.hosts[side].latency_us)
+    }
+
+    /// Moves the time of `opened` out of the two hosts' causes. The parts still add up.
+    pub(crate) fn open_up(&self, opened: &[HostCause]) -> (Causes, HostTime) {
+        let (mut causes, mut hosts) = (self.causes_us, HostTime::default());
+        for side in Side::BOTH {
+            for &cause in opened {
+                hosts[cause] += self.hosts[side].time_us[cause];
+                causes[Cause::host(side)] -= self.hosts[side].time_us[cause];
+            }
+        }
+        (causes, hosts)
+    }
+}
+
+impl Blend for Makeup {
+    fn blend(&mut self, other: &Self, weight: f64) {
+        self.latency_us += other.latency_us * weight;
+        self.wire_bytes += other.wire_bytes * weight;
+        self.causes_us.blend(&other.causes_us, weight);
+        for side in Side::BOTH.into_iter().filter(|&side| other.coverage(side) != 0.0) {
+            let (sum, part) = (&mut self.hosts[side], &other.hosts[side]);
+            sum.coverage += part.coverage * weight;
+            sum.latency_us += part.latency_us * weight;
+            sum.time_us.blend(&part.time_us, weight);
+        }
+    }
+}
+
+impl<K: Key, const N: usize> Blend for Breakdown<K, f64, N> {
+    fn blend(&mut self, other: &Self, weight: f64) {
+        for (key, value) in other.iter() {
+            self[key] += value * weight;
+        }
+    }
+}
+
+impl Serialize for Makeup {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let hosts = self.has_spans().then(|| PerSide::from_fn(|side| self.host_time(side)));
+        let mut object = serializer.serialize_struct("Makeup", 4)?;
+        object.serialize_field("latency_us", &self.latency_us)?;
+        object.serialize_field("causes_us", &self.causes_us)?;
+        object.serialize_field("hosts_us", &hosts)?;
+        // A prediction has no bytes, and a handshake never has none.
+        object.serialize_field("wire_bytes", &Some(self.wire_bytes).filter(|&bytes| bytes > 0.0))?;
+        object.end()
+    }
+}
+
+/// `part / whole`, and nothing of nothing.
+pub(crate) fn ratio(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { part / whole } else { 0.0 }
+}

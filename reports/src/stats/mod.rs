@@ -1,0 +1,145 @@
+//! Statistics over any number of handshakes, in flat memory.
+
+mod capped;
+mod groups;
+mod histogram;
+mod latencies;
+mod makeup;
+mod operations;
+mod sample;
+mod sizes;
+mod summary;
+mod timeline;
+mod troubles;
+
+pub use groups::GroupBy;
+pub use histogram::Distribution;
+pub use summary::Summary;
+
+pub(crate) use groups::Group;
+pub(crate) use histogram::{Blend, Coarse, Fine, band_ranks, nearest_rank, overlap};
+pub(crate) use latencies::{Latencies, Outline, SLOWEST, TYPICAL};
+pub(crate) use makeup::{Makeup, ratio};
+pub(crate) use sample::{Example, Examples};
+pub(crate) use sizes::{
+    ChainTotal, MeanBytes, RECORD_CLASSES, SMALLEST_RECORD_CLASS, chain_bytes, server_name, sum_of,
+};
+pub(crate) use summary::Count;
+pub(crate) use troubles::{FailureTotal, FindingTotal};
+
+use tlsprof_dissect::{Handshake, HostCause, Key, Outcome, PerSide, Provenance, Side};
+
+use capped::Capped;
+use summary::{Phases, Seen};
+
+/// The running totals of a stream of handshakes.
+#[derive(Debug, Default)]
+pub(crate) struct Statistics {
+    outcomes: [u64; Outcome::ALL.len()],
+    pub(crate) latencies: Latencies,
+    pub(crate) intended: Fine,
+    phases: Phases<Fine>,
+    rtt: Fine,
+    extra_round_trips: Fine,
+    retransmissions: PerSide<u64>,
+    seen: Seen<Capped<String, u64>>,
+    operations: operations::Operations,
+    troubles: troubles::Troubles,
+    pub(crate) sizes: sizes::Sizes,
+    pub(crate) groups: groups::Groups,
+    pub(crate) timeline: timeline::Timeline,
+    pub(crate) examples: Examples,
+}
+
+impl Statistics {
+    pub(crate) fn grouped(by: &[GroupBy]) -> Self {
+        Self { groups: groups::Groups::new(by), ..Self::default() }
+    }
+
+    pub(crate) fn handshakes(&self) -> u64 {
+        self.outcomes.iter().sum()
+    }
+
+    /// `number` is the handshake's place in its input, by which reports refer to it.
+    pub(crate) fn add(&mut self, number: u64, handshake: &Handshake) {
+        self.outcomes[handshake.outcome.index()] += 1;
+        let makeup = Makeup::of(handshake);
+        if let Some(makeup) = &makeup {
+            self.latencies.add(makeup);
+            self.timeline.add(handshake.start_time, makeup.latency_us);
+            self.add_phases(handshake);
+        }
+        self.rtt.add(handshake.rtt_us);
+        self.extra_round_trips.add(handshake.extra_round_trips.map(f64::from));
+        for side in Side::BOTH {
+            self.retransmissions[side] += u64::from(handshake.retransmissions[side]);
+        }
+        self.add_names(handshake);
+        self.operations.add(handshake);
+        self.troubles.add(number, handshake);
+        self.sizes.add(handshake);
+        self.groups.add(handshake, makeup.as_ref());
+        self.examples.add(number, handshake);
+    }
+
+    fn add_phases(&mut self, handshake: &Handshake) {
+        self.intended.add(handshake.intended_latency_us);
+        self.phases.tcp.add(handshake.phases_us.tcp);
+        self.phases.tls.add(handshake.phases_us.tls);
+        self.phases.preamble.add(handshake.preamble.as_ref().map(|p| p.duration_us));
+        self.phases.first_byte.add(handshake.phases_us.first_byte);
+        self.phases.last_byte.add(handshake.phases_us.last_byte);
+    }
+
+    fn add_names(&mut self, handshake: &Handshake) {
+        let names = [
+            (&mut self.seen.transports, Some(handshake.transport.name())),
+            (&mut self.seen.versions, handshake.version_name.as_deref()),
+            (&mut self.seen.groups, handshake.group_name.as_deref()),
+            (&mut self.seen.signatures, handshake.signature_scheme_name.as_deref()),
+            (&mut self.seen.vantages, handshake.vantage.map(Key::name)),
+        ];
+        for (counts, name) in names {
+            if let Some(count) = name.and_then(|name| counts.entry(name, || 0)) {
+                *count += 1;
+            }
+        }
+    }
+
+    pub(crate) fn summary(&self, provenance: &Provenance) -> Summary {
+        let outline = self.latencies.outline();
+        let mean = outline.map(|outline| outline.mean);
+        Summary {
+            handshakes: self.handshakes(),
+            complete: self.outcomes[Outcome::Complete.index()],
+            failed: self.outcomes[Outcome::Failed.index()],
+            incomplete: self.outcomes[Outcome::Incomplete.index()],
+            latency_us: outline.map(|outline| outline.latency_us),
+            intended_latency_us: self.intended.distribution(),
+            phases_us: self.phases.map(Fine::distribution),
+            rtt_us: self.rtt.distribution(),
+            mean,
+            typical: outline.map(|outline| outline.typical),
+            slowest: outline.map(|outline| outline.slowest),
+            oqs_share: mean.filter(Makeup::has_spans).map(|mean| mean.host_share(HostCause::Oqs)),
+            oqs_us: self.operations.mean_oqs(),
+            operations: self.operations.totals(),
+            bytes: self.sizes.mean_bytes(self.latencies.histogram.count()),
+            chain_bytes: self.sizes.chain_bytes(),
+            chains: self.sizes.chains(),
+            retransmissions: self.retransmissions,
+            extra_round_trips: self.extra_round_trips.distribution(),
+            seen: self.seen.map(counts),
+            failures: self.troubles.failures(),
+            findings: self.troubles.findings(),
+            group_by: self.groups.by.iter().map(|by| by.name()).collect(),
+            groups: self.groups.figures(),
+            provenance: provenance.clone(),
+        }
+    }
+}
+
+fn counts(names: &Capped<String, u64>) -> Vec<Count> {
+    let ranked = names.ranked(|&count| count).into_iter();
+    ranked.map(|(name, &handshakes)| Count { name: name.clone(), handshakes }).collect()
+}

@@ -1,0 +1,97 @@
+//! The few handshakes that are kept whole.
+
+use std::collections::BTreeMap;
+
+use tlsprof_dissect::Handshake;
+
+use super::chain_bytes;
+
+pub(crate) const SLOWEST_KEPT: usize = 300;
+const UNFINISHED_KEPT: usize = 200;
+const SAMPLED: usize = 1_000;
+
+/// A uniform sample of a stream. The seed is fixed, so one input always gives one sample.
+#[derive(Debug)]
+pub(crate) struct Reservoir<T, const SIZE: usize> {
+    pub(crate) items: Vec<T>,
+    seen: u64,
+    random: fastrand::Rng,
+}
+
+impl<T, const SIZE: usize> Reservoir<T, SIZE> {
+    /// Calls `item` only if it is to be kept.
+    pub(super) fn offer(&mut self, item: impl FnOnce() -> T) {
+        self.seen += 1;
+        if self.items.len() < SIZE {
+            self.items.push(item());
+        } else if let Some(slot) = self.items.get_mut(self.random.u64(..self.seen) as usize) {
+            *slot = item();
+        }
+    }
+}
+
+impl<T, const SIZE: usize> Default for Reservoir<T, SIZE> {
+    fn default() -> Self {
+        Self { items: Vec::new(), seen: 0, random: fastrand::Rng::with_seed(1) }
+    }
+}
+
+/// A handshake without its bulky lists.
+#[derive(Debug)]
+pub(crate) struct Example {
+    pub(crate) number: u64,
+    pub(crate) chain_bytes: Option<u64>,
+    pub(crate) handshake: Handshake,
+}
+
+impl Example {
+    fn new(number: u64, whole: &Handshake) -> Self {
+        let mut handshake = whole.clone();
+        (handshake.server_certificates, handshake.client_certificates) = (None, None);
+        (handshake.messages, handshake.records) = (Vec::new(), Vec::new());
+        handshake.operations = None;
+        handshake.sni = whole.sni.as_ref().map(|name| format!("{name:.255}"));
+        Self { number, chain_bytes: chain_bytes(whole), handshake }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Examples {
+    /// By nanoseconds of latency. Of equals, the earliest sorts last.
+    slowest: BTreeMap<(u64, std::cmp::Reverse<u64>), Box<Example>>,
+    unfinished: Reservoir<Example, UNFINISHED_KEPT>,
+    sampled: Reservoir<Example, SAMPLED>,
+}
+
+impl Examples {
+    pub(super) fn add(&mut self, number: u64, handshake: &Handshake) {
+        let example = || Example::new(number, handshake);
+        self.sampled.offer(example);
+        let Some(latency_us) = handshake.latency_us else {
+            return self.unfinished.offer(example);
+        };
+        let key = ((latency_us * 1e3) as u64, std::cmp::Reverse(number));
+        if self.slowest.len() < SLOWEST_KEPT || self.slowest.keys().next() < Some(&key) {
+            self.slowest.insert(key, Box::new(example()));
+        }
+        if self.slowest.len() > SLOWEST_KEPT {
+            self.slowest.pop_first();
+        }
+    }
+
+    pub(crate) fn slowest(&self) -> impl Iterator<Item = &Example> {
+        self.slowest.values().rev().map(Box::as_ref)
+    }
+
+    /// Each kept handshake once, those that matter most first.
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Example> {
+        let mut seen = std::collections::BTreeSet::new();
+        let all = self.slowest().chain(&self.unfinished.items).chain(&self.sampled.items);
+        all.filter(move |example| seen.insert(example.number))
+    }
+
+    pub(crate) fn nearest(&self, latency_us: f64) -> Option<&Example> {
+        let distances = self.all().filter_map(|e| Some(((e.handshake.latency_us? - latency_us).abs(), e)));
+        distances.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, example)| example)
+    }
+}

@@ -1,0 +1,87 @@
+//! The figures of a whole analysis: `summary` in the JSON output.
+
+use serde::Serialize;
+use tlsprof_dissect::{Operation, OqsTime, PerSide, Provenance};
+
+use super::{ChainTotal, Distribution, FailureTotal, FindingTotal, Group, Makeup, MeanBytes};
+
+/// The statistics of all handshakes. `docs/json.md` documents each field.
+#[derive(Debug, Serialize)]
+pub struct Summary {
+    pub handshakes: u64,
+    pub complete: u64,
+    pub failed: u64,
+    pub incomplete: u64,
+    /// Of the complete handshakes.
+    pub latency_us: Option<Distribution>,
+    pub(crate) intended_latency_us: Option<Distribution>,
+    pub(crate) phases_us: Phases<Option<Distribution>>,
+    pub(crate) rtt_us: Option<Distribution>,
+    pub(crate) mean: Option<Makeup>,
+    pub(crate) typical: Option<Makeup>,
+    pub(crate) slowest: Option<Makeup>,
+    /// The share of latency that liboqs took on the critical path.
+    pub oqs_share: Option<f64>,
+    pub(crate) oqs_us: Option<OqsTime>,
+    pub(crate) operations: Vec<Operation>,
+    pub(crate) bytes: Option<MeanBytes>,
+    pub(crate) chain_bytes: Option<Distribution>,
+    pub(crate) chains: Vec<ChainTotal>,
+    pub(crate) retransmissions: PerSide<u64>,
+    pub(crate) extra_round_trips: Option<Distribution>,
+    pub(crate) seen: Seen<Vec<Count>>,
+    pub(crate) failures: Vec<FailureTotal>,
+    pub(crate) findings: Vec<FindingTotal>,
+    pub(crate) group_by: Vec<&'static str>,
+    pub(crate) groups: Vec<Group>,
+    pub(crate) provenance: Provenance,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct Phases<T> {
+    pub(crate) tcp: T,
+    pub(crate) tls: T,
+    pub(crate) preamble: T,
+    pub(crate) first_byte: T,
+    pub(crate) last_byte: T,
+}
+
+/// What the handshakes used, and where they were captured.
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct Seen<T> {
+    pub(crate) transports: T,
+    pub(crate) versions: T,
+    pub(crate) groups: T,
+    pub(crate) signatures: T,
+    pub(crate) vantages: T,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Count {
+    pub(crate) name: String,
+    pub(crate) handshakes: u64,
+}
+
+impl<T> Phases<T> {
+    pub(super) fn map<U>(&self, f: impl Fn(&T) -> U) -> Phases<U> {
+        Phases {
+            tcp: f(&self.tcp),
+            tls: f(&self.tls),
+            preamble: f(&self.preamble),
+            first_byte: f(&self.first_byte),
+            last_byte: f(&self.last_byte),
+        }
+    }
+}
+
+impl<T> Seen<T> {
+    pub(super) fn map<U>(&self, f: impl Fn(&T) -> U) -> Seen<U> {
+        Seen {
+            transports: f(&self.transports),
+            versions: f(&self.versions),
+            groups: f(&self.groups),
+            signatures: f(&self.signatures),
+            vantages: f(&self.vantages),
+        }
+    }
+}

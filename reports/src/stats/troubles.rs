@@ -1,0 +1,92 @@
+//! Findings and failures, counted over all handshakes.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use tlsprof_dissect::{Cause, Code, Finding, Handshake, Outcome, Side, Stage};
+
+use super::capped::Capped;
+
+#[derive(Debug, Default)]
+pub(super) struct Troubles {
+    findings: BTreeMap<Code, FindingTotal>,
+    failures: Capped<(Outcome, Stage, Option<Side>, String), FailureTotal>,
+}
+
+/// All findings with one code.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct FindingTotal {
+    pub(crate) code: Code,
+    pub(crate) handshakes: u64,
+    /// Summed over complete handshakes, so that it is a part of their latency.
+    pub(crate) total_cost_us: Option<f64>,
+    /// The handshake in which it cost most, or else the first.
+    pub(crate) example_handshake: u64,
+    pub(crate) example: Finding,
+}
+
+impl FindingTotal {
+    pub(crate) fn cause(&self) -> Option<Cause> {
+        self.example.cause
+    }
+}
+
+/// All handshakes that ended alike, short of completing.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct FailureTotal {
+    pub(crate) outcome: Outcome,
+    pub(crate) reason: Option<String>,
+    pub(crate) by: Option<Side>,
+    pub(crate) reached: Stage,
+    pub(crate) handshakes: u64,
+    pub(crate) example_handshake: u64,
+}
+
+impl Troubles {
+    pub(super) fn add(&mut self, number: u64, handshake: &Handshake) {
+        for (index, finding) in handshake.findings.iter().enumerate() {
+            let total = self.findings.entry(finding.code).or_insert_with(|| FindingTotal {
+                code: finding.code,
+                handshakes: 0,
+                total_cost_us: None,
+                example_handshake: number,
+                example: finding.clone(),
+            });
+            let is_repeat = handshake.findings[..index].iter().any(|f| f.code == finding.code);
+            total.handshakes += u64::from(!is_repeat);
+            if let (Some(cost), Some(_)) = (finding.cost_us, handshake.latency_us) {
+                *total.total_cost_us.get_or_insert(0.0) += cost;
+            }
+            if finding.cost_us > total.example.cost_us {
+                (total.example_handshake, total.example) = (number, finding.clone());
+            }
+        }
+        if handshake.outcome != Outcome::Complete {
+            self.add_failure(number, handshake);
+        }
+    }
+
+    fn add_failure(&mut self, number: u64, handshake: &Handshake) {
+        let (outcome, reached) = (handshake.outcome, handshake.reached);
+        let reason = handshake.failure.as_ref().map(|failure| failure.reason.clone());
+        let by = handshake.failure.as_ref().and_then(|failure| failure.by);
+        let key = (outcome, reached, by, reason.clone().unwrap_or_default());
+        let new = || FailureTotal { outcome, reason, by, reached, handshakes: 0, example_handshake: number };
+        if let Some(total) = self.failures.entry(&key, new) {
+            total.handshakes += 1;
+        }
+    }
+
+    /// The costliest first, and after those with a cost, the commonest.
+    pub(super) fn findings(&self) -> Vec<FindingTotal> {
+        let mut findings: Vec<_> = self.findings.values().cloned().collect();
+        let cost = |total: &FindingTotal| total.total_cost_us.unwrap_or(0.0);
+        findings.sort_by(|a, b| cost(b).total_cmp(&cost(a)).then(b.handshakes.cmp(&a.handshakes)));
+        findings
+    }
+
+    pub(super) fn failures(&self) -> Vec<FailureTotal> {
+        let ranked = self.failures.ranked(|total| total.handshakes);
+        ranked.into_iter().map(|(_, total)| total.clone()).collect()
+    }
+}

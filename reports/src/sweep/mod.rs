@@ -1,0 +1,70 @@
+//! A sweep: the same scenario at several values of its parameters, each perhaps repeated.
+
+mod charts;
+mod document;
+mod estimate;
+mod results;
+
+pub use results::{PointRow, Results, SweepError};
+
+use std::path::PathBuf;
+
+use tlsprof_dissect::PerSide;
+
+/// The finished points of a sweep, in the scenario's order.
+#[derive(Clone, Debug, Default)]
+pub struct Sweep {
+    pub title: String,
+    /// Labels and values that say what all points share.
+    pub facts: Vec<(String, String)>,
+    pub points: Vec<Point>,
+}
+
+/// One combination of values.
+#[derive(Clone, Debug, Default)]
+pub struct Point {
+    /// The swept parameters, with the same names in the same order at every point.
+    pub parameters: Vec<Parameter>,
+    pub repeats: Vec<Repeat>,
+}
+
+/// A swept parameter's value at one point.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Parameter {
+    /// The scenario's key, such as `clients`.
+    pub name: String,
+    /// The value as people write it, such as `35ms`.
+    pub text: String,
+    /// The value in any one unit, which places it on an axis. `None` for names and flags.
+    pub number: Option<f64>,
+}
+
+/// One run of a point, with what the lab measured beside the handshakes.
+#[derive(Clone, Debug, Default)]
+pub struct Repeat {
+    /// Relative to the sweep's folder. It holds `handshakes.jsonl`, unless nothing was captured.
+    pub folder: PathBuf,
+    /// By the client's own clock, which needs no capture.
+    pub own_median_latency_us: Option<f64>,
+    pub handshakes_per_second: Option<f64>,
+    pub cpu_us_per_handshake: PerSide<Option<f64>>,
+    pub peak_memory_bytes: PerSide<Option<u64>>,
+    pub joules_per_handshake: Option<f64>,
+}
+
+impl Parameter {
+    /// A name speaks for itself; a number or a flag needs its key.
+    fn label(&self) -> String {
+        match self.number.is_some() || matches!(self.text.as_str(), "true" | "false" | "on" | "off" | "none") {
+            true => format!("{} {}", self.name.replace('_', " "), self.text),
+            false => self.text.clone(),
+        }
+    }
+}
+
+/// `p256_mlkem512, clients 5`
+fn label<'a>(parameters: impl IntoIterator<Item = &'a Parameter>) -> String {
+    let mut labels: Vec<_> = parameters.into_iter().map(Parameter::label).collect();
+    labels.dedup();
+    labels.join(", ")
+}

@@ -1,0 +1,30 @@
+//! The flags that turn `analyze` into a check.
+
+use tlsprof_dissect::Code;
+use tlsprof_reports::{Gate, LatencyLimit};
+
+const HEADING: &str = "Gates (exit 1 on a breach, or with nothing to judge)";
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Gates {
+    /// Limit a percentile of latency, as in p95=200ms or max=1s
+    #[arg(long, value_name = "pN=TIME", value_delimiter = ',', help_heading = HEADING)]
+    max_latency: Vec<LatencyLimit>,
+
+    /// Limit the extra round trips of any one handshake
+    #[arg(long, value_name = "N", help_heading = HEADING)]
+    max_extra_round_trips: Option<u32>,
+
+    /// Fail if any handshake has this finding, such as window-stall
+    #[arg(long, value_name = "CODE", value_delimiter = ',', help_heading = HEADING)]
+    #[arg(value_parser = super::key_parser::<Code>(), hide_possible_values = true)]
+    fail_on: Vec<Code>,
+}
+
+impl Gates {
+    pub(super) fn list(&self) -> Vec<Gate> {
+        let latencies = self.max_latency.iter().copied().map(Gate::Latency);
+        let findings = self.fail_on.iter().copied().map(Gate::Finding);
+        latencies.chain(self.max_extra_round_trips.map(Gate::ExtraRoundTrips)).chain(findings).collect()
+    }
+}

@@ -1,0 +1,137 @@
+//! A stream of handshakes, written in the chosen format while it is summed up.
+
+use std::io::{self, Write};
+
+use anyhow::{bail, ensure};
+use tlsprof_dissect::{Handshake, Provenance, SCHEMA_VERSION};
+use tlsprof_reports::{Digest, export, waterfall};
+
+use super::{Destination, ReportDir, RowFormat};
+
+/// What [`Results`] does beside writing its format.
+#[derive(Debug, Default)]
+pub(crate) struct ResultOptions {
+    /// Flush each row as it comes, and in text, print a line for each handshake.
+    pub(crate) live: bool,
+    pub(crate) report: Option<ReportDir>,
+    /// The caller will use the digest, so it must be fed even if the format does not need it.
+    pub(crate) wants_digest: bool,
+}
+
+/// Writes rows as they come, and the digest's summary and report at the end.
+pub(crate) struct Results<D> {
+    out: Destination,
+    encoder: Encoder,
+    options: ResultOptions,
+    digest: D,
+    rows: u64,
+}
+
+/// The work on a handshake that any thread can do.
+#[derive(Clone, Copy)]
+pub(crate) struct Encoder {
+    format: RowFormat,
+    predicts: bool,
+    keeps_handshake: bool,
+}
+
+/// A handshake that is ready to be written.
+pub(crate) struct Row {
+    bytes: io::Result<Vec<u8>>,
+    handshake: Option<Box<Handshake>>,
+}
+
+impl Encoder {
+    pub(crate) fn row(self, handshake: Handshake) -> Row {
+        let bytes = match self.format {
+            RowFormat::Json | RowFormat::Jsonl => export::json_line(&handshake),
+            RowFormat::Csv => Ok(export::csv_row(&handshake, self.predicts)),
+            RowFormat::Text | RowFormat::Parquet => Ok(Vec::new()),
+        };
+        Row { bytes, handshake: self.keeps_handshake.then(|| Box::new(handshake)) }
+    }
+}
+
+impl<D: Digest> Results<D> {
+    pub(crate) fn new(mut out: Destination, format: impl Into<RowFormat>, digest: D, options: ResultOptions) -> anyhow::Result<Self> {
+        let format = format.into();
+        if format == RowFormat::Parquet {
+            ensure!(!out.is_terminal(), "Parquet is not for a terminal; add --output FILE");
+            bail!("Parquet is not built yet");
+        }
+        let has_other_use = options.report.is_some() || options.wants_digest;
+        if has_other_use {
+            out.outlive_reader();
+        }
+        let keeps_handshake = has_other_use || !matches!(format, RowFormat::Jsonl | RowFormat::Csv);
+        let encoder = Encoder { format, predicts: D::PREDICTS, keeps_handshake };
+        Ok(Self { out, encoder, options, digest, rows: 0 })
+    }
+
+    /// For `Inputs::map`, whose workers then do the serializing.
+    pub(crate) fn encoder(&self) -> Encoder {
+        self.encoder
+    }
+
+    /// Adds a handshake as number `number` of its input.
+    pub(crate) fn push_as(&mut self, number: u64, row: Row) -> anyhow::Result<()> {
+        match (self.rows, self.encoder.format) {
+            (0, _) => self.begin()?,
+            (_, RowFormat::Json) => self.out.write_all(b",")?,
+            _ => {}
+        }
+        self.rows += 1;
+        self.out.write_all(&row.bytes?)?;
+        if let Some(handshake) = &row.handshake {
+            self.digest.add(number, handshake);
+            if self.prints_lines() {
+                writeln!(self.out, "{}", waterfall::one_line(number, handshake))?;
+            }
+        }
+        if self.options.live {
+            self.out.flush()?;
+        }
+        Ok(())
+    }
+
+    /// Adds the next handshake.
+    pub(crate) fn push(&mut self, row: Row) -> anyhow::Result<()> {
+        self.push_as(self.rows + 1, row)
+    }
+
+    /// Ends the output, writes the report, and hands the digest back.
+    pub(crate) fn finish(mut self, provenance: &Provenance) -> anyhow::Result<D> {
+        match self.rows {
+            0 => self.begin()?,
+            _ if self.prints_lines() => writeln!(self.out)?,
+            _ => {}
+        }
+        match self.encoder.format {
+            RowFormat::Text => self.out.text(&self.digest.text(provenance))?,
+            RowFormat::Json => {
+                self.out.write_all(b"],\"summary\":")?;
+                self.out.json(&self.digest.summary(provenance))?;
+                self.out.write_all(b"}\n")?;
+            }
+            RowFormat::Jsonl | RowFormat::Csv | RowFormat::Parquet => {}
+        }
+        self.out.finish()?;
+        if let Some(report) = &self.options.report {
+            report.write(&self.digest.report(provenance))?;
+        }
+        Ok(self.digest)
+    }
+
+    /// Waits for the first row, so that unusable input leaves no output at all.
+    fn begin(&mut self) -> io::Result<()> {
+        match self.encoder.format {
+            RowFormat::Json => writeln!(self.out, "{{\"schema_version\":{SCHEMA_VERSION},\"handshakes\":["),
+            RowFormat::Csv => self.out.write_all(&export::csv_header(D::PREDICTS)),
+            _ => Ok(()),
+        }
+    }
+
+    fn prints_lines(&self) -> bool {
+        self.options.live && self.encoder.format == RowFormat::Text
+    }
+}
