@@ -17,14 +17,21 @@ pub(crate) fn map<T: Send>(
     prepare: impl Fn(Handshake) -> T + Sync,
     mut each: impl FnMut(T) -> anyhow::Result<()>,
 ) -> anyhow::Result<Provenance> {
-    let stored: Vec<_> = inputs.captures.iter().filter_map(|path| results_in(path)).collect();
+    let stored: Vec<_> = inputs
+        .captures
+        .iter()
+        .filter_map(|path| results_in(path))
+        .collect();
     if stored.is_empty() {
         return inputs.map(prepare, each);
     }
-    let has_companions = !(inputs.keylog.is_empty() && inputs.peer.is_empty() && inputs.spans.is_empty());
+    let has_companions =
+        !(inputs.keylog.is_empty() && inputs.peer.is_empty() && inputs.spans.is_empty());
     if has_companions || stored.len() < inputs.captures.len() {
         let name = stored[0].display();
-        bail!("{name} holds finished results, which cannot be combined with captures, keys or spans");
+        bail!(
+            "{name} holds finished results, which cannot be combined with captures, keys or spans"
+        );
     }
     let mut provenance = Provenance::default();
     let mut warnings = Vec::new();
@@ -34,7 +41,10 @@ pub(crate) fn map<T: Send>(
     }
     if stored.len() > 1 || provenance.captures.is_empty() {
         provenance = Provenance::default();
-        provenance.captures = stored.iter().map(|path| path.display().to_string()).collect();
+        provenance.captures = stored
+            .iter()
+            .map(|path| path.display().to_string())
+            .collect();
     }
     warnings.iter().for_each(output::warn);
     provenance.warnings = warnings;
@@ -54,7 +64,10 @@ pub(crate) fn results_in(path: &Path) -> Option<PathBuf> {
     export::is_stored(&opening[..length]).then_some(path)
 }
 
-fn read(path: &Path, mut each: impl FnMut(Handshake) -> anyhow::Result<()>) -> anyhow::Result<Provenance> {
+fn read(
+    path: &Path,
+    mut each: impl FnMut(Handshake) -> anyhow::Result<()>,
+) -> anyhow::Result<Provenance> {
     let cannot_read = || format!("cannot read {}", path.display());
     let reader = BufReader::with_capacity(1 << 16, File::open(path).with_context(cannot_read)?);
     let mut outcome = Ok(());

@@ -36,10 +36,14 @@ impl FromStr for LatencyLimit {
         let percentile = match name.trim().to_lowercase().as_str() {
             "max" => Some(100.0),
             "median" => Some(50.0),
-            name => name.strip_prefix('p').and_then(|number| number.parse().ok()),
+            name => name
+                .strip_prefix('p')
+                .and_then(|number| number.parse().ok()),
         };
         Ok(Self {
-            percentile: percentile.filter(|&p| p > 0.0 && p <= 100.0).ok_or_else(wanted)?,
+            percentile: percentile
+                .filter(|&p| p > 0.0 && p <= 100.0)
+                .ok_or_else(wanted)?,
             limit_us: parse_duration(limit).map_err(|e| e.to_string())?.as_nanos() as f64 / 1e3,
         })
     }
@@ -60,22 +64,45 @@ impl Gate {
 impl LatencyLimit {
     fn breach(self, analysis: &Analysis) -> Option<String> {
         let name = format!("p{} latency", self.percentile);
-        let Some(found) = analysis.statistics.latencies.histogram.quantile(self.percentile / 100.0) else {
-            return Some(format!("no handshake completed, so there is no {name} to judge"));
+        let Some(found) = analysis
+            .statistics
+            .latencies
+            .histogram
+            .quantile(self.percentile / 100.0)
+        else {
+            return Some(format!(
+                "no handshake completed, so there is no {name} to judge"
+            ));
         };
         let over = found - self.limit_us;
-        let by_share = if self.limit_us > 0.0 { format!(" ({})", percent(over / self.limit_us)) } else { String::new() };
-        (over > 0.0).then(|| format!("{name} is {}, which is {}{by_share} over the limit of {}", time(found), time(over), time(self.limit_us)))
+        let by_share = if self.limit_us > 0.0 {
+            format!(" ({})", percent(over / self.limit_us))
+        } else {
+            String::new()
+        };
+        (over > 0.0).then(|| {
+            format!(
+                "{name} is {}, which is {}{by_share} over the limit of {}",
+                time(found),
+                time(over),
+                time(self.limit_us)
+            )
+        })
     }
 }
 
 fn extra_round_trips(limit: u32, summary: &Summary) -> Option<String> {
     let Some(found) = summary.extra_round_trips.filter(|_| summary.complete > 0) else {
-        return Some("no complete handshake shows its round trips, so there are none to judge".into());
+        return Some(
+            "no complete handshake shows its round trips, so there are none to judge".into(),
+        );
     };
     let most = found.max as u64;
     let over = most.checked_sub(limit.into()).filter(|&over| over > 0)?;
-    Some(format!("a handshake took {}, which is {over} over the limit of {limit}", plural(most, "extra round trip")))
+    Some(format!(
+        "a handshake took {}, which is {over} over the limit of {limit}",
+        plural(most, "extra round trip")
+    ))
 }
 
 fn finding(code: Code, summary: &Summary) -> Option<String> {
@@ -83,5 +110,9 @@ fn finding(code: Code, summary: &Summary) -> Option<String> {
         return Some(format!("there is no handshake to judge for {code}"));
     }
     let total = summary.findings.iter().find(|total| total.code == code)?;
-    Some(format!("{code} in {}, such as no. {}", plural(total.handshakes, "handshake"), total.example_handshake))
+    Some(format!(
+        "{code} in {}, such as no. {}",
+        plural(total.handshakes, "handshake"),
+        total.example_handshake
+    ))
 }

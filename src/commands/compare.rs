@@ -57,8 +57,13 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
-    let both_piped = [&args.before, &args.after].iter().all(|path| *path == Path::new("-"));
-    ensure!(!both_piped, "standard input can be only one of the two sides");
+    let both_piped = [&args.before, &args.after]
+        .iter()
+        .all(|path| *path == Path::new("-"));
+    ensure!(
+        !both_piped,
+        "standard input can be only one of the two sides"
+    );
     let report = args.report.open(args.output.force)?;
     let mut out = args.output.open()?;
     let before = args.analyze(&args.before, &args.before_peer)?;
@@ -71,14 +76,21 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     match args.output.format {
         Format::Text => out.text(&comparison.document())?,
         Format::Json => out.json(&comparison)?,
-        Format::Jsonl => comparison.changes().iter().try_for_each(|row| out.json_line(row))?,
+        Format::Jsonl => comparison
+            .changes()
+            .iter()
+            .try_for_each(|row| out.json_line(row))?,
         Format::Csv => out.csv(comparison.changes())?,
     }
     out.finish()?;
     if let Some(report) = report {
         report.write(&comparison.document())?;
     }
-    Ok(output::verdict(args.max_regression.into_iter().flat_map(|limit| comparison.regressions(limit))))
+    Ok(output::verdict(
+        args.max_regression
+            .into_iter()
+            .flat_map(|limit| comparison.regressions(limit)),
+    ))
 }
 
 impl Args {
@@ -89,11 +101,15 @@ impl Args {
             inputs.keylog = self.keylog.clone();
         }
         let (mut analysis, mut number) = (Analysis::default(), 0);
-        let provenance = stored::map(&inputs, |handshake| handshake, |handshake| {
-            number += 1;
-            analysis.add(number, &handshake);
-            Ok(())
-        })?;
+        let provenance = stored::map(
+            &inputs,
+            |handshake| handshake,
+            |handshake| {
+                number += 1;
+                analysis.add(number, &handshake);
+                Ok(())
+            },
+        )?;
         Ok((analysis, provenance))
     }
 }

@@ -43,14 +43,18 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
         let write_all = || {
             fs::create_dir_all(folder)?;
             let mut commands = [&program].into_iter().chain(program.get_subcommands());
-            commands.try_for_each(|c| fs::write(folder.join(Man::new(c.clone()).get_filename()), page(c)?))
+            commands.try_for_each(|c| {
+                fs::write(folder.join(Man::new(c.clone()).get_filename()), page(c)?)
+            })
         };
         write_all().with_context(|| format!("cannot write into {}", folder.display()))?;
         output::note(format_args!("Manual pages: {}", folder.display()));
         return Ok(Verdict::Done);
     }
     let command = match &args.command {
-        Some(name) => program.find_subcommand(name).with_context(|| format!("there is no command {name:?}; `tlsprof --help` lists them"))?,
+        Some(name) => program.find_subcommand(name).with_context(|| {
+            format!("there is no command {name:?}; `tlsprof --help` lists them")
+        })?,
         None => &program,
     };
     let mut out = Destination::stdout();
@@ -61,12 +65,19 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
 
 fn page(command: &Command) -> io::Result<Vec<u8>> {
     // clap_mangen would refill the examples as one paragraph, so they get a section of their own.
-    let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    let examples = command
+        .get_after_help()
+        .map(ToString::to_string)
+        .unwrap_or_default();
     let mut page = Vec::new();
     let man = Man::new(command.clone().after_help(None::<&str>));
-    man.source(concat!("tlsprof ", env!("CARGO_PKG_VERSION"))).render(&mut page)?;
+    man.source(concat!("tlsprof ", env!("CARGO_PKG_VERSION")))
+        .render(&mut page)?;
     let mut rest = Roff::new();
-    for (heading, text) in [("EXAMPLES", examples.as_str()), ("EXIT STATUS", EXIT_STATUS)] {
+    for (heading, text) in [
+        ("EXAMPLES", examples.as_str()),
+        ("EXIT STATUS", EXIT_STATUS),
+    ] {
         rest.control("SH", [heading]).control("nf", []);
         for line in text.lines().filter(|&line| line != "Examples:") {
             rest.text([roman(line)]);

@@ -11,10 +11,17 @@ use crate::input::Inputs;
 
 /// Analyzes a run's folder, and writes `handshakes.jsonl`, `report.html` and `charts/` into it.
 /// With `shown`, it also prints the result and the report's path.
-pub(crate) fn report_run(folder: &Path, facts: Vec<(String, String)>, shown: Option<(Destination, Format)>) -> anyhow::Result<Summary> {
+pub(crate) fn report_run(
+    folder: &Path,
+    facts: Vec<(String, String)>,
+    shown: Option<(Destination, Format)>,
+) -> anyhow::Result<Summary> {
     let is_shown = shown.is_some();
     let (out, format) = shown.unwrap_or_else(|| (Destination::nowhere(), Format::Text));
-    let options = ResultOptions { wants_digest: true, ..ResultOptions::default() };
+    let options = ResultOptions {
+        wants_digest: true,
+        ..ResultOptions::default()
+    };
     let mut results = Results::new(out, format, Analysis::default().with_facts(facts), options)?;
     let mut stored = Destination::file(&folder.join("handshakes.jsonl"), true)?;
     let encoder = results.encoder();
@@ -36,7 +43,12 @@ pub(crate) fn report_run(folder: &Path, facts: Vec<(String, String)>, shown: Opt
 }
 
 /// Writes `sweep.json`, `report.html` and `charts/` into a sweep's folder, and prints its table.
-pub(crate) fn report_sweep(folder: &Path, sweep: &Sweep, out: Destination, format: Format) -> anyhow::Result<()> {
+pub(crate) fn report_sweep(
+    folder: &Path,
+    sweep: &Sweep,
+    out: Destination,
+    format: Format,
+) -> anyhow::Result<()> {
     let results = sweep::Results::read(folder, sweep)?.linking(PathBuf::new());
     let mut stored = Destination::file(&folder.join("sweep.json"), true)?;
     stored.json(&results)?;
@@ -44,12 +56,20 @@ pub(crate) fn report_sweep(folder: &Path, sweep: &Sweep, out: Destination, forma
     show_sweep(&results, out, format, Some(ReportDir::open(folder, true)?))
 }
 
-pub(crate) fn show_sweep(results: &sweep::Results, mut out: Destination, format: Format, report: Option<ReportDir>) -> anyhow::Result<()> {
+pub(crate) fn show_sweep(
+    results: &sweep::Results,
+    mut out: Destination,
+    format: Format,
+    report: Option<ReportDir>,
+) -> anyhow::Result<()> {
     out.outlive_reader();
     match format {
         Format::Text => out.text(&results.text())?,
         Format::Json => out.json(results)?,
-        Format::Jsonl => results.rows().iter().try_for_each(|row| out.json_line(row))?,
+        Format::Jsonl => results
+            .rows()
+            .iter()
+            .try_for_each(|row| out.json_line(row))?,
         Format::Csv => out.write_all(&results.csv())?,
     }
     out.finish()?;

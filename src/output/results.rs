@@ -48,15 +48,26 @@ impl Encoder {
             RowFormat::Csv => Ok(export::csv_row(&handshake, self.predicts)),
             RowFormat::Text | RowFormat::Parquet => Ok(Vec::new()),
         };
-        Row { bytes, handshake: self.keeps_handshake.then(|| Box::new(handshake)) }
+        Row {
+            bytes,
+            handshake: self.keeps_handshake.then(|| Box::new(handshake)),
+        }
     }
 }
 
 impl<D: Digest> Results<D> {
-    pub(crate) fn new(mut out: Destination, format: impl Into<RowFormat>, digest: D, options: ResultOptions) -> anyhow::Result<Self> {
+    pub(crate) fn new(
+        mut out: Destination,
+        format: impl Into<RowFormat>,
+        digest: D,
+        options: ResultOptions,
+    ) -> anyhow::Result<Self> {
         let format = format.into();
         if format == RowFormat::Parquet {
-            ensure!(!out.is_terminal(), "Parquet is not for a terminal; add --output FILE");
+            ensure!(
+                !out.is_terminal(),
+                "Parquet is not for a terminal; add --output FILE"
+            );
             bail!("Parquet is not built yet");
         }
         let has_other_use = options.report.is_some() || options.wants_digest;
@@ -64,8 +75,18 @@ impl<D: Digest> Results<D> {
             out.outlive_reader();
         }
         let keeps_handshake = has_other_use || !matches!(format, RowFormat::Jsonl | RowFormat::Csv);
-        let encoder = Encoder { format, predicts: D::PREDICTS, keeps_handshake };
-        Ok(Self { out, encoder, options, digest, rows: 0 })
+        let encoder = Encoder {
+            format,
+            predicts: D::PREDICTS,
+            keeps_handshake,
+        };
+        Ok(Self {
+            out,
+            encoder,
+            options,
+            digest,
+            rows: 0,
+        })
     }
 
     /// For `Inputs::map`, whose workers then do the serializing.
@@ -125,7 +146,10 @@ impl<D: Digest> Results<D> {
     /// Waits for the first row, so that unusable input leaves no output at all.
     fn begin(&mut self) -> io::Result<()> {
         match self.encoder.format {
-            RowFormat::Json => writeln!(self.out, "{{\"schema_version\":{SCHEMA_VERSION},\"handshakes\":["),
+            RowFormat::Json => writeln!(
+                self.out,
+                "{{\"schema_version\":{SCHEMA_VERSION},\"handshakes\":["
+            ),
             RowFormat::Csv => self.out.write_all(&export::csv_header(D::PREDICTS)),
             _ => Ok(()),
         }

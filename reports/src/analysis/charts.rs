@@ -13,16 +13,36 @@ use crate::{Chart, waterfall};
 pub(super) const SEVERAL: u64 = 5;
 
 pub(super) fn causes(summary: &Summary) -> Vec<Chart> {
-    let first = if summary.complete == 1 { "Handshake" } else { "Mean" };
-    let rows = [(first, summary.mean), ("Typical (middle tenth)", summary.typical), ("Slowest 5%", summary.slowest)];
-    let rows = rows.into_iter().take(if summary.complete >= SEVERAL { 3 } else { 1 });
-    let rows: Vec<_> = rows.filter_map(|(name, makeup)| Some((name.to_owned(), makeup?))).collect();
-    let subtitle = format!("The critical path of {}.", plural(summary.complete, "complete handshake"));
+    let first = if summary.complete == 1 {
+        "Handshake"
+    } else {
+        "Mean"
+    };
+    let rows = [
+        (first, summary.mean),
+        ("Typical (middle tenth)", summary.typical),
+        ("Slowest 5%", summary.slowest),
+    ];
+    let rows = rows
+        .into_iter()
+        .take(if summary.complete >= SEVERAL { 3 } else { 1 });
+    let rows: Vec<_> = rows
+        .filter_map(|(name, makeup)| Some((name.to_owned(), makeup?)))
+        .collect();
+    let subtitle = format!(
+        "The critical path of {}.",
+        plural(summary.complete, "complete handshake")
+    );
     Stacks(&rows).charts("latency-by-cause", "Handshake latency by cause", &subtitle)
 }
 
 pub(super) fn groups(noun: &str, statistics: &Statistics, summary: &Summary) -> Vec<Chart> {
-    let rows = summary.groups.iter().filter_map(|group| Some((format!("{} ({})", group.key, whole(group.complete as f64)), group.mean?)));
+    let rows = summary.groups.iter().filter_map(|group| {
+        Some((
+            format!("{} ({})", group.key, whole(group.complete as f64)),
+            group.mean?,
+        ))
+    });
     let mut rows: Vec<_> = rows.collect();
     let which = |most: usize, count: usize| match count > most {
         true => format!(" The {most} groups of {count} that took most time in all."),
@@ -31,16 +51,36 @@ pub(super) fn groups(noun: &str, statistics: &Statistics, summary: &Summary) -> 
     if rows.len() < 2 {
         return Vec::new();
     }
-    let subtitle = format!("The mean of each group's complete handshakes, whose number is in brackets.{}", which(MOST_BARS, rows.len()));
+    let subtitle = format!(
+        "The mean of each group's complete handshakes, whose number is in brackets.{}",
+        which(MOST_BARS, rows.len())
+    );
     rows.truncate(MOST_BARS);
     rows.sort_by(|a, b| b.1.latency_us.total_cmp(&a.1.latency_us));
-    let mut charts = Stacks(&rows).charts("latency-by-group", &format!("Latency by cause and {noun}"), &subtitle);
-    let curves = statistics.groups.latencies().filter(|(_, latency)| latency.count() >= SEVERAL);
-    let curves: Vec<_> = curves.map(|(key, latency)| (key, latency.cumulative())).collect();
+    let mut charts = Stacks(&rows).charts(
+        "latency-by-group",
+        &format!("Latency by cause and {noun}"),
+        &subtitle,
+    );
+    let curves = statistics
+        .groups
+        .latencies()
+        .filter(|(_, latency)| latency.count() >= SEVERAL);
+    let curves: Vec<_> = curves
+        .map(|(key, latency)| (key, latency.cumulative()))
+        .collect();
     if curves.len() > 1 {
-        let subtitle = format!("Groups of at least {SEVERAL} complete handshakes.{}", which(MOST_CURVES, curves.len()));
+        let subtitle = format!(
+            "Groups of at least {SEVERAL} complete handshakes.{}",
+            which(MOST_CURVES, curves.len())
+        );
         let curves = Curves::cumulative("Latency", curves.into_iter().take(MOST_CURVES));
-        charts.push(Chart::new("latency-cdf-by-group", &format!("Distribution of latency by {noun}"), &subtitle, curves));
+        charts.push(Chart::new(
+            "latency-cdf-by-group",
+            &format!("Distribution of latency by {noun}"),
+            &subtitle,
+            curves,
+        ));
     }
     charts
 }
@@ -49,12 +89,27 @@ pub(super) fn hosts(summary: &Summary) -> Option<Chart> {
     let mean = summary.mean?;
     let sides = Side::BOTH.map(|side| mean.host_time(side).unwrap_or_default());
     let both = |cause| sides[0][cause] + sides[1][cause];
-    let mut bars = Bars::of(Quantity::new("Mean time on the critical path", "ms"), &Side::BOTH.map(Cause::host));
-    for &cause in HostCause::ALL.iter().filter(|&&cause| both(cause) >= LEAST_US) {
-        let note = format!("{}, {} of latency", time(both(cause)), percent(mean.host_share(cause)));
+    let mut bars = Bars::of(
+        Quantity::new("Mean time on the critical path", "ms"),
+        &Side::BOTH.map(Cause::host),
+    );
+    for &cause in HostCause::ALL
+        .iter()
+        .filter(|&&cause| both(cause) >= LEAST_US)
+    {
+        let note = format!(
+            "{}, {} of latency",
+            time(both(cause)),
+            percent(mean.host_share(cause))
+        );
         bars.row(cause.label(), sides.map(|side| side[cause] / 1e3), &note);
     }
-    Some(Chart::new("host-time", "What the hosts' time went to", "Measured by spans in the client and the server.", bars))
+    Some(Chart::new(
+        "host-time",
+        "What the hosts' time went to",
+        "Measured by spans in the client and the server.",
+        bars,
+    ))
 }
 
 pub(super) fn distribution(statistics: &Statistics) -> Vec<Chart> {
@@ -62,9 +117,17 @@ pub(super) fn distribution(statistics: &Statistics) -> Vec<Chart> {
     let subtitle = format!("{}.", plural(latencies.count(), "complete handshake"));
     let curves = match statistics.intended.count() {
         0 => vec![("", latencies.cumulative())],
-        _ => vec![("from the first packet", latencies.cumulative()), ("from the intended start", statistics.intended.cumulative())],
+        _ => vec![
+            ("from the first packet", latencies.cumulative()),
+            ("from the intended start", statistics.intended.cumulative()),
+        ],
     };
-    let cdf = Chart::new("latency-cdf", "Distribution of handshake latency", &subtitle, Curves::cumulative("Latency", curves));
+    let cdf = Chart::new(
+        "latency-cdf",
+        "Distribution of handshake latency",
+        &subtitle,
+        Curves::cumulative("Latency", curves),
+    );
     vec![cdf, by_percentile(statistics), over_time(statistics)]
 }
 
@@ -77,24 +140,52 @@ fn by_percentile(statistics: &Statistics) -> Chart {
         _ => &[0.0, 10.0, 25.0, 50.0, 75.0, 90.0, 95.0, 99.0, 99.9, 100.0],
     };
     let bands = edges.windows(2).filter_map(|band| {
-        Some((format!("p{}–p{}", band[0], band[1]), latencies.band(band[0] / 100.0..band[1] / 100.0)?))
+        Some((
+            format!("p{}–p{}", band[0], band[1]),
+            latencies.band(band[0] / 100.0..band[1] / 100.0)?,
+        ))
     });
     let bars = Stacks(&bands.collect::<Vec<_>>()).times();
-    Chart::new("causes-by-percentile", "Causes by percentile of latency", "The mean of each band, from the fastest handshakes to the slowest.", bars)
+    Chart::new(
+        "causes-by-percentile",
+        "Causes by percentile of latency",
+        "The mean of each band, from the fastest handshakes to the slowest.",
+        bars,
+    )
 }
 
 fn over_time(statistics: &Statistics) -> Chart {
     let timeline = &statistics.timeline;
     let is_sparse = timeline.bins().all(|(_, bin)| bin.count() == 1);
-    let stroke = if is_sparse { Stroke::Points } else { Stroke::Line };
-    let mut curves = Curves::new(Quantity::new("Time since the first handshake", "s"), Quantity::new("Latency", "ms"), stroke);
-    let lines: &[_] = if is_sparse { &[("", 0.5)] } else { &[("median", 0.5), ("slowest", 1.0)] };
+    let stroke = if is_sparse {
+        Stroke::Points
+    } else {
+        Stroke::Line
+    };
+    let mut curves = Curves::new(
+        Quantity::new("Time since the first handshake", "s"),
+        Quantity::new("Latency", "ms"),
+        stroke,
+    );
+    let lines: &[_] = if is_sparse {
+        &[("", 0.5)]
+    } else {
+        &[("median", 0.5), ("slowest", 1.0)]
+    };
     for &(name, share) in lines {
-        curves.add(name, timeline.bins().filter_map(|(at, bin)| Some((at, bin.quantile(share)? / 1e3))));
+        curves.add(
+            name,
+            timeline
+                .bins()
+                .filter_map(|(at, bin)| Some((at, bin.quantile(share)? / 1e3))),
+        );
     }
     let subtitle = match is_sparse {
         true => "Each point is one handshake, at its start.".into(),
-        false => format!("Handshakes by their start, in bins of {}.", time(timeline.bin_seconds() * 1e6)),
+        false => format!(
+            "Handshakes by their start, in bins of {}.",
+            time(timeline.bin_seconds() * 1e6)
+        ),
     };
     Chart::new("latency-over-time", "Latency over time", &subtitle, curves)
 }
@@ -106,12 +197,26 @@ pub(super) fn examples(statistics: &Statistics, summary: &Summary) -> Vec<Chart>
         return Vec::new();
     };
     if summary.complete <= 1 {
-        return waterfall::charts("handshake", &format!("Handshake {}", first.number), &first.handshake);
+        return waterfall::charts(
+            "handshake",
+            &format!("Handshake {}", first.number),
+            &first.handshake,
+        );
     }
-    let typical = summary.latency_us.filter(|_| summary.complete >= SEVERAL).and_then(|d| examples.nearest(d.p50));
-    let chosen = typical.map(|example| ("typical", "A typical", example)).into_iter().chain([("slowest", "The slowest", first)]);
+    let typical = summary
+        .latency_us
+        .filter(|_| summary.complete >= SEVERAL)
+        .and_then(|d| examples.nearest(d.p50));
+    let chosen = typical
+        .map(|example| ("typical", "A typical", example))
+        .into_iter()
+        .chain([("slowest", "The slowest", first)]);
     let charts = chosen.flat_map(|(name, which, example)| {
-        waterfall::charts(name, &format!("{which} handshake (no. {})", example.number), &example.handshake)
+        waterfall::charts(
+            name,
+            &format!("{which} handshake (no. {})", example.number),
+            &example.handshake,
+        )
     });
     charts.collect()
 }
@@ -120,26 +225,53 @@ pub(super) fn sizes(statistics: &Statistics, summary: &Summary) -> Vec<Chart> {
     let flights: Vec<_> = summary.chains.iter().filter_map(FlightBar::of).collect();
     let assumptions = "The limit is the initial window in full segments: 10, unless the handshake showed another. \
         For QUIC it is at most three times what the client had sent.";
-    let chains = (!flights.is_empty()).then(|| Chart::flights_against_window(&flights, assumptions));
-    [bytes(summary), chains, records(statistics)].into_iter().flatten().collect()
+    let chains =
+        (!flights.is_empty()).then(|| Chart::flights_against_window(&flights, assumptions));
+    [bytes(summary), chains, records(statistics)]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn bytes(summary: &Summary) -> Option<Chart> {
     let bytes = summary.bytes.as_ref()?;
-    let mut bars = Bars::of(Quantity::new("Mean size in a handshake", "bytes"), &Family::ALL);
+    let mut bars = Bars::of(
+        Quantity::new("Mean size in a handshake", "bytes"),
+        &Family::ALL,
+    );
     for purpose in ranked_purposes(bytes) {
-        let note = format!("{} B, {}", whole(bytes[purpose]), percent(ratio(bytes[purpose], bytes.total())));
-        bars.single(purpose.label(), Family::of(purpose) as usize, bytes[purpose], &note);
+        let note = format!(
+            "{} B, {}",
+            whole(bytes[purpose]),
+            percent(ratio(bytes[purpose], bytes.total()))
+        );
+        bars.single(
+            purpose.label(),
+            Family::of(purpose) as usize,
+            bytes[purpose],
+            &note,
+        );
     }
-    let subtitle = format!("{} B on the wire in a complete handshake, both ways together.", whole(bytes.total()));
-    Some(Chart::new("bytes-by-purpose", "Bytes by purpose", &subtitle, bars))
+    let subtitle = format!(
+        "{} B on the wire in a complete handshake, both ways together.",
+        whole(bytes.total())
+    );
+    Some(Chart::new(
+        "bytes-by-purpose",
+        "Bytes by purpose",
+        &subtitle,
+        bars,
+    ))
 }
 
 fn records(statistics: &Statistics) -> Option<Chart> {
     let records = &statistics.sizes.records;
     let counts = |class: usize| Side::BOTH.map(|side| records[side][class] as f64);
     let largest = (0..RECORD_CLASSES).rfind(|&class| counts(class) != [0.0; 2])?;
-    let series = [("from the client", Cause::Client.colour()), ("from the server", Cause::Server.colour())];
+    let series = [
+        ("from the client", Cause::Client.colour()),
+        ("from the server", Cause::Server.colour()),
+    ];
     let mut bars = Bars::new(Quantity::new("Number of records", ""), series);
     for class in 0..=largest {
         let limit = (SMALLEST_RECORD_CLASS << class) as f64;
@@ -150,5 +282,10 @@ fn records(statistics: &Statistics) -> Option<Chart> {
         };
         bars.row(&label, counts(class), &whole(counts(class).iter().sum()));
     }
-    Some(Chart::new("record-sizes", "TLS record sizes", "Every record up to each side's Finished, with its header.", bars))
+    Some(Chart::new(
+        "record-sizes",
+        "TLS record sizes",
+        "Every record up to each side's Finished, with its header.",
+        bars,
+    ))
 }

@@ -30,7 +30,11 @@ impl Analysis {
     /// Groups by all of `group_by` together, or if it is empty, by server name.
     pub fn new(group_by: &[GroupBy]) -> Self {
         Self {
-            statistics: Statistics::grouped(if group_by.is_empty() { &[GroupBy::Name] } else { group_by }),
+            statistics: Statistics::grouped(if group_by.is_empty() {
+                &[GroupBy::Name]
+            } else {
+                group_by
+            }),
             groups_wanted: !group_by.is_empty(),
             facts: Vec::new(),
         }
@@ -43,12 +47,21 @@ impl Analysis {
 
     /// What the groups are by, if they are to be shown.
     fn group_noun(&self, summary: &Summary) -> Option<String> {
-        let nouns: Vec<_> = self.statistics.groups.by.iter().map(|by| by.noun().to_owned()).collect();
+        let nouns: Vec<_> = self
+            .statistics
+            .groups
+            .by
+            .iter()
+            .map(|by| by.noun().to_owned())
+            .collect();
         (summary.groups.len() > usize::from(!self.groups_wanted)).then(|| list(&nouns))
     }
 
     fn add_listing(&self, document: &mut Document, summary: &Summary) {
-        let listing = Listing::new(self.statistics.examples.all(), summary.provenance.captures.len() == 1);
+        let listing = Listing::new(
+            self.statistics.examples.all(),
+            summary.provenance.captures.len() == 1,
+        );
         document.heading("Handshakes");
         let scope = match listing.len() == summary.handshakes {
             true => "The table holds every handshake.".into(),
@@ -59,7 +72,9 @@ impl Analysis {
                 whole(listing.len() as f64),
             ),
         };
-        document.paragraph(scope + " Choose one to see its waterfall, its frames and a Wireshark filter.");
+        document.paragraph(
+            scope + " Choose one to see its waterfall, its frames and a Wireshark filter.",
+        );
         document.listing(listing);
     }
 }
@@ -92,13 +107,25 @@ impl Digest for Analysis {
         sections::hosts(&mut document, &summary);
         sections::sizes(&mut document, &summary);
         if let Some(noun) = self.group_noun(&summary) {
-            sections::groups(&mut document, &summary, &noun, if self.groups_wanted { 40 } else { 5 });
+            sections::groups(
+                &mut document,
+                &summary,
+                &noun,
+                if self.groups_wanted { 40 } else { 5 },
+            );
         }
         sections::failures(&mut document, &summary, 8);
         sections::findings(&mut document, &summary, 5);
         if let Some(first) = self.statistics.examples.all().next() {
-            let which = if summary.complete > 1 { "the slowest handshake's" } else { "the" };
-            let hint = format!("`analyze --handshake {}` shows {which} waterfall.", first.number);
+            let which = if summary.complete > 1 {
+                "the slowest handshake's"
+            } else {
+                "the"
+            };
+            let hint = format!(
+                "`analyze --handshake {}` shows {which} waterfall.",
+                first.number
+            );
             document.end_sections().paragraph(hint);
         }
         document
@@ -116,7 +143,9 @@ impl Digest for Analysis {
             document.charts(charts::causes(&summary));
             if summary.oqs_share.is_some() {
                 sections::hosts(&mut document, &summary);
-                document.charts(charts::hosts(&summary)).table(tables::operations(&summary.operations));
+                document
+                    .charts(charts::hosts(&summary))
+                    .table(tables::operations(&summary.operations));
             }
             sections::latency(&mut document, &summary);
         }
@@ -128,7 +157,9 @@ impl Digest for Analysis {
             document.charts(charts::groups(&noun, statistics, &summary));
         }
         if summary.handshakes > 0 {
-            document.heading("Flight by flight").charts(charts::examples(statistics, &summary));
+            document
+                .heading("Flight by flight")
+                .charts(charts::examples(statistics, &summary));
             sections::sizes(&mut document, &summary);
             document.charts(charts::sizes(statistics, &summary));
             self.add_listing(&mut document, &summary);
@@ -142,15 +173,29 @@ fn figures(summary: &Summary) -> Vec<(&'static str, String)> {
     let several = summary.latency_us.filter(|latency| latency.count > 1);
     let figures = [
         ("Handshakes", Some(whole(summary.handshakes as f64))),
-        ("Latency", summary.latency_us.filter(|_| several.is_none()).map(|latency| time(latency.p50))),
+        (
+            "Latency",
+            summary
+                .latency_us
+                .filter(|_| several.is_none())
+                .map(|latency| time(latency.p50)),
+        ),
         ("Median", several.map(|latency| time(latency.p50))),
         ("p95", several.map(|latency| time(latency.p95))),
         ("p99", several.map(|latency| time(latency.p99))),
         ("RTT", summary.rtt_us.map(|rtt| time(rtt.p50))),
         ("liboqs", summary.oqs_share.map(percent)),
-        ("Chain", summary.chain_bytes.map(|chain| format!("{} B", whole(chain.p50)))),
+        (
+            "Chain",
+            summary
+                .chain_bytes
+                .map(|chain| format!("{} B", whole(chain.p50))),
+        ),
     ];
-    figures.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
+    figures
+        .into_iter()
+        .filter_map(|(label, value)| Some((label, value?)))
+        .collect()
 }
 
 /// A short name for what was read: a file's, or a run folder's.
@@ -159,9 +204,20 @@ pub(crate) fn source_name(provenance: &Provenance) -> String {
         return "the results".into();
     };
     let in_run = path.ends_with("client.pcapng") || path.ends_with("handshakes.jsonl");
-    let name = path.parent().filter(|_| in_run).and_then(Path::file_name).or(path.file_name());
-    let more = if provenance.captures.len() > 1 { " and other files" } else { "" };
-    format!("{}{more}", elide(&name.unwrap_or_default().to_string_lossy(), 80))
+    let name = path
+        .parent()
+        .filter(|_| in_run)
+        .and_then(Path::file_name)
+        .or(path.file_name());
+    let more = if provenance.captures.len() > 1 {
+        " and other files"
+    } else {
+        ""
+    };
+    format!(
+        "{}{more}",
+        elide(&name.unwrap_or_default().to_string_lossy(), 80)
+    )
 }
 
 pub(crate) fn milestone(stage: Stage) -> &'static str {

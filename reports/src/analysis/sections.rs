@@ -16,7 +16,9 @@ pub(super) fn answer(document: &mut Document, summary: &Summary) {
 }
 
 pub(super) fn latency(document: &mut Document, summary: &Summary) {
-    document.heading("Latency").table(tables::latencies(summary));
+    document
+        .heading("Latency")
+        .table(tables::latencies(summary));
     let brief = origin::in_brief(summary);
     if !brief.is_empty() {
         document.note(brief + ".");
@@ -24,23 +26,34 @@ pub(super) fn latency(document: &mut Document, summary: &Summary) {
 }
 
 pub(super) fn causes(document: &mut Document, summary: &Summary) {
-    let (Some(mean), Some(typical), Some(slowest)) = (&summary.mean, &summary.typical, &summary.slowest) else {
+    let (Some(mean), Some(typical), Some(slowest)) =
+        (&summary.mean, &summary.typical, &summary.slowest)
+    else {
         return;
     };
-    document.heading("Where the time went").table(match summary.complete {
-        1 => tables::causes(mean, "Time", &[]),
-        SEVERAL.. => tables::causes(mean, "Mean", &[("Typical", typical), ("Slowest 5%", slowest)]),
-        _ => tables::causes(mean, "Mean", &[]),
-    });
+    document
+        .heading("Where the time went")
+        .table(match summary.complete {
+            1 => tables::causes(mean, "Time", &[]),
+            SEVERAL.. => tables::causes(
+                mean,
+                "Mean",
+                &[("Typical", typical), ("Slowest 5%", slowest)],
+            ),
+            _ => tables::causes(mean, "Mean", &[]),
+        });
 }
 
 pub(super) fn hosts(document: &mut Document, summary: &Summary) {
     let Some(mean) = summary.mean.as_ref().filter(|mean| mean.has_spans()) else {
         return;
     };
-    document.heading("Inside the hosts").table(tables::hosts(mean));
+    document
+        .heading("Inside the hosts")
+        .table(tables::hosts(mean));
     if let Some(oqs) = summary.oqs_us.filter(|oqs| oqs.total() > 0.0) {
-        let [keypair, encaps, decaps, sign, verify] = [oqs.keypair, oqs.encaps, oqs.decaps, oqs.sign, oqs.verify].map(time);
+        let [keypair, encaps, decaps, sign, verify] =
+            [oqs.keypair, oqs.encaps, oqs.decaps, oqs.sign, oqs.verify].map(time);
         document.note(format!(
             "All liboqs calls, on the critical path or not, took {} a handshake: \
              keypair {keypair}, encaps {encaps}, decaps {decaps}, sign {sign}, verify {verify}.",
@@ -51,18 +64,48 @@ pub(super) fn hosts(document: &mut Document, summary: &Summary) {
 
 pub(super) fn sizes(document: &mut Document, summary: &Summary) {
     let wire = summary.bytes.as_ref().map(|bytes| {
-        let of = |family| bytes.iter().filter(|&(purpose, _)| Family::of(purpose) == family).map(|(_, b)| b).sum::<f64>();
+        let of = |family| {
+            bytes
+                .iter()
+                .filter(|&(purpose, _)| Family::of(purpose) == family)
+                .map(|(_, b)| b)
+                .sum::<f64>()
+        };
         let parts = Family::ALL.into_iter().filter(|&family| of(family) >= 0.5);
-        let parts: Vec<_> = parts.map(|family| format!("{} {}", family.label(), percent(ratio(of(family), bytes.total())))).collect();
-        format!("{} B a handshake: {}", whole(bytes.total()), parts.join("; "))
+        let parts: Vec<_> = parts
+            .map(|family| {
+                format!(
+                    "{} {}",
+                    family.label(),
+                    percent(ratio(of(family), bytes.total()))
+                )
+            })
+            .collect();
+        format!(
+            "{} B a handshake: {}",
+            whole(bytes.total()),
+            parts.join("; ")
+        )
     });
     let repeats = summary.retransmissions;
     let repeats = (repeats.client + repeats.server > 0).then(|| {
-        format!("{} by the server, {} by the client", plural(repeats.server, "packet"), whole(repeats.client as f64))
+        format!(
+            "{} by the server, {} by the client",
+            plural(repeats.server, "packet"),
+            whole(repeats.client as f64)
+        )
     });
-    let facts = [("On the wire", wire), ("Server's chain", chains(summary)), ("Sent again", repeats)];
+    let facts = [
+        ("On the wire", wire),
+        ("Server's chain", chains(summary)),
+        ("Sent again", repeats),
+    ];
     if facts.iter().any(|(_, value)| value.is_some()) {
-        document.heading("Bytes").facts(facts.into_iter().filter_map(|(label, value)| Some((label, value?))));
+        document.heading("Bytes").facts(
+            facts
+                .into_iter()
+                .filter_map(|(label, value)| Some((label, value?))),
+        );
     }
 }
 
@@ -75,12 +118,31 @@ fn chains(summary: &Summary) -> Option<String> {
         true => format!("{} B", whole(most)),
         false => format!("{} to {} B", whole(least), whole(most)),
     };
-    let read = summary.chain_bytes.map(|sizes| format!("{} in {}", between(sizes.min, sizes.max), plural(sizes.count, "handshake")));
-    let estimates = || chains.iter().filter_map(|total| Some((total.chain_estimate?.estimated_bytes, total.handshakes)));
-    let estimated = estimates().min().zip(estimates().max()).map(|((least, _), (most, _))| {
-        let count = plural(estimates().map(|(_, handshakes)| handshakes).sum(), "handshake");
-        format!("encrypted in {count}, and there estimated at {}", between(least.into(), most.into()))
+    let read = summary.chain_bytes.map(|sizes| {
+        format!(
+            "{} in {}",
+            between(sizes.min, sizes.max),
+            plural(sizes.count, "handshake")
+        )
     });
+    let estimates = || {
+        chains
+            .iter()
+            .filter_map(|total| Some((total.chain_estimate?.estimated_bytes, total.handshakes)))
+    };
+    let estimated = estimates()
+        .min()
+        .zip(estimates().max())
+        .map(|((least, _), (most, _))| {
+            let count = plural(
+                estimates().map(|(_, handshakes)| handshakes).sum(),
+                "handshake",
+            );
+            format!(
+                "encrypted in {count}, and there estimated at {}",
+                between(least.into(), most.into())
+            )
+        });
     let parts: Vec<_> = read.into_iter().chain(estimated).collect();
     match parts.is_empty() {
         true => (summary.complete > 0).then(|| "none was seen".into()),
@@ -91,23 +153,39 @@ fn chains(summary: &Summary) -> Option<String> {
 fn chain(total: &ChainTotal) -> String {
     let bytes = |bytes: u64| whole(bytes as f64);
     let chain = match (total.chain_bytes, &total.chain_estimate) {
-        (Some(size), _) => format!("{} B in {}", bytes(size), plural(total.certificates.unwrap_or(0) as u64, "certificate")),
+        (Some(size), _) => format!(
+            "{} B in {}",
+            bytes(size),
+            plural(total.certificates.unwrap_or(0) as u64, "certificate")
+        ),
         (_, Some(estimate)) => tables::estimate(estimate),
         _ => "unknown".into(),
     };
     let parts = total.public_key_bytes.zip(total.signature_bytes);
-    let parts = parts.map(|(keys, signatures)| format!(" (keys {} B, signatures {} B)", bytes(keys), bytes(signatures)));
-    let flight = total.flight_bytes.map(|flight| format!(", in a flight of {} B", bytes(flight.into())));
+    let parts = parts.map(|(keys, signatures)| {
+        format!(
+            " (keys {} B, signatures {} B)",
+            bytes(keys),
+            bytes(signatures)
+        )
+    });
+    let flight = total
+        .flight_bytes
+        .map(|flight| format!(", in a flight of {} B", bytes(flight.into())));
     chain + &parts.unwrap_or_default() + &flight.unwrap_or_default()
 }
 
 pub(super) fn groups(document: &mut Document, summary: &Summary, noun: &str, most: usize) {
     let groups = &summary.groups;
     let header = noun[..1].to_uppercase() + &noun[1..];
-    document.heading(format!("By {noun}")).table(tables::groups(&header, &groups[..groups.len().min(most)]));
+    document
+        .heading(format!("By {noun}"))
+        .table(tables::groups(&header, &groups[..groups.len().min(most)]));
     if groups.len() > most {
         let count = whole(groups.len() as f64);
-        document.note(format!("The {most} of {count} that took most time in all. --format json has them all."));
+        document.note(format!(
+            "The {most} of {count} that took most time in all. --format json has them all."
+        ));
     }
 }
 
@@ -116,10 +194,17 @@ pub(super) fn failures(document: &mut Document, summary: &Summary, most: usize) 
     if failures.is_empty() {
         return;
     }
-    document.heading(format!("Not completed: {} failed, {} incomplete", whole(summary.failed as f64), whole(summary.incomplete as f64)));
+    document.heading(format!(
+        "Not completed: {} failed, {} incomplete",
+        whole(summary.failed as f64),
+        whole(summary.incomplete as f64)
+    ));
     document.table(tables::failures(&failures[..failures.len().min(most)]));
     if failures.len() > most {
-        document.note(format!("The {most} commonest of {} endings.", failures.len()));
+        document.note(format!(
+            "The {most} commonest of {} endings.",
+            failures.len()
+        ));
     }
 }
 
@@ -133,25 +218,45 @@ pub(super) fn findings(document: &mut Document, summary: &Summary, most: usize) 
         let example = &total.example;
         let message = match summary.handshakes {
             1 => format!("{}{}", example.message, frames(" See ", example, ".")),
-            _ => format!("Handshake {}{}: {}", total.example_handshake, frames(", ", example, ""), example.message),
+            _ => format!(
+                "Handshake {}{}: {}",
+                total.example_handshake,
+                frames(", ", example, ""),
+                example.message
+            ),
         };
-        document.item(finding_head(total, summary), &[&message, &format!("Remedy: {}", example.remedy)]);
+        document.item(
+            finding_head(total, summary),
+            &[&message, &format!("Remedy: {}", example.remedy)],
+        );
     }
     if !named.is_empty() {
-        let named: Vec<_> = named.iter().map(|total| format!("{} in {}", total.code, whole(total.handshakes as f64))).collect();
+        let named: Vec<_> = named
+            .iter()
+            .map(|total| format!("{} in {}", total.code, whole(total.handshakes as f64)))
+            .collect();
         document.item(format!("Also {}.", named.join(", ")), &[]);
     }
 }
 
 fn finding_head(total: &FindingTotal, summary: &Summary) -> String {
-    let all_latency = summary.latency_us.map_or(0.0, |latency| latency.mean * latency.count as f64);
+    let all_latency = summary
+        .latency_us
+        .map_or(0.0, |latency| latency.mean * latency.count as f64);
     let (code, count) = (total.code, plural(total.handshakes, "handshake"));
     let cost = total.total_cost_us.filter(|&us| us >= tables::LEAST_US);
-    let cost = cost.map(|us| (time(us / total.handshakes as f64), percent(ratio(us, all_latency))));
+    let cost = cost.map(|us| {
+        (
+            time(us / total.handshakes as f64),
+            percent(ratio(us, all_latency)),
+        )
+    });
     match (cost, summary.handshakes, total.handshakes) {
         (Some((cost, share)), 1, _) => format!("{code}: {cost}, {share} of the latency"),
         (Some((cost, share)), _, 1) => format!("{code}: {cost} in {count}, {share} of all latency"),
-        (Some((cost, share)), ..) => format!("{code}: {cost} on average in {count}, {share} of all latency"),
+        (Some((cost, share)), ..) => {
+            format!("{code}: {cost} on average in {count}, {share} of all latency")
+        }
         (None, 1, _) => code.to_string(),
         (None, ..) => format!("{code}: in {count}"),
     }

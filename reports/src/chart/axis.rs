@@ -16,7 +16,10 @@ pub(crate) struct Quantity {
 
 impl Quantity {
     pub(crate) fn new(name: impl Into<String>, unit: &'static str) -> Self {
-        Self { name: name.into(), unit }
+        Self {
+            name: name.into(),
+            unit,
+        }
     }
 
     pub(super) fn title(&self) -> String {
@@ -47,10 +50,21 @@ impl Axis {
         let span = if high - low > 1e-9 { high - low } else { 1.0 };
         let magnitude = 10f64.powf((span / MOST_STEPS).log10().floor());
         let fits = |step: &f64| span / step <= MOST_STEPS + 1e-6;
-        let step = [1.0, 2.0, 5.0].map(|m| m * magnitude).into_iter().find(fits).unwrap_or(10.0 * magnitude);
-        let (first, last) = ((low / step + 1e-6).floor(), ((low + span) / step - 1e-6).ceil());
+        let step = [1.0, 2.0, 5.0]
+            .map(|m| m * magnitude)
+            .into_iter()
+            .find(fits)
+            .unwrap_or(10.0 * magnitude);
+        let (first, last) = (
+            (low / step + 1e-6).floor(),
+            ((low + span) / step - 1e-6).ceil(),
+        );
         let ticks = (first as i64..=last as i64).map(|index| tick(index as f64 * step, step));
-        Self { range: first * step..last * step, is_log: false, ticks: ticks.collect() }
+        Self {
+            range: first * step..last * step,
+            is_log: false,
+            ticks: ticks.collect(),
+        }
     }
 
     /// Logarithmic where the values differ too much to be told apart on a linear axis.
@@ -58,13 +72,26 @@ impl Axis {
         if low <= 0.0 || high / low < 40.0 {
             return Self::linear(0.0, high);
         }
-        let multiples: &[f64] = if high / low < 2_000.0 { &[1.0, 2.0, 5.0] } else { &[1.0] };
+        let multiples: &[f64] = if high / low < 2_000.0 {
+            &[1.0, 2.0, 5.0]
+        } else {
+            &[1.0]
+        };
         let decades = low.log10().floor() as i32..=high.log10().ceil() as i32;
-        let round: Vec<_> = decades.flat_map(|d| multiples.iter().map(move |m| m * 10f64.powi(d))).collect();
+        let round: Vec<_> = decades
+            .flat_map(|d| multiples.iter().map(move |m| m * 10f64.powi(d)))
+            .collect();
         let first = round.iter().rposition(|&value| value <= low).unwrap_or(0);
-        let last = round.iter().position(|&value| value >= high).unwrap_or(round.len() - 1);
+        let last = round
+            .iter()
+            .position(|&value| value >= high)
+            .unwrap_or(round.len() - 1);
         let ticks = round[first..=last].iter().map(|&value| tick(value, value));
-        Self { range: round[first]..round[last], is_log: true, ticks: ticks.collect() }
+        Self {
+            range: round[first]..round[last],
+            is_log: true,
+            ticks: ticks.collect(),
+        }
     }
 
     /// With a tick at each of these values, which must be in order.
@@ -73,17 +100,32 @@ impl Axis {
         let (low, high) = (value(ticks.first()), value(ticks.last()));
         let is_log = low > 0.0 && high / low >= 40.0;
         let margin = if high > low { (high - low) * 0.04 } else { 1.0 };
-        let range = if is_log { low / 1.2..high * 1.2 } else { low - margin..high + margin };
-        Self { range, is_log, ticks }
+        let range = if is_log {
+            low / 1.2..high * 1.2
+        } else {
+            low - margin..high + margin
+        };
+        Self {
+            range,
+            is_log,
+            ticks,
+        }
     }
 
     /// Without ticks.
     pub(super) fn bare(range: Range<f64>) -> Self {
-        Self { range, is_log: false, ticks: Vec::new() }
+        Self {
+            range,
+            is_log: false,
+            ticks: Vec::new(),
+        }
     }
 
     pub(super) fn reversed(self) -> Self {
-        Self { range: self.range.end..self.range.start, ..self }
+        Self {
+            range: self.range.end..self.range.start,
+            ..self
+        }
     }
 
     /// Drops the ticks whose labels would touch on a horizontal axis of this length.
@@ -100,13 +142,21 @@ impl Axis {
     }
 
     pub(super) fn widest_label(&self) -> i32 {
-        self.ticks.iter().map(|(_, label)| ASIDE.width(label)).max().unwrap_or(0)
+        self.ticks
+            .iter()
+            .map(|(_, label)| ASIDE.width(label))
+            .max()
+            .unwrap_or(0)
     }
 }
 
 fn tick(value: f64, step: f64) -> (f64, String) {
     let decimals = (-step.log10() - 1e-9).ceil().max(0.0) as usize;
-    let label = if decimals == 0 || value == 0.0 { whole(value) } else { format!("{value:.decimals$}") };
+    let label = if decimals == 0 || value == 0.0 {
+        whole(value)
+    } else {
+        format!("{value:.decimals$}")
+    };
     (value, label)
 }
 
@@ -115,7 +165,13 @@ impl Ranged for Axis {
     type ValueType = f64;
 
     fn map(&self, value: &f64, (from, to): (i32, i32)) -> i32 {
-        let scaled = |value: f64| if self.is_log { value.max(f64::MIN_POSITIVE).ln() } else { value };
+        let scaled = |value: f64| {
+            if self.is_log {
+                value.max(f64::MIN_POSITIVE).ln()
+            } else {
+                value
+            }
+        };
         let (start, end) = (scaled(self.range.start), scaled(self.range.end));
         let share = ((scaled(*value) - start) / (end - start)).clamp(0.0, 1.0);
         from + (share * f64::from(to - from)).round() as i32
@@ -123,7 +179,11 @@ impl Ranged for Axis {
 
     fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
         let wanted = !hint.weight().allow_light_points();
-        self.ticks.iter().filter(|_| wanted).map(|tick| tick.0).collect()
+        self.ticks
+            .iter()
+            .filter(|_| wanted)
+            .map(|tick| tick.0)
+            .collect()
     }
 
     fn range(&self) -> Range<f64> {
@@ -143,13 +203,23 @@ mod tests {
     use super::*;
 
     fn labels(axis: Axis) -> String {
-        axis.ticks.into_iter().map(|tick| tick.1).collect::<Vec<_>>().join(" ")
+        axis.ticks
+            .into_iter()
+            .map(|tick| tick.1)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]
     fn ticks_are_round_and_cover_the_data() {
-        assert_eq!(labels(Axis::linear(0.0, 0.23)), "0 0.05 0.10 0.15 0.20 0.25");
-        assert_eq!(labels(Axis::linear(0.0, 100.000_000_1)), "0 20 40 60 80 100");
+        assert_eq!(
+            labels(Axis::linear(0.0, 0.23)),
+            "0 0.05 0.10 0.15 0.20 0.25"
+        );
+        assert_eq!(
+            labels(Axis::linear(0.0, 100.000_000_1)),
+            "0 20 40 60 80 100"
+        );
         assert_eq!(labels(Axis::linear(-12.0, 9.0)), "-15 -10 -5 0 5 10");
         assert_eq!(labels(Axis::spanning(0.7, 45.0)), "0.5 1 2 5 10 20 50");
     }

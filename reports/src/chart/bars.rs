@@ -37,9 +37,18 @@ pub(crate) struct BarRow {
 }
 
 impl Bars {
-    pub(crate) fn new(quantity: Quantity, series: impl IntoIterator<Item = (&'static str, Colour)>) -> Self {
-        let series = series.into_iter().map(|(name, colour)| (name.to_owned(), colour));
-        Self { quantity, series: series.collect(), ..Self::default() }
+    pub(crate) fn new(
+        quantity: Quantity,
+        series: impl IntoIterator<Item = (&'static str, Colour)>,
+    ) -> Self {
+        let series = series
+            .into_iter()
+            .map(|(name, colour)| (name.to_owned(), colour));
+        Self {
+            quantity,
+            series: series.collect(),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn of<K: Styled>(quantity: Quantity, keys: &[K]) -> Self {
@@ -47,11 +56,19 @@ impl Bars {
     }
 
     pub(crate) fn with_rule(self, name: &str) -> Self {
-        Self { rule: Some(name.to_owned()), ..self }
+        Self {
+            rule: Some(name.to_owned()),
+            ..self
+        }
     }
 
     /// Adds a bar with a value for each series, and a note to its right.
-    pub(crate) fn row(&mut self, label: &str, values: impl IntoIterator<Item = f64>, note: &str) -> &mut BarRow {
+    pub(crate) fn row(
+        &mut self,
+        label: &str,
+        values: impl IntoIterator<Item = f64>,
+        note: &str,
+    ) -> &mut BarRow {
         let label = printable(label);
         self.rows.push(BarRow {
             label: LABEL.fit(&label, WIDEST_LABEL, LABEL_LINES),
@@ -64,7 +81,13 @@ impl Bars {
     }
 
     /// Adds a bar of one series.
-    pub(crate) fn single(&mut self, label: &str, series: usize, value: f64, note: &str) -> &mut BarRow {
+    pub(crate) fn single(
+        &mut self,
+        label: &str,
+        series: usize,
+        value: f64,
+        note: &str,
+    ) -> &mut BarRow {
         let values = (0..self.series.len()).map(|index| if index == series { value } else { 0.0 });
         self.row(label, values, note)
     }
@@ -75,19 +98,41 @@ impl Bars {
     }
 
     fn rows_height(&self) -> i32 {
-        self.rows.iter().map(|row| self.row_height(row)).sum::<i32>() + 6
+        self.rows
+            .iter()
+            .map(|row| self.row_height(row))
+            .sum::<i32>()
+            + 6
     }
 
     fn axis(&self) -> Axis {
-        let low = self.rows.iter().map(|row| row.extent().0).fold(0.0, f64::min);
-        let ends = self.rows.iter().map(|row| row.extent().1.max(row.rule.unwrap_or(0.0)));
+        let low = self
+            .rows
+            .iter()
+            .map(|row| row.extent().0)
+            .fold(0.0, f64::min);
+        let ends = self
+            .rows
+            .iter()
+            .map(|row| row.extent().1.max(row.rule.unwrap_or(0.0)));
         Axis::linear(low, ends.fold(0.0, f64::max))
     }
 
-    fn draw_bar<B: DrawingBackend>(&self, canvas: &Canvas<B>, plot: &mut Plot<B>, row: &BarRow, y: f64) -> Drawn<B> {
+    fn draw_bar<B: DrawingBackend>(
+        &self,
+        canvas: &Canvas<B>,
+        plot: &mut Plot<B>,
+        row: &BarRow,
+        y: f64,
+    ) -> Drawn<B> {
         let half = if self.rows.len() <= 6 { 12.0 } else { 8.0 };
         let (mut low, mut high) = (row.start, row.start);
-        for (&value, &(_, colour)) in row.values.iter().zip(&self.series).filter(|(v, _)| **v != 0.0) {
+        for (&value, &(_, colour)) in row
+            .values
+            .iter()
+            .zip(&self.series)
+            .filter(|(v, _)| **v != 0.0)
+        {
             let end = if value > 0.0 { &mut high } else { &mut low };
             let corners = [(*end, y - half), (*end + value, y + half)];
             *end += value;
@@ -107,7 +152,8 @@ impl Bars {
             }
         }
         if let Some(rule) = row.rule {
-            let ends = [(rule, y - half - 3.0), (rule, y + half + 3.0)].map(|end| plot.backend_coord(&end));
+            let ends = [(rule, y - half - 3.0), (rule, y + half + 3.0)]
+                .map(|end| plot.backend_coord(&end));
             canvas.line(&ends, PAPER, 4)?;
             canvas.line(&ends, INK, 2)?;
         }
@@ -117,7 +163,8 @@ impl Bars {
 
 impl BarRow {
     fn extent(&self) -> (f64, f64) {
-        let sum = |clip: fn(f64, f64) -> f64| self.values.iter().map(|&v| clip(v, 0.0)).sum::<f64>();
+        let sum =
+            |clip: fn(f64, f64) -> f64| self.values.iter().map(|&v| clip(v, 0.0)).sum::<f64>();
         (self.start + sum(f64::min), self.start + sum(f64::max))
     }
 
@@ -131,9 +178,22 @@ impl Figure for Bars {
     fn legend(&self) -> Vec<Entry> {
         let series = self.series.iter().enumerate();
         let shown = series.filter(|(index, _)| self.rows.iter().any(|row| row.shows(*index)));
-        let blocks = shown.map(|(_, (name, colour))| Entry { name: name.clone(), colour: *colour, mark: Mark::Block });
-        let rule = self.rule.iter().filter(|_| self.rows.iter().any(|row| row.rule.is_some()));
-        blocks.chain(rule.map(|name| Entry { name: name.clone(), colour: INK, mark: Mark::Rule })).collect()
+        let blocks = shown.map(|(_, (name, colour))| Entry {
+            name: name.clone(),
+            colour: *colour,
+            mark: Mark::Block,
+        });
+        let rule = self
+            .rule
+            .iter()
+            .filter(|_| self.rows.iter().any(|row| row.rule.is_some()));
+        blocks
+            .chain(rule.map(|name| Entry {
+                name: name.clone(),
+                colour: INK,
+                mark: Mark::Rule,
+            }))
+            .collect()
     }
 
     fn height(&self) -> i32 {
@@ -142,7 +202,11 @@ impl Figure for Bars {
 
     fn draw<B: DrawingBackend>(&self, canvas: &Canvas<B>, top: i32) -> Drawn<B> {
         let (x, height) = (self.axis(), self.rows_height());
-        let labels = self.rows.iter().flat_map(|row| &row.label).map(|line| LABEL.width(line));
+        let labels = self
+            .rows
+            .iter()
+            .flat_map(|row| &row.label)
+            .map(|line| LABEL.width(line));
         let notes = self.rows.iter().map(|row| ASIDE.width(&row.note) + 10);
         let overhang = x.widest_label() / 2;
         let left = MARGIN + (labels.max().unwrap_or(0) + 10).max(overhang);
@@ -169,14 +233,33 @@ impl Figure for Bars {
     fn data(&self) -> Vec<Vec<String>> {
         let has_starts = self.rows.iter().any(|row| row.start != 0.0);
         let names = self.series.iter().map(|(name, _)| name.as_str());
-        let names = has_starts.then_some("start").into_iter().chain(names).chain(self.rule.as_deref());
-        let header = ["label".to_owned()].into_iter().chain(names.map(|name| self.quantity.of(name)));
+        let names = has_starts
+            .then_some("start")
+            .into_iter()
+            .chain(names)
+            .chain(self.rule.as_deref());
+        let header = ["label".to_owned()]
+            .into_iter()
+            .chain(names.map(|name| self.quantity.of(name)));
         let rows = self.rows.iter().map(|row| {
-            let values = has_starts.then_some(&row.start).into_iter().chain(&row.values);
-            let rule = self.rule.as_ref().map(|_| row.rule.map(number).unwrap_or_default());
+            let values = has_starts
+                .then_some(&row.start)
+                .into_iter()
+                .chain(&row.values);
+            let rule = self
+                .rule
+                .as_ref()
+                .map(|_| row.rule.map(number).unwrap_or_default());
             let cells = values.copied().map(number).chain(rule);
-            [row.full_label.clone()].into_iter().chain(cells).chain([row.note.clone()]).collect()
+            [row.full_label.clone()]
+                .into_iter()
+                .chain(cells)
+                .chain([row.note.clone()])
+                .collect()
         });
-        [header.chain(["note".to_owned()]).collect()].into_iter().chain(rows).collect()
+        [header.chain(["note".to_owned()]).collect()]
+            .into_iter()
+            .chain(rows)
+            .collect()
     }
 }

@@ -48,18 +48,29 @@ impl<B: DrawingBackend> Canvas<B> {
         if text.is_empty() {
             return Ok(());
         }
-        self.0.draw_text(text, &font.style().pos(Pos::new(anchor, VPos::Center)), at)
+        self.0
+            .draw_text(text, &font.style().pos(Pos::new(anchor, VPos::Center)), at)
     }
 
     /// Writes several lines, centred together on the height of `at`.
-    pub(super) fn lines(&self, lines: &[String], font: Type, (x, y): Pixel, anchor: HPos) -> Drawn<B> {
+    pub(super) fn lines(
+        &self,
+        lines: &[String],
+        font: Type,
+        (x, y): Pixel,
+        anchor: HPos,
+    ) -> Drawn<B> {
         let first = y - (lines.len() as i32 - 1) * font.line_height() / 2;
         let heights = (first..).step_by(font.line_height() as usize);
-        lines.iter().zip(heights).try_for_each(|(line, y)| self.text(line, font, (x, y + 1), anchor))
+        lines
+            .iter()
+            .zip(heights)
+            .try_for_each(|(line, y)| self.text(line, font, (x, y + 1), anchor))
     }
 
     pub(super) fn line(&self, path: &[Pixel], colour: Colour, width: u32) -> Drawn<B> {
-        self.0.draw(&PathElement::new(path, rgb(colour).stroke_width(width)))
+        self.0
+            .draw(&PathElement::new(path, rgb(colour).stroke_width(width)))
     }
 
     pub(super) fn block(&self, corners: [Pixel; 2], colour: Colour) -> Drawn<B> {
@@ -86,8 +97,16 @@ impl<B: DrawingBackend> Canvas<B> {
     /// Draws the grid, and each axis that has a title.
     pub(super) fn plot<'a>(&self, frame: Frame) -> DrawResult<Plot<'a, B>, B> {
         let ((left, top), (right, bottom)) = (frame.top_left, frame.bottom_right);
-        let x_room = if frame.x_title.is_some() { X_AXIS_HEIGHT } else { 0 };
-        let y_room = if frame.y_title.is_some() { left - MARGIN } else { 0 };
+        let x_room = if frame.x_title.is_some() {
+            X_AXIS_HEIGHT
+        } else {
+            0
+        };
+        let y_room = if frame.y_title.is_some() {
+            left - MARGIN
+        } else {
+            0
+        };
         let size = (right - left + y_room, bottom - top + x_room);
         let area = self.0.clone().shrink((left - y_room, top), size);
         let mut plot = ChartBuilder::on(&area)
@@ -96,7 +115,8 @@ impl<B: DrawingBackend> Canvas<B> {
             .build_cartesian_2d(frame.x.thinned(right - left), frame.y)?;
         let mut mesh = plot.configure_mesh();
         mesh.bold_line_style(rgb(GRID)).axis_style(rgb(MUTED));
-        mesh.label_style(ASIDE.style()).axis_desc_style(LABEL.style());
+        mesh.label_style(ASIDE.style())
+            .axis_desc_style(LABEL.style());
         if let Some(title) = frame.x_title {
             mesh.x_desc(title);
         }

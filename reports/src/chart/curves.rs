@@ -3,7 +3,9 @@
 use plotters::prelude::*;
 
 use super::axis::{Axis, Quantity};
-use super::canvas::{Canvas, Drawn, Frame, MARGIN, Mark, Plot, WIDTH, X_AXIS_HEIGHT, rgb, y_axis_width};
+use super::canvas::{
+    Canvas, Drawn, Frame, MARGIN, Mark, Plot, WIDTH, X_AXIS_HEIGHT, rgb, y_axis_width,
+};
 use super::header::Entry;
 use super::palette::SERIES;
 use super::{Figure, number};
@@ -43,27 +45,48 @@ pub(crate) struct Reading {
 
 impl From<(f64, f64)> for Reading {
     fn from((x, y): (f64, f64)) -> Self {
-        Self { x, y, interval: None }
+        Self {
+            x,
+            y,
+            interval: None,
+        }
     }
 }
 
 impl Curves {
     pub(crate) fn new(x: Quantity, y: Quantity, stroke: Stroke) -> Self {
-        Self { x, y, stroke, x_ticks: None, curves: Vec::new() }
+        Self {
+            x,
+            y,
+            stroke,
+            x_ticks: None,
+            curves: Vec::new(),
+        }
     }
 
     /// Cumulative distributions of times, each given as microseconds and a share.
-    pub(crate) fn cumulative<'a>(what: &str, curves: impl IntoIterator<Item = (&'a str, Vec<(f64, f64)>)>) -> Self {
+    pub(crate) fn cumulative<'a>(
+        what: &str,
+        curves: impl IntoIterator<Item = (&'a str, Vec<(f64, f64)>)>,
+    ) -> Self {
         let y = Quantity::new("Handshakes at or below", "%");
         let mut chart = Self::new(Quantity::new(what, "ms"), y, Stroke::Steps);
         for (name, corners) in curves {
-            chart.add(name, corners.into_iter().map(|(us, share)| (us / 1e3, share * 100.0)));
+            chart.add(
+                name,
+                corners
+                    .into_iter()
+                    .map(|(us, share)| (us / 1e3, share * 100.0)),
+            );
         }
         chart
     }
 
     pub(crate) fn with_x_ticks(self, ticks: Vec<(f64, String)>) -> Self {
-        Self { x_ticks: Some(ticks), ..self }
+        Self {
+            x_ticks: Some(ticks),
+            ..self
+        }
     }
 
     /// Adds a curve, unless it is empty.
@@ -86,7 +109,9 @@ impl Curves {
         let tops = readings().filter_map(|r| Some(r.interval?[1].min(high * 1.5)));
         let x = match &self.x_ticks {
             Some(ticks) => Axis::at(ticks.clone()),
-            None if self.stroke == Stroke::Steps && right < left * 2.0 => Axis::linear(left * 0.99, right * 1.01),
+            None if self.stroke == Stroke::Steps && right < left * 2.0 => {
+                Axis::linear(left * 0.99, right * 1.01)
+            }
             None if self.stroke == Stroke::Steps => Axis::spanning(left, right),
             None => Axis::linear(0.0, right),
         };
@@ -96,7 +121,12 @@ impl Curves {
         }
     }
 
-    fn draw_curve<B: DrawingBackend>(&self, canvas: &Canvas<B>, plot: &mut Plot<B>, index: usize) -> Drawn<B> {
+    fn draw_curve<B: DrawingBackend>(
+        &self,
+        canvas: &Canvas<B>,
+        plot: &mut Plot<B>,
+        index: usize,
+    ) -> Drawn<B> {
         let (readings, colour) = (&self.curves[index].1, SERIES[index % MOST_CURVES]);
         let mut path = Vec::<(f64, f64)>::new();
         for reading in readings.iter().filter(|_| self.stroke != Stroke::Points) {
@@ -112,7 +142,8 @@ impl Curves {
             if let Some([low, high]) = reading.interval {
                 let ends = [low, high].map(|y| plot.backend_coord(&(reading.x, y)));
                 canvas.line(&ends, colour, 1)?;
-                ends.iter().try_for_each(|&(x, y)| canvas.line(&[(x - 4, y), (x + 4, y)], colour, 1))?;
+                ends.iter()
+                    .try_for_each(|&(x, y)| canvas.line(&[(x - 4, y), (x + 4, y)], colour, 1))?;
             }
             if let mark @ Mark::Point(_) = self.mark(index) {
                 canvas.mark(mark, plot.backend_coord(&(reading.x, reading.y)), colour)?;
@@ -130,7 +161,10 @@ impl Curves {
 }
 
 fn bounds(values: impl Iterator<Item = f64>) -> (f64, f64) {
-    values.map(|v| (v, v)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((0.0, 1.0))
+    values
+        .map(|v| (v, v))
+        .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+        .unwrap_or((0.0, 1.0))
 }
 
 fn title(quantity: &Quantity, axis: &Axis) -> Option<String> {
@@ -139,7 +173,11 @@ fn title(quantity: &Quantity, axis: &Axis) -> Option<String> {
 
 impl Figure for Curves {
     fn legend(&self) -> Vec<Entry> {
-        let named = self.curves.iter().enumerate().filter(|(_, (name, _))| !name.is_empty());
+        let named = self
+            .curves
+            .iter()
+            .enumerate()
+            .filter(|(_, (name, _))| !name.is_empty());
         let entry = |(index, (name, _)): (usize, &(String, _))| Entry {
             name: name.clone(),
             colour: SERIES[index % MOST_CURVES],
@@ -166,14 +204,23 @@ impl Figure for Curves {
     }
 
     fn data(&self) -> Vec<Vec<String>> {
-        let header = ["series".into(), self.x.title(), self.y.title(), "95% low".into(), "95% high".into()];
+        let header = [
+            "series".into(),
+            self.x.title(),
+            self.y.title(),
+            "95% low".into(),
+            "95% high".into(),
+        ];
         let x = |x: f64| {
             let tick = self.x_ticks.iter().flatten().find(|tick| tick.0 == x);
             tick.map_or_else(|| number(x), |tick| tick.1.clone())
         };
         let rows = self.curves.iter().flat_map(|(name, readings)| {
             readings.iter().map(move |reading| {
-                let [low, high] = reading.interval.map(|ends| ends.map(number)).unwrap_or_default();
+                let [low, high] = reading
+                    .interval
+                    .map(|ends| ends.map(number))
+                    .unwrap_or_default();
                 vec![name.clone(), x(reading.x), number(reading.y), low, high]
             })
         });

@@ -14,10 +14,15 @@ const FAMILY: &str = "DejaVu Sans, Verdana, sans-serif";
 pub(super) const PLOTTERS_SCALE: f64 = 1.24;
 
 static FACES: LazyLock<[FontRef<'static>; 2]> = LazyLock::new(|| {
-    let files = [(FontStyle::Normal, dejavu::sans::regular()), (FontStyle::Bold, dejavu::sans::bold())];
+    let files = [
+        (FontStyle::Normal, dejavu::sans::regular()),
+        (FontStyle::Bold, dejavu::sans::bold()),
+    ];
     files.map(|(style, file)| {
         let registered = register_font(FAMILY, style, file).ok();
-        registered.and(FontRef::try_from_slice(file).ok()).expect("the built-in font is valid")
+        registered
+            .and(FontRef::try_from_slice(file).ok())
+            .expect("the built-in font is valid")
     })
 });
 
@@ -29,10 +34,24 @@ pub(super) struct Type {
     pub(super) colour: Colour,
 }
 
-pub(super) const TITLE: Type = Type { size: 16.0, bold: true, colour: INK };
-pub(super) const LABEL: Type = Type { size: 12.0, bold: false, colour: INK };
-pub(super) const STRONG: Type = Type { bold: true, ..LABEL };
-pub(super) const ASIDE: Type = Type { colour: MUTED, ..LABEL };
+pub(super) const TITLE: Type = Type {
+    size: 16.0,
+    bold: true,
+    colour: INK,
+};
+pub(super) const LABEL: Type = Type {
+    size: 12.0,
+    bold: false,
+    colour: INK,
+};
+pub(super) const STRONG: Type = Type {
+    bold: true,
+    ..LABEL
+};
+pub(super) const ASIDE: Type = Type {
+    colour: MUTED,
+    ..LABEL
+};
 
 impl Type {
     pub(super) fn face(self) -> &'static FontRef<'static> {
@@ -41,7 +60,11 @@ impl Type {
 
     pub(super) fn style(self) -> TextStyle<'static> {
         LazyLock::force(&FACES);
-        let weight = if self.bold { FontStyle::Bold } else { FontStyle::Normal };
+        let weight = if self.bold {
+            FontStyle::Bold
+        } else {
+            FontStyle::Normal
+        };
         let font = FontDesc::new(FontFamily::Name(FAMILY), self.size * PLOTTERS_SCALE, weight);
         font.color(&RGBColor(self.colour.0, self.colour.1, self.colour.2))
     }

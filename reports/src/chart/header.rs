@@ -28,10 +28,19 @@ pub(super) struct Header {
 
 impl Header {
     pub(super) fn new(title: &str, subtitle: &str, legend: Vec<Entry>) -> Self {
-        let mut header = Self { lines: Vec::new(), legend: Vec::new(), height: MARGIN };
-        for (text, font) in [(title, TITLE), (subtitle, ASIDE)].into_iter().filter(|(t, _)| !t.is_empty()) {
+        let mut header = Self {
+            lines: Vec::new(),
+            legend: Vec::new(),
+            height: MARGIN,
+        };
+        for (text, font) in [(title, TITLE), (subtitle, ASIDE)]
+            .into_iter()
+            .filter(|(t, _)| !t.is_empty())
+        {
             for line in font.fit(text, ROOM, 3) {
-                header.lines.push((line, font, header.height + font.line_height() / 2));
+                header
+                    .lines
+                    .push((line, font, header.height + font.line_height() / 2));
                 header.height += font.line_height();
             }
             header.height += 4;
@@ -43,7 +52,9 @@ impl Header {
             if x + width > ROOM {
                 (x, header.height) = (0, header.height + LEGEND_LINE);
             }
-            header.legend.push((entry, (MARGIN + x, header.height - LEGEND_LINE / 2 + 4)));
+            header
+                .legend
+                .push((entry, (MARGIN + x, header.height - LEGEND_LINE / 2 + 4)));
             x += width + KEY_GAP;
         }
         header.height += 16;

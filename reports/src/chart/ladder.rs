@@ -43,12 +43,19 @@ impl Ladder {
     pub(crate) fn new(handshake: &Handshake) -> Self {
         let one_way = handshake.rtt_us.unwrap_or(0.0) / 2.0;
         let travel = |from| match (handshake.vantage, from) {
-            (Some(Vantage::Client), Side::Client) | (Some(Vantage::Server), Side::Server) => (0.0, one_way),
+            (Some(Vantage::Client), Side::Client) | (Some(Vantage::Server), Side::Server) => {
+                (0.0, one_way)
+            }
             (Some(Vantage::Client | Vantage::Server), _) => (one_way, 0.0),
             _ => (0.0, 0.0),
         };
         Self {
-            flights: handshake.flights.iter().take(MOST_FLIGHTS).cloned().collect(),
+            flights: handshake
+                .flights
+                .iter()
+                .take(MOST_FLIGHTS)
+                .cloned()
+                .collect(),
             steps: merged_steps(handshake),
             travel_us: PerSide::from_fn(travel),
         }
@@ -56,13 +63,24 @@ impl Ladder {
 
     /// When a packet that passed the capture point at `at_us` left, and when it arrived.
     fn journey(&self, from: Side, at_us: f64) -> [f64; 2] {
-        [at_us - self.travel_us[from].0, at_us + self.travel_us[from].1]
+        [
+            at_us - self.travel_us[from].0,
+            at_us + self.travel_us[from].1,
+        ]
     }
 
     fn axis(&self) -> Axis {
-        let starts = self.flights.iter().map(|f| self.journey(f.from, f.start_us)[0]);
-        let ends = self.flights.iter().map(|f| self.journey(f.from, f.end_us)[1]);
-        let end = ends.chain(self.steps.last().map(|step| step.end_us)).fold(0.0, f64::max);
+        let starts = self
+            .flights
+            .iter()
+            .map(|f| self.journey(f.from, f.start_us)[0]);
+        let ends = self
+            .flights
+            .iter()
+            .map(|f| self.journey(f.from, f.end_us)[1]);
+        let end = ends
+            .chain(self.steps.last().map(|step| step.end_us))
+            .fold(0.0, f64::max);
         Axis::linear(starts.fold(0.0, f64::min) / 1e3, end / 1e3).reversed()
     }
 
@@ -72,20 +90,46 @@ impl Ladder {
             Side::Server => PATH_X - SERVER_X - LEADER - 12,
         };
         let label = |flight: &Flight| {
-            let name = LABEL.fit(&printable(&flight_name(flight)), room, 4).into_iter().map(|l| (l, LABEL));
-            let size = ASIDE.fit(&flight_size(flight), room, 2).into_iter().map(|l| (l, ASIDE));
-            Label { at_us: self.journey(side, flight.start_us)[0], lines: name.chain(size).collect() }
+            let name = LABEL
+                .fit(&printable(&flight_name(flight)), room, 4)
+                .into_iter()
+                .map(|l| (l, LABEL));
+            let size = ASIDE
+                .fit(&flight_size(flight), room, 2)
+                .into_iter()
+                .map(|l| (l, ASIDE));
+            Label {
+                at_us: self.journey(side, flight.start_us)[0],
+                lines: name.chain(size).collect(),
+            }
         };
-        self.flights.iter().filter(|flight| flight.from == side).map(label).collect()
+        self.flights
+            .iter()
+            .filter(|flight| flight.from == side)
+            .map(label)
+            .collect()
     }
 
     fn step_labels(&self) -> Vec<Label> {
         let whole = self.steps.last().map_or(0.0, |step| step.end_us);
-        let long = self.steps.iter().filter(|s| s.end_us - s.start_us >= whole * LABELLED_SHARE);
+        let long = self
+            .steps
+            .iter()
+            .filter(|s| s.end_us - s.start_us >= whole * LABELLED_SHARE);
         let label = |step: &Step| {
-            let font = if step.cause == Cause::Propagation { LABEL } else { STRONG };
-            let lines = vec![(step.cause.name().replace('_', " "), font), (time(step.end_us - step.start_us), ASIDE)];
-            Label { at_us: (step.start_us + step.end_us) / 2.0, lines }
+            let font = if step.cause == Cause::Propagation {
+                LABEL
+            } else {
+                STRONG
+            };
+            let lines = vec![
+                (step.cause.name().replace('_', " "), font),
+                (time(step.end_us - step.start_us), ASIDE),
+            ];
+            Label {
+                at_us: (step.start_us + step.end_us) / 2.0,
+                lines,
+            }
         };
         long.map(label).collect()
     }
@@ -98,19 +142,31 @@ impl Ladder {
         ]
     }
 
-    fn draw_flight<B: DrawingBackend>(&self, canvas: &Canvas<B>, plot: &Plot<B>, flight: &Flight) -> Drawn<B> {
+    fn draw_flight<B: DrawingBackend>(
+        &self,
+        canvas: &Canvas<B>,
+        plot: &Plot<B>,
+        flight: &Flight,
+    ) -> Drawn<B> {
         let lanes = match flight.from {
             Side::Client => [CLIENT_X, SERVER_X],
             Side::Server => [SERVER_X, CLIENT_X],
         };
         let [first, last] = [flight.start_us, flight.end_us].map(|at_us| {
             let [left, arrived] = self.journey(flight.from, at_us);
-            [(lanes[0], y_of(plot, left)), (lanes[1], y_of(plot, arrived))]
+            [
+                (lanes[0], y_of(plot, left)),
+                (lanes[1], y_of(plot, arrived)),
+            ]
         });
         if last[0].1 > first[0].1 + 1 {
             canvas.polygon(&[first[0], first[1], last[1], last[0]], PALE)?;
         }
-        let colour = if flight.retransmitted { Cause::Loss.colour() } else { INK };
+        let colour = if flight.retransmitted {
+            Cause::Loss.colour()
+        } else {
+            INK
+        };
         canvas.line(&last, colour, if flight.packets > 1 { 2 } else { 1 })?;
         canvas.polygon(&arrowhead(last), colour)
     }
@@ -124,7 +180,10 @@ fn arrowhead([from, tip]: [Pixel; 2]) -> [Pixel; 3] {
     let angle = f64::from(from.1 - tip.1).atan2(f64::from(from.0 - tip.0));
     let barb = |turn: f64| {
         let (sin, cos) = (angle + turn).sin_cos();
-        (tip.0 + (10.0 * cos).round() as i32, tip.1 + (10.0 * sin).round() as i32)
+        (
+            tip.0 + (10.0 * cos).round() as i32,
+            tip.1 + (10.0 * sin).round() as i32,
+        )
     };
     [tip, barb(0.38), barb(-0.38)]
 }
@@ -153,13 +212,26 @@ fn spread(wishes: &[(i32, i32)], top: i32, bottom: i32) -> Vec<i32> {
 
 impl Figure for Ladder {
     fn legend(&self) -> Vec<Entry> {
-        let seen = Cause::ALL.iter().filter(|&&cause| self.steps.iter().any(|step| step.cause == cause));
-        seen.map(|cause| Entry { name: cause.label().into(), colour: cause.colour(), mark: Mark::Block }).collect()
+        let seen = Cause::ALL
+            .iter()
+            .filter(|&&cause| self.steps.iter().any(|step| step.cause == cause));
+        seen.map(|cause| Entry {
+            name: cause.label().into(),
+            colour: cause.colour(),
+            mark: Mark::Block,
+        })
+        .collect()
     }
 
     fn height(&self) -> i32 {
-        let needed = self.columns().map(|(labels, ..)| labels.iter().map(Label::height).sum::<i32>());
-        HEADS_HEIGHT + needed.into_iter().map(|height| height * 5 / 4).fold(LEAST_HEIGHT, i32::max)
+        let needed = self
+            .columns()
+            .map(|(labels, ..)| labels.iter().map(Label::height).sum::<i32>());
+        HEADS_HEIGHT
+            + needed
+                .into_iter()
+                .map(|height| height * 5 / 4)
+                .fold(LEAST_HEIGHT, i32::max)
     }
 
     fn draw<B: DrawingBackend>(&self, canvas: &Canvas<B>, top: i32) -> Drawn<B> {
@@ -181,18 +253,38 @@ impl Figure for Ladder {
         }
         canvas.text("Critical path", STRONG, (PATH_X, heads), HPos::Left)?;
         for step in &self.steps {
-            let corners = [(PATH_X, y_of(&plot, step.start_us)), (PATH_X + PATH_WIDTH, y_of(&plot, step.end_us))];
+            let corners = [
+                (PATH_X, y_of(&plot, step.start_us)),
+                (PATH_X + PATH_WIDTH, y_of(&plot, step.end_us)),
+            ];
             canvas.block(corners, step.cause.colour())?;
         }
-        self.flights.iter().try_for_each(|flight| self.draw_flight(canvas, &plot, flight))?;
+        self.flights
+            .iter()
+            .try_for_each(|flight| self.draw_flight(canvas, &plot, flight))?;
         for (labels, x, anchor) in self.columns() {
-            let reach = if matches!(anchor, HPos::Left) { LEADER } else { -LEADER };
+            let reach = if matches!(anchor, HPos::Left) {
+                LEADER
+            } else {
+                -LEADER
+            };
             let half_line = LABEL.line_height() / 2;
-            let wishes: Vec<_> = labels.iter().map(|l| (y_of(&plot, l.at_us) - half_line, l.height())).collect();
+            let wishes: Vec<_> = labels
+                .iter()
+                .map(|l| (y_of(&plot, l.at_us) - half_line, l.height()))
+                .collect();
             for (label, label_top) in labels.iter().zip(spread(&wishes, top - half_line, bottom)) {
                 let first = label_top + half_line;
-                canvas.line(&[(x, y_of(&plot, label.at_us)), (x + reach * 3 / 4, first)], PALE, 1)?;
-                for ((line, font), y) in label.lines.iter().zip((first + 1..).step_by(2 * half_line as usize)) {
+                canvas.line(
+                    &[(x, y_of(&plot, label.at_us)), (x + reach * 3 / 4, first)],
+                    PALE,
+                    1,
+                )?;
+                for ((line, font), y) in label
+                    .lines
+                    .iter()
+                    .zip((first + 1..).step_by(2 * half_line as usize))
+                {
                     canvas.text(line, *font, (x + reach, y), anchor)?;
                 }
             }
@@ -201,17 +293,48 @@ impl Figure for Ladder {
     }
 
     fn data(&self) -> Vec<Vec<String>> {
-        let header = ["kind", "label", "start (ms)", "end (ms)", "frame", "packets", "bytes"].map(String::from);
+        let header = [
+            "kind",
+            "label",
+            "start (ms)",
+            "end (ms)",
+            "frame",
+            "packets",
+            "bytes",
+        ]
+        .map(String::from);
         let ms = |us: f64| number(us / 1e3);
         let flights = self.flights.iter().map(|f| {
             let counts = [f.first_frame, f.packets.into(), f.bytes.into()].map(|n| n.to_string());
-            [&[format!("{} flight", f.from), flight_name(f), ms(f.start_us), ms(f.end_us)], &counts[..]].concat()
+            [
+                &[
+                    format!("{} flight", f.from),
+                    flight_name(f),
+                    ms(f.start_us),
+                    ms(f.end_us),
+                ],
+                &counts[..],
+            ]
+            .concat()
         });
         let steps = self.steps.iter().map(|s| {
-            let cells = ["critical path".into(), s.cause.to_string(), ms(s.start_us), ms(s.end_us)];
-            [&cells[..], &[s.frame.to_string(), String::new(), String::new()]].concat()
+            let cells = [
+                "critical path".into(),
+                s.cause.to_string(),
+                ms(s.start_us),
+                ms(s.end_us),
+            ];
+            [
+                &cells[..],
+                &[s.frame.to_string(), String::new(), String::new()],
+            ]
+            .concat()
         });
-        [header.to_vec()].into_iter().chain(flights).chain(steps).collect()
+        [header.to_vec()]
+            .into_iter()
+            .chain(flights)
+            .chain(steps)
+            .collect()
     }
 }
 
@@ -221,6 +344,9 @@ mod tests {
 
     #[test]
     fn crowded_labels_move_apart_and_stay_inside() {
-        assert_eq!(spread(&[(-5, 10), (2, 10), (95, 10), (96, 10)], 0, 100), [0, 10, 80, 90]);
+        assert_eq!(
+            spread(&[(-5, 10), (2, 10), (95, 10), (96, 10)], 0, 100),
+            [0, 10, 80, 90]
+        );
     }
 }

@@ -86,13 +86,24 @@ impl Chart {
 
     fn render_figure(&self, figure: &impl Figure) -> io::Result<Rendered> {
         let header = Header::new(&self.title, &self.subtitle, figure.legend());
-        let size = (WIDTH as u32, (header.height + figure.height() + MARGIN) as u32);
+        let size = (
+            WIDTH as u32,
+            (header.height + figure.height() + MARGIN) as u32,
+        );
         let mut svg = String::new();
         paint(SVGBackend::with_string(&mut svg, size), &header, figure)?;
         let size = (size.0 * ZOOM as u32, size.1 * ZOOM as u32);
         let mut pixels = vec![0; size.0 as usize * size.1 as usize * 3];
-        paint(Raster(BitMapBackend::with_buffer(&mut pixels, size)), &header, figure)?;
-        Ok(Rendered { svg, png: encode_png(&pixels, size)?, csv: export::csv(figure.data())? })
+        paint(
+            Raster(BitMapBackend::with_buffer(&mut pixels, size)),
+            &header,
+            figure,
+        )?;
+        Ok(Rendered {
+            svg,
+            png: encode_png(&pixels, size)?,
+            csv: export::csv(figure.data())?,
+        })
     }
 }
 

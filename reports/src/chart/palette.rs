@@ -83,7 +83,12 @@ pub(crate) enum Family {
 }
 
 impl Family {
-    pub(crate) const ALL: [Self; 4] = [Self::Authentication, Self::KeyExchange, Self::Overhead, Self::Rest];
+    pub(crate) const ALL: [Self; 4] = [
+        Self::Authentication,
+        Self::KeyExchange,
+        Self::Overhead,
+        Self::Rest,
+    ];
 
     pub(crate) fn of(purpose: Purpose) -> Self {
         describe(purpose).1

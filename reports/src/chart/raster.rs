@@ -7,7 +7,8 @@ use ab_glyph::Font;
 use plotters::backend::BitMapBackend;
 use plotters_backend::text_anchor::{HPos, VPos};
 use plotters_backend::{
-    BackendColor, BackendCoord, BackendStyle, BackendTextStyle, DrawingBackend, DrawingErrorKind, FontStyle,
+    BackendColor, BackendCoord, BackendStyle, BackendTextStyle, DrawingBackend, DrawingErrorKind,
+    FontStyle,
 };
 
 use super::font::{PLOTTERS_SCALE, Type};
@@ -43,28 +44,59 @@ impl DrawingBackend for Raster<'_> {
         self.draw_rect((x, y), (x + 1, y + 1), &colour, true)
     }
 
-    fn draw_line<S: BackendStyle>(&mut self, from: BackendCoord, to: BackendCoord, style: &S) -> Drawn {
+    fn draw_line<S: BackendStyle>(
+        &mut self,
+        from: BackendCoord,
+        to: BackendCoord,
+        style: &S,
+    ) -> Drawn {
         let radius = f64::from(style.stroke_width() * ZOOM as u32) / 2.0;
         self.stroke(zoomed(from), zoomed(to), radius, style.color())
     }
 
-    fn draw_path<S: BackendStyle, I: IntoIterator<Item = BackendCoord>>(&mut self, path: I, style: &S) -> Drawn {
+    fn draw_path<S: BackendStyle, I: IntoIterator<Item = BackendCoord>>(
+        &mut self,
+        path: I,
+        style: &S,
+    ) -> Drawn {
         let path: Vec<_> = path.into_iter().collect();
-        path.windows(2).try_for_each(|ends| self.draw_line(ends[0], ends[1], style))
+        path.windows(2)
+            .try_for_each(|ends| self.draw_line(ends[0], ends[1], style))
     }
 
-    fn draw_rect<S: BackendStyle>(&mut self, a: BackendCoord, b: BackendCoord, style: &S, fill: bool) -> Drawn {
+    fn draw_rect<S: BackendStyle>(
+        &mut self,
+        a: BackendCoord,
+        b: BackendCoord,
+        style: &S,
+        fill: bool,
+    ) -> Drawn {
         match fill {
             true => self.0.draw_rect(zoomed(a), zoomed(b), style, true),
             false => self.draw_path([a, (b.0, a.1), b, (a.0, b.1), a], style),
         }
     }
 
-    fn draw_circle<S: BackendStyle>(&mut self, centre: BackendCoord, radius: u32, style: &S, _fill: bool) -> Drawn {
-        self.stroke(zoomed(centre), zoomed(centre), f64::from(radius * ZOOM as u32), style.color())
+    fn draw_circle<S: BackendStyle>(
+        &mut self,
+        centre: BackendCoord,
+        radius: u32,
+        style: &S,
+        _fill: bool,
+    ) -> Drawn {
+        self.stroke(
+            zoomed(centre),
+            zoomed(centre),
+            f64::from(radius * ZOOM as u32),
+            style.color(),
+        )
     }
 
-    fn fill_polygon<S: BackendStyle, I: IntoIterator<Item = BackendCoord>>(&mut self, corners: I, style: &S) -> Drawn {
+    fn fill_polygon<S: BackendStyle, I: IntoIterator<Item = BackendCoord>>(
+        &mut self,
+        corners: I,
+        style: &S,
+    ) -> Drawn {
         self.0.fill_polygon(corners.into_iter().map(zoomed), style)
     }
 
@@ -88,28 +120,49 @@ impl DrawingBackend for Raster<'_> {
         let baseline = (drop * font.size).round() as f32;
         let (origin, mut pixels) = (zoomed(at), Vec::new());
         for c in text.chars() {
-            let glyph = font.face().glyph_id(c).with_scale_and_position(font.scale(), (pen, baseline));
+            let glyph = font
+                .face()
+                .glyph_id(c)
+                .with_scale_and_position(font.scale(), (pen, baseline));
             if let Some(outline) = font.face().outline_glyph(glyph) {
                 let corner = outline.px_bounds().min;
-                outline.draw(|x, y, ink| pixels.push((corner.x as i32 + x as i32, corner.y as i32 + y as i32, ink)));
+                outline.draw(|x, y, ink| {
+                    pixels.push((corner.x as i32 + x as i32, corner.y as i32 + y as i32, ink))
+                });
             }
             pen += font.advance(c);
         }
-        pixels.into_iter().filter(|&(.., ink)| ink > 0.0).try_for_each(|(x, y, ink)| {
-            let (x, y) = style.transform().transform(x, y);
-            self.0.draw_pixel((origin.0 + x, origin.1 + y), style.color().mix(ink.min(1.0).into()))
-        })
+        pixels
+            .into_iter()
+            .filter(|&(.., ink)| ink > 0.0)
+            .try_for_each(|(x, y, ink)| {
+                let (x, y) = style.transform().transform(x, y);
+                self.0.draw_pixel(
+                    (origin.0 + x, origin.1 + y),
+                    style.color().mix(ink.min(1.0).into()),
+                )
+            })
     }
 }
 
 impl Raster<'_> {
     /// Inks every pixel within `radius` of a segment, with soft edges.
-    fn stroke(&mut self, from: BackendCoord, to: BackendCoord, radius: f64, colour: BackendColor) -> Drawn {
+    fn stroke(
+        &mut self,
+        from: BackendCoord,
+        to: BackendCoord,
+        radius: f64,
+        colour: BackendColor,
+    ) -> Drawn {
         let reach = radius.ceil() as i32 + 1;
         let (dx, dy) = (f64::from(to.0 - from.0), f64::from(to.1 - from.1));
         for y in from.1.min(to.1) - reach..=from.1.max(to.1) + reach {
             let x_at = |y: i32, flat: f64| {
-                let along = if dy == 0.0 { flat } else { f64::from(y - from.1) / dy };
+                let along = if dy == 0.0 {
+                    flat
+                } else {
+                    f64::from(y - from.1) / dy
+                };
                 from.0 + (along.clamp(0.0, 1.0) * dx) as i32
             };
             let (a, b) = (x_at(y - reach, 0.0), x_at(y + reach, 1.0));

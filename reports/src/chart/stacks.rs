@@ -16,11 +16,29 @@ pub(crate) struct Stacks<'a>(pub(crate) &'a [(String, Makeup)]);
 impl Stacks<'_> {
     /// In milliseconds and as shares, and with spans once more with the hosts opened up.
     pub(crate) fn charts(&self, name: &str, title: &str, subtitle: &str) -> Vec<Chart> {
-        let chart = |suffix, ending, bars| Chart::new(&format!("{name}{suffix}"), &format!("{title}{ending}"), subtitle, bars);
-        let mut charts = vec![chart("", "", self.times()), chart("-shares", ", as shares", self.shares(&[HostCause::Oqs]))];
+        let chart = |suffix, ending, bars| {
+            Chart::new(
+                &format!("{name}{suffix}"),
+                &format!("{title}{ending}"),
+                subtitle,
+                bars,
+            )
+        };
+        let mut charts = vec![
+            chart("", "", self.times()),
+            chart("-shares", ", as shares", self.shares(&[HostCause::Oqs])),
+        ];
         if self.has_spans() {
-            charts.push(chart("-hosts", ", with host time opened up", self.stack(HostCause::ALL, false)));
-            charts.push(chart("-hosts-shares", ", with host time opened up, as shares", self.shares(HostCause::ALL)));
+            charts.push(chart(
+                "-hosts",
+                ", with host time opened up",
+                self.stack(HostCause::ALL, false),
+            ));
+            charts.push(chart(
+                "-hosts-shares",
+                ", with host time opened up, as shares",
+                self.shares(HostCause::ALL),
+            ));
         }
         charts
     }
@@ -48,7 +66,10 @@ impl Stacks<'_> {
             (Cause::Client, [_, ..]) => ("client, no spans", cause.colour()),
             _ => cause.style(),
         };
-        let series = opened.iter().map(|cause| cause.style()).chain(Cause::ALL.iter().map(cause_style));
+        let series = opened
+            .iter()
+            .map(|cause| cause.style())
+            .chain(Cause::ALL.iter().map(cause_style));
         let quantity = match as_shares {
             true => Quantity::new("Share of latency", "%"),
             false => Quantity::new("Latency", "ms"),
@@ -56,8 +77,15 @@ impl Stacks<'_> {
         let mut bars = Bars::new(quantity, series);
         for (label, makeup) in self.0 {
             let (causes, hosts) = makeup.open_up(opened);
-            let parts = opened.iter().map(|&cause| hosts[cause]).chain(causes.iter().map(|(_, us)| us));
-            let scale = if as_shares { ratio(100.0, causes.total() + hosts.total()) } else { 1e-3 };
+            let parts = opened
+                .iter()
+                .map(|&cause| hosts[cause])
+                .chain(causes.iter().map(|(_, us)| us));
+            let scale = if as_shares {
+                ratio(100.0, causes.total() + hosts.total())
+            } else {
+                1e-3
+            };
             let note = match as_shares && makeup.has_spans() {
                 true => format!("liboqs {}", percent(makeup.host_share(HostCause::Oqs))),
                 false => time(makeup.latency_us),

@@ -5,7 +5,9 @@
 
 use tlsprof_dissect::{Cause, Causes, Key};
 
-use crate::stats::{Blend, Latencies, Makeup, Outline, SLOWEST, TYPICAL, band_ranks, nearest_rank, overlap};
+use crate::stats::{
+    Blend, Latencies, Makeup, Outline, SLOWEST, TYPICAL, band_ranks, nearest_rank, overlap,
+};
 
 const RESAMPLES: usize = 400;
 
@@ -54,7 +56,12 @@ impl Figures {
         let bands = BANDS.map(|shares| band_ranks(shares, count));
         let (mut figures, mut seen) = (Self::default(), 0);
         for (handshake, &times) in sorted.iter().zip(times).filter(|(_, times)| **times > 0) {
-            for (value, _) in figures.percentiles.iter_mut().zip(ranks).filter(|(_, rank)| *rank > seen) {
+            for (value, _) in figures
+                .percentiles
+                .iter_mut()
+                .zip(ranks)
+                .filter(|(_, rank)| *rank > seen)
+            {
                 *value = handshake.latency_us;
             }
             for (band, ranks) in figures.bands.iter_mut().zip(&bands) {
@@ -71,7 +78,11 @@ impl Figures {
 
 impl Band {
     fn of(makeup: &Makeup) -> Self {
-        Self { latency_us: makeup.latency_us, causes_us: makeup.causes_us, wire_bytes: makeup.wire_bytes }
+        Self {
+            latency_us: makeup.latency_us,
+            causes_us: makeup.causes_us,
+            wire_bytes: makeup.wire_bytes,
+        }
     }
 }
 
@@ -79,7 +90,9 @@ impl Blend for Band {
     fn blend(&mut self, other: &Self, weight: f64) {
         self.latency_us += other.latency_us * weight;
         self.wire_bytes += other.wire_bytes * weight;
-        Cause::ALL.iter().for_each(|&cause| self.causes_us[cause] += other.causes_us[cause] * weight);
+        Cause::ALL
+            .iter()
+            .for_each(|&cause| self.causes_us[cause] += other.causes_us[cause] * weight);
     }
 }
 
@@ -104,13 +117,21 @@ impl Scatter {
 
     /// The 95% interval of `change`, the difference of one figure from `self` to `after`.
     /// `None` if either side has fewer than `least` handshakes.
-    pub(super) fn interval(&self, after: &Self, change: f64, least: u64, figure: &dyn Fn(&Figures) -> f64) -> Option<[f64; 2]> {
+    pub(super) fn interval(
+        &self,
+        after: &Self,
+        change: f64,
+        least: u64,
+        figure: &dyn Fn(&Figures) -> f64,
+    ) -> Option<[f64; 2]> {
         if self.count.min(after.count) < least {
             return None;
         }
         let error = |side: &Self, resample| (figure(resample) - figure(&side.sample)) * side.scale;
         let pairs = self.resamples.iter().zip(&after.resamples);
-        let mut changes: Vec<_> = pairs.map(|(b, a)| change + error(after, a) - error(self, b)).collect();
+        let mut changes: Vec<_> = pairs
+            .map(|(b, a)| change + error(after, a) - error(self, b))
+            .collect();
         changes.sort_by(f64::total_cmp);
         let outside = RESAMPLES / 40;
         Some([changes[outside - 1], changes[RESAMPLES - outside]])

@@ -66,7 +66,15 @@ pub struct Change {
 
 impl Change {
     fn new(statistic: Scope, measure: Measure, before: f64, after: f64) -> Self {
-        Self { statistic, measure, before, after, change: after - before, change_low: None, change_high: None }
+        Self {
+            statistic,
+            measure,
+            before,
+            after,
+            change: after - before,
+            change_low: None,
+            change_high: None,
+        }
     }
 
     pub(crate) fn interval(&self) -> Option<(f64, f64)> {
@@ -75,7 +83,8 @@ impl Change {
 
     /// Whether the interval leaves room for no change at all.
     pub(crate) fn may_be_chance(&self) -> bool {
-        self.interval().is_some_and(|(low, high)| low <= 0.0 && high >= 0.0)
+        self.interval()
+            .is_some_and(|(low, high)| low <= 0.0 && high >= 0.0)
     }
 }
 
@@ -87,7 +96,9 @@ impl Changes {
     /// Without intervals or bytes, as suits a prediction.
     pub(crate) fn predicted(before: &Outline, after: &Outline) -> Self {
         let mut changes = Self::new([before, after], None);
-        changes.0.retain(|change| change.measure != Measure::WireBytes);
+        changes
+            .0
+            .retain(|change| change.measure != Measure::WireBytes);
         changes
     }
 
@@ -96,32 +107,44 @@ impl Changes {
         let mut changes = Vec::new();
         let mut add = |scope: Scope, measure, figure: &dyn Fn(&Figures) -> f64| {
             let mut change = Change::new(scope, measure, figure(&before), figure(&after));
-            let interval = scatter.and_then(|[b, a]| b.interval(a, change.change, scope.least_handshakes(), figure));
+            let interval = scatter
+                .and_then(|[b, a]| b.interval(a, change.change, scope.least_handshakes(), figure));
             (change.change_low, change.change_high) = interval.map(Into::into).unzip();
             changes.push(change);
         };
         for (index, scope) in Scope::PERCENTILES.into_iter().enumerate() {
-            add(scope, Measure::Latency, &|figures| figures.percentiles[index]);
+            add(scope, Measure::Latency, &|figures| {
+                figures.percentiles[index]
+            });
         }
         for (index, scope) in Scope::BANDS.into_iter().enumerate() {
-            let mut add = |measure, figure: &dyn Fn(&Band) -> f64| add(scope, measure, &|f| figure(&f.bands[index]));
+            let mut add = |measure, figure: &dyn Fn(&Band) -> f64| {
+                add(scope, measure, &|f| figure(&f.bands[index]))
+            };
             add(Measure::Latency, &|band| band.latency_us);
-            Cause::ALL.iter().for_each(|&cause| add(Measure::Cause(cause), &|band| band.causes_us[cause]));
+            Cause::ALL
+                .iter()
+                .for_each(|&cause| add(Measure::Cause(cause), &|band| band.causes_us[cause]));
             add(Measure::WireBytes, &|band| band.wire_bytes);
         }
         Self(changes)
     }
 
     pub(super) fn add_purposes(&mut self, before: &MeanBytes, after: &MeanBytes) {
-        let change = |&p: &Purpose| Change::new(Scope::Mean, Measure::Purpose(p), before[p], after[p]);
+        let change =
+            |&p: &Purpose| Change::new(Scope::Mean, Measure::Purpose(p), before[p], after[p]);
         self.0.extend(Purpose::ALL.iter().map(change));
     }
 
     pub(crate) fn of(&self, scope: Scope) -> impl Iterator<Item = &Change> {
-        self.0.iter().filter(move |change| change.statistic == scope)
+        self.0
+            .iter()
+            .filter(move |change| change.statistic == scope)
     }
 
     pub(crate) fn latency(&self, scope: Scope) -> &Change {
-        self.of(scope).find(|change| change.measure == Measure::Latency).expect("every scope has a latency")
+        self.of(scope)
+            .find(|change| change.measure == Measure::Latency)
+            .expect("every scope has a latency")
     }
 }

@@ -14,13 +14,30 @@ impl Changes {
     /// `tense` is how the sentence says "rose" and "fell", and "did not change".
     pub(crate) fn explanation(&self, handshakes: u64, tense: [&str; 3]) -> String {
         let (median, tail) = (self.latency(Scope::P50), self.latency(Scope::P95));
-        let subject = if handshakes == 1 { "Latency" } else { "Median latency" };
+        let subject = if handshakes == 1 {
+            "Latency"
+        } else {
+            "Median latency"
+        };
         if is_real(median) {
-            return format!("{subject} {}, {}.", movement(median, tense), self.reasons(Scope::Typical, median));
+            return format!(
+                "{subject} {}, {}.",
+                movement(median, tense),
+                self.reasons(Scope::Typical, median)
+            );
         }
-        let steady = format!("{subject} {} ({} against {})", tense[2], time(median.after), time(median.before));
+        let steady = format!(
+            "{subject} {} ({} against {})",
+            tense[2],
+            time(median.after),
+            time(median.before)
+        );
         match is_real(tail) && handshakes > 1 {
-            true => format!("{steady}, but p95 {}, {}.", movement(tail, tense), self.reasons(Scope::Slowest, tail)),
+            true => format!(
+                "{steady}, but p95 {}, {}.",
+                movement(tail, tense),
+                self.reasons(Scope::Slowest, tail)
+            ),
             false => steady + ".",
         }
     }
@@ -33,10 +50,21 @@ impl Changes {
         });
         let mut causes: Vec<_> = causes.collect();
         causes.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
-        let least = causes.first().map_or(0.0, |cause| cause.1.abs() * NAMED_SHARE);
+        let least = causes
+            .first()
+            .map_or(0.0, |cause| cause.1.abs() * NAMED_SHARE);
         let named = |direction: f64| {
-            let moved = causes.iter().filter(|cause| cause.1 * direction > least).take(3);
-            list(&moved.map(|(cause, _, change)| format!("{} ({})", phrase(*cause), signed_time(change.change))).collect::<Vec<_>>())
+            let moved = causes
+                .iter()
+                .filter(|cause| cause.1 * direction > least)
+                .take(3);
+            list(
+                &moved
+                    .map(|(cause, _, change)| {
+                        format!("{} ({})", phrase(*cause), signed_time(change.change))
+                    })
+                    .collect::<Vec<_>>(),
+            )
         };
         match (named(1.0), named(-1.0)) {
             (with, _) if with.is_empty() => "with no one cause behind it".into(),
@@ -51,6 +79,15 @@ fn is_real(change: &Change) -> bool {
 }
 
 fn movement(change: &Change, [rose, fell, _]: [&str; 3]) -> String {
-    let (verb, size) = (if change.change > 0.0 { rose } else { fell }, change.change.abs());
-    format!("{verb} by {} ({}), from {} to {}", time(size), percent(ratio(size, change.before)), time(change.before), time(change.after))
+    let (verb, size) = (
+        if change.change > 0.0 { rose } else { fell },
+        change.change.abs(),
+    );
+    format!(
+        "{verb} by {} ({}), from {} to {}",
+        time(size),
+        percent(ratio(size, change.before)),
+        time(change.before),
+        time(change.after)
+    )
 }

@@ -36,7 +36,9 @@ pub struct Comparison<'a> {
 
 /// One side has nothing to compare.
 #[derive(Debug, thiserror::Error)]
-#[error("{name} has no complete handshake to compare ({handshakes} found); `tlsprof analyze` shows why")]
+#[error(
+    "{name} has no complete handshake to compare ({handshakes} found); `tlsprof analyze` shows why"
+)]
 pub struct NothingToCompare {
     name: String,
     handshakes: u64,
@@ -46,7 +48,10 @@ impl<'a> Comparison<'a> {
     /// Takes the side before, and the side after.
     pub fn new(sides: [&'a (Analysis, Provenance); 2]) -> Result<Self, NothingToCompare> {
         let outline = |(analysis, provenance): &(Analysis, Provenance)| {
-            let nothing = || NothingToCompare { name: source_name(provenance), handshakes: analysis.statistics.handshakes() };
+            let nothing = || NothingToCompare {
+                name: source_name(provenance),
+                handshakes: analysis.statistics.handshakes(),
+            };
             analysis.statistics.latencies.outline().ok_or_else(nothing)
         };
         let outlines = [outline(sides[0])?, outline(sides[1])?];
@@ -57,8 +62,19 @@ impl<'a> Comparison<'a> {
         if let (Some(before), Some(after)) = (&before.bytes, &after.bytes) {
             changes.add_purposes(before, after);
         }
-        let explanation = changes.explanation(before.complete.max(after.complete), ["rose", "fell", "shows no clear change"]);
-        Ok(Self { schema_version: SCHEMA_VERSION, explanation, changes, before, after, latencies, outlines })
+        let explanation = changes.explanation(
+            before.complete.max(after.complete),
+            ["rose", "fell", "shows no clear change"],
+        );
+        Ok(Self {
+            schema_version: SCHEMA_VERSION,
+            explanation,
+            changes,
+            before,
+            after,
+            latencies,
+            outlines,
+        })
     }
 
     /// Every figure with its change.
@@ -70,12 +86,21 @@ impl<'a> Comparison<'a> {
     /// A rise whose confidence interval includes zero does not count.
     pub fn regressions(&self, limit: f64) -> Vec<String> {
         let is_single = self.before.complete.max(self.after.complete) == 1;
-        let judged = [(Scope::P50, "median"), (Scope::P95, "p95")].into_iter().take(if is_single { 1 } else { 2 });
+        let judged = [(Scope::P50, "median"), (Scope::P95, "p95")]
+            .into_iter()
+            .take(if is_single { 1 } else { 2 });
         let regression = |(scope, name)| {
             let change = self.changes.latency(scope);
             (change.change > change.before * limit && !change.may_be_chance()).then(|| {
-                let (rise, from, to) = (percent(ratio(change.change, change.before)), time(change.before), time(change.after));
-                format!("{name} latency rose by {rise}, from {from} to {to}, and the limit is {}", percent(limit))
+                let (rise, from, to) = (
+                    percent(ratio(change.change, change.before)),
+                    time(change.before),
+                    time(change.after),
+                );
+                format!(
+                    "{name} latency rose by {rise}, from {from} to {to}, and the limit is {}",
+                    percent(limit)
+                )
             })
         };
         judged.filter_map(regression).collect()
@@ -88,15 +113,30 @@ impl<'a> Comparison<'a> {
         let mut document = Document::new(format!("Before and after: {before} against {after}"));
         document.answer(&self.explanation);
         document.facts(sides.map(|(label, summary)| {
-            let read = inputs(&summary.provenance).into_iter().next().map(|(_, files)| files + ": ");
-            let (complete, all) = (whole(summary.complete as f64), whole(summary.handshakes as f64));
-            (label, format!("{}{complete} of {all} complete", read.unwrap_or_default()))
+            let read = inputs(&summary.provenance)
+                .into_iter()
+                .next()
+                .map(|(_, files)| files + ": ");
+            let (complete, all) = (
+                whole(summary.complete as f64),
+                whole(summary.handshakes as f64),
+            );
+            (
+                label,
+                format!("{}{complete} of {all} complete", read.unwrap_or_default()),
+            )
         }));
         for caution in self.cautions() {
             document.item(caution, &[]);
         }
         let (latencies, outlines) = (self.latencies, self.outlines.each_ref());
-        Pair { names: ["Before", "After"], latencies, outlines, changes: &self.changes }.add_to(&mut document);
+        Pair {
+            names: ["Before", "After"],
+            latencies,
+            outlines,
+            changes: &self.changes,
+        }
+        .add_to(&mut document);
         document
     }
 
@@ -104,11 +144,17 @@ impl<'a> Comparison<'a> {
     fn cautions(&self) -> Vec<String> {
         let (before, after) = (&self.before, &self.after);
         let mut cautions = Vec::new();
-        let [was, is] = [before, after].map(|side| 1.0 - ratio(side.complete as f64, side.handshakes as f64));
+        let [was, is] =
+            [before, after].map(|side| 1.0 - ratio(side.complete as f64, side.handshakes as f64));
         if (is - was).abs() > 0.01 {
-            cautions.push(format!("The share that did not complete went from {} to {}. Latency leaves those out.", percent(was), percent(is)));
+            cautions.push(format!(
+                "The share that did not complete went from {} to {}. Latency leaves those out.",
+                percent(was),
+                percent(is)
+            ));
         }
-        if let [Some(was), Some(is)] = [before, after].map(|side| side.seen.vantages.first().map(|count| &count.name))
+        if let [Some(was), Some(is)] =
+            [before, after].map(|side| side.seen.vantages.first().map(|count| &count.name))
             && was != is
         {
             cautions.push(format!("The captures were taken at different places ({was}, then {is}), which by itself changes latency."));

@@ -11,7 +11,8 @@ use crate::chart::palette::css;
 
 const STYLE: &str = include_str!("page.css");
 /// Nothing may be fetched, even if some text were to get through as markup.
-const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+const POLICY: &str =
+    "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 const CHART_MARK: &str = "<figure data-chart=\"";
 const CHART_FORMATS: [&str; 3] = ["svg", "png", "csv"];
 
@@ -44,7 +45,10 @@ fn save(chart: &Chart, folder: &Path) -> io::Result<String> {
 /// A chart of other data must not pass for one of this report's. The user's own files stay.
 fn remove_old_charts(page: &Path, charts: &Path) {
     let old = fs::read_to_string(page).unwrap_or_default();
-    let names = old.split(CHART_MARK).skip(1).filter_map(|rest| rest.split('"').next());
+    let names = old
+        .split(CHART_MARK)
+        .skip(1)
+        .filter_map(|rest| rest.split('"').next());
     for name in names.filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')) {
         for format in CHART_FORMATS {
             // It may be gone already.
@@ -71,16 +75,25 @@ impl Page {
             Block::EndOfSections => Ok(()),
             Block::Paragraph(text) => writeln!(out, "<p>{}</p>", Text(text)),
             Block::Note(text) => writeln!(out, "<p class=\"note\">{}</p>", Text(text)),
-            Block::Item { head, lines } if lines.is_empty() => writeln!(out, "<p class=\"item\">{}</p>", Text(head)),
+            Block::Item { head, lines } if lines.is_empty() => {
+                writeln!(out, "<p class=\"item\">{}</p>", Text(head))
+            }
             Block::Item { head, lines } => {
                 write!(out, "<div class=\"item\"><h3>{}</h3>", Text(head))?;
-                lines.iter().try_for_each(|line| write!(out, "<p>{}</p>", Text(line)))?;
+                lines
+                    .iter()
+                    .try_for_each(|line| write!(out, "<p>{}</p>", Text(line)))?;
                 writeln!(out, "</div>")
             }
             Block::Facts(facts) => self.terms("facts", facts),
             Block::Figures(figures) => self.terms("figures", figures),
             Block::Table(table) => self.table(table),
-            Block::Link { text, path } => writeln!(out, "<p class=\"link\"><a href=\"{}\">{}</a></p>", url(path), Text(text)),
+            Block::Link { text, path } => writeln!(
+                out,
+                "<p class=\"link\"><a href=\"{}\">{}</a></p>",
+                url(path),
+                Text(text)
+            ),
             Block::Chart(chart) => writeln!(
                 out,
                 "{CHART_MARK}{name}\"><div class=\"scroll\" tabindex=\"0\" role=\"img\" aria-label=\"{}\">{svg}</div>\
@@ -95,14 +108,29 @@ impl Page {
     fn heading(&mut self, text: &str) -> fmt::Result {
         self.contents_at.get_or_insert(self.body.len());
         self.sections += 1;
-        write!(self.contents, "<a href=\"#section-{}\">{}</a>", self.sections, Text(text))?;
-        writeln!(self.body, "<h2 id=\"section-{}\">{}</h2>", self.sections, Text(text))
+        write!(
+            self.contents,
+            "<a href=\"#section-{}\">{}</a>",
+            self.sections,
+            Text(text)
+        )?;
+        writeln!(
+            self.body,
+            "<h2 id=\"section-{}\">{}</h2>",
+            self.sections,
+            Text(text)
+        )
     }
 
     fn terms(&mut self, class: &str, terms: &[(String, String)]) -> fmt::Result {
         write!(self.body, "<dl class=\"{class}\">")?;
         for (label, value) in terms {
-            write!(self.body, "<div><dt>{}</dt><dd>{}</dd></div>", Text(label), Text(value))?;
+            write!(
+                self.body,
+                "<div><dt>{}</dt><dd>{}</dd></div>",
+                Text(label),
+                Text(value)
+            )?;
         }
         writeln!(self.body, "</dl>")
     }
@@ -111,19 +139,41 @@ impl Page {
         let out = &mut self.body;
         let has_bars = table.rows.iter().any(|row| row.bar.is_some());
         let cells = |out: &mut String, tag: &str, cells: &[String]| {
-            cells.iter().zip(&table.is_text).try_for_each(|(cell, &is_text)| {
-                let class = if is_text { "" } else { " class=\"number\"" };
-                write!(out, "<{tag}{class}>{}</{tag}>", Text(cell))
-            })
+            cells
+                .iter()
+                .zip(&table.is_text)
+                .try_for_each(|(cell, &is_text)| {
+                    let class = if is_text { "" } else { " class=\"number\"" };
+                    write!(out, "<{tag}{class}>{}</{tag}>", Text(cell))
+                })
         };
-        write!(out, "<div class=\"scroll\" tabindex=\"0\"><table><thead><tr>")?;
+        write!(
+            out,
+            "<div class=\"scroll\" tabindex=\"0\"><table><thead><tr>"
+        )?;
         cells(out, "th", &table.headers)?;
-        write!(out, "{}</tr></thead><tbody>", if has_bars { "<td class=\"bar\"></td>" } else { "" })?;
+        write!(
+            out,
+            "{}</tr></thead><tbody>",
+            if has_bars {
+                "<td class=\"bar\"></td>"
+            } else {
+                ""
+            }
+        )?;
         for row in &table.rows {
-            write!(out, "<tr{}>", if row.is_total { " class=\"total\"" } else { "" })?;
+            write!(
+                out,
+                "<tr{}>",
+                if row.is_total { " class=\"total\"" } else { "" }
+            )?;
             cells(out, "td", &row.cells)?;
             if has_bars {
-                write!(out, "<td class=\"bar\">{}</td>", row.bar.map(bar).unwrap_or_default())?;
+                write!(
+                    out,
+                    "<td class=\"bar\">{}</td>",
+                    row.bar.map(bar).unwrap_or_default()
+                )?;
             }
             writeln!(out, "</tr>")?;
         }
@@ -132,7 +182,10 @@ impl Page {
 
     fn finish(mut self, title: &str) -> String {
         if let Some(at) = self.contents_at.filter(|_| self.sections > 2) {
-            self.body.insert_str(at, &format!("<nav aria-label=\"Sections\">{}</nav>\n", self.contents));
+            self.body.insert_str(
+                at,
+                &format!("<nav aria-label=\"Sections\">{}</nav>\n", self.contents),
+            );
         }
         format!(
             "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
@@ -149,13 +202,18 @@ impl Page {
 
 fn bar(bar: Bar) -> String {
     let (start, width) = (bar.start * 100.0, (bar.end - bar.start) * 100.0);
-    format!("<span style=\"margin-left:{start:.1}%;width:{width:.1}%;background:{}\"></span>", css(bar.colour))
+    format!(
+        "<span style=\"margin-left:{start:.1}%;width:{width:.1}%;background:{}\"></span>",
+        css(bar.colour)
+    )
 }
 
 fn url(path: &Path) -> String {
     let encode = |byte: u8| match byte {
         b'\\' => "/".into(),
-        _ if byte.is_ascii_alphanumeric() || b"/._-".contains(&byte) => char::from(byte).to_string(),
+        _ if byte.is_ascii_alphanumeric() || b"/._-".contains(&byte) => {
+            char::from(byte).to_string()
+        }
         _ => format!("%{byte:02X}"),
     };
     path.to_string_lossy().bytes().map(encode).collect()

@@ -42,14 +42,19 @@ impl Listing {
     /// Takes handshakes until the budget is spent. `one_file` says that frame numbers are
     /// Wireshark's.
     pub(crate) fn new<'a>(examples: impl Iterator<Item = &'a Example>, one_file: bool) -> Self {
-        let rows = examples.filter_map(|example| serde_json::to_string(&Row::new(example, one_file)).ok());
+        let rows =
+            examples.filter_map(|example| serde_json::to_string(&Row::new(example, one_file)).ok());
         let mut spent = 0;
         // No `<` may stand in a script element, or a name could close it.
-        let rows = rows.map(|row| row.replace('<', "\\u003c")).take_while(|row| {
-            spent += row.len();
-            spent <= BUDGET_BYTES
-        });
-        Self { rows: rows.collect() }
+        let rows = rows
+            .map(|row| row.replace('<', "\\u003c"))
+            .take_while(|row| {
+                spent += row.len();
+                spent <= BUDGET_BYTES
+            });
+        Self {
+            rows: rows.collect(),
+        }
     }
 
     pub(crate) fn len(&self) -> u64 {
@@ -57,7 +62,10 @@ impl Listing {
     }
 
     pub(super) fn write(&self, out: &mut String) -> fmt::Result {
-        let causes: Vec<_> = Cause::ALL.iter().map(|cause| (cause.label(), css(cause.colour()))).collect();
+        let causes: Vec<_> = Cause::ALL
+            .iter()
+            .map(|cause| (cause.label(), css(cause.colour())))
+            .collect();
         let causes = serde_json::to_string(&causes).map_err(|_| fmt::Error)?;
         writeln!(
             out,
@@ -74,20 +82,35 @@ impl Row {
         let rounded = |share: f64| (share * 1e4).round() as f32 / 100.0;
         let line = |line: Line| {
             let cells = line.cells().iter().map(|cell| clean(cell)).collect();
-            (cells, rounded(line.bar.start), rounded(line.bar.end - line.bar.start), css(line.bar.colour))
+            (
+                cells,
+                rounded(line.bar.start),
+                rounded(line.bar.end - line.bar.start),
+                css(line.bar.colour),
+            )
         };
         let shares = handshake.causes_us.iter().flat_map(|causes| {
-            causes.iter().map(|(_, us)| rounded(crate::stats::ratio(us, causes.total())))
+            causes
+                .iter()
+                .map(|(_, us)| rounded(crate::stats::ratio(us, causes.total())))
         });
         let findings = handshake.findings.iter().take(MOST_FINDINGS);
         Self {
             number: example.number,
             cells: cells(example),
             shares: shares.collect(),
-            facts: waterfall::facts(handshake).into_iter().map(|(label, value)| (label, clean(&value))).collect(),
+            facts: waterfall::facts(handshake)
+                .into_iter()
+                .map(|(label, value)| (label, clean(&value)))
+                .collect(),
             filter: waterfall::wireshark_filter(handshake, one_file),
-            lines: waterfall::lines(handshake, MOST_LINES).into_iter().map(line).collect(),
-            findings: findings.map(|finding| waterfall::describe(finding).map(|text| clean(&text))).collect(),
+            lines: waterfall::lines(handshake, MOST_LINES)
+                .into_iter()
+                .map(line)
+                .collect(),
+            findings: findings
+                .map(|finding| waterfall::describe(finding).map(|text| clean(&text)))
+                .collect(),
         }
     }
 }
@@ -97,10 +120,17 @@ fn cells(example: &Example) -> [(String, Option<f64>); 7] {
     let text = |text: &str| (clean(text), None);
     let chain = match (example.chain_bytes, handshake.chain_estimate) {
         (Some(bytes), _) => (whole(bytes as f64), Some(bytes as f64)),
-        (_, Some(estimate)) => (format!("≈ {}", whole(estimate.estimated_bytes.into())), Some(estimate.estimated_bytes.into())),
+        (_, Some(estimate)) => (
+            format!("≈ {}", whole(estimate.estimated_bytes.into())),
+            Some(estimate.estimated_bytes.into()),
+        ),
         _ => text("–"),
     };
-    let mut codes: Vec<_> = handshake.findings.iter().map(|finding| finding.code.name()).collect();
+    let mut codes: Vec<_> = handshake
+        .findings
+        .iter()
+        .map(|finding| finding.code.name())
+        .collect();
     codes.dedup();
     [
         text(&server_name(handshake)),

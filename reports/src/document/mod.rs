@@ -30,12 +30,18 @@ enum Block {
     EndOfSections,
     Paragraph(String),
     Note(String),
-    Item { head: String, lines: Vec<String> },
+    Item {
+        head: String,
+        lines: Vec<String>,
+    },
     Facts(Vec<(String, String)>),
     Table(Table),
     /// The few numbers that matter most, each with its label.
     Figures(Vec<(String, String)>),
-    Link { text: String, path: PathBuf },
+    Link {
+        text: String,
+        path: PathBuf,
+    },
     Chart(Chart),
     Listing(Listing),
 }
@@ -109,14 +115,22 @@ impl Document {
     }
 
     /// Labelled numbers in large type. Only the page shows them.
-    pub(crate) fn figures(&mut self, figures: impl IntoIterator<Item = (&'static str, String)>) -> &mut Self {
-        let figures = figures.into_iter().map(|(label, value)| (clean(label), clean(value)));
+    pub(crate) fn figures(
+        &mut self,
+        figures: impl IntoIterator<Item = (&'static str, String)>,
+    ) -> &mut Self {
+        let figures = figures
+            .into_iter()
+            .map(|(label, value)| (clean(label), clean(value)));
         self.push(Block::Figures(figures.collect()))
     }
 
     /// A link to a file beside the page. Only the page shows it.
     pub(crate) fn link(&mut self, text: &str, path: PathBuf) -> &mut Self {
-        self.push(Block::Link { text: clean(text), path })
+        self.push(Block::Link {
+            text: clean(text),
+            path,
+        })
     }
 
     /// The table of handshakes. Only the page shows it.

@@ -43,7 +43,10 @@ pub(super) fn render(blocks: &[Block], colour: bool) -> String {
 }
 
 fn is_for_the_page(block: &Block) -> bool {
-    matches!(block, Block::Figures(_) | Block::Link { .. } | Block::Chart(_) | Block::Listing(_))
+    matches!(
+        block,
+        Block::Figures(_) | Block::Link { .. } | Block::Chart(_) | Block::Listing(_)
+    )
 }
 
 struct Screen {

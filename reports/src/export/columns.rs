@@ -16,7 +16,11 @@ pub(crate) static COLUMNS: LazyLock<Vec<Column>> = LazyLock::new(|| {
     columns.times();
     columns.sizes();
     columns.text("findings", |h| {
-        let codes: Vec<_> = h.findings.iter().map(|finding| finding.code.name()).collect();
+        let codes: Vec<_> = h
+            .findings
+            .iter()
+            .map(|finding| finding.code.name())
+            .collect();
         Some(codes.join(" ").into())
     });
     columns.0
@@ -27,7 +31,9 @@ static PREDICTED: LazyLock<Vec<Column>> = LazyLock::new(|| {
     let mut columns = Columns::default();
     columns.float("predicted_latency_us", |h| h.predicted_latency_us);
     for &cause in Cause::ALL {
-        columns.float(&format!("predicted_{cause}_us"), move |h| Some(h.predicted_causes_us?[cause]));
+        columns.float(&format!("predicted_{cause}_us"), move |h| {
+            Some(h.predicted_causes_us?[cause])
+        });
     }
     columns.0
 });
@@ -60,7 +66,9 @@ pub fn csv_row(handshake: &Handshake, predicted: bool) -> Vec<u8> {
 }
 
 fn columns(predicted: bool) -> impl Iterator<Item = &'static Column> {
-    COLUMNS.iter().chain(PREDICTED.iter().filter(move |_| predicted))
+    COLUMNS
+        .iter()
+        .chain(PREDICTED.iter().filter(move |_| predicted))
 }
 
 impl Column {
@@ -86,13 +94,20 @@ impl Columns {
         self.text("client", |h| Some(h.client.to_string().into()));
         self.text("server", |h| Some(h.server.to_string().into()));
         self.push("start_time", Value::Time(Box::new(|h| Some(h.start_time))));
-        self.push("client_hello_time", Value::Time(Box::new(|h| h.client_hello_time)));
+        self.push(
+            "client_hello_time",
+            Value::Time(Box::new(|h| h.client_hello_time)),
+        );
         self.integer("first_frame", |h| Some(h.first_frame));
         self.integer("last_frame", |h| Some(h.last_frame));
         self.text("outcome", |h| Some(h.outcome.name().into()));
         self.text("reached", |h| Some(h.reached.name().into()));
-        self.text("failure_reason", |h| Some(h.failure.as_ref()?.reason.as_str().into()));
-        self.text("failure_by", |h| Some(h.failure.as_ref()?.by?.name().into()));
+        self.text("failure_reason", |h| {
+            Some(h.failure.as_ref()?.reason.as_str().into())
+        });
+        self.text("failure_by", |h| {
+            Some(h.failure.as_ref()?.by?.name().into())
+        });
         self.text("vantage", |h| Some(h.vantage?.name().into()));
         self.integer("client_retransmissions", |h| Some(h.retransmissions.client));
         self.integer("server_retransmissions", |h| Some(h.retransmissions.server));
@@ -113,7 +128,10 @@ impl Columns {
         self.text("group_name", |h| h.group_name.clone());
         self.integer("signature_scheme", |h| h.signature_scheme);
         self.text("signature_scheme_name", |h| h.signature_scheme_name.clone());
-        self.push("hello_retry", Value::Flag(Box::new(|h| Some(h.hello_retry))));
+        self.push(
+            "hello_retry",
+            Value::Flag(Box::new(|h| Some(h.hello_retry))),
+        );
         self.push("resumed", Value::Flag(Box::new(|h| h.resumed)));
         self.push("early_data", Value::Flag(Box::new(|h| Some(h.early_data))));
     }
@@ -132,7 +150,9 @@ impl Columns {
         }
         for side in Side::BOTH {
             for &cause in HostCause::ALL {
-                self.float(&format!("{side}_{cause}_us"), move |h| Some(h.hosts_us?[side]?[cause]));
+                self.float(&format!("{side}_{cause}_us"), move |h| {
+                    Some(h.hosts_us?[side]?[cause])
+                });
             }
         }
         let mut oqs = |name, get: fn(OqsTime) -> f64| self.float(name, move |h| h.oqs_us.map(get));
@@ -144,10 +164,16 @@ impl Columns {
     }
 
     fn sizes(&mut self) {
-        self.integer("server_certificates", |h| Some(h.server_certificates.as_ref()?.len()));
-        self.integer("client_certificates", |h| Some(h.client_certificates.as_ref()?.len()));
+        self.integer("server_certificates", |h| {
+            Some(h.server_certificates.as_ref()?.len())
+        });
+        self.integer("client_certificates", |h| {
+            Some(h.client_certificates.as_ref()?.len())
+        });
         self.integer("chain_bytes", chain_bytes);
-        self.integer("estimated_chain_bytes", |h| Some(h.chain_estimate?.estimated_bytes));
+        self.integer("estimated_chain_bytes", |h| {
+            Some(h.chain_estimate?.estimated_bytes)
+        });
         self.integer("server_flight_bytes", |h| h.server_flight_bytes);
         self.integer("wire_bytes", |h| Some(h.wire_bytes));
         for &purpose in Purpose::ALL {
@@ -159,15 +185,29 @@ impl Columns {
         self.push(name, Value::Text(get));
     }
 
-    fn integer<T: TryInto<i64>>(&mut self, name: &str, get: impl Fn(&Handshake) -> Option<T> + Send + Sync + 'static) {
-        self.push(name, Value::Integer(Box::new(move |h| get(h)?.try_into().ok())));
+    fn integer<T: TryInto<i64>>(
+        &mut self,
+        name: &str,
+        get: impl Fn(&Handshake) -> Option<T> + Send + Sync + 'static,
+    ) {
+        self.push(
+            name,
+            Value::Integer(Box::new(move |h| get(h)?.try_into().ok())),
+        );
     }
 
-    fn float(&mut self, name: &str, get: impl Fn(&Handshake) -> Option<f64> + Send + Sync + 'static) {
+    fn float(
+        &mut self,
+        name: &str,
+        get: impl Fn(&Handshake) -> Option<f64> + Send + Sync + 'static,
+    ) {
         self.push(name, Value::Float(Box::new(get)));
     }
 
     fn push(&mut self, name: &str, value: Value) {
-        self.0.push(Column { name: name.to_owned(), value });
+        self.0.push(Column {
+            name: name.to_owned(),
+            value,
+        });
     }
 }

@@ -42,7 +42,11 @@ pub fn read_stored(
     if !opening.contains("\"handshakes\":") && !opening.contains("\"summary\":") {
         return read_lines(reader, each);
     }
-    let mut stream = Stream { each, stopped: false, version: SCHEMA_VERSION };
+    let mut stream = Stream {
+        each,
+        stopped: false,
+        version: SCHEMA_VERSION,
+    };
     match serde_json::Deserializer::from_reader(reader).deserialize_map(&mut stream) {
         _ if stream.version != SCHEMA_VERSION => Err(StoredError::Version(stream.version)),
         Err(_) if stream.stopped => Ok(Provenance::default()),
@@ -58,11 +62,18 @@ fn read_lines(
     let mut text = Vec::new();
     for line in 1.. {
         text.clear();
-        if reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut text)? == 0 {
+        if reader
+            .by_ref()
+            .take(LONGEST_LINE)
+            .read_until(b'\n', &mut text)?
+            == 0
+        {
             break;
         }
         match serde_json::from_slice::<Handshake>(&text) {
-            Ok(row) if row.schema_version != SCHEMA_VERSION => return Err(StoredError::Version(row.schema_version)),
+            Ok(row) if row.schema_version != SCHEMA_VERSION => {
+                return Err(StoredError::Version(row.schema_version));
+            }
             Ok(row) => {
                 if !each(row) {
                     break;
@@ -70,7 +81,8 @@ fn read_lines(
             }
             Err(_) if text.trim_ascii().is_empty() => {}
             Err(cause) if cause.is_eof() && line > 1 && reader.fill_buf()?.is_empty() => {
-                let warning = format!("The stored results are cut short in line {line}, which was left out.");
+                let warning =
+                    format!("The stored results are cut short in line {line}, which was left out.");
                 provenance.warnings.push(warning);
             }
             Err(cause) => return Err(bad_row(line, &text, &cause)),
@@ -86,7 +98,10 @@ fn bad_row(line: u64, text: &[u8], cause: &serde_json::Error) -> StoredError {
     }
     match serde_json::from_slice::<Versioned>(text) {
         Ok(row) if row.schema_version != SCHEMA_VERSION => StoredError::Version(row.schema_version),
-        _ => StoredError::Row { line, cause: cause.to_string().replace("at line 1 ", "at ") },
+        _ => StoredError::Row {
+            line,
+            cause: cause.to_string().replace("at line 1 ", "at "),
+        },
     }
 }
 
@@ -116,15 +131,20 @@ impl<'de> Visitor<'de> for &mut Stream<'_> {
             match key.as_str() {
                 "schema_version" => self.version = map.next_value()?,
                 "summary" => provenance = map.next_value::<StoredSummary>()?.provenance,
-                "handshakes" if self.version == SCHEMA_VERSION => rows = Some(map.next_value_seed(&mut *self)?),
+                "handshakes" if self.version == SCHEMA_VERSION => {
+                    rows = Some(map.next_value_seed(&mut *self)?)
+                }
                 _ => drop(map.next_value::<IgnoredAny>()?),
             }
         }
-        rows.map(|_| provenance).ok_or(de::Error::missing_field("handshakes"))
+        rows.map(|_| provenance)
+            .ok_or(de::Error::missing_field("handshakes"))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut rows: A) -> Result<Provenance, A::Error> {
-        while !self.stopped && let Some(handshake) = rows.next_element()? {
+        while !self.stopped
+            && let Some(handshake) = rows.next_element()?
+        {
             self.stopped = !(self.each)(handshake);
         }
         Ok(Provenance::default())
@@ -161,7 +181,8 @@ mod tests {
     fn reads_both_forms() {
         let row = row();
         assert_eq!(count(&format!("{row}\r\n\n{row}")).unwrap().0, 2);
-        let document = format!(r#"{{"schema_version":1,"handshakes":[{row},{row},{row}],"summary":{{}}}}"#);
+        let document =
+            format!(r#"{{"schema_version":1,"handshakes":[{row},{row},{row}],"summary":{{}}}}"#);
         assert_eq!(count(&document).unwrap().0, 3);
     }
 
@@ -176,8 +197,20 @@ mod tests {
     #[test]
     fn names_a_bad_line_and_a_newer_version() {
         let row = row();
-        assert!(count(&format!("{row}\n{{}}\n{row}\n")).unwrap_err().contains("line 2"));
-        assert!(count(r#"{"schema_version":2}"#).unwrap_err().contains("version 2"));
-        assert!(count(r#"{"schema_version":2,"handshakes":[{}]}"#).unwrap_err().contains("version 2"));
+        assert!(
+            count(&format!("{row}\n{{}}\n{row}\n"))
+                .unwrap_err()
+                .contains("line 2")
+        );
+        assert!(
+            count(r#"{"schema_version":2}"#)
+                .unwrap_err()
+                .contains("version 2")
+        );
+        assert!(
+            count(r#"{"schema_version":2,"handshakes":[{}]}"#)
+                .unwrap_err()
+                .contains("version 2")
+        );
     }
 }

@@ -27,7 +27,13 @@ pub enum GroupBy {
 
 impl Key for GroupBy {
     const ALL: &'static [Self] = &[
-        Self::Server, Self::Name, Self::Group, Self::Signature, Self::Client, Self::Version, Self::Transport,
+        Self::Server,
+        Self::Name,
+        Self::Group,
+        Self::Signature,
+        Self::Client,
+        Self::Version,
+        Self::Transport,
     ];
 
     fn name(self) -> &'static str {
@@ -100,16 +106,23 @@ pub(crate) struct Group {
 
 impl Groups {
     pub(super) fn new(by: &[GroupBy]) -> Self {
-        Self { by: by.to_vec(), ..Self::default() }
+        Self {
+            by: by.to_vec(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn add(&mut self, handshake: &Handshake, makeup: Option<&Makeup>) {
         self.key.clear();
         for (index, by) in self.by.iter().enumerate() {
             self.key += if index == 0 { "" } else { ", " };
-            by.write(handshake, &mut self.key).expect("a String takes any text");
+            by.write(handshake, &mut self.key)
+                .expect("a String takes any text");
         }
-        let tally = self.known.entry(self.key.as_str(), Tally::default).unwrap_or(&mut self.others);
+        let tally = self
+            .known
+            .entry(self.key.as_str(), Tally::default)
+            .unwrap_or(&mut self.others);
         tally.handshakes += 1;
         if let Some(makeup) = makeup {
             tally.latency.add(makeup.latency_us);
@@ -142,8 +155,13 @@ impl Groups {
 
     /// The groups that took most time in all come first.
     fn ranked(&self) -> impl Iterator<Item = (&str, &Tally)> {
-        let known = self.known.ranked(|tally| tally.sums.latency_us as u64).into_iter();
+        let known = self
+            .known
+            .ranked(|tally| tally.sums.latency_us as u64)
+            .into_iter();
         let others = (self.others.handshakes > 0).then_some(("(others)", &self.others));
-        known.map(|(key, tally)| (key.as_str(), tally)).chain(others)
+        known
+            .map(|(key, tally)| (key.as_str(), tally))
+            .chain(others)
     }
 }

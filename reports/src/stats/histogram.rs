@@ -64,7 +64,10 @@ impl<T: Blend, const BITS: u32> Histogram<T, BITS> {
 
     pub(crate) fn merge(&mut self, other: &Self) {
         for (&key, bucket) in &other.buckets {
-            self.buckets.entry(key).or_default().absorb(bucket.count, bucket.sum, &bucket.parts);
+            self.buckets
+                .entry(key)
+                .or_default()
+                .absorb(bucket.count, bucket.sum, &bucket.parts);
         }
         if other.count > 0 {
             self.widen(other.count, other.min, other.max);
@@ -72,7 +75,11 @@ impl<T: Blend, const BITS: u32> Histogram<T, BITS> {
     }
 
     fn widen(&mut self, count: u64, min: f64, max: f64) {
-        self.min = if self.count == 0 { min } else { self.min.min(min) };
+        self.min = if self.count == 0 {
+            min
+        } else {
+            self.min.min(min)
+        };
         self.max = self.max.max(max);
         self.count += count;
     }
@@ -184,7 +191,9 @@ mod tests {
 
     fn spread_values(count: usize) -> Vec<f64> {
         let mut random = fastrand::Rng::with_seed(count as u64);
-        (0..count).map(|_| 10f64.powf(2.0 + 4.0 * random.f64())).collect()
+        (0..count)
+            .map(|_| 10f64.powf(2.0 + 4.0 * random.f64()))
+            .collect()
     }
 
     #[test]

@@ -31,14 +31,22 @@ impl Makeup {
         makeup.wire_bytes = handshake.wire_bytes as f64;
         for side in Side::BOTH {
             if let Some(time_us) = handshake.hosts_us.and_then(|hosts| hosts[side]) {
-                makeup.hosts[side] = Spanned { coverage: 1.0, latency_us: makeup.latency_us, time_us };
+                makeup.hosts[side] = Spanned {
+                    coverage: 1.0,
+                    latency_us: makeup.latency_us,
+                    time_us,
+                };
             }
         }
         Some(makeup)
     }
 
     pub(crate) fn from_causes(latency_us: f64, causes_us: Causes) -> Self {
-        Self { latency_us, causes_us, ..Self::default() }
+        Self {
+            latency_us,
+            causes_us,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn share(&self, cause: Cause) -> f64 {
@@ -67,7 +75,10 @@ impl Makeup {
 
     /// Both sides' share of the latency of the handshakes that have spans.
     pub(crate) fn host_share(&self, cause: HostCause) -> f64 {
-        Side::BOTH.into_iter().map(|side| self.side_share(side, cause)).sum()
+        Side::BOTH
+            .into_iter()
+            .map(|side| self.side_share(side, cause))
+            .sum()
     }
 
     pub(crate) fn side_share(&self, side: Side, cause: HostCause) -> f64 {
@@ -92,7 +103,10 @@ impl Blend for Makeup {
         self.latency_us += other.latency_us * weight;
         self.wire_bytes += other.wire_bytes * weight;
         self.causes_us.blend(&other.causes_us, weight);
-        for side in Side::BOTH.into_iter().filter(|&side| other.coverage(side) != 0.0) {
+        for side in Side::BOTH
+            .into_iter()
+            .filter(|&side| other.coverage(side) != 0.0)
+        {
             let (sum, part) = (&mut self.hosts[side], &other.hosts[side]);
             sum.coverage += part.coverage * weight;
             sum.latency_us += part.latency_us * weight;
@@ -111,13 +125,18 @@ impl<K: Key, const N: usize> Blend for Breakdown<K, f64, N> {
 
 impl Serialize for Makeup {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let hosts = self.has_spans().then(|| PerSide::from_fn(|side| self.host_time(side)));
+        let hosts = self
+            .has_spans()
+            .then(|| PerSide::from_fn(|side| self.host_time(side)));
         let mut object = serializer.serialize_struct("Makeup", 4)?;
         object.serialize_field("latency_us", &self.latency_us)?;
         object.serialize_field("causes_us", &self.causes_us)?;
         object.serialize_field("hosts_us", &hosts)?;
         // A prediction has no bytes, and a handshake never has none.
-        object.serialize_field("wire_bytes", &Some(self.wire_bytes).filter(|&bytes| bytes > 0.0))?;
+        object.serialize_field(
+            "wire_bytes",
+            &Some(self.wire_bytes).filter(|&bytes| bytes > 0.0),
+        )?;
         object.end()
     }
 }

@@ -53,7 +53,10 @@ pub(crate) struct Statistics {
 
 impl Statistics {
     pub(crate) fn grouped(by: &[GroupBy]) -> Self {
-        Self { groups: groups::Groups::new(by), ..Self::default() }
+        Self {
+            groups: groups::Groups::new(by),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn handshakes(&self) -> u64 {
@@ -70,7 +73,8 @@ impl Statistics {
             self.add_phases(handshake);
         }
         self.rtt.add(handshake.rtt_us);
-        self.extra_round_trips.add(handshake.extra_round_trips.map(f64::from));
+        self.extra_round_trips
+            .add(handshake.extra_round_trips.map(f64::from));
         for side in Side::BOTH {
             self.retransmissions[side] += u64::from(handshake.retransmissions[side]);
         }
@@ -86,7 +90,9 @@ impl Statistics {
         self.intended.add(handshake.intended_latency_us);
         self.phases.tcp.add(handshake.phases_us.tcp);
         self.phases.tls.add(handshake.phases_us.tls);
-        self.phases.preamble.add(handshake.preamble.as_ref().map(|p| p.duration_us));
+        self.phases
+            .preamble
+            .add(handshake.preamble.as_ref().map(|p| p.duration_us));
         self.phases.first_byte.add(handshake.phases_us.first_byte);
         self.phases.last_byte.add(handshake.phases_us.last_byte);
     }
@@ -96,7 +102,10 @@ impl Statistics {
             (&mut self.seen.transports, Some(handshake.transport.name())),
             (&mut self.seen.versions, handshake.version_name.as_deref()),
             (&mut self.seen.groups, handshake.group_name.as_deref()),
-            (&mut self.seen.signatures, handshake.signature_scheme_name.as_deref()),
+            (
+                &mut self.seen.signatures,
+                handshake.signature_scheme_name.as_deref(),
+            ),
             (&mut self.seen.vantages, handshake.vantage.map(Key::name)),
         ];
         for (counts, name) in names {
@@ -121,7 +130,9 @@ impl Statistics {
             mean,
             typical: outline.map(|outline| outline.typical),
             slowest: outline.map(|outline| outline.slowest),
-            oqs_share: mean.filter(Makeup::has_spans).map(|mean| mean.host_share(HostCause::Oqs)),
+            oqs_share: mean
+                .filter(Makeup::has_spans)
+                .map(|mean| mean.host_share(HostCause::Oqs)),
             oqs_us: self.operations.mean_oqs(),
             operations: self.operations.totals(),
             bytes: self.sizes.mean_bytes(self.latencies.histogram.count()),
@@ -141,5 +152,10 @@ impl Statistics {
 
 fn counts(names: &Capped<String, u64>) -> Vec<Count> {
     let ranked = names.ranked(|&count| count).into_iter();
-    ranked.map(|(name, &handshakes)| Count { name: name.clone(), handshakes }).collect()
+    ranked
+        .map(|(name, &handshakes)| Count {
+            name: name.clone(),
+            handshakes,
+        })
+        .collect()
 }

@@ -14,7 +14,11 @@ pub(super) struct Operations {
 impl Operations {
     pub(super) fn add(&mut self, handshake: &Handshake) {
         for operation in handshake.operations.iter().flatten() {
-            let new = || Operation { count: 0, total_us: 0.0, ..operation.clone() };
+            let new = || Operation {
+                count: 0,
+                total_us: 0.0,
+                ..operation.clone()
+            };
             if let Some(total) = self.by_name[operation.side].entry(operation.name.as_str(), new) {
                 total.count = total.count.saturating_add(operation.count);
                 total.total_us += operation.total_us;
@@ -33,7 +37,9 @@ impl Operations {
 
     /// The operation that took most time in all comes first.
     pub(super) fn totals(&self) -> Vec<Operation> {
-        let sides = Side::BOTH.into_iter().flat_map(|side| self.by_name[side].ranked(|_| 0));
+        let sides = Side::BOTH
+            .into_iter()
+            .flat_map(|side| self.by_name[side].ranked(|_| 0));
         let mut totals: Vec<_> = sides.map(|(_, total)| total.clone()).collect();
         totals.sort_by(|a, b| b.total_us.total_cmp(&a.total_us));
         totals

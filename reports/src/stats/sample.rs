@@ -32,7 +32,11 @@ impl<T, const SIZE: usize> Reservoir<T, SIZE> {
 
 impl<T, const SIZE: usize> Default for Reservoir<T, SIZE> {
     fn default() -> Self {
-        Self { items: Vec::new(), seen: 0, random: fastrand::Rng::with_seed(1) }
+        Self {
+            items: Vec::new(),
+            seen: 0,
+            random: fastrand::Rng::with_seed(1),
+        }
     }
 }
 
@@ -51,7 +55,11 @@ impl Example {
         (handshake.messages, handshake.records) = (Vec::new(), Vec::new());
         handshake.operations = None;
         handshake.sni = whole.sni.as_ref().map(|name| format!("{name:.255}"));
-        Self { number, chain_bytes: chain_bytes(whole), handshake }
+        Self {
+            number,
+            chain_bytes: chain_bytes(whole),
+            handshake,
+        }
     }
 }
 
@@ -86,12 +94,19 @@ impl Examples {
     /// Each kept handshake once, those that matter most first.
     pub(crate) fn all(&self) -> impl Iterator<Item = &Example> {
         let mut seen = std::collections::BTreeSet::new();
-        let all = self.slowest().chain(&self.unfinished.items).chain(&self.sampled.items);
+        let all = self
+            .slowest()
+            .chain(&self.unfinished.items)
+            .chain(&self.sampled.items);
         all.filter(move |example| seen.insert(example.number))
     }
 
     pub(crate) fn nearest(&self, latency_us: f64) -> Option<&Example> {
-        let distances = self.all().filter_map(|e| Some(((e.handshake.latency_us? - latency_us).abs(), e)));
-        distances.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, example)| example)
+        let distances = self
+            .all()
+            .filter_map(|e| Some(((e.handshake.latency_us? - latency_us).abs(), e)));
+        distances
+            .min_by(|a, b| a.0.total_cmp(&b.0))
+            .map(|(_, example)| example)
     }
 }

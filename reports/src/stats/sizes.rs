@@ -52,10 +52,13 @@ impl Sizes {
             self.complete_bytes += &handshake.bytes;
         }
         for record in &handshake.records {
-            let class = (u64::from(record.bytes) * 2 / SMALLEST_RECORD_CLASS).max(1).ilog2();
+            let class = (u64::from(record.bytes) * 2 / SMALLEST_RECORD_CLASS)
+                .max(1)
+                .ilog2();
             self.records[record.from][(class as usize).min(RECORD_CLASSES - 1)] += 1;
         }
-        self.chain_bytes.add(chain_bytes(handshake).map(|bytes| bytes as f64));
+        self.chain_bytes
+            .add(chain_bytes(handshake).map(|bytes| bytes as f64));
         if let Some(identity) = chain_identity(handshake)
             && let Some(total) = self.chains.entry(&identity, || ChainTotal::new(handshake))
         {
@@ -100,12 +103,17 @@ impl ChainTotal {
 
 /// The sum of the server's certificates, if they could be read.
 pub(crate) fn chain_bytes(handshake: &Handshake) -> Option<u64> {
-    sum_of(handshake.server_certificates.as_deref()?, |c| Some(c.der_bytes))
+    sum_of(handshake.server_certificates.as_deref()?, |c| {
+        Some(c.der_bytes)
+    })
 }
 
 /// `None` if any certificate lacks the size.
 pub(crate) fn sum_of(chain: &[Certificate], size: fn(&Certificate) -> Option<u32>) -> Option<u64> {
-    chain.iter().map(|certificate| size(certificate).map(u64::from)).sum()
+    chain
+        .iter()
+        .map(|certificate| size(certificate).map(u64::from))
+        .sum()
 }
 
 /// The server name, or without one the server's address.
@@ -121,7 +129,9 @@ fn chain_identity(handshake: &Handshake) -> Option<u64> {
     let mut hasher = DefaultHasher::new();
     handshake.transport.hash(&mut hasher);
     match (&handshake.server_certificates, handshake.chain_estimate) {
-        (Some(chain), _) => chain.iter().for_each(|c| (c.der_bytes, &c.subject).hash(&mut hasher)),
+        (Some(chain), _) => chain
+            .iter()
+            .for_each(|c| (c.der_bytes, &c.subject).hash(&mut hasher)),
         (None, Some(estimate)) => {
             let server = handshake.sni.is_none().then_some(handshake.server);
             // ECDSA signatures differ by a byte or two from one handshake to the next.
@@ -133,12 +143,18 @@ fn chain_identity(handshake: &Handshake) -> Option<u64> {
 }
 
 fn first_flight_limit(handshake: &Handshake) -> Option<u64> {
-    let segments = handshake.path.initial_window.unwrap_or(USUAL_INITIAL_WINDOW);
+    let segments = handshake
+        .path
+        .initial_window
+        .unwrap_or(USUAL_INITIAL_WINDOW);
     let window = u64::from(segments) * u64::from(handshake.path.segment_bytes?);
     if handshake.transport == Transport::Tcp {
         return Some(window);
     }
-    let opening = handshake.flights.iter().take_while(|flight| flight.from == Side::Client);
+    let opening = handshake
+        .flights
+        .iter()
+        .take_while(|flight| flight.from == Side::Client);
     let received: u64 = opening.map(|flight| u64::from(flight.bytes)).sum();
     (received > 0).then(|| window.min(AMPLIFICATION_FACTOR * received))
 }

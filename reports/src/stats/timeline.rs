@@ -17,7 +17,10 @@ pub(crate) struct Timeline {
 
 impl Timeline {
     pub(super) fn add(&mut self, at: Timestamp, latency_us: f64) {
-        self.bins.entry(at.nanos() >> self.shift).or_default().add(latency_us);
+        self.bins
+            .entry(at.nanos() >> self.shift)
+            .or_default()
+            .add(latency_us);
         while self.bins.len() > MOST_BINS {
             self.shift += 1;
             for (key, bin) in std::mem::take(&mut self.bins) {
@@ -33,6 +36,8 @@ impl Timeline {
     /// The bins that hold anything, each with its seconds after the first.
     pub(crate) fn bins(&self) -> impl Iterator<Item = (f64, &Coarse)> {
         let first = self.bins.keys().next().copied().unwrap_or(0);
-        self.bins.iter().map(move |(key, bin)| ((key - first) as f64 * self.bin_seconds(), bin))
+        self.bins
+            .iter()
+            .map(move |(key, bin)| ((key - first) as f64 * self.bin_seconds(), bin))
     }
 }

@@ -45,14 +45,19 @@ pub(crate) struct FailureTotal {
 impl Troubles {
     pub(super) fn add(&mut self, number: u64, handshake: &Handshake) {
         for (index, finding) in handshake.findings.iter().enumerate() {
-            let total = self.findings.entry(finding.code).or_insert_with(|| FindingTotal {
-                code: finding.code,
-                handshakes: 0,
-                total_cost_us: None,
-                example_handshake: number,
-                example: finding.clone(),
-            });
-            let is_repeat = handshake.findings[..index].iter().any(|f| f.code == finding.code);
+            let total = self
+                .findings
+                .entry(finding.code)
+                .or_insert_with(|| FindingTotal {
+                    code: finding.code,
+                    handshakes: 0,
+                    total_cost_us: None,
+                    example_handshake: number,
+                    example: finding.clone(),
+                });
+            let is_repeat = handshake.findings[..index]
+                .iter()
+                .any(|f| f.code == finding.code);
             total.handshakes += u64::from(!is_repeat);
             if let (Some(cost), Some(_)) = (finding.cost_us, handshake.latency_us) {
                 *total.total_cost_us.get_or_insert(0.0) += cost;
@@ -68,10 +73,20 @@ impl Troubles {
 
     fn add_failure(&mut self, number: u64, handshake: &Handshake) {
         let (outcome, reached) = (handshake.outcome, handshake.reached);
-        let reason = handshake.failure.as_ref().map(|failure| failure.reason.clone());
+        let reason = handshake
+            .failure
+            .as_ref()
+            .map(|failure| failure.reason.clone());
         let by = handshake.failure.as_ref().and_then(|failure| failure.by);
         let key = (outcome, reached, by, reason.clone().unwrap_or_default());
-        let new = || FailureTotal { outcome, reason, by, reached, handshakes: 0, example_handshake: number };
+        let new = || FailureTotal {
+            outcome,
+            reason,
+            by,
+            reached,
+            handshakes: 0,
+            example_handshake: number,
+        };
         if let Some(total) = self.failures.entry(&key, new) {
             total.handshakes += 1;
         }
@@ -81,7 +96,11 @@ impl Troubles {
     pub(super) fn findings(&self) -> Vec<FindingTotal> {
         let mut findings: Vec<_> = self.findings.values().cloned().collect();
         let cost = |total: &FindingTotal| total.total_cost_us.unwrap_or(0.0);
-        findings.sort_by(|a, b| cost(b).total_cmp(&cost(a)).then(b.handshakes.cmp(&a.handshakes)));
+        findings.sort_by(|a, b| {
+            cost(b)
+                .total_cmp(&cost(a))
+                .then(b.handshakes.cmp(&a.handshakes))
+        });
         findings
     }
 

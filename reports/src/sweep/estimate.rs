@@ -16,20 +16,27 @@ impl Estimate {
         let count = values.len() as f64;
         let value = values.iter().sum::<f64>() / count;
         let variance = values.iter().map(|v| (v - value).powi(2)).sum::<f64>() / (count - 1.0);
-        let margin = (values.len() > 1).then(|| student(values.len() - 1) * (variance / count).sqrt());
+        let margin =
+            (values.len() > 1).then(|| student(values.len() - 1) * (variance / count).sqrt());
         (!values.is_empty()).then_some(Self { value, margin })
     }
 
     /// No figure of a sweep can be negative.
     pub(super) fn interval(self) -> Option<[f64; 2]> {
-        self.margin.map(|margin| [(self.value - margin).max(0.0), self.value + margin])
+        self.margin
+            .map(|margin| [(self.value - margin).max(0.0), self.value + margin])
     }
 
     /// `71.5 ms ±2%`
     pub(super) fn show(estimate: Option<Self>, format: impl Fn(f64) -> String) -> String {
         match estimate {
             None => "–".into(),
-            Some(Self { value, margin: Some(margin) }) if value > 0.0 => format!("{} ±{:.0}%", format(value), (margin / value * 100.0).ceil()),
+            Some(Self {
+                value,
+                margin: Some(margin),
+            }) if value > 0.0 => {
+                format!("{} ±{:.0}%", format(value), (margin / value * 100.0).ceil())
+            }
             Some(Self { value, .. }) => format(value),
         }
     }
@@ -37,10 +44,15 @@ impl Estimate {
 
 /// The 97.5th percentile of Student's t.
 fn student(degrees: usize) -> f64 {
-    const TABLE: [f64; 9] = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262];
+    const TABLE: [f64; 9] = [
+        12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262,
+    ];
     // Beyond the table, Fisher's expansion is within 0.003.
     let n = degrees as f64;
-    TABLE.get(degrees - 1).copied().unwrap_or(1.96 + 2.372 / n + 2.823 / (n * n))
+    TABLE
+        .get(degrees - 1)
+        .copied()
+        .unwrap_or(1.96 + 2.372 / n + 2.823 / (n * n))
 }
 
 #[cfg(test)]

@@ -55,7 +55,9 @@ pub struct Repeat {
 impl Parameter {
     /// A name speaks for itself; a number or a flag needs its key.
     fn label(&self) -> String {
-        match self.number.is_some() || matches!(self.text.as_str(), "true" | "false" | "on" | "off" | "none") {
+        match self.number.is_some()
+            || matches!(self.text.as_str(), "true" | "false" | "on" | "off" | "none")
+        {
             true => format!("{} {}", self.name.replace('_', " "), self.text),
             false => self.text.clone(),
         }

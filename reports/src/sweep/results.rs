@@ -53,14 +53,24 @@ pub(super) enum Timing {
 impl<'a> Results<'a> {
     /// Reads the points of the sweep in `folder`.
     pub fn read(folder: &Path, sweep: &'a Sweep) -> Result<Self, SweepError> {
-        let points = sweep.points.iter().map(|point| PointRow::read(folder, point));
-        Ok(Self { sweep, links_from: None, points: points.collect::<Result<_, _>>()? })
+        let points = sweep
+            .points
+            .iter()
+            .map(|point| PointRow::read(folder, point));
+        Ok(Self {
+            sweep,
+            links_from: None,
+            points: points.collect::<Result<_, _>>()?,
+        })
     }
 
     /// Makes the page link to each repeat's own report. `folder` is the sweep's, as seen from the
     /// page.
     pub fn linking(self, folder: PathBuf) -> Self {
-        Self { links_from: Some(folder), ..self }
+        Self {
+            links_from: Some(folder),
+            ..self
+        }
     }
 
     /// A row for each point.
@@ -70,13 +80,19 @@ impl<'a> Results<'a> {
 
     /// The rows as CSV, under a header.
     pub fn csv(&self) -> Vec<u8> {
-        let header = self.points.first().map(|row| export::csv_line(row.fields().into_iter().map(|(name, _)| name)));
+        let header = self
+            .points
+            .first()
+            .map(|row| export::csv_line(row.fields().into_iter().map(|(name, _)| name)));
         let cell = |(_, value)| match value {
             Value::Null => String::new(),
             Value::String(text) => text,
             number => number.to_string(),
         };
-        let rows = self.points.iter().map(|row| export::csv_line(row.fields().into_iter().map(cell)));
+        let rows = self
+            .points
+            .iter()
+            .map(|row| export::csv_line(row.fields().into_iter().map(cell)));
         header.into_iter().chain(rows).flatten().collect()
     }
 }
@@ -100,15 +116,32 @@ impl<'a> PointRow<'a> {
                 }
                 true
             };
-            let read = File::open(&path).map_err(StoredError::from).and_then(|file| export::read_stored(BufReader::new(file), &mut each));
+            let read = File::open(&path)
+                .map_err(StoredError::from)
+                .and_then(|file| export::read_stored(BufReader::new(file), &mut each));
             read.map_err(|source| SweepError { path, source })?;
             repeats.push(timings.each_ref().map(Fine::distribution));
         }
-        Ok(Self { point, handshakes, complete: all.count(), mean: all.band(0.0..1.0), cumulative: all.cumulative(), repeats })
+        Ok(Self {
+            point,
+            handshakes,
+            complete: all.count(),
+            mean: all.band(0.0..1.0),
+            cumulative: all.cumulative(),
+            repeats,
+        })
     }
 
-    pub(super) fn timing(&self, timing: Timing, figure: fn(&Distribution) -> f64) -> Option<Estimate> {
-        Estimate::of(self.repeats.iter().filter_map(|repeat| repeat[timing as usize].as_ref().map(figure)))
+    pub(super) fn timing(
+        &self,
+        timing: Timing,
+        figure: fn(&Distribution) -> f64,
+    ) -> Option<Estimate> {
+        Estimate::of(
+            self.repeats
+                .iter()
+                .filter_map(|repeat| repeat[timing as usize].as_ref().map(figure)),
+        )
     }
 
     pub(super) fn median(&self) -> Option<Estimate> {
@@ -120,42 +153,102 @@ impl<'a> PointRow<'a> {
     }
 
     pub(super) fn oqs_share(&self) -> Option<f64> {
-        self.mean.filter(Makeup::has_spans).map(|mean| mean.host_share(HostCause::Oqs))
+        self.mean
+            .filter(Makeup::has_spans)
+            .map(|mean| mean.host_share(HostCause::Oqs))
     }
 
     fn fields(&self) -> Vec<(String, Value)> {
-        let parameters = self.point.parameters.iter().map(|p| (p.name.clone(), p.text.clone().into()));
-        let counts = [("repeats", self.point.repeats.len() as u64), ("handshakes_seen", self.handshakes), ("complete", self.complete)];
-        let mut fields: Vec<(String, Value)> = parameters.chain(counts.map(|(name, count)| (name.into(), count.into()))).collect();
+        let parameters = self
+            .point
+            .parameters
+            .iter()
+            .map(|p| (p.name.clone(), p.text.clone().into()));
+        let counts = [
+            ("repeats", self.point.repeats.len() as u64),
+            ("handshakes_seen", self.handshakes),
+            ("complete", self.complete),
+        ];
+        let mut fields: Vec<(String, Value)> = parameters
+            .chain(counts.map(|(name, count)| (name.into(), count.into())))
+            .collect();
         for (name, estimate) in self.estimates() {
             let [low, high] = [0, 1].map(|end| Some(estimate?.interval()?[end]));
-            let parts = [("", estimate.map(|e| e.value)), ("_low", low), ("_high", high)];
+            let parts = [
+                ("", estimate.map(|e| e.value)),
+                ("_low", low),
+                ("_high", high),
+            ];
             fields.extend(parts.map(|(suffix, value)| (format!("{name}{suffix}"), value.into())));
         }
         fields.push(("oqs_share".into(), self.oqs_share().into()));
-        fields.push(("wire_bytes".into(), self.mean.map(|mean| mean.wire_bytes).into()));
-        fields.extend(Cause::ALL.iter().map(|&cause| (format!("{cause}_us"), self.mean.map(|mean| mean.causes_us[cause]).into())));
+        fields.push((
+            "wire_bytes".into(),
+            self.mean.map(|mean| mean.wire_bytes).into(),
+        ));
+        fields.extend(Cause::ALL.iter().map(|&cause| {
+            (
+                format!("{cause}_us"),
+                self.mean.map(|mean| mean.causes_us[cause]).into(),
+            )
+        }));
         for side in Side::BOTH {
             let time = self.mean.and_then(|mean| mean.host_time(side));
-            fields.extend(HostCause::ALL.iter().map(|&cause| (format!("{side}_{cause}_us"), time.map(|time| time[cause]).into())));
+            fields.extend(HostCause::ALL.iter().map(|&cause| {
+                (
+                    format!("{side}_{cause}_us"),
+                    time.map(|time| time[cause]).into(),
+                )
+            }));
         }
         fields
     }
 
     fn estimates(&self) -> Vec<(String, Option<Estimate>)> {
         type Figure = fn(&Distribution) -> f64;
-        let figures: [(&str, Figure); 6] = [("mean", |d| d.mean), ("p50", |d| d.p50), ("p75", |d| d.p75), ("p90", |d| d.p90), ("p95", |d| d.p95), ("p99", |d| d.p99)];
-        let timings = [("latency", Timing::Latency), ("intended_latency", Timing::Intended), ("last_byte", Timing::LastByte)];
+        let figures: [(&str, Figure); 6] = [
+            ("mean", |d| d.mean),
+            ("p50", |d| d.p50),
+            ("p75", |d| d.p75),
+            ("p90", |d| d.p90),
+            ("p95", |d| d.p95),
+            ("p99", |d| d.p99),
+        ];
+        let timings = [
+            ("latency", Timing::Latency),
+            ("intended_latency", Timing::Intended),
+            ("last_byte", Timing::LastByte),
+        ];
         let mut estimates = Vec::new();
         for (name, timing) in timings {
-            estimates.extend(figures.map(|(statistic, figure)| (format!("{name}_{statistic}_us"), self.timing(timing, figure))));
+            estimates.extend(figures.map(|(statistic, figure)| {
+                (
+                    format!("{name}_{statistic}_us"),
+                    self.timing(timing, figure),
+                )
+            }));
         }
-        estimates.push(("own_median_latency_us".into(), self.measured(|r| r.own_median_latency_us)));
-        estimates.push(("handshakes_per_second".into(), self.measured(|r| r.handshakes_per_second)));
-        estimates.push(("joules_per_handshake".into(), self.measured(|r| r.joules_per_handshake)));
+        estimates.push((
+            "own_median_latency_us".into(),
+            self.measured(|r| r.own_median_latency_us),
+        ));
+        estimates.push((
+            "handshakes_per_second".into(),
+            self.measured(|r| r.handshakes_per_second),
+        ));
+        estimates.push((
+            "joules_per_handshake".into(),
+            self.measured(|r| r.joules_per_handshake),
+        ));
         for side in Side::BOTH {
-            estimates.push((format!("{side}_cpu_us"), self.measured(|r| r.cpu_us_per_handshake[side])));
-            estimates.push((format!("{side}_peak_memory_bytes"), self.measured(|r| Some(r.peak_memory_bytes[side]? as f64))));
+            estimates.push((
+                format!("{side}_cpu_us"),
+                self.measured(|r| r.cpu_us_per_handshake[side]),
+            ));
+            estimates.push((
+                format!("{side}_peak_memory_bytes"),
+                self.measured(|r| Some(r.peak_memory_bytes[side]? as f64)),
+            ));
         }
         estimates
     }

@@ -12,14 +12,26 @@ use crate::text::{WIDTH, elide, percent, plural, printable, time, whole};
 /// A handshake in at most 80 columns, for output that follows live traffic.
 pub fn one_line(number: u64, handshake: &Handshake) -> String {
     let result = match (largest_cause(handshake), &handshake.failure) {
-        (Some((cause, share)), _) => format!("{:>8}  {cause} {}", time(handshake.latency_us), percent(share)),
+        (Some((cause, share)), _) => format!(
+            "{:>8}  {cause} {}",
+            time(handshake.latency_us),
+            percent(share)
+        ),
         (_, Some(failure)) => format!("{}: {}", handshake.outcome, failure.reason),
         _ => handshake.outcome.to_string(),
     };
-    let finding = handshake.findings.first().filter(|finding| finding.cost_us.is_some());
-    let finding = finding.map(|finding| format!(", {}", finding.code)).unwrap_or_default();
+    let finding = handshake
+        .findings
+        .first()
+        .filter(|finding| finding.cost_us.is_some());
+    let finding = finding
+        .map(|finding| format!(", {}", finding.code))
+        .unwrap_or_default();
     let name = elide(&printable(&server_name(handshake)), 24);
-    elide(&format!("{number:>5}  {name:<24}  {}{finding}", printable(&result)), WIDTH)
+    elide(
+        &format!("{number:>5}  {name:<24}  {}{finding}", printable(&result)),
+        WIDTH,
+    )
 }
 
 /// The cause that took most, and its share.
@@ -31,20 +43,36 @@ pub(crate) fn largest_cause(handshake: &Handshake) -> Option<(Cause, f64)> {
 
 /// A finding's heading, what happened, and the remedy.
 pub(crate) fn describe(finding: &Finding) -> [String; 3] {
-    let cost = finding.cost_us.map(|us| format!(": {}", time(us))).unwrap_or_default();
+    let cost = finding
+        .cost_us
+        .map(|us| format!(": {}", time(us)))
+        .unwrap_or_default();
     let head = format!("{}{cost}{}", finding.code, frames(" (", finding, ")"));
-    [head, finding.message.clone(), format!("Remedy: {}", finding.remedy)]
+    [
+        head,
+        finding.message.clone(),
+        format!("Remedy: {}", finding.remedy),
+    ]
 }
 
 /// `frames 26, 28` between `before` and `after`, or nothing for a finding without frames.
 pub(crate) fn frames(before: &str, finding: &Finding, after: &str) -> String {
     const MOST: usize = 6;
-    let shown: Vec<_> = finding.frames.iter().take(MOST).map(u64::to_string).collect();
+    let shown: Vec<_> = finding
+        .frames
+        .iter()
+        .take(MOST)
+        .map(u64::to_string)
+        .collect();
     match finding.frames.len() {
         0 => String::new(),
         1 => format!("{before}frame {}{after}", shown[0]),
         2..=MOST => format!("{before}frames {}{after}", shown.join(", ")),
-        count => format!("{before}frames {} and {} more{after}", shown.join(", "), count - MOST),
+        count => format!(
+            "{before}frames {} and {} more{after}",
+            shown.join(", "),
+            count - MOST
+        ),
     }
 }
 
@@ -52,59 +80,115 @@ pub(crate) fn frames(before: &str, finding: &Finding, after: &str) -> String {
 pub(crate) fn facts(handshake: &Handshake) -> Vec<(&'static str, String)> {
     let h = handshake;
     let joined = |parts: Vec<Option<String>>| {
-        Some(parts.into_iter().flatten().collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty())
+        Some(parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+            .filter(|text| !text.is_empty())
     };
     let flag = |is_set: bool, text: &str| is_set.then(|| text.to_owned());
-    let names = [&h.version_name, &h.group_name, &h.signature_scheme_name, &h.cipher_suite_name];
-    let features = [flag(h.resumed == Some(true), "resumed"), flag(h.early_data, "0-RTT"), flag(h.hello_retry, "HelloRetryRequest")];
-    let negotiated = names.map(|name| name.as_deref().map(str::to_owned)).into_iter().chain(features);
+    let names = [
+        &h.version_name,
+        &h.group_name,
+        &h.signature_scheme_name,
+        &h.cipher_suite_name,
+    ];
+    let features = [
+        flag(h.resumed == Some(true), "resumed"),
+        flag(h.early_data, "0-RTT"),
+        flag(h.hello_retry, "HelloRetryRequest"),
+    ];
+    let negotiated = names
+        .map(|name| name.as_deref().map(str::to_owned))
+        .into_iter()
+        .chain(features);
     let repeats = u64::from(h.retransmissions.client) + u64::from(h.retransmissions.server);
     let path = vec![
         h.rtt_us.map(|us| format!("RTT {}", time(us))),
-        h.path.estimated_bits_per_second.map(|rate| format!("about {}", format_rate(rate))),
-        h.path.initial_window.map(|segments| format!("initial window {segments}")),
+        h.path
+            .estimated_bits_per_second
+            .map(|rate| format!("about {}", format_rate(rate))),
+        h.path
+            .initial_window
+            .map(|segments| format!("initial window {segments}")),
         Some(plural(repeats, "retransmission")),
-        h.extra_round_trips.map(|count| plural(count.into(), "extra round trip")),
-        h.vantage.map(|vantage| format!("captured {}", crate::analysis::place(vantage))),
+        h.extra_round_trips
+            .map(|count| plural(count.into(), "extra round trip")),
+        h.vantage
+            .map(|vantage| format!("captured {}", crate::analysis::place(vantage))),
     ];
     let phase = |name: &str, us: Option<f64>| us.map(|us| format!("{name} {}", time(us)));
     let phases = vec![
         phase("TCP", h.phases_us.tcp),
-        h.preamble.as_ref().map(|p| format!("of which {} {}", p.protocol, time(p.duration_us))),
+        h.preamble
+            .as_ref()
+            .map(|p| format!("of which {} {}", p.protocol, time(p.duration_us))),
         phase("TLS", h.phases_us.tls),
         phase("first byte at", h.phases_us.first_byte),
         phase("last byte at", h.phases_us.last_byte),
         phase("from the intended start", h.intended_latency_us),
     ];
-    let radio = h.wifi.iter().flat_map(|wifi| [
-        wifi.mean_signal_dbm.map(|dbm| format!("{dbm:.0} dBm")),
-        wifi.mean_rate_mbps.map(|rate| format_rate(rate * 1e6)),
-        Some(plural(wifi.retries.into(), "repeated frame")),
-    ]);
+    let radio = h.wifi.iter().flat_map(|wifi| {
+        [
+            wifi.mean_signal_dbm.map(|dbm| format!("{dbm:.0} dBm")),
+            wifi.mean_rate_mbps.map(|rate| format_rate(rate * 1e6)),
+            Some(plural(wifi.retries.into(), "repeated frame")),
+        ]
+    });
     let facts = [
-        ("Connection", Some(format!("{} to {} ({})", h.client, h.server, h.transport))),
+        (
+            "Connection",
+            Some(format!("{} to {} ({})", h.client, h.server, h.transport)),
+        ),
         ("Server name", h.sni.as_ref().map(|name| elide(name, 255))),
         ("Negotiated", joined(negotiated.collect())),
-        ("Ended", h.failure.as_ref().map(|f| format!("{}, after {}", f.reason, crate::analysis::milestone(h.reached)))),
+        (
+            "Ended",
+            h.failure.as_ref().map(|f| {
+                format!(
+                    "{}, after {}",
+                    f.reason,
+                    crate::analysis::milestone(h.reached)
+                )
+            }),
+        ),
         ("Path", joined(path)),
         ("Wi-Fi", joined(radio.collect())),
         ("Phases", joined(phases)),
-        ("Frames", Some(format!("{}, {} B on the wire", frame_range(h.first_frame, h.last_frame), whole(h.wire_bytes as f64)))),
+        (
+            "Frames",
+            Some(format!(
+                "{}, {} B on the wire",
+                frame_range(h.first_frame, h.last_frame),
+                whole(h.wire_bytes as f64)
+            )),
+        ),
     ];
-    facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
+    facts
+        .into_iter()
+        .filter_map(|(label, value)| Some((label, value?)))
+        .collect()
 }
 
 /// A display filter for this handshake's packets. Ports are reused, so where the frame numbers are
 /// those of one file, they narrow it further.
 pub(crate) fn wireshark_filter(handshake: &Handshake, one_file: bool) -> String {
-    let transport = if handshake.transport == Transport::Quic { "udp" } else { "tcp" };
+    let transport = if handshake.transport == Transport::Quic {
+        "udp"
+    } else {
+        "tcp"
+    };
     let end = |end: SocketAddr| {
         let ip = if end.is_ipv4() { "ip" } else { "ipv6" };
-        format!("{ip}.addr == {} && {transport}.port == {}", end.ip(), end.port())
+        format!(
+            "{ip}.addr == {} && {transport}.port == {}",
+            end.ip(),
+            end.port()
+        )
     };
     let ends = format!("{} && {}", end(handshake.client), end(handshake.server));
     match one_file {
-        true => format!("{ends} && frame.number >= {} && frame.number <= {}", handshake.first_frame, handshake.last_frame),
+        true => format!(
+            "{ends} && frame.number >= {} && frame.number <= {}",
+            handshake.first_frame, handshake.last_frame
+        ),
         false => ends,
     }
 }

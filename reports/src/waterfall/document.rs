@@ -19,17 +19,31 @@ pub fn document(number: u64, handshake: &Handshake, provenance: &Provenance) -> 
     let mut document = Document::new(format!("Handshake {number}, with {name}"));
     let makeup = Makeup::of(handshake);
     document.answer(match &makeup {
-        Some(makeup) => format!("Handshake {number} took {}: {}.", time(makeup.latency_us), answer::main_causes(makeup)),
+        Some(makeup) => format!(
+            "Handshake {number} took {}: {}.",
+            time(makeup.latency_us),
+            answer::main_causes(makeup)
+        ),
         None => format!("Handshake {number} did not complete."),
     });
     document.facts(facts(handshake));
-    document.heading("Waterfall").table(waterfall_table(handshake));
+    document
+        .heading("Waterfall")
+        .table(waterfall_table(handshake));
     document.note("→ is from the client, and ← from the server.");
-    document.charts(charts("handshake", &format!("Handshake {number}"), handshake));
+    document.charts(charts(
+        "handshake",
+        &format!("Handshake {number}"),
+        handshake,
+    ));
     if let Some(makeup) = &makeup {
-        document.heading("Where the time went").table(tables::causes(makeup, "Time", &[]));
+        document
+            .heading("Where the time went")
+            .table(tables::causes(makeup, "Time", &[]));
         if makeup.has_spans() {
-            document.heading("Inside the hosts").table(tables::hosts(makeup));
+            document
+                .heading("Inside the hosts")
+                .table(tables::hosts(makeup));
         }
     }
     if !handshake.findings.is_empty() {
@@ -45,7 +59,13 @@ pub fn document(number: u64, handshake: &Handshake, provenance: &Provenance) -> 
 }
 
 fn waterfall_table(handshake: &Handshake) -> Table {
-    let mut table = Table::new(["Start", "Flight, or cause of the wait", "Size/time", "Frames"]).text_columns([1]);
+    let mut table = Table::new([
+        "Start",
+        "Flight, or cause of the wait",
+        "Size/time",
+        "Frames",
+    ])
+    .text_columns([1]);
     for line in lines(handshake, MOST_TEXT_LINES) {
         let mut cells = line.cells();
         if line.cause.is_some() {
@@ -58,19 +78,49 @@ fn waterfall_table(handshake: &Handshake) -> Table {
 
 fn add_sizes(document: &mut Document, handshake: &Handshake) {
     let messages = Side::BOTH.into_iter().filter_map(|side| {
-        let sent = handshake.messages.iter().filter(|message| message.from == side);
-        let sent: Vec<_> = sent.map(|m| format!("{} {} B", algorithms::message_name(m.kind), whole(m.bytes.into()))).collect();
+        let sent = handshake
+            .messages
+            .iter()
+            .filter(|message| message.from == side);
+        let sent: Vec<_> = sent
+            .map(|m| {
+                format!(
+                    "{} {} B",
+                    algorithms::message_name(m.kind),
+                    whole(m.bytes.into())
+                )
+            })
+            .collect();
         (!sent.is_empty()).then(|| (format!("From the {side}"), sent.join(", ")))
     });
-    let chains = [(Side::Server, &handshake.server_certificates), (Side::Client, &handshake.client_certificates)];
+    let chains = [
+        (Side::Server, &handshake.server_certificates),
+        (Side::Client, &handshake.client_certificates),
+    ];
     let chains = chains.into_iter().filter_map(|(side, chain)| {
         let chain = chain.as_deref()?;
-        let bytes: f64 = chain.iter().map(|certificate| f64::from(certificate.der_bytes)).sum();
-        Some((format!("The {side}'s chain"), format!("{} B in {}", whole(bytes), plural(chain.len() as u64, "certificate"))))
+        let bytes: f64 = chain
+            .iter()
+            .map(|certificate| f64::from(certificate.der_bytes))
+            .sum();
+        Some((
+            format!("The {side}'s chain"),
+            format!(
+                "{} B in {}",
+                whole(bytes),
+                plural(chain.len() as u64, "certificate")
+            ),
+        ))
     });
-    let estimate = handshake.chain_estimate.map(|e| ("The server's chain".into(), tables::estimate(&e)));
-    document.heading("Messages and bytes").facts(messages.chain(chains).chain(estimate));
-    document.table(tables::bytes(&MeanBytes::from_fn(|purpose| handshake.bytes[purpose] as f64)));
+    let estimate = handshake
+        .chain_estimate
+        .map(|e| ("The server's chain".into(), tables::estimate(&e)));
+    document
+        .heading("Messages and bytes")
+        .facts(messages.chain(chains).chain(estimate));
+    document.table(tables::bytes(&MeanBytes::from_fn(|purpose| {
+        handshake.bytes[purpose] as f64
+    })));
 }
 
 /// The waterfall and the ladder. `name` starts their files' names, and `which` their titles.
@@ -78,34 +128,64 @@ pub(crate) fn charts(name: &str, which: &str, handshake: &Handshake) -> Vec<Char
     if handshake.flights.is_empty() {
         return Vec::new();
     }
-    let series = [("packets", MUTED)].into_iter().chain(Cause::ALL.iter().map(|cause| cause.style()));
+    let series = [("packets", MUTED)]
+        .into_iter()
+        .chain(Cause::ALL.iter().map(|cause| cause.style()));
     let mut bars = Bars::new(Quantity::new("Time since the first packet", "ms"), series);
     let shown = lines(handshake, MOST_CHART_LINES);
     for line in &shown {
         let note = match (line.frames.as_str(), line.amount.as_str()) {
             ("", amount) => amount.to_owned(),
             (frames, "") => format!("frame {frames}"),
-            (frames, amount) => format!("{amount}, frame{} {frames}", if frames.contains('–') { "s" } else { "" }),
+            (frames, amount) => format!(
+                "{amount}, frame{} {frames}",
+                if frames.contains('–') { "s" } else { "" }
+            ),
         };
         // A lone packet takes no time, and still needs its mark.
         let length_ms = ((line.end_us - line.start_us) / 1e3).max(1e-9);
-        bars.single(&line.what, line.cause.map_or(0, |cause| cause.index() + 1), length_ms, &note).start = line.start_us / 1e3;
+        bars.single(
+            &line.what,
+            line.cause.map_or(0, |cause| cause.index() + 1),
+            length_ms,
+            &note,
+        )
+        .start = line.start_us / 1e3;
     }
     let about = match handshake.latency_us {
         Some(us) => format!("{} with {}.", time(us), elide(&server_name(handshake), 80)),
-        None => format!("Not completed, with {}.", elide(&server_name(handshake), 80)),
+        None => format!(
+            "Not completed, with {}.",
+            elide(&server_name(handshake), 80)
+        ),
     };
     let cut = |is_cut: bool, text| if is_cut { text } else { "" };
     let waterfall = format!(
         "{about} → is from the client, and ← from the server. The coloured bars are the critical path.{}",
-        cut(shown.len() == MOST_CHART_LINES, " The shortest waits, and flights in the middle, may be left out."),
+        cut(
+            shown.len() == MOST_CHART_LINES,
+            " The shortest waits, and flights in the middle, may be left out."
+        ),
     );
     let ladder = format!(
         "{about} Arrows slope by half the RTT where the capture was taken at one end. Orange-red arrows were sent again.{}",
-        cut(handshake.flights.len() > MOST_FLIGHTS, " Only the first flights are drawn."),
+        cut(
+            handshake.flights.len() > MOST_FLIGHTS,
+            " Only the first flights are drawn."
+        ),
     );
     vec![
-        Chart::new(&format!("{name}-waterfall"), &format!("{which}: what each wait was for"), &waterfall, bars),
-        Chart::new(&format!("{name}-ladder"), &format!("{which}: flights between client and server"), &ladder, Ladder::new(handshake)),
+        Chart::new(
+            &format!("{name}-waterfall"),
+            &format!("{which}: what each wait was for"),
+            &waterfall,
+            bars,
+        ),
+        Chart::new(
+            &format!("{name}-ladder"),
+            &format!("{which}: flights between client and server"),
+            &ladder,
+            Ladder::new(handshake),
+        ),
     ]
 }

@@ -32,11 +32,20 @@ pub(crate) struct Line {
 
 impl Line {
     pub(crate) fn cells(&self) -> [String; 4] {
-        [time(self.start_us), self.what.clone(), self.amount.clone(), self.frames.clone()]
+        [
+            time(self.start_us),
+            self.what.clone(),
+            self.amount.clone(),
+            self.frames.clone(),
+        ]
     }
 
     fn of_flight(flight: &Flight, whole_us: f64) -> Self {
-        let arrow = if flight.from == Side::Client { '→' } else { '←' };
+        let arrow = if flight.from == Side::Client {
+            '→'
+        } else {
+            '←'
+        };
         let packets = match flight.packets {
             0 | 1 => String::new(),
             packets => format!(" ({})", plural(packets.into(), "packet")),
@@ -46,9 +55,17 @@ impl Line {
             end_us: flight.end_us,
             cause: None,
             what: format!("{arrow} {}{packets}", flight_name(flight)),
-            amount: if flight.bytes > 0 { format!("{} B", whole(flight.bytes.into())) } else { String::new() },
+            amount: if flight.bytes > 0 {
+                format!("{} B", whole(flight.bytes.into()))
+            } else {
+                String::new()
+            },
             frames: frame_range(flight.first_frame, flight.last_frame),
-            bar: Bar { start: ratio(flight.start_us, whole_us), end: ratio(flight.end_us, whole_us), colour: MUTED },
+            bar: Bar {
+                start: ratio(flight.start_us, whole_us),
+                end: ratio(flight.end_us, whole_us),
+                colour: MUTED,
+            },
         }
     }
 
@@ -60,7 +77,11 @@ impl Line {
             what: step.cause.label().into(),
             amount: time(step.end_us - step.start_us),
             frames: String::new(),
-            bar: Bar { start: ratio(step.start_us, whole_us), end: ratio(step.end_us, whole_us), colour: step.cause.colour() },
+            bar: Bar {
+                start: ratio(step.start_us, whole_us),
+                end: ratio(step.end_us, whole_us),
+                colour: step.cause.colour(),
+            },
         }
     }
 }
@@ -69,14 +90,23 @@ impl Line {
 /// in the middle.
 pub(crate) fn lines(handshake: &Handshake, most: usize) -> Vec<Line> {
     let mut steps = merged_steps(handshake);
-    let ends = steps.iter().map(|step| step.end_us).chain(handshake.flights.iter().map(|f| f.end_us));
+    let ends = steps
+        .iter()
+        .map(|step| step.end_us)
+        .chain(handshake.flights.iter().map(|f| f.end_us));
     let whole_us = ends.fold(0.0, f64::max);
     steps.sort_by(|a, b| (b.end_us - b.start_us).total_cmp(&(a.end_us - a.start_us)));
     steps.truncate(most.saturating_sub(handshake.flights.len()).max(most / 2));
     let (count, room) = (handshake.flights.len(), most - steps.len());
-    let kept = handshake.flights.iter().enumerate().filter(|(i, _)| *i < room / 2 || count - i <= room.div_ceil(2));
+    let kept = handshake
+        .flights
+        .iter()
+        .enumerate()
+        .filter(|(i, _)| *i < room / 2 || count - i <= room.div_ceil(2));
     let flights = kept.map(|(_, flight)| Line::of_flight(flight, whole_us));
-    let mut lines: Vec<_> = flights.chain(steps.iter().map(|step| Line::of_step(step, whole_us))).collect();
+    let mut lines: Vec<_> = flights
+        .chain(steps.iter().map(|step| Line::of_step(step, whole_us)))
+        .collect();
     // A wait that begins as a flight passes stands below it, whatever the rounding.
     let order = |line: &Line| line.start_us + if line.cause.is_some() { 0.01 } else { 0.0 };
     lines.sort_by(|a, b| order(a).total_cmp(&order(b)));
@@ -86,10 +116,21 @@ pub(crate) fn lines(handshake: &Handshake, most: usize) -> Vec<Line> {
 /// The critical path, with neighbours of one cause joined unless a flight lies between them.
 pub(crate) fn merged_steps(handshake: &Handshake) -> Vec<Step> {
     let mut steps = Vec::<Step>::new();
-    for step in handshake.critical_path.iter().filter(|step| step.end_us - step.start_us >= 0.05) {
-        let after_flight = || handshake.flights.iter().any(|f| (f.start_us - step.start_us).abs() < 0.01);
+    for step in handshake
+        .critical_path
+        .iter()
+        .filter(|step| step.end_us - step.start_us >= 0.05)
+    {
+        let after_flight = || {
+            handshake
+                .flights
+                .iter()
+                .any(|f| (f.start_us - step.start_us).abs() < 0.01)
+        };
         match steps.last_mut() {
-            Some(last) if last.cause == step.cause && !after_flight() => (last.end_us, last.frame) = (step.end_us, step.frame),
+            Some(last) if last.cause == step.cause && !after_flight() => {
+                (last.end_us, last.frame) = (step.end_us, step.frame)
+            }
             _ => steps.push(*step),
         }
     }
@@ -109,10 +150,17 @@ pub(crate) fn flight_size(flight: &Flight) -> String {
     match (flight.bytes, flight.packets) {
         (0, 0 | 1) => format!("frame {frames}"),
         (bytes, 0 | 1) => format!("{} B, frame {frames}", whole(bytes.into())),
-        (bytes, packets) => format!("{} B in {packets} packets, frames {frames}", whole(bytes.into())),
+        (bytes, packets) => format!(
+            "{} B in {packets} packets, frames {frames}",
+            whole(bytes.into())
+        ),
     }
 }
 
 fn frame_range(first: u64, last: u64) -> String {
-    if first == last { first.to_string() } else { format!("{first}–{last}") }
+    if first == last {
+        first.to_string()
+    } else {
+        format!("{first}–{last}")
+    }
 }

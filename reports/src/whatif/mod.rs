@@ -21,7 +21,9 @@ fn add_assumptions(document: &mut Document, assumptions: &[String]) {
 }
 
 fn add_inputs(document: &mut Document, provenance: &Provenance) {
-    document.heading("How the data was captured").facts(inputs(provenance));
+    document
+        .heading("How the data was captured")
+        .facts(inputs(provenance));
     for warning in &provenance.warnings {
         document.item(warning, &[]);
     }

@@ -37,7 +37,11 @@ pub struct PredictionSummary {
 impl Prediction {
     /// `change` completes "With …", as in `initcwnd 20 and no loss`.
     pub fn new(change: impl Into<String>, assumptions: Vec<String>) -> Self {
-        Self { change: change.into(), assumptions, ..Self::default() }
+        Self {
+            change: change.into(),
+            assumptions,
+            ..Self::default()
+        }
     }
 
     /// Adds an assumption that only some handshakes turn out to need. Repeats are dropped.
@@ -56,22 +60,39 @@ impl Digest for Prediction {
     fn add(&mut self, _number: u64, handshake: &Handshake) {
         self.handshakes += 1;
         let measured = handshake.latency_us.zip(handshake.causes_us);
-        let predicted = handshake.predicted_latency_us.zip(handshake.predicted_causes_us);
+        let predicted = handshake
+            .predicted_latency_us
+            .zip(handshake.predicted_causes_us);
         if let Some((measured, predicted)) = measured.zip(predicted) {
-            self.measured.add(&Makeup::from_causes(measured.0, measured.1));
-            self.predicted.add(&Makeup::from_causes(predicted.0, predicted.1));
+            self.measured
+                .add(&Makeup::from_causes(measured.0, measured.1));
+            self.predicted
+                .add(&Makeup::from_causes(predicted.0, predicted.1));
         }
     }
 
     fn summary(&self, provenance: &Provenance) -> PredictionSummary {
         let (measured, predicted) = (self.measured.outline(), self.predicted.outline());
-        let changes = measured.zip(predicted).map(|(before, after)| Changes::predicted(&before, &after));
+        let changes = measured
+            .zip(predicted)
+            .map(|(before, after)| Changes::predicted(&before, &after));
         let explanation = match &changes {
             Some(changes) => {
-                let effect = changes.explanation(self.measured.histogram.count(), ["would rise", "would fall", "would hardly change"]);
-                format!("With {}, {}{}", self.change, effect[..1].to_lowercase(), &effect[1..])
+                let effect = changes.explanation(
+                    self.measured.histogram.count(),
+                    ["would rise", "would fall", "would hardly change"],
+                );
+                format!(
+                    "With {}, {}{}",
+                    self.change,
+                    effect[..1].to_lowercase(),
+                    &effect[1..]
+                )
             }
-            None => format!("Of {}, none shows enough to predict from.", plural(self.handshakes, "handshake")),
+            None => format!(
+                "Of {}, none shows enough to predict from.",
+                plural(self.handshakes, "handshake")
+            ),
         };
         PredictionSummary {
             change: self.change.clone(),
@@ -89,7 +110,9 @@ impl Digest for Prediction {
         let summary = self.summary(provenance);
         let mut document = Document::new(format!("A prediction for {}", source_name(provenance)));
         document.answer(&summary.explanation);
-        let (Some(measured), Some(predicted), Some(changes)) = (&summary.measured, &summary.predicted, &summary.changes) else {
+        let (Some(measured), Some(predicted), Some(changes)) =
+            (&summary.measured, &summary.predicted, &summary.changes)
+        else {
             return document;
         };
         let count = measured.latency_us.count;
@@ -98,7 +121,13 @@ impl Digest for Prediction {
             document.note(format!("This covers {count} of {all} handshakes. The others did not complete, or show too little."));
         }
         let (latencies, outlines) = ([&self.measured, &self.predicted], [measured, predicted]);
-        Pair { names: ["Measured", "Predicted"], latencies, outlines, changes }.add_to(&mut document);
+        Pair {
+            names: ["Measured", "Predicted"],
+            latencies,
+            outlines,
+            changes,
+        }
+        .add_to(&mut document);
         add_assumptions(&mut document, &self.assumptions);
         document
     }

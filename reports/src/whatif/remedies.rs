@@ -65,7 +65,10 @@ pub struct Saving {
 impl Remedies {
     /// Starts with no handshakes.
     pub fn new(assumptions: Vec<String>) -> Self {
-        Self { assumptions, ..Self::default() }
+        Self {
+            assumptions,
+            ..Self::default()
+        }
     }
 
     /// Adds a handshake, with its predicted causes under each remedy that applies to it.
@@ -76,31 +79,60 @@ impl Remedies {
             return;
         };
         for (label, _) in predictions {
-            if !self.remedies.iter().any(|remedy| remedy.label == label.as_ref()) {
-                self.remedies.push(Remedy { label: label.as_ref().to_owned(), helped: 0, predicted: self.measured.clone() });
+            if !self
+                .remedies
+                .iter()
+                .any(|remedy| remedy.label == label.as_ref())
+            {
+                self.remedies.push(Remedy {
+                    label: label.as_ref().to_owned(),
+                    helped: 0,
+                    predicted: self.measured.clone(),
+                });
             }
         }
         for remedy in &mut self.remedies {
-            let predicted = predictions.iter().find(|(label, _)| label.as_ref() == remedy.label);
-            let predicted = predicted.map_or(Makeup::from_causes(latency_us, causes), |(_, c)| Makeup::from_causes(c.total(), *c));
+            let predicted = predictions
+                .iter()
+                .find(|(label, _)| label.as_ref() == remedy.label);
+            let predicted = predicted.map_or(Makeup::from_causes(latency_us, causes), |(_, c)| {
+                Makeup::from_causes(c.total(), *c)
+            });
             remedy.helped += u64::from(predicted.latency_us < latency_us * (1.0 - LEAST_SHARE));
             remedy.predicted.add_with(predicted.latency_us, &predicted);
         }
-        self.measured.add_with(latency_us, &Makeup::from_causes(latency_us, causes));
+        self.measured
+            .add_with(latency_us, &Makeup::from_causes(latency_us, causes));
     }
 
     /// Ranks the remedies by the mean time that they save.
     pub fn rank(&self, provenance: &Provenance) -> Ranking {
         let measured = self.measured.band(0.0..1.0);
-        let mut remedies: Vec<_> = self.remedies.iter().filter_map(|remedy| remedy.saving(measured.as_ref()?)).collect();
+        let mut remedies: Vec<_> = self
+            .remedies
+            .iter()
+            .filter_map(|remedy| remedy.saving(measured.as_ref()?))
+            .collect();
         remedies.sort_by(|a, b| b.mean_saving_us.total_cmp(&a.mean_saving_us));
         let explanation = match remedies.first().filter(|best| best.helps()) {
             Some(best) => {
-                let each = if self.measured.count() > 1 { " a handshake" } else { "" };
-                format!("Best remedy, saving {}{each} ({}): {}.", time(best.mean_saving_us), percent(best.saving_share), best.remedy.trim_end_matches('.'))
+                let each = if self.measured.count() > 1 {
+                    " a handshake"
+                } else {
+                    ""
+                };
+                format!(
+                    "Best remedy, saving {}{each} ({}): {}.",
+                    time(best.mean_saving_us),
+                    percent(best.saving_share),
+                    best.remedy.trim_end_matches('.')
+                )
             }
             None if measured.is_some() => "None of the remedies would save time.".into(),
-            None => format!("Of {}, none shows enough to predict from.", plural(self.handshakes, "handshake")),
+            None => format!(
+                "Of {}, none shows enough to predict from.",
+                plural(self.handshakes, "handshake")
+            ),
         };
         Ranking {
             schema_version: SCHEMA_VERSION,
@@ -151,13 +183,29 @@ impl Ranking {
     pub fn text(&self) -> Document {
         let mut document = Document::new(format!("Remedies for {}", source_name(&self.provenance)));
         document.answer(&self.explanation);
-        let (helpful, idle): (Vec<_>, Vec<_>) = self.remedies.iter().partition(|saving| saving.helps());
+        let (helpful, idle): (Vec<_>, Vec<_>) =
+            self.remedies.iter().partition(|saving| saving.helps());
         if let Some(measured) = self.measured.filter(|_| !helpful.is_empty()) {
-            document.heading("Remedies, each on its own").table(self.table(&helpful));
-            let rows = helpful.iter().map(|saving| (saving.remedy.clone(), saving.mean));
-            let rows: Vec<_> = [("As measured".to_owned(), measured)].into_iter().chain(rows).collect();
-            let subtitle = format!("The mean of {}. Savings do not add up.", plural(self.complete, "complete handshake"));
-            document.chart(Chart::new("remedies", "Predicted latency with each remedy", &subtitle, Stacks(&rows).times()));
+            document
+                .heading("Remedies, each on its own")
+                .table(self.table(&helpful));
+            let rows = helpful
+                .iter()
+                .map(|saving| (saving.remedy.clone(), saving.mean));
+            let rows: Vec<_> = [("As measured".to_owned(), measured)]
+                .into_iter()
+                .chain(rows)
+                .collect();
+            let subtitle = format!(
+                "The mean of {}. Savings do not add up.",
+                plural(self.complete, "complete handshake")
+            );
+            document.chart(Chart::new(
+                "remedies",
+                "Predicted latency with each remedy",
+                &subtitle,
+                Stacks(&rows).times(),
+            ));
         }
         if !idle.is_empty() {
             let labels: Vec<_> = idle.iter().map(|saving| saving.remedy.as_str()).collect();
@@ -188,7 +236,11 @@ impl Ranking {
                 percent(saving.saving_share),
                 time(saving.predicted_p50_us),
                 time(saving.predicted_p99_us),
-                format!("{} of {}", whole(saving.handshakes_helped as f64), whole(self.complete as f64)),
+                format!(
+                    "{} of {}",
+                    whole(saving.handshakes_helped as f64),
+                    whole(self.complete as f64)
+                ),
             ]);
         }
         table

@@ -25,6 +25,9 @@ impl Gates {
     pub(super) fn list(&self) -> Vec<Gate> {
         let latencies = self.max_latency.iter().copied().map(Gate::Latency);
         let findings = self.fail_on.iter().copied().map(Gate::Finding);
-        latencies.chain(self.max_extra_round_trips.map(Gate::ExtraRoundTrips)).chain(findings).collect()
+        latencies
+            .chain(self.max_extra_round_trips.map(Gate::ExtraRoundTrips))
+            .chain(findings)
+            .collect()
     }
 }

@@ -13,7 +13,9 @@ use tlsprof_reports::{Analysis, Digest, GroupBy, waterfall};
 
 use super::Verdict;
 use crate::input::Inputs;
-use crate::output::{self, Destination, OutputArgs, ReportArgs, ReportDir, ResultOptions, Results, RowFormat};
+use crate::output::{
+    self, Destination, OutputArgs, ReportArgs, ReportDir, ResultOptions, Results, RowFormat,
+};
 use crate::stored;
 
 const EXAMPLES: &str = "\
@@ -61,29 +63,59 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
         Some(number) => one_handshake(&args, number.get(), out, report)?,
         None => all_handshakes(&args, out, report, !gates.is_empty())?,
     };
-    Ok(output::verdict(gates.iter().filter_map(|gate| gate.breach(&analysis))))
+    Ok(output::verdict(
+        gates.iter().filter_map(|gate| gate.breach(&analysis)),
+    ))
 }
 
-fn all_handshakes(args: &Args, out: Destination, report: Option<ReportDir>, wants_digest: bool) -> anyhow::Result<Analysis> {
+fn all_handshakes(
+    args: &Args,
+    out: Destination,
+    report: Option<ReportDir>,
+    wants_digest: bool,
+) -> anyhow::Result<Analysis> {
     let live = args.inputs.captures.iter().any(|path| is_pipe(path));
     let analysis = Analysis::new(&args.group_by);
-    let mut results = Results::new(out, args.output.format, analysis, ResultOptions { live, report, wants_digest })?;
+    let mut results = Results::new(
+        out,
+        args.output.format,
+        analysis,
+        ResultOptions {
+            live,
+            report,
+            wants_digest,
+        },
+    )?;
     let encoder = results.encoder();
-    let provenance = stored::map(&args.inputs, |handshake| encoder.row(handshake), |row| results.push(row))?;
+    let provenance = stored::map(
+        &args.inputs,
+        |handshake| encoder.row(handshake),
+        |row| results.push(row),
+    )?;
     results.finish(&provenance)
 }
 
-fn one_handshake(args: &Args, wanted: u64, mut out: Destination, report: Option<ReportDir>) -> anyhow::Result<Analysis> {
+fn one_handshake(
+    args: &Args,
+    wanted: u64,
+    mut out: Destination,
+    report: Option<ReportDir>,
+) -> anyhow::Result<Analysis> {
     let (mut count, mut found) = (0, None);
-    let provenance = stored::map(&args.inputs, |handshake| handshake, |handshake| {
-        count += 1;
-        if count == wanted {
-            found = Some(handshake);
-        }
-        Ok(())
-    })?;
+    let provenance = stored::map(
+        &args.inputs,
+        |handshake| handshake,
+        |handshake| {
+            count += 1;
+            if count == wanted {
+                found = Some(handshake);
+            }
+            Ok(())
+        },
+    )?;
     let holds = plural(count, "handshake");
-    let handshake = found.with_context(|| format!("there is no handshake {wanted}: the input holds {holds}"))?;
+    let handshake = found
+        .with_context(|| format!("there is no handshake {wanted}: the input holds {holds}"))?;
     let document = waterfall::document(wanted, &handshake, &provenance);
     let mut analysis = Analysis::default();
     analysis.add(wanted, &handshake);
@@ -92,7 +124,12 @@ fn one_handshake(args: &Args, wanted: u64, mut out: Destination, report: Option<
         out.text(&document)?;
         out.finish()?;
     } else {
-        let mut results = Results::new(out, args.output.format, Analysis::default(), ResultOptions::default())?;
+        let mut results = Results::new(
+            out,
+            args.output.format,
+            Analysis::default(),
+            ResultOptions::default(),
+        )?;
         results.push_as(wanted, results.encoder().row(handshake))?;
         results.finish(&provenance)?;
     }
@@ -103,7 +140,11 @@ fn one_handshake(args: &Args, wanted: u64, mut out: Destination, report: Option<
 /// Whether packets may arrive slowly, so that each result is worth showing at once.
 fn is_pipe(path: &Path) -> bool {
     let is_stdin = path == Path::new("-");
-    match std::fs::metadata(if is_stdin { Path::new("/dev/stdin") } else { path }) {
+    match std::fs::metadata(if is_stdin {
+        Path::new("/dev/stdin")
+    } else {
+        path
+    }) {
         Ok(file) => !file.is_file() && !file.is_dir(),
         Err(_) => is_stdin,
     }
