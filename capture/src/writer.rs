@@ -2,6 +2,8 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
+#[cfg(unix)]
+use std::os::unix::fs::PermissionsExt;
 
 use tlsprof_dissect::{Frame, LinkType, Timestamp};
 
@@ -108,7 +110,9 @@ impl<W: Write> PcapngWriter<W> {
 /// move back, in place: that needs no right to the folder, and no room for a second copy.
 pub fn embed_key_log(mut file: &File, key_log: &[u8]) -> io::Result<()> {
     #[cfg(unix)]
-    file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    if file.metadata()?.permissions().mode() & 0o077 != 0 {
+        file.set_permissions(PermissionsExt::from_mode(0o600))?;
+    }
     let mut block = Vec::new();
     PcapngWriter { out: &mut block }.secrets(key_log)?;
 
