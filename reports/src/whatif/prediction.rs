@@ -43,13 +43,6 @@ impl Prediction {
             ..Self::default()
         }
     }
-
-    /// Adds an assumption that only some handshakes turn out to need. Repeats are dropped.
-    pub fn assume(&mut self, sentence: &str) {
-        if !self.assumptions.iter().any(|known| known == sentence) {
-            self.assumptions.push(sentence.to_owned());
-        }
-    }
 }
 
 impl Digest for Prediction {
