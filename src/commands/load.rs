@@ -1,10 +1,132 @@
 //! `tlsprof load`
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{anyhow, ensure};
+use tlsprof_dissect::Side;
+use tlsprof_workload::endpoint::{self, Client, Credentials, Settings, Tally, interface_towards};
+
 use super::Verdict;
+use super::half::{Flags, Half, RecordArgs, Totals, resolve};
+use super::interrupt::interrupt_flag;
+use super::run::progress::Progress;
+use crate::output::{self, OutputArgs};
 
+const EXAMPLES: &str = "\
+`tlsprof serve` gets a POST, which it echoes, and any other server `GET /`.
+
+Examples:
+  tlsprof load 192.0.2.10:4433 --ca root.pem --clients 5 --out client
+  tlsprof load 192.0.2.10:4433 --ca root.pem --arrival-rate 200 --duration 60s
+  tlsprof load staging.example.com --handshakes 20
+  tlsprof load mail.example.com:993 --requests 0 --handshakes 20";
+
+const DEFAULT_PORT: u16 = 443;
+/// A load gives up when its first this many connections, and one for each client, have all failed.
+const TRIES: u64 = 3;
+
+/// What to do about a failure whose reason has these words.
+const REMEDIES: [(&str, &str); 7] = [
+    ("UnknownIssuer", "Name the server's root with --ca, or skip the check with --insecure."),
+    ("BadSignature", "`serve` makes a new root each time it starts; check that --ca is the latest."),
+    ("not valid for name", "Give the certificate's name with --server-name."),
+    ("CertificateRequired", "Give a client certificate with --cert."),
+    ("HandshakeFailure", "The server may lack the key exchange; try another --kx, or none."),
+    ("refused", "Check the address, the port and --transport."),
+    ("speak HTTP", "For the handshake alone, add --requests 0."),
+];
+
+/// Be the clients of `run` on a real host, against `serve` or any TLS server
 #[derive(Debug, clap::Args)]
-pub(crate) struct Args {}
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The server; the port is 443 unless given
+    #[arg(value_name = "HOST[:PORT]")]
+    server: String,
 
-pub(crate) fn run(_args: Args) -> anyhow::Result<Verdict> {
-    anyhow::bail!("not built yet")
+    /// The name to ask for and to verify [default: HOST]
+    #[arg(long, value_name = "NAME")]
+    server_name: Option<String>,
+
+    /// Accept any certificate
+    #[arg(long, conflicts_with = "ca")]
+    insecure: bool,
+
+    #[command(flatten)]
+    record: RecordArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    flags: Flags<Args>,
+}
+
+impl Half for Args {
+    const SIDE: Side = Side::Client;
+    const DEFAULTS: &[(&str, &str, Option<&str>)] = &[
+        ("kx", "The only key exchange to offer [default: X25519MLKEM768, or else a classical one]", None),
+        ("ca", "The roots (PEM) that the server's chain must lead to [default: the system's]", None),
+        ("cert", "A client certificate chain (PEM, leaf first), for mutual TLS", None),
+        ("warm-up", "Handshakes before the measured ones", Some("0")),
+        ("seed", "Makes random arrivals repeatable [default: 1]", None),
+    ];
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
+    let settings = args.flags.settings()?;
+    let (host, address) = resolve(&args.server, DEFAULT_PORT)?;
+    let name = args.server_name.as_deref().unwrap_or(host);
+    let credentials = Credentials::for_client(&settings, name, !args.insecure)?;
+    let client = Client::new(&settings, &credentials, address)?;
+    let out = args.output.open()?;
+    let claimed = args.record.claim(args.output.force)?;
+    let folder = claimed.path();
+
+    let stop = interrupt_flag()?;
+    let warmed = client.warm_up(&endpoint::Progress::new(stop.clone()));
+    warmed.map_err(|error| anyhow!(with_remedy(error.to_string())))?;
+    let filter = format!("host {} and port {}", address.ip().to_canonical(), address.port());
+    let capture = args.record.capture(Side::Client, folder, interface_towards(address), filter)?;
+    let mut totals = Totals::default();
+    totals.store(watch(&client, &settings, &stop)?, folder)?;
+    let captured = capture.finish()?;
+
+    totals.failures().map(with_remedy).for_each(output::warn);
+    if captured {
+        let facts = [vec![("Server".to_owned(), args.server.clone())], totals.facts()].concat();
+        output::report_run(folder, facts, Some((out, args.output.format)))?;
+    } else {
+        totals.print(out, args.output.format)?;
+    }
+    ensure!(totals.completed > 0 || totals.failed == 0, "no connection to {address} succeeded");
+    Ok(Verdict::Done)
+}
+
+/// Runs the load behind a progress bar.
+fn watch(client: &Client, settings: &Settings, stop: &Arc<AtomicBool>) -> anyhow::Result<Tally> {
+    let counts = endpoint::Progress::new(stop.clone());
+    let mut bar = Progress::new(String::new(), settings, stop);
+    thread::scope(|scope| {
+        let load = scope.spawn(|| client.run(&counts));
+        while !load.is_finished() {
+            bar.show(counts.finished());
+            if counts.finished() >= TRIES.max(settings.clients as u64) && counts.completed() == 0 {
+                stop.store(true, Ordering::Relaxed);
+            }
+            thread::sleep(Duration::from_millis(50));
+        }
+        let joined = load.join();
+        Ok(joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
+    })
+}
+
+fn with_remedy(failure: String) -> String {
+    match REMEDIES.iter().find(|(words, _)| failure.contains(words)) {
+        Some((_, remedy)) => format!("{failure}. {remedy}"),
+        None => failure,
+    }
 }

@@ -9,6 +9,8 @@ mod completions;
 #[cfg(all(feature = "lab", target_os = "linux"))]
 mod flags;
 #[cfg(all(feature = "lab", target_os = "linux"))]
+mod half;
+#[cfg(all(feature = "lab", target_os = "linux"))]
 mod interrupt;
 #[cfg(all(feature = "lab", target_os = "linux"))]
 mod load;

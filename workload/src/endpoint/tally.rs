@@ -10,9 +10,6 @@ use tlsprof_dissect::Side;
 
 use super::trace::Trace;
 
-/// A peer chooses the words of some errors, so the number of different ones is bounded.
-const MAX_REASONS: usize = 32;
-
 /// One side's counts, spans and secrets.
 #[derive(Debug, Default)]
 #[non_exhaustive]
@@ -31,6 +28,9 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// A peer chooses the words of some errors, so only this many are told apart.
+    pub const MAX_REASONS: usize = 32;
+
     /// Writes a line for each connection. Both sides' lines may share a file.
     pub fn write_spans(&self, out: &mut impl Write) -> io::Result<()> {
         let mut traces = self.traces.iter();
@@ -79,7 +79,7 @@ impl Ledger {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Err(error) => {
                 let mut reason = error.to_string();
-                if tally.errors.len() >= MAX_REASONS && !tally.errors.contains_key(&reason) {
+                if tally.errors.len() >= Tally::MAX_REASONS && !tally.errors.contains_key(&reason) {
                     reason = "other reasons".to_owned();
                 }
                 tally.failed += 1;

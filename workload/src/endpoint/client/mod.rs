@@ -37,6 +37,7 @@ pub struct Client {
 pub struct Progress {
     stop: Arc<AtomicBool>,
     finished: AtomicU64,
+    completed: AtomicU64,
 }
 
 impl Client {
@@ -92,13 +93,18 @@ impl Progress {
     pub fn new(stop: Arc<AtomicBool>) -> Self {
         Self {
             stop,
-            finished: AtomicU64::new(0),
+            ..Self::default()
         }
     }
 
     /// Connections that have ended, well or not.
     pub fn finished(&self) -> u64 {
         self.finished.load(Ordering::Relaxed)
+    }
+
+    /// Connections that have ended well.
+    pub fn completed(&self) -> u64 {
+        self.completed.load(Ordering::Relaxed)
     }
 
     fn is_stopped(&self) -> bool {

@@ -1,0 +1,73 @@
+//! A half's counts, spans and keys.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use tlsprof_dissect::units::{format_count, format_micros};
+use tlsprof_reports::Document;
+use tlsprof_reports::text::plural;
+use tlsprof_workload::endpoint::Tally;
+
+use crate::commands::run::folder;
+use crate::output::{Destination, Format};
+
+/// A half's own account of its connections.
+#[derive(Debug, Default, serde::Serialize)]
+pub(crate) struct Totals {
+    pub(crate) completed: u64,
+    pub(crate) failed: u64,
+    elapsed_us: u128,
+    cpu_us: u128,
+    median_latency_us: Option<f64>,
+    #[serde(skip)]
+    errors: BTreeMap<String, u64>,
+}
+
+impl Totals {
+    /// Counts `tally`, and appends its spans and keys to those in `folder`.
+    pub(crate) fn store(&mut self, tally: Tally, folder: &Path) -> anyhow::Result<()> {
+        folder::append(&folder.join("keys.log"), 0o600, |out| tally.write_keys(out))?;
+        folder::append(&folder.join("spans.jsonl"), 0o666, |out| tally.write_spans(out))?;
+        self.completed += tally.completed;
+        self.failed += tally.failed;
+        self.elapsed_us += tally.elapsed.as_micros();
+        self.cpu_us += tally.cpu.as_micros();
+        self.median_latency_us = tally.median_latency.map(|time| time.as_nanos() as f64 / 1e3);
+        for (reason, count) in tally.errors {
+            if self.errors.len() < Tally::MAX_REASONS || self.errors.contains_key(&reason) {
+                *self.errors.entry(reason).or_default() += count;
+            }
+        }
+        Ok(())
+    }
+
+    /// Each reason for which connections failed, with their number.
+    pub(crate) fn failures(&self) -> impl Iterator<Item = String> {
+        let errors = self.errors.iter();
+        errors.map(|(reason, count)| format!("{} failed: {reason}", plural(*count, "connection")))
+    }
+
+    pub(crate) fn facts(&self) -> Vec<(String, String)> {
+        let time = |us: u128| format_micros(us as f64);
+        let facts = [
+            ("Completed", Some(format_count(self.completed))),
+            ("Failed", Some(format_count(self.failed))),
+            ("Duration", Some(time(self.elapsed_us))),
+            ("CPU time", Some(time(self.cpu_us))),
+            ("Median by the client's clock", self.median_latency_us.map(format_micros)),
+        ];
+        let known = facts.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+        known.collect()
+    }
+
+    pub(crate) fn print(&self, mut out: Destination, format: Format) -> anyhow::Result<()> {
+        match format {
+            Format::Text => out.text(Document::new("Connections").facts(self.facts()))?,
+            Format::Json => out.json(self)?,
+            Format::Jsonl => out.json_line(self)?,
+            Format::Csv => out.csv([self])?,
+        }
+        out.finish()
+    }
+}
+
