@@ -70,8 +70,9 @@ impl<H: Half> clap::FromArgMatches for Flags<H> {
 impl<H: Half> clap::Args for Flags<H> {
     fn augment_args(command: Command) -> Command {
         command.args(Self::parameters().map(|parameter| {
-            // A switch must not take the address that follows it for its value.
-            let flag = flag(parameter).require_equals(parameter.switch).help_heading("Workload");
+            // In `load --resume HOST`, the switch must not take the host for its value.
+            let is_bare = (parameter.get)(&Settings::default()).as_deref() == Some("off");
+            let flag = flag(parameter).require_equals(is_bare).help_heading("Workload");
             match Self::default_of(parameter.name) {
                 Some((help, _)) => flag.help(help),
                 None => flag,

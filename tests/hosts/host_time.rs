@@ -1,0 +1,69 @@
+//! Real runs, whose planted host time the analysis must find. How much stays unexplained depends
+//! on the machine, so `benches/hosts` measures that.
+
+use serde_json::Value;
+
+use crate::support::{Desk, number, works_in_namespaces};
+
+pub(crate) fn assert_adds_up(handshake: &Value) {
+    for side in ["client", "server"] {
+        let parts = handshake["hosts_us"][side].as_object().unwrap();
+        assert_eq!(parts.len(), 11);
+        assert!(parts.values().all(|part| number(part) >= 0.0));
+        let sum: f64 = parts.values().map(number).sum();
+        assert!((sum - number(&handshake["causes_us"][side])).abs() < 0.01, "{handshake}");
+    }
+}
+
+fn median(handshakes: &[Value], pointer: &str) -> f64 {
+    let values = handshakes.iter().map(|h| number(h.pointer(pointer).unwrap()));
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+#[test]
+fn a_planted_delay_and_a_slow_log_are_found_in_every_design() {
+    if !works_in_namespaces("true") {
+        return;
+    }
+    let planted = "--handshakes 9 --server-delay 20ms --server-log flush --log-delay 10ms";
+    for design in ["--server-model thread", "--server-model pool", "--server-model event", "--transport quic"] {
+        let handshakes = Desk::new().rows(&format!("run --sig p256_mldsa44 {planted} {design}"));
+        handshakes.iter().for_each(assert_adds_up);
+        let server = |key| median(&handshakes, &format!("/hosts_us/server/{key}"));
+        assert!((19_500.0..25_000.0).contains(&server("application")), "{design}");
+        assert!((9_500.0..15_000.0).contains(&server("logging")), "{design}");
+        for key in ["oqs", "classical", "symmetric", "certificates", "tls", "syscalls"] {
+            assert!(median(&handshakes, &format!("/hosts_us/client/{key}")) > 0.0, "{design} {key}");
+        }
+        for operation in ["keypair", "encaps", "decaps", "sign", "verify"] {
+            assert!(median(&handshakes, &format!("/oqs_us/{operation}")) > 0.0);
+        }
+    }
+}
+
+#[test]
+fn waiting_behind_other_clients_is_the_worker_queue() {
+    if !works_in_namespaces("true") {
+        return;
+    }
+    for model in ["pool", "event"] {
+        let flags = "--clients 4 --handshakes 16 --workers 1 --server-delay 40ms";
+        let handshakes = Desk::new().rows(&format!("run --server-model {model} {flags}"));
+        assert!(median(&handshakes, "/hosts_us/server/worker_queue") > 39_000.0, "{model}");
+        assert!(median(&handshakes, "/hosts_us/server/application") < 50_000.0, "{model}");
+    }
+}
+
+#[test]
+fn an_open_loop_counts_from_the_intended_start_too() {
+    if !works_in_namespaces("true") {
+        return;
+    }
+    let handshakes = Desk::new().rows("run --arrival-rate 200 --handshakes 20");
+    assert_eq!(handshakes.len(), 20);
+    for handshake in &handshakes {
+        assert!(number(&handshake["intended_latency_us"]) > number(&handshake["latency_us"]));
+    }
+}

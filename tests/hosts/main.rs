@@ -1,0 +1,9 @@
+//! `serve`, `load`, `primitives` and the split of host time, through the built program.
+
+#![cfg(all(feature = "lab", target_os = "linux"))]
+
+mod halves;
+mod host_time;
+mod openssl;
+mod primitives;
+mod support;
