@@ -30,11 +30,26 @@ const TRIES: u64 = 3;
 
 /// What to do about a failure whose reason has these words.
 const REMEDIES: [(&str, &str); 7] = [
-    ("UnknownIssuer", "Name the server's root with --ca, or skip the check with --insecure."),
-    ("BadSignature", "`serve` makes a new root each time it starts; check that --ca is the latest."),
-    ("not valid for name", "Give the certificate's name with --server-name."),
-    ("CertificateRequired", "Give a client certificate with --cert."),
-    ("HandshakeFailure", "The server may lack the key exchange; try another --kx, or none."),
+    (
+        "UnknownIssuer",
+        "Name the server's root with --ca, or skip the check with --insecure.",
+    ),
+    (
+        "BadSignature",
+        "`serve` makes a new root each time it starts; check that --ca is the latest.",
+    ),
+    (
+        "not valid for name",
+        "Give the certificate's name with --server-name.",
+    ),
+    (
+        "CertificateRequired",
+        "Give a client certificate with --cert.",
+    ),
+    (
+        "HandshakeFailure",
+        "The server may lack the key exchange; try another --kx, or none.",
+    ),
     ("refused", "Check the address, the port and --transport."),
     ("speak HTTP", "For the handshake alone, add --requests 0."),
 ];
@@ -68,11 +83,27 @@ pub(crate) struct Args {
 impl Half for Args {
     const SIDE: Side = Side::Client;
     const DEFAULTS: &[(&str, &str, Option<&str>)] = &[
-        ("kx", "The only key exchange to offer [default: X25519MLKEM768, or else a classical one]", None),
-        ("ca", "The roots (PEM) that the server's chain must lead to [default: the system's]", None),
-        ("cert", "A client certificate chain (PEM, leaf first), for mutual TLS", None),
+        (
+            "kx",
+            "The only key exchange to offer [default: X25519MLKEM768, or else a classical one]",
+            None,
+        ),
+        (
+            "ca",
+            "The roots (PEM) that the server's chain must lead to [default: the system's]",
+            None,
+        ),
+        (
+            "cert",
+            "A client certificate chain (PEM, leaf first), for mutual TLS",
+            None,
+        ),
         ("warm-up", "Handshakes before the measured ones", Some("0")),
-        ("seed", "Makes random arrivals repeatable [default: 1]", None),
+        (
+            "seed",
+            "Makes random arrivals repeatable [default: 1]",
+            None,
+        ),
     ];
 }
 
@@ -89,20 +120,33 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let stop = interrupt_flag()?;
     let warmed = client.warm_up(&endpoint::Progress::new(stop.clone()));
     warmed.map_err(|error| anyhow!(with_remedy(error.to_string())))?;
-    let filter = format!("host {} and port {}", address.ip().to_canonical(), address.port());
-    let capture = args.record.capture(Side::Client, folder, interface_towards(address), filter)?;
+    let filter = format!(
+        "host {} and port {}",
+        address.ip().to_canonical(),
+        address.port()
+    );
+    let capture = args
+        .record
+        .capture(Side::Client, folder, interface_towards(address), filter)?;
     let mut totals = Totals::default();
     totals.store(watch(&client, &settings, &stop)?, folder)?;
     let captured = capture.finish()?;
 
     totals.failures().map(with_remedy).for_each(output::warn);
     if captured {
-        let facts = [vec![("Server".to_owned(), args.server.clone())], totals.facts()].concat();
+        let facts = [
+            vec![("Server".to_owned(), args.server.clone())],
+            totals.facts(),
+        ]
+        .concat();
         output::report_run(folder, facts, Some((out, args.output.format)))?;
     } else {
         totals.print(out, args.output.format)?;
     }
-    ensure!(totals.completed > 0 || totals.failed == 0, "no connection to {address} succeeded");
+    ensure!(
+        totals.completed > 0 || totals.failed == 0,
+        "no connection to {address} succeeded"
+    );
     Ok(Verdict::Done)
 }
 

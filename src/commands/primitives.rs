@@ -96,19 +96,34 @@ fn document(rows: &[Measurement]) -> Document {
 }
 
 fn table(rows: &[Measurement]) -> Table {
-    let headers = ["Algorithm", "Operation", "Median", "p99", "Calls", "Bytes", "Memory"];
+    let headers = [
+        "Algorithm",
+        "Operation",
+        "Median",
+        "p99",
+        "Calls",
+        "Bytes",
+        "Memory",
+    ];
     let mut table = Table::new(headers).text_columns([0, 1]);
     let known = |text: Option<String>| text.unwrap_or_else(|| "-".to_owned());
     for row in rows {
         let is_first = row.operation == "keypair";
         table.row([
-            if is_first { row.algorithm.clone() } else { String::new() },
+            if is_first {
+                row.algorithm.clone()
+            } else {
+                String::new()
+            },
             row.operation.to_owned(),
             format_micros(row.median_us),
             known(row.p99_us.map(format_micros)),
             format_count(row.calls as u64),
             known(row.output_bytes.map(|bytes| format_count(bytes as u64))),
-            known(row.peak_memory_bytes.map(|bytes| format!("{} KiB", bytes >> 10))),
+            known(
+                row.peak_memory_bytes
+                    .map(|bytes| format!("{} KiB", bytes >> 10)),
+            ),
         ]);
     }
     table

@@ -58,8 +58,16 @@ pub(crate) struct Args {
 impl Half for Args {
     const SIDE: Side = Side::Server;
     const DEFAULTS: &[(&str, &str, Option<&str>)] = &[
-        ("kx", "The only key exchange to accept [default: the client's choice]", None),
-        ("ca", "With --mtls, the roots (PEM) of the clients [default: a generated one]", None),
+        (
+            "kx",
+            "The only key exchange to accept [default: the client's choice]",
+            None,
+        ),
+        (
+            "ca",
+            "With --mtls, the roots (PEM) of the clients [default: a generated one]",
+            None,
+        ),
     ];
 }
 
@@ -76,13 +84,20 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let server = Server::start(&settings, &credentials, address, &folder.join("server.log"))?;
     let address = server.address();
     let filter = format!("port {}", address.port());
-    let capture = args.record.capture(Side::Server, folder, interface_with(address.ip()), filter)?;
+    let capture =
+        args.record
+            .capture(Side::Server, folder, interface_with(address.ip()), filter)?;
     publish(&credentials, folder)?;
-    output::note(format_args!("Listening on {address}; results go to {}", folder.display()));
+    output::note(format_args!(
+        "Listening on {address}; results go to {}",
+        folder.display()
+    ));
 
     let mut totals = Totals::default();
     let (started, mut stored) = (Instant::now(), Instant::now());
-    while !interrupted.load(Ordering::Relaxed) && args.duration.is_none_or(|d| started.elapsed() < d) {
+    while !interrupted.load(Ordering::Relaxed)
+        && args.duration.is_none_or(|d| started.elapsed() < d)
+    {
         thread::sleep(Duration::from_millis(50));
         if stored.elapsed() >= STORE_EVERY {
             stored = Instant::now();
@@ -99,9 +114,14 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
 /// Writes what a client needs.
 fn publish(credentials: &Credentials, folder: &Path) -> anyhow::Result<()> {
     if let Some(client) = credentials.client_pem() {
-        folder::append(&folder.join("client.pem"), 0o600, |out| out.write_all(client.as_bytes()))?;
+        folder::append(&folder.join("client.pem"), 0o600, |out| {
+            out.write_all(client.as_bytes())
+        })?;
     }
-    folder::write(&folder.join("chain.pem"), credentials.chain_pem().as_bytes())?;
+    folder::write(
+        &folder.join("chain.pem"),
+        credentials.chain_pem().as_bytes(),
+    )?;
     match credentials.root_pem() {
         Some(root) => folder::write(&folder.join("root.pem"), root.as_bytes()),
         None => Ok(()),

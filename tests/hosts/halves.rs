@@ -14,7 +14,13 @@ fn analyze_joins_a_server_and_two_load_hosts() {
         let desk = Desk::new();
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/hosts/three_hosts.sh");
         let mut command = desk.command("unshare", "-Urnm sh");
-        printed(command.args([script, PROGRAM, "--transport", transport]).output().unwrap(), 0);
+        printed(
+            command
+                .args([script, PROGRAM, "--transport", transport])
+                .output()
+                .unwrap(),
+            0,
+        );
 
         let joins = [
             ("load1 --peer server", 10),
@@ -26,7 +32,10 @@ fn analyze_joins_a_server_and_two_load_hosts() {
             assert_eq!(handshakes.len(), count, "{inputs}");
             for handshake in &handshakes {
                 assert_eq!(handshake["transport"], transport);
-                assert_eq!(handshake["server_certificates"].as_array().unwrap().len(), 2);
+                assert_eq!(
+                    handshake["server_certificates"].as_array().unwrap().len(),
+                    2
+                );
                 assert_adds_up(handshake);
                 let server = &handshake["hosts_us"]["server"];
                 let delay = number(&server["application"]) + number(&server["run_queue"]);
@@ -42,9 +51,17 @@ fn load_verifies_the_server_unless_told_not_to() {
     let server = desk.serve("--sig p256_mldsa44");
     let refusal = |flags| desk.fails(&format!("load {} --no-capture {flags}", server.address));
     assert!(refusal("").contains("with --ca"));
-    assert!(refusal("--ca server/root.pem --server-name example.com").contains("not valid for name"));
+    assert!(
+        refusal("--ca server/root.pem --server-name example.com").contains("not valid for name")
+    );
     assert!(refusal("--ca missing.pem").contains("missing.pem"));
-    assert_eq!(desk.load(&server, "--ca server/root.pem --kx p256_mlkem512 --handshakes 4"), 4);
+    assert_eq!(
+        desk.load(
+            &server,
+            "--ca server/root.pem --kx p256_mlkem512 --handshakes 4"
+        ),
+        4
+    );
     assert_eq!(desk.load(&server, "--insecure --handshakes 1"), 1);
 
     assert_eq!(server.interrupt()["completed"], 5);
@@ -60,7 +77,10 @@ fn mutual_tls_needs_the_certificate_that_serve_wrote() {
         let flags = format!("--ca server/root.pem --requests {requests} --handshakes 2");
         let refusal = desk.fails(&format!("load {} --no-capture {flags}", server.address));
         assert!(refusal.contains("CertificateRequired"), "{refusal}");
-        assert_eq!(desk.load(&server, &format!("{flags} --cert server/client.pem")), 2);
+        assert_eq!(
+            desk.load(&server, &format!("{flags} --cert server/client.pem")),
+            2
+        );
     }
     server.interrupt();
     for secret in ["server/client.pem", "server/keys.log"] {
@@ -75,9 +95,15 @@ fn what_cannot_work_is_refused_before_it_starts() {
     let refusal = desk.fails("serve --sig mldsa44 --chain-bytes 70kB");
     assert!(refusal.contains("flight would be 73,"), "{refusal}");
     assert!(desk.fails("serve --log-delay 1ms").contains("--log-delay"));
-    assert!(desk.fails("serve --listen 127.0.0.1:0 --server-cpus 1023").contains("CPU 1023"));
+    assert!(
+        desk.fails("serve --listen 127.0.0.1:0 --server-cpus 1023")
+            .contains("CPU 1023")
+    );
 
     let server = desk.serve("");
-    assert!(desk.fails(&format!("serve --listen {}", server.address)).contains("in use"));
+    assert!(
+        desk.fails(&format!("serve --listen {}", server.address))
+            .contains("in use")
+    );
     assert!(desk.fails("serve --out server").contains("--force"));
 }

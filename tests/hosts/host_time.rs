@@ -11,12 +11,17 @@ pub(crate) fn assert_adds_up(handshake: &Value) {
         assert_eq!(parts.len(), 11);
         assert!(parts.values().all(|part| number(part) >= 0.0));
         let sum: f64 = parts.values().map(number).sum();
-        assert!((sum - number(&handshake["causes_us"][side])).abs() < 0.01, "{handshake}");
+        assert!(
+            (sum - number(&handshake["causes_us"][side])).abs() < 0.01,
+            "{handshake}"
+        );
     }
 }
 
 fn median(handshakes: &[Value], pointer: &str) -> f64 {
-    let values = handshakes.iter().map(|h| number(h.pointer(pointer).unwrap()));
+    let values = handshakes
+        .iter()
+        .map(|h| number(h.pointer(pointer).unwrap()));
     let mut values: Vec<_> = values.collect();
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
@@ -28,14 +33,32 @@ fn a_planted_delay_and_a_slow_log_are_found_in_every_design() {
         return;
     }
     let planted = "--handshakes 9 --server-delay 20ms --server-log flush --log-delay 10ms";
-    for design in ["--server-model thread", "--server-model pool", "--server-model event", "--transport quic"] {
+    for design in [
+        "--server-model thread",
+        "--server-model pool",
+        "--server-model event",
+        "--transport quic",
+    ] {
         let handshakes = Desk::new().rows(&format!("run --sig p256_mldsa44 {planted} {design}"));
         handshakes.iter().for_each(assert_adds_up);
         let server = |key| median(&handshakes, &format!("/hosts_us/server/{key}"));
-        assert!((19_500.0..25_000.0).contains(&server("application")), "{design}");
+        assert!(
+            (19_500.0..25_000.0).contains(&server("application")),
+            "{design}"
+        );
         assert!((9_500.0..15_000.0).contains(&server("logging")), "{design}");
-        for key in ["oqs", "classical", "symmetric", "certificates", "tls", "syscalls"] {
-            assert!(median(&handshakes, &format!("/hosts_us/client/{key}")) > 0.0, "{design} {key}");
+        for key in [
+            "oqs",
+            "classical",
+            "symmetric",
+            "certificates",
+            "tls",
+            "syscalls",
+        ] {
+            assert!(
+                median(&handshakes, &format!("/hosts_us/client/{key}")) > 0.0,
+                "{design} {key}"
+            );
         }
         for operation in ["keypair", "encaps", "decaps", "sign", "verify"] {
             assert!(median(&handshakes, &format!("/oqs_us/{operation}")) > 0.0);
@@ -51,8 +74,14 @@ fn waiting_behind_other_clients_is_the_worker_queue() {
     for model in ["pool", "event"] {
         let flags = "--clients 4 --handshakes 16 --workers 1 --server-delay 40ms";
         let handshakes = Desk::new().rows(&format!("run --server-model {model} {flags}"));
-        assert!(median(&handshakes, "/hosts_us/server/worker_queue") > 39_000.0, "{model}");
-        assert!(median(&handshakes, "/hosts_us/server/application") < 50_000.0, "{model}");
+        assert!(
+            median(&handshakes, "/hosts_us/server/worker_queue") > 39_000.0,
+            "{model}"
+        );
+        assert!(
+            median(&handshakes, "/hosts_us/server/application") < 50_000.0,
+            "{model}"
+        );
     }
 }
 

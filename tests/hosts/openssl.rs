@@ -12,13 +12,22 @@ struct OpenSsl {
 
 impl OpenSsl {
     fn find() -> Option<Self> {
-        let installed = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools/openssl/bin/openssl");
+        let installed =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools/openssl/bin/openssl");
         let named = std::env::var_os("TLSPROF_OPENSSL").map(PathBuf::from);
-        let program = named.into_iter().chain([installed, "openssl".into()]).find(|program| {
-            let list = Command::new(program).args(["list", "-signature-algorithms"]).output();
-            list.is_ok_and(|list| String::from_utf8_lossy(&list.stdout).contains("ML-DSA-65"))
-        });
-        available(program.is_some(), "OpenSSL 3.5 or later; `make test` installs it");
+        let program = named
+            .into_iter()
+            .chain([installed, "openssl".into()])
+            .find(|program| {
+                let list = Command::new(program)
+                    .args(["list", "-signature-algorithms"])
+                    .output();
+                list.is_ok_and(|list| String::from_utf8_lossy(&list.stdout).contains("ML-DSA-65"))
+            });
+        available(
+            program.is_some(),
+            "OpenSSL 3.5 or later; `make test` installs it",
+        );
         Some(Self {
             program: program?,
             desk: Desk::new(),
@@ -27,15 +36,24 @@ impl OpenSsl {
 
     /// All that it prints.
     fn run(&self, arguments: &str) -> String {
-        let (out, err) = printed(self.desk.command(&self.program, arguments).output().unwrap(), 0);
+        let (out, err) = printed(
+            self.desk
+                .command(&self.program, arguments)
+                .output()
+                .unwrap(),
+            0,
+        );
         out + &err
     }
 
     /// Makes `ca.pem`, and under it `leaf.pem` and `leaf.key` for 127.0.0.1.
     fn issue(&self, algorithm: &str, options: &str) {
         std::fs::write(self.desk.path("empty.cnf"), "").unwrap();
-        let request = format!("req -config empty.cnf -x509 -noenc -days 2 -newkey {algorithm} {options}");
-        self.run(&format!("{request} -subj /CN=ca -keyout ca.key -out ca.pem -addext basicConstraints=CA:TRUE"));
+        let request =
+            format!("req -config empty.cnf -x509 -noenc -days 2 -newkey {algorithm} {options}");
+        self.run(&format!(
+            "{request} -subj /CN=ca -keyout ca.key -out ca.pem -addext basicConstraints=CA:TRUE"
+        ));
         self.run(&format!(
             "{request} -subj /CN=leaf -keyout leaf.key -out leaf.pem -CA ca.pem -CAkey ca.key \
              -addext subjectAltName=IP:127.0.0.1"
@@ -43,16 +61,24 @@ impl OpenSsl {
     }
 
     fn s_server(&self, flags: &str) -> Listening {
-        let arguments = format!("s_server -accept 127.0.0.1:0 -www -cert leaf.pem -key leaf.key {flags}");
+        let arguments =
+            format!("s_server -accept 127.0.0.1:0 -www -cert leaf.pem -key leaf.key {flags}");
         let mut command = self.desk.command(&self.program, &arguments);
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let announcer = child.stdout.take().unwrap();
         Listening::announced(child, announcer)
     }
 
     fn s_client(&self, server: &Listening, flags: &str) -> String {
         let checks = "-verify_return_error -verify_ip 127.0.0.1 -x509_strict";
-        self.run(&format!("s_client -connect {} -brief {checks} {flags}", server.address))
+        self.run(&format!(
+            "s_client -connect {} -brief {checks} {flags}",
+            server.address
+        ))
     }
 }
 
@@ -67,7 +93,9 @@ const GROUPS: [&str; 6] = [
 
 #[test]
 fn our_client_completes_each_group_with_ml_dsa_65() {
-    let Some(openssl) = OpenSsl::find() else { return };
+    let Some(openssl) = OpenSsl::find() else {
+        return;
+    };
     openssl.issue("ML-DSA-65", "");
     for group in GROUPS {
         let server = openssl.s_server(&format!("-groups {group}"));
@@ -78,19 +106,26 @@ fn our_client_completes_each_group_with_ml_dsa_65() {
 
 #[test]
 fn our_server_completes_each_group_with_ml_dsa_65() {
-    let Some(openssl) = OpenSsl::find() else { return };
+    let Some(openssl) = OpenSsl::find() else {
+        return;
+    };
     let server = openssl.desk.serve("--sig mldsa65");
     for group in GROUPS {
         let report = openssl.s_client(&server, &format!("-CAfile server/root.pem -groups {group}"));
         for expected in ["Verification: OK", "Signature type: mldsa65", &group[1..]] {
-            assert!(report.to_lowercase().contains(&expected.to_lowercase()), "{report}");
+            assert!(
+                report.to_lowercase().contains(&expected.to_lowercase()),
+                "{report}"
+            );
         }
     }
 }
 
 #[test]
 fn openssl_verifies_every_standard_family_and_a_mixed_chain() {
-    let Some(openssl) = OpenSsl::find() else { return };
+    let Some(openssl) = OpenSsl::find() else {
+        return;
+    };
     let chains = [
         "--sig mldsa44 --chain-bytes 16kB",
         "--sig mldsa87 --chain-depth 1",
@@ -105,9 +140,15 @@ fn openssl_verifies_every_standard_family_and_a_mixed_chain() {
 
 #[test]
 fn the_users_own_key_is_read_in_each_of_its_encodings() {
-    let Some(openssl) = OpenSsl::find() else { return };
-    let ml_dsa = ["seed-priv", "seed-only", "priv-only"]
-        .map(|form| ("ML-DSA-65", format!("-provparam ml-dsa.output_formats={form}")));
+    let Some(openssl) = OpenSsl::find() else {
+        return;
+    };
+    let ml_dsa = ["seed-priv", "seed-only", "priv-only"].map(|form| {
+        (
+            "ML-DSA-65",
+            format!("-provparam ml-dsa.output_formats={form}"),
+        )
+    });
     let others = ["rsa:2048", "ed25519", "SLH-DSA-SHA2-128f"].map(|name| (name, String::new()));
     for (algorithm, options) in ml_dsa.into_iter().chain(others) {
         openssl.issue(algorithm, &options);
@@ -120,19 +161,31 @@ fn the_users_own_key_is_read_in_each_of_its_encodings() {
 
 #[test]
 fn load_falls_back_for_a_classical_server() {
-    let Some(openssl) = OpenSsl::find() else { return };
+    let Some(openssl) = OpenSsl::find() else {
+        return;
+    };
     openssl.issue("rsa:2048", "");
     for flags in ["-tls1_2", "-groups secp384r1"] {
         let server = openssl.s_server(flags);
-        assert_eq!(openssl.desk.load(&server, "--ca ca.pem --handshakes 3 --resume"), 3);
-        let insisting = format!("load {} --ca ca.pem --kx mlkem768 --no-capture", server.address);
+        assert_eq!(
+            openssl
+                .desk
+                .load(&server, "--ca ca.pem --handshakes 3 --resume"),
+            3
+        );
+        let insisting = format!(
+            "load {} --ca ca.pem --kx mlkem768 --no-capture",
+            server.address
+        );
         assert!(openssl.desk.fails(&insisting).contains("alert"));
     }
 }
 
 #[test]
 fn client_certificates_work_both_ways() {
-    let Some(openssl) = OpenSsl::find() else { return };
+    let Some(openssl) = OpenSsl::find() else {
+        return;
+    };
     openssl.issue("ML-DSA-44", "");
     let theirs = openssl.s_server("-Verify 2 -verify_return_error -CAfile ca.pem");
     let flags = "--ca ca.pem --cert leaf.pem --key leaf.key --handshakes 2";
@@ -140,7 +193,10 @@ fn client_certificates_work_both_ways() {
 
     let ours = openssl.desk.serve("--mtls --ca ca.pem");
     std::fs::write(openssl.desk.path("request"), "GET / HTTP/1.0\r\n\r\n").unwrap();
-    let arguments = format!("s_client -connect {} -quiet -cert leaf.pem -key leaf.key", ours.address);
+    let arguments = format!(
+        "s_client -connect {} -quiet -cert leaf.pem -key leaf.key",
+        ours.address
+    );
     let mut client = openssl.desk.command(&openssl.program, &arguments);
     client.stdin(std::fs::File::open(openssl.desk.path("request")).unwrap());
     assert!(printed(client.output().unwrap(), 0).0.contains("200 OK"));

@@ -28,7 +28,9 @@ impl Desk {
 
     pub(crate) fn command(&self, program: impl AsRef<Path>, arguments: &str) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.args(arguments.split_whitespace()).current_dir(&self.0);
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(&self.0);
         command.env_remove("SSLKEYLOGFILE").stdin(Stdio::null());
         command
     }
@@ -56,9 +58,15 @@ impl Desk {
 
     /// Starts `serve` on loopback, with its files in `server/`.
     pub(crate) fn serve(&self, flags: &str) -> Listening {
-        let arguments = format!("serve --listen 127.0.0.1:0 --out server --force --no-capture --duration 5min --format json {flags}");
+        let arguments = format!(
+            "serve --listen 127.0.0.1:0 --out server --force --no-capture --duration 5min --format json {flags}"
+        );
         let mut command = self.command(PROGRAM, &arguments);
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let announcer = child.stderr.take().unwrap();
         Listening::announced(child, announcer)
     }
@@ -78,7 +86,10 @@ impl Listening {
         let mut words = text.split([' ', ';', '\n']);
         Self {
             child,
-            address: words.find(|w| w.starts_with("127.0.0.1:")).unwrap().to_owned(),
+            address: words
+                .find(|w| w.starts_with("127.0.0.1:"))
+                .unwrap()
+                .to_owned(),
             _announcer: Box::new(reader),
         }
     }
@@ -86,7 +97,13 @@ impl Listening {
     /// Ends `serve` as Ctrl-C does, and returns its totals.
     pub(crate) fn interrupt(mut self) -> Value {
         let script = format!("kill -s INT {}", self.child.id());
-        assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &script])
+                .status()
+                .unwrap()
+                .success()
+        );
         let totals = serde_json::from_reader(self.child.stdout.take().unwrap());
         assert!(self.child.wait().unwrap().success());
         totals.unwrap()
@@ -108,16 +125,23 @@ pub(crate) fn printed(output: Output, status: i32) -> (String, String) {
 }
 
 pub(crate) fn rows(jsonl: &str) -> Vec<Value> {
-    jsonl.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    jsonl
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 pub(crate) fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap_or_else(|| panic!("{value} is not a number"))
+    value
+        .as_f64()
+        .unwrap_or_else(|| panic!("{value} is not a number"))
 }
 
 /// Whether this command succeeds inside fresh user, network and mount namespaces.
 pub(crate) fn works_in_namespaces(command: &str) -> bool {
-    let probe = Command::new("unshare").args(["-Urnm", "sh", "-c", command]).output();
+    let probe = Command::new("unshare")
+        .args(["-Urnm", "sh", "-c", command])
+        .output();
     let works = probe.is_ok_and(|output| output.status.success());
     available(works, &format!("user namespaces, and in them `{command}`"))
 }

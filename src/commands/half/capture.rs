@@ -31,7 +31,13 @@ impl RecordArgs {
     }
 
     /// Without permission it goes on with a warning, unless the user named an interface.
-    pub(crate) fn capture(&self, side: Side, folder: &Path, usual: String, filter: String) -> anyhow::Result<Capture> {
+    pub(crate) fn capture(
+        &self,
+        side: Side,
+        folder: &Path,
+        usual: String,
+        filter: String,
+    ) -> anyhow::Result<Capture> {
         if self.no_capture {
             return Ok(Capture(None));
         }
@@ -66,4 +72,3 @@ impl Capture {
         Ok(counts.is_some())
     }
 }
-

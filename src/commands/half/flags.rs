@@ -17,8 +17,16 @@ pub(crate) trait Half {
 }
 
 const SHARED_DEFAULTS: [(&str, &str, Option<&str>); 2] = [
-    ("congestion", "Congestion control, such as cubic, reno or bbr [default: the system's]", None),
-    ("timeout", "Give up on a peer that takes this long over a handshake, or is silent this long after it [default: 10s]", Some("10s")),
+    (
+        "congestion",
+        "Congestion control, such as cubic, reno or bbr [default: the system's]",
+        None,
+    ),
+    (
+        "timeout",
+        "Give up on a peer that takes this long over a handshake, or is silent this long after it [default: 10s]",
+        Some("10s"),
+    ),
 ];
 
 /// The workload's flags that apply to one half.
@@ -37,7 +45,9 @@ impl<H: Half> Flags<H> {
         }
         settings.other_groups = self.value("kx").is_none();
         settings.congestion_by_socket = self.value("congestion").is_some();
-        settings.check().map_err(|conflict| anyhow!("--{conflict}"))?;
+        settings
+            .check()
+            .map_err(|conflict| anyhow!("--{conflict}"))?;
         Ok(settings)
     }
 
@@ -52,7 +62,9 @@ impl<H: Half> Flags<H> {
 
     fn default_of(name: &str) -> Option<(&'static str, Option<&'static str>)> {
         let mut defaults = H::DEFAULTS.iter().copied().chain(SHARED_DEFAULTS);
-        defaults.find(|default| default.0 == name).map(|(_, help, value)| (help, value))
+        defaults
+            .find(|default| default.0 == name)
+            .map(|(_, help, value)| (help, value))
     }
 }
 
@@ -72,7 +84,9 @@ impl<H: Half> clap::Args for Flags<H> {
         command.args(Self::parameters().map(|parameter| {
             // In `load --resume HOST`, the switch must not take the host for its value.
             let is_bare = (parameter.get)(&Settings::default()).as_deref() == Some("off");
-            let flag = flag(parameter).require_equals(is_bare).help_heading("Workload");
+            let flag = flag(parameter)
+                .require_equals(is_bare)
+                .help_heading("Workload");
             match Self::default_of(parameter.name) {
                 Some((help, _)) => flag.help(help),
                 None => flag,
@@ -84,4 +98,3 @@ impl<H: Half> clap::Args for Flags<H> {
         Self::augment_args(command)
     }
 }
-

@@ -16,14 +16,21 @@ pub(super) use totals::Totals;
 /// kinds of address means its IPv4 one, so that both halves agree on what `localhost` is.
 pub(super) fn resolve(text: &str, default_port: u16) -> anyhow::Result<(&str, SocketAddr)> {
     let (host, port) = match text.rsplit_once(':') {
-        Some((host, port)) if !host.contains(':') || host.ends_with(']') => (host, port.parse().ok()),
+        Some((host, port)) if !host.contains(':') || host.ends_with(']') => {
+            (host, port.parse().ok())
+        }
         _ => (text, Some(default_port)),
     };
     let port = port.with_context(|| format!("{text:?} is not HOST or HOST:PORT"))?;
     let host = host.trim_matches(['[', ']']);
     let unknown = || format!("cannot resolve {host:?}");
     let addresses = (host, port).to_socket_addrs().with_context(unknown)?;
-    Ok((host, addresses.min_by_key(SocketAddr::is_ipv6).with_context(unknown)?))
+    Ok((
+        host,
+        addresses
+            .min_by_key(SocketAddr::is_ipv6)
+            .with_context(unknown)?,
+    ))
 }
 
 #[cfg(test)]
@@ -32,7 +39,11 @@ mod tests {
 
     #[test]
     fn reads_every_form_of_address() {
-        let address = |text| resolve(text, 443).map(|(_, address)| address.to_string()).ok();
+        let address = |text| {
+            resolve(text, 443)
+                .map(|(_, address)| address.to_string())
+                .ok()
+        };
         assert_eq!(address("127.0.0.1").unwrap(), "127.0.0.1:443");
         assert_eq!(address("localhost:8443").unwrap(), "127.0.0.1:8443");
         assert_eq!(address("::1").unwrap(), "[::1]:443");

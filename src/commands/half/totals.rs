@@ -27,12 +27,16 @@ impl Totals {
     /// Counts `tally`, and appends its spans and keys to those in `folder`.
     pub(crate) fn store(&mut self, tally: Tally, folder: &Path) -> anyhow::Result<()> {
         folder::append(&folder.join("keys.log"), 0o600, |out| tally.write_keys(out))?;
-        folder::append(&folder.join("spans.jsonl"), 0o666, |out| tally.write_spans(out))?;
+        folder::append(&folder.join("spans.jsonl"), 0o666, |out| {
+            tally.write_spans(out)
+        })?;
         self.completed += tally.completed;
         self.failed += tally.failed;
         self.elapsed_us += tally.elapsed.as_micros();
         self.cpu_us += tally.cpu.as_micros();
-        self.median_latency_us = tally.median_latency.map(|time| time.as_nanos() as f64 / 1e3);
+        self.median_latency_us = tally
+            .median_latency
+            .map(|time| time.as_nanos() as f64 / 1e3);
         for (reason, count) in tally.errors {
             if self.errors.len() < Tally::MAX_REASONS || self.errors.contains_key(&reason) {
                 *self.errors.entry(reason).or_default() += count;
@@ -54,9 +58,14 @@ impl Totals {
             ("Failed", Some(format_count(self.failed))),
             ("Duration", Some(time(self.elapsed_us))),
             ("CPU time", Some(time(self.cpu_us))),
-            ("Median by the client's clock", self.median_latency_us.map(format_micros)),
+            (
+                "Median by the client's clock",
+                self.median_latency_us.map(format_micros),
+            ),
         ];
-        let known = facts.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+        let known = facts
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.to_owned(), value?)));
         known.collect()
     }
 
@@ -70,4 +79,3 @@ impl Totals {
         out.finish()
     }
 }
-

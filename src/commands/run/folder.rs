@@ -14,12 +14,14 @@ use super::sweep;
 pub(super) const SCENARIO_FILE: &str = "sweep.toml";
 
 /// Everything that a run or a sweep writes into its folder, but for a sweep's own runs.
-const RESULTS: [&str; 12] = [
+const RESULTS: [&str; 14] = [
     "client.pcapng",
     "server.pcapng",
     "keys.log",
     "spans.jsonl",
     "chain.pem",
+    "root.pem",
+    "client.pem",
     "server.log",
     "run.json",
     "handshakes.jsonl",
@@ -29,14 +31,14 @@ const RESULTS: [&str; 12] = [
     SCENARIO_FILE,
 ];
 
-pub(super) struct Folder {
+pub(crate) struct Folder {
     path: PathBuf,
     created: bool,
 }
 
 impl Folder {
     /// A folder without results: the named one, or else a new one in the working directory.
-    pub(super) fn claim(named: Option<&Path>, force: bool) -> anyhow::Result<Self> {
+    pub(crate) fn claim(named: Option<&Path>, force: bool) -> anyhow::Result<Self> {
         let Some(path) = named else {
             return Self::fresh().context("cannot make a folder here; name one with --out");
         };
@@ -76,7 +78,7 @@ impl Folder {
         Ok(folder)
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
@@ -157,14 +159,14 @@ fn clear_charts(charts: &Path) -> io::Result<()> {
 }
 
 /// Writes a file that is never seen half written.
-pub(super) fn write(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     let draft = path.with_extension("partial");
     let written = fs::write(&draft, bytes).and_then(|()| fs::rename(&draft, path));
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Appends to a file, which is made with this mode if it is new.
-pub(super) fn append(
+pub(crate) fn append(
     path: &Path,
     mode: u32,
     fill: impl FnOnce(&mut io::BufWriter<File>) -> io::Result<()>,

@@ -5,10 +5,10 @@
 
 mod args;
 mod facts;
-mod folder;
+pub(super) mod folder;
 mod host;
 mod perform;
-mod progress;
+pub(super) mod progress;
 mod record;
 mod side;
 mod sweep;

@@ -10,7 +10,7 @@ use tlsprof_workload::endpoint::Settings;
 const STEPS: f64 = 1000.0;
 
 /// It is drawn on a terminal only, and cleared when it is dropped.
-pub(super) struct Progress<'a> {
+pub(crate) struct Progress<'a> {
     bar: ProgressBar,
     handshakes: Option<u64>,
     duration: Option<Duration>,
@@ -19,7 +19,7 @@ pub(super) struct Progress<'a> {
 }
 
 impl<'a> Progress<'a> {
-    pub(super) fn new(prefix: String, settings: &Settings, interrupted: &'a AtomicBool) -> Self {
+    pub(crate) fn new(prefix: String, settings: &Settings, interrupted: &'a AtomicBool) -> Self {
         let style = ProgressStyle::with_template("{prefix}[{bar:24}] {percent:>3}% {wide_msg}");
         let bar = ProgressBar::new(STEPS as u64)
             .with_style(style.expect("a valid template").progress_chars("=> "))
@@ -40,7 +40,7 @@ impl<'a> Progress<'a> {
     }
 
     /// Shows that this many handshakes have ended. The first call starts the clock.
-    pub(super) fn show(&mut self, finished: u64) {
+    pub(crate) fn show(&mut self, finished: u64) {
         let elapsed = self.started.get_or_insert_with(Instant::now).elapsed();
         let by_count = self
             .handshakes

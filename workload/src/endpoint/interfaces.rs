@@ -22,7 +22,11 @@ pub fn host_names(address: IpAddr) -> Vec<String> {
 /// The interface that has this address, or else `any`.
 pub fn interface_with(address: IpAddr) -> String {
     let owner = addresses().find(|(_, own)| *own == address);
-    let otherwise = if address.is_loopback() { LOOPBACK } else { "any" };
+    let otherwise = if address.is_loopback() {
+        LOOPBACK
+    } else {
+        "any"
+    };
     owner.map_or_else(|| otherwise.to_owned(), |(name, _)| name)
 }
 

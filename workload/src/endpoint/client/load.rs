@@ -143,7 +143,9 @@ impl<'a> Load<'a> {
         let latency = attempt.established.map(|end| end - start);
         let went_well = result.is_ok();
         self.ledger.record(trace, result.map(|()| latency));
-        self.progress.completed.fetch_add(went_well.into(), Ordering::Relaxed);
+        self.progress
+            .completed
+            .fetch_add(went_well.into(), Ordering::Relaxed);
         self.progress.finished.fetch_add(1, Ordering::Relaxed);
         went_well
     }

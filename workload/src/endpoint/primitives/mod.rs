@@ -90,8 +90,14 @@ impl Bench {
             let client = group.start()?;
             Ok((group.start_and_complete(client.pub_key())?.pub_key, client))
         };
-        let (_, decaps) = self.repeat_on("decaps", exchange, |(reply, client)| client.complete(&reply))?;
-        Ok([keypair.giving(share), encaps.giving(&server.pub_key), decaps])
+        let (_, decaps) = self.repeat_on("decaps", exchange, |(reply, client)| {
+            client.complete(&reply)
+        })?;
+        Ok([
+            keypair.giving(share),
+            encaps.giving(&server.pub_key),
+            decaps,
+        ])
     }
 
     fn signature(&self, algorithm: SignatureAlgorithm) -> Result<[Measurement; 3], Error> {
@@ -103,7 +109,9 @@ impl Bench {
         let (key, keypair) = self.repeat("keypair", || KeyPair::generate(algorithm))?;
         let public = SubjectPublicKeyInfo::from_der(&key.public).map_err(|_| unusable())?;
         let public = public.subject_public_key.raw_bytes();
-        let signer = load_key(&key.pkcs8)?.choose_scheme(&[scheme]).ok_or_else(unusable)?;
+        let signer = load_key(&key.pkcs8)?
+            .choose_scheme(&[scheme])
+            .ok_or_else(unusable)?;
         let (signature, sign) = self.repeat("sign", || signer.sign(&MESSAGE))?;
         let ((), verify) = self.repeat("verify", || {
             let verdict = verifier.verify_signature(public, &MESSAGE, &signature);
@@ -112,7 +120,11 @@ impl Bench {
         Ok([keypair.giving(public), sign.giving(&signature), verify])
     }
 
-    fn repeat<T>(&self, operation: &'static str, call: impl Fn() -> Fallible<T>) -> Fallible<(T, Measurement)> {
+    fn repeat<T>(
+        &self,
+        operation: &'static str,
+        call: impl Fn() -> Fallible<T>,
+    ) -> Fallible<(T, Measurement)> {
         self.repeat_on(operation, || Ok(()), |()| call())
     }
 
@@ -136,7 +148,8 @@ impl Bench {
             }
         };
         times.sort_unstable();
-        let percentile = |p: usize| times[(times.len() * p).div_ceil(100) - 1].as_nanos() as f64 / 1e3;
+        let percentile =
+            |p: usize| times[(times.len() * p).div_ceil(100) - 1].as_nanos() as f64 / 1e3;
         let input = prepare()?;
         let measurement = Measurement {
             kind: match self.primitive {

@@ -36,7 +36,11 @@ impl KeyPair {
             Family::Ecdsa(curve) => {
                 let key = EcdsaKeyPair::generate(hybrid::ecdsa(curve))?;
                 let public = key.public_key().as_der()?;
-Ok(Self::classical(algorithm, public.as_ref(), key.to_pkcs8v1()?.as_ref()))
+                Ok(Self::classical(
+                    algorithm,
+                    public.as_ref(),
+                    key.to_pkcs8v1()?.as_ref(),
+                ))
             }
             Family::Rsa { bits } => {
                 let size = match bits {
@@ -45,8 +49,12 @@ Ok(Self::classical(algorithm, public.as_ref(), key.to_pkcs8v1()?.as_ref()))
                     3073.. => KeySize::Rsa4096,
                 };
                 let key = rsa::KeyPair::generate(size)?;
-let public = key.public_key().as_der()?;
-Ok(Self::classical(algorithm, public.as_ref(), key.as_der()?.as_ref()))
+                let public = key.public_key().as_der()?;
+                Ok(Self::classical(
+                    algorithm,
+                    public.as_ref(),
+                    key.as_der()?.as_ref(),
+                ))
             }
             Family::Oqs(sig) => {
                 let (public, secret) = Sig::new(sig)?.keypair()?;
@@ -69,7 +77,11 @@ Ok(Self::classical(algorithm, public.as_ref(), key.as_der()?.as_ref()))
     }
 
     fn classical(algorithm: SignatureAlgorithm, public: &[u8], pkcs8: &[u8]) -> Self {
-        Self { algorithm, pkcs8: pkcs8.to_vec(), public: public.to_vec() }
+        Self {
+            algorithm,
+            pkcs8: pkcs8.to_vec(),
+            public: public.to_vec(),
+        }
     }
 
     fn post_quantum(algorithm: SignatureAlgorithm, public: &[u8], secret: &[u8]) -> Fallible<Self> {
