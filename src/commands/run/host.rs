@@ -1,6 +1,7 @@
 //! The machine and the software that a run was made on.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::{fs, thread};
 
 use serde::{Deserialize, Serialize};
@@ -50,6 +51,12 @@ pub(super) fn versions() -> BTreeMap<String, String> {
     let all = versions.into_iter().chain(libraries);
     all.map(|(name, version)| (name.to_owned(), version))
         .collect()
+}
+
+/// Without sysfs it cannot tell, and says no.
+pub(super) fn lacks_cpu(number: usize) -> bool {
+    let has = |number| Path::new(&format!("/sys/devices/system/cpu/cpu{number}")).exists();
+    has(0) && !has(number)
 }
 
 fn content(path: &str) -> Option<String> {

@@ -77,7 +77,12 @@ struct Lab<'a> {
 /// Makes a point's certificates, and finds out now what would stop it later.
 fn prepare(point: &Point) -> anyhow::Result<Credentials> {
     EnergyMeter::open(&point.setup.energy).context("--energy")?;
-    let credentials = Credentials::prepare(&point.setup.endpoints);
+    let settings = &point.setup.endpoints;
+    let mut pinned = settings.server_cpus.iter().chain(&settings.client_cpus);
+    if let Some(cpu) = pinned.find(|&&cpu| host::lacks_cpu(cpu)) {
+        bail!("this host has no CPU {cpu}; they count from 0 in server-cpus and client-cpus");
+    }
+    let credentials = Credentials::prepare(settings);
     match &point.labels[..] {
         [] => Ok(credentials?),
         _ => credentials.with_context(|| sweep::describe(point)),

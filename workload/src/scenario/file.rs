@@ -33,6 +33,9 @@ impl Scenario {
             mistakes: Mistakes::default(),
         };
         let table = DeTable::parse(text).map_err(|error| reader.syntax(&error))?;
+        if table.get_ref().is_empty() {
+            return Err(Mistake(format!("{name} is empty: it sets no key")).into());
+        }
         let scenario = reader.scenario(table.get_ref());
         reader.mistakes.or(scenario)
     }
@@ -100,7 +103,8 @@ fn read_text(path: &Path) -> io::Result<String> {
             "it is not a scenario, which is a short TOML text; `tlsprof analyze` reads captures",
         ));
     }
-    Ok(text)
+    // Text that was copied from a web page has no-break spaces.
+    Ok(text.replace('\u{A0}', " "))
 }
 
 struct Reader<'a> {

@@ -86,6 +86,7 @@ fn every_mistake_is_told_with_its_line_and_key() {
 fn broken_syntax_and_other_versions_are_refused() {
     let unquoted = parse("clients = 5\nrtt = 35ms\n").unwrap_err().to_string();
     assert!(unquoted.starts_with("s.toml, line 2: rtt:") && unquoted.ends_with("in quotes"));
+    assert!(parse("# Nothing.\n").is_err());
     let newer = parse("novelty = 1\nversion = 2\n").unwrap_err().to_string();
     assert_eq!(
         newer,
