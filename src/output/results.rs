@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 use tlsprof_dissect::{Handshake, Provenance, SCHEMA_VERSION};
 use tlsprof_reports::{Digest, export, waterfall};
 
@@ -22,6 +22,7 @@ pub(crate) struct ResultOptions {
 pub(crate) struct Results<D> {
     out: Destination,
     encoder: Encoder,
+    parquet: Option<export::ParquetRows>,
     options: ResultOptions,
     digest: D,
     rows: u64,
@@ -63,12 +64,13 @@ impl<D: Digest> Results<D> {
         options: ResultOptions,
     ) -> anyhow::Result<Self> {
         let format = format.into();
+        let mut parquet = None;
         if format == RowFormat::Parquet {
             ensure!(
                 !out.is_terminal(),
                 "Parquet is not for a terminal; add --output FILE"
             );
-            bail!("Parquet is not built yet");
+            parquet = Some(export::ParquetRows::new(D::PREDICTS)?);
         }
         let has_other_use = options.report.is_some() || options.wants_digest;
         if has_other_use {
@@ -83,6 +85,7 @@ impl<D: Digest> Results<D> {
         Ok(Self {
             out,
             encoder,
+            parquet,
             options,
             digest,
             rows: 0,
@@ -105,6 +108,9 @@ impl<D: Digest> Results<D> {
         self.out.write_all(&row.bytes?)?;
         if let Some(handshake) = &row.handshake {
             self.digest.add(number, handshake);
+            if let Some(table) = &mut self.parquet {
+                table.add(handshake, &mut self.out)?;
+            }
             if self.prints_lines() {
                 writeln!(self.out, "{}", waterfall::one_line(number, handshake))?;
             }
@@ -135,6 +141,9 @@ impl<D: Digest> Results<D> {
                 self.out.write_all(b"}\n")?;
             }
             RowFormat::Jsonl | RowFormat::Csv | RowFormat::Parquet => {}
+        }
+        if let Some(table) = self.parquet.take() {
+            table.finish(&mut self.out)?;
         }
         self.out.finish()?;
         if let Some(report) = &self.options.report {

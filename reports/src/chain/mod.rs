@@ -10,7 +10,7 @@ use tlsprof_dissect::units::format_count;
 use tlsprof_dissect::{Side, Transport};
 
 use crate::text::plural;
-use crate::{Document, Table};
+use crate::{Chart, Document, FlightBar, Table};
 pub use row::csv_rows;
 
 /// Of many chains, the costliest are shown in full, and more in the overview.
@@ -33,6 +33,11 @@ pub fn document(chains: &[Assessment], remarks: &[String]) -> Document {
     }
     for remark in remarks {
         document.note(remark);
+    }
+    let bars: Vec<_> = ranked.iter().copied().filter_map(bar).collect();
+    if !bars.is_empty() {
+        let limits = "Each limit is what leaves before the server must wait, under the conditions given with its chain.";
+        document.chart(Chart::flights_against_window(&bars, limits));
     }
     for chain in ranked.iter().take(MOST_IN_FULL) {
         detail::describe(&mut document, chain);
@@ -130,6 +135,29 @@ fn overview(ranked: &[&Assessment]) -> Table {
         table.row([format!("and {} more", format_count(more as u64))]);
     }
     table.text_columns([0])
+}
+
+fn bar(chain: &Assessment) -> Option<FlightBar> {
+    let flight = chain.flight_bytes?;
+    let limit = chain
+        .forecast()
+        .zip(chain.headroom_bytes)
+        .map(|(forecast, spare)| match forecast.extra_round_trips {
+            0 => flight + spare,
+            _ => forecast.first_round_bytes,
+        });
+    let splits = chain
+        .certificates
+        .iter()
+        .flatten()
+        .filter(|_| chain.certificate_compression.is_none());
+    let certificates: Vec<_> = splits.map(|split| split.certificate.clone()).collect();
+    Some(FlightBar::new(
+        &chain.name(),
+        &certificates,
+        flight.into(),
+        limit.map(u64::from),
+    ))
 }
 
 fn number(value: Option<u32>) -> String {

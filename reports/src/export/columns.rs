@@ -65,7 +65,7 @@ pub fn csv_row(handshake: &Handshake, predicted: bool) -> Vec<u8> {
     csv_line(columns(predicted).map(|column| column.cell(handshake).unwrap_or_default()))
 }
 
-fn columns(predicted: bool) -> impl Iterator<Item = &'static Column> {
+pub(super) fn columns(predicted: bool) -> impl Iterator<Item = &'static Column> {
     COLUMNS
         .iter()
         .chain(PREDICTED.iter().filter(move |_| predicted))

@@ -2,11 +2,13 @@
 
 mod columns;
 mod json;
+mod parquet;
 mod spreadsheet;
 mod stored;
 
 pub use columns::{csv_header, csv_row};
 pub use json::{json, json_line};
+pub use parquet::ParquetRows;
 pub use spreadsheet::csv;
 pub use stored::{StoredError, is_stored, read_stored};
 

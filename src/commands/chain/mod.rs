@@ -88,11 +88,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     if let Some(report) = report {
         report.write(&document)?;
     }
-    failures.iter().for_each(output::gate_failed);
-    Ok(match failures.is_empty() {
-        true => Verdict::Done,
-        false => Verdict::GateFailed,
-    })
+    Ok(output::verdict(&failures))
 }
 
 impl Args {
