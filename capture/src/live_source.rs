@@ -1,7 +1,5 @@
 //! An interface as a source of batches.
 
-use std::collections::VecDeque;
-use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -9,11 +7,6 @@ use std::time::{Duration, Instant};
 use crate::batch::IDLE;
 use crate::{Batch, Error, LiveCapture, LiveCounts, LiveError, Source};
 
-/// A client logs its secrets only after the server's flight has passed the capture. Frames are
-/// held back this long, so that the key log has them by then.
-const DELAY: Duration = Duration::from_millis(100);
-/// Under load the delay gives way at this many batches, 32 MiB.
-const MAX_HELD: usize = 64;
 /// Frames taken between two looks at whether the batch is full.
 const STEP: usize = 8;
 /// After the signal to stop, the kernel needs this long to hand over its last block.
@@ -25,8 +18,6 @@ pub struct LiveSource {
     stop: Arc<AtomicBool>,
     ends: Option<Instant>,
     frames_left: u64,
-    held: VecDeque<(Instant, Batch)>,
-    spare: Batch,
     counts: LiveCounts,
     failure: Option<LiveError>,
 }
@@ -44,8 +35,6 @@ impl LiveSource {
             stop,
             ends: duration.and_then(|duration| Instant::now().checked_add(duration)),
             frames_left: frames.unwrap_or(u64::MAX),
-            held: VecDeque::new(),
-            spare: Batch::default(),
             counts: LiveCounts::default(),
             failure: None,
         }
@@ -69,11 +58,8 @@ impl LiveSource {
         self.failure.is_none() && self.frames_left > 0 && self.ends.is_none_or(|ends| now < ends)
     }
 
-    /// Waits briefly for frames, and holds those that came.
-    fn receive(&mut self) -> Result<(), LiveError> {
-        let batch = &mut self.spare;
-        batch.clear();
-        batch.frames_before = self.counts.frames;
+    /// Waits briefly for frames, and takes those that came.
+    fn receive(&mut self, batch: &mut Batch) -> Result<(), LiveError> {
         self.capture.wait();
         while !batch.is_full() && self.frames_left > 0 {
             let most = self.frames_left.min(STEP as u64) as usize;
@@ -81,9 +67,6 @@ impl LiveSource {
                 0 => break,
                 count => self.frames_left -= count as u64,
             }
-        }
-        if !batch.is_empty() {
-            self.held.push_back((Instant::now(), mem::take(batch)));
         }
         self.counts = self.capture.counts()?;
         Ok(())
@@ -93,23 +76,15 @@ impl LiveSource {
 impl Source for LiveSource {
     fn fill(&mut self, batch: &mut Batch) -> Result<bool, Error> {
         batch.clear();
+        batch.frames_before = self.counts.frames;
         let called = Instant::now();
-        loop {
-            let is_capturing = self.is_capturing();
-            let waited = self.held.front().map(|(since, _)| since.elapsed());
-            if (waited >= Some(DELAY) || self.held.len() >= MAX_HELD)
-                && let Some((_, oldest)) = self.held.pop_front()
-            {
-                self.spare = mem::replace(batch, oldest);
-                return Ok(true);
+        while batch.is_empty() && called.elapsed() < IDLE {
+            if !self.is_capturing() {
+                return Ok(false);
             }
-            match waited {
-                None if !is_capturing => return Ok(false),
-                None if called.elapsed() >= IDLE => return Ok(true),
-                Some(waited) if !is_capturing => std::thread::sleep(DELAY - waited),
-                _ => self.failure = self.receive().err(),
-            }
+            self.failure = self.receive(batch).err();
         }
+        Ok(true)
     }
 
     fn warnings(&self) -> Vec<String> {

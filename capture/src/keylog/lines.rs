@@ -86,12 +86,15 @@ impl Lines {
         };
         let label = classify(label);
         let mut bytes = [0; 64];
+        // The output of SHA-256, SHA-384 or SHA-512.
+        let is_digest = matches!(secret.len(), 64 | 96 | 128);
         let bytes = match label {
-            SecretLabel::Other | SecretLabel::Master => {
-                (is_hex(secret) && secret.len() >= 64).then_some(&[][..])?
+            SecretLabel::Other | SecretLabel::Master if is_digest => &[][..],
+            // `ECH_CONFIG` has any length.
+            SecretLabel::Other if secret.len() > 64 && secret.iter().all(u8::is_ascii_hexdigit) => {
+                &[]
             }
-            // The output of SHA-256, SHA-384 or SHA-512.
-            _ if matches!(secret.len(), 64 | 96 | 128) => {
+            _ if is_digest => {
                 let bytes = &mut bytes[..secret.len() / 2];
                 decode_hex(secret, bytes)?;
                 bytes
@@ -125,22 +128,46 @@ fn classify(label: &[u8]) -> SecretLabel {
         let start = label.len().checked_sub(name.len());
         start.is_some_and(|start| label[start..].eq_ignore_ascii_case(name))
     };
-    let known = LABELS.iter().find(|(name, _)| ends_with(name));
+    let exact = LABELS.iter().find(|(name, _)| *name == label);
+    let known = exact.or_else(|| LABELS.iter().find(|(name, _)| ends_with(name)));
     known.map_or(SecretLabel::Other, |(_, label)| *label)
 }
 
-/// Without branches, which random digits would mispredict: several times faster than `hex`.
+/// Decodes a multiple of 32 digits. Fixed blocks without branches vectorize, unlike `hex`.
 fn decode_hex(digits: &[u8], bytes: &mut [u8]) -> Option<()> {
-    let value = |digit: u8| (digit & 0x0f) + 9 * (digit >> 6);
-    for (byte, pair) in bytes.iter_mut().zip(digits.chunks_exact(2)) {
-        *byte = value(pair[0]) << 4 | value(pair[1]);
+    let mut faults = [0; 32];
+    for (digits, bytes) in digits
+        .as_chunks::<32>()
+        .0
+        .iter()
+        .zip(bytes.as_chunks_mut::<16>().0)
+    {
+        let mut values = [0; 32];
+        for index in 0..32 {
+            let decimal = digits[index].wrapping_sub(b'0');
+            let letter = (digits[index] | 0x20).wrapping_sub(b'a');
+            faults[index] |= u8::from((decimal > 9) & (letter > 5));
+            values[index] = decimal.min(letter.wrapping_add(10));
+        }
+        for (byte, pair) in bytes.iter_mut().zip(values.as_chunks::<2>().0) {
+            let pair = u16::from_le_bytes(*pair);
+            *byte = (pair << 4 | pair >> 8) as u8;
+        }
     }
-    is_hex(digits).then_some(())
+    (faults == [0; 32]).then_some(())
 }
 
-/// Has no early exit, so that it vectorizes.
-fn is_hex(digits: &[u8]) -> bool {
-    digits
-        .iter()
-        .fold(true, |all, digit| all & digit.is_ascii_hexdigit())
+#[cfg(test)]
+mod tests {
+    use super::decode_hex;
+
+    #[test]
+    fn hex_agrees_with_the_standard_library_on_every_byte() {
+        for byte in 0..=255 {
+            let mut bytes = [0; 16];
+            let decoded = decode_hex(&[b'7', byte].repeat(16), &mut bytes).map(|()| bytes);
+            let expected = char::from(byte).to_digit(16);
+            assert_eq!(decoded, expected.map(|digit| [0x70 | digit as u8; 16]));
+        }
+    }
 }
