@@ -1,0 +1,254 @@
+//! The table of open connections: packets go in, observed handshakes come out.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+use std::net::{IpAddr, SocketAddr};
+
+use foldhash::HashMap;
+
+use crate::limits::{RESPONSE_IDLE, SHARD_BYTES};
+use crate::time::{Nanos, SECOND};
+use crate::tls::{ChainCache, Resources};
+use crate::{Code, Finding, Observation, Packet, Secrets, Timestamp, tcp};
+
+/// Follows the connections in a stream of packets.
+///
+/// Both directions of a connection must go to the same analyzer; [`Packet::flow_hash`] sees to
+/// that where there are several.
+#[derive(Default)]
+pub struct Analyzer {
+    flows: HashMap<FlowKey, Flow>,
+    chains: ChainCache,
+    observed: VecDeque<Observation>,
+    /// The sum of the flows' `memory`.
+    memory: usize,
+    evicted: u64,
+    swept_at: Timestamp,
+    packets_since_sweep: usize,
+}
+
+/// What a packet did to its connection.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Progress {
+    Open,
+    /// The handshake is over and the response has begun.
+    Answered,
+    Closed,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct FlowKey {
+    addresses: [u128; 2],
+    ports_and_protocol: u64,
+}
+
+struct Flow {
+    state: State,
+    first_frame: u64,
+    last_seen: Timestamp,
+    memory: usize,
+}
+
+enum State {
+    Tcp(Box<tcp::Connection>),
+    TcpResponse(Box<tcp::Response>),
+}
+
+impl Analyzer {
+    /// Takes the next packet, and the bytes of the frame that it was decoded from.
+    pub fn push(&mut self, packet: &Packet, frame: &[u8], secrets: &Secrets) {
+        self.packets_since_sweep += 1;
+        // The count keeps a capture whose times jump about from sweeping at every packet.
+        if (packet.at - self.swept_at).abs() >= SECOND && self.packets_since_sweep * 16 >= self.flows.len() {
+            self.sweep(packet.at, false, secrets);
+        }
+        let key = FlowKey::of(packet);
+        if packet.tcp.is_some_and(|tcp| tcp.syn) && self.flows.get(&key).is_some_and(|flow| flow.state.is_replaced_by(packet)) {
+            self.close(key, secrets);
+        }
+        let payload = packet.payload(frame);
+        let flow = match self.flows.entry(key) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => match State::open(packet, payload) {
+                Some(state) => entry.insert(Flow { state, first_frame: packet.frame, last_seen: packet.at, memory: 0 }),
+                None => return,
+            },
+        };
+        let mut resources = Resources { secrets, chains: &mut self.chains };
+        let progress = flow.state.push(packet, payload, &mut resources);
+        flow.last_seen = packet.at;
+        let memory = flow.state.memory();
+        self.memory = self.memory + memory - std::mem::replace(&mut flow.memory, memory);
+        match progress {
+            Progress::Open => {}
+            Progress::Answered => self.follow_response(key, secrets),
+            Progress::Closed => self.close(key, secrets),
+        }
+        if self.memory > SHARD_BYTES {
+            self.evict(secrets);
+        }
+    }
+
+    /// For live traffic: ends the connections that have been silent for long enough by `now`.
+    pub fn expire(&mut self, now: Timestamp, secrets: &Secrets) {
+        if (now - self.swept_at).abs() >= RESPONSE_IDLE / 4 {
+            self.sweep(now, true, secrets);
+        }
+    }
+
+    /// Ends every connection, as at the end of a capture.
+    pub fn finish(&mut self, secrets: &Secrets) {
+        self.close_where(|_| true, secrets);
+    }
+
+    /// The next handshake whose connection has ended.
+    pub fn poll(&mut self) -> Option<Observation> {
+        self.observed.pop_front()
+    }
+
+    /// How many unfinished connections were given up to stay within the memory limit.
+    pub fn evicted(&self) -> u64 {
+        self.evicted
+    }
+
+    fn sweep(&mut self, now: Timestamp, live: bool, secrets: &Secrets) {
+        (self.swept_at, self.packets_since_sweep) = (now, 0);
+        self.close_where(|flow| now - flow.last_seen > flow.state.patience(live), secrets);
+    }
+
+    /// In the order of their first frames, so that the output does not depend on the hash table.
+    fn close_where(&mut self, due: impl Fn(&Flow) -> bool, secrets: &Secrets) {
+        let due = self.flows.iter().filter(|(_, flow)| due(flow));
+        let mut due: Vec<_> = due.map(|(&key, flow)| (flow.first_frame, key)).collect();
+        due.sort_unstable_by_key(|&(frame, _)| frame);
+        for (_, key) in due {
+            self.close(key, secrets);
+        }
+    }
+
+    /// Frees a quarter of the limit, starting with what loses least and has been silent longest.
+    fn evict(&mut self, secrets: &Secrets) {
+        let rank = |flow: &Flow| (flow.state.worth(), flow.last_seen, flow.first_frame);
+        let mut order: Vec<_> = self.flows.iter().map(|(&key, flow)| (rank(flow), key)).collect();
+        order.sort_unstable_by_key(|&(rank, _)| rank);
+        for ((worth, ..), key) in order {
+            if self.memory <= SHARD_BYTES / 4 * 3 {
+                break;
+            }
+            let count = self.observed.len();
+            self.close(key, secrets);
+            self.evicted += u64::from(worth != Worth::Finished);
+            for Observation { handshake, .. } in self.observed.range_mut(count..) {
+                handshake.phases_us.last_byte = None;
+                if worth != Worth::Finished {
+                    let message = "Too many connections were open at once, so this one was given up.";
+                    handshake.findings.push(Finding::new(Code::LimitReached, message, vec![handshake.last_frame]));
+                }
+            }
+        }
+    }
+
+    fn take(&mut self, key: FlowKey) -> Option<Flow> {
+        let flow = self.flows.remove(&key)?;
+        self.memory -= flow.memory;
+        Some(flow)
+    }
+
+    fn follow_response(&mut self, key: FlowKey, secrets: &Secrets) {
+        let Some(flow @ Flow { state: State::Tcp(_), .. }) = self.take(key) else {
+            return;
+        };
+        let mut resources = Resources { secrets, chains: &mut self.chains };
+        if let State::Tcp(connection) = flow.state
+            && let Some(response) = connection.observe(&mut resources)
+        {
+            let state = State::TcpResponse(Box::new(response));
+            let memory = state.memory();
+            self.memory += memory;
+            self.flows.insert(key, Flow { state, memory, ..flow });
+        }
+    }
+
+    fn close(&mut self, key: FlowKey, secrets: &Secrets) {
+        let Some(flow) = self.take(key) else {
+            return;
+        };
+        let mut resources = Resources { secrets, chains: &mut self.chains };
+        match flow.state {
+            State::Tcp(connection) => self.observed.extend(connection.observe(&mut resources).map(tcp::Response::finish)),
+            State::TcpResponse(response) => self.observed.push_back(response.finish()),
+        }
+    }
+}
+
+/// What evicting a flow would lose, the least first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Worth {
+    /// Only the time of the response's last byte.
+    Finished,
+    /// Only the TCP phase, if a hello is still to come.
+    Opening,
+    Handshaking,
+}
+
+impl State {
+    fn open(packet: &Packet, payload: &[u8]) -> Option<Self> {
+        let tcp = packet.tcp.as_ref()?;
+        Some(Self::Tcp(Box::new(tcp::Connection::open(packet, tcp, payload)?)))
+    }
+
+    fn is_replaced_by(&self, packet: &Packet) -> bool {
+        match (self, &packet.tcp) {
+            (Self::Tcp(connection), Some(tcp)) => connection.is_replaced_by(packet, tcp),
+            (Self::TcpResponse(_), Some(tcp)) => tcp.ack.is_none(),
+            _ => false,
+        }
+    }
+
+    fn push(&mut self, packet: &Packet, payload: &[u8], resources: &mut Resources) -> Progress {
+        match (self, &packet.tcp) {
+            (Self::Tcp(connection), Some(tcp)) => connection.push(packet, tcp, payload, resources),
+            (Self::TcpResponse(response), Some(tcp)) => response.push(packet, tcp),
+            _ => Progress::Open,
+        }
+    }
+
+    fn patience(&self, live: bool) -> Nanos {
+        match self {
+            Self::Tcp(connection) => connection.patience(live),
+            Self::TcpResponse(response) => response.patience(),
+        }
+    }
+
+    fn worth(&self) -> Worth {
+        match self {
+            Self::Tcp(connection) if connection.is_complete() => Worth::Finished,
+            Self::Tcp(connection) if connection.has_hello() => Worth::Handshaking,
+            Self::Tcp(_) => Worth::Opening,
+            Self::TcpResponse(_) => Worth::Finished,
+        }
+    }
+
+    fn memory(&self) -> usize {
+        let own = match self {
+            Self::Tcp(connection) => connection.memory(),
+            Self::TcpResponse(response) => response.memory(),
+        };
+        own + 2 * size_of::<(FlowKey, Flow)>()
+    }
+}
+
+impl FlowKey {
+    fn of(packet: &Packet) -> Self {
+        let flat = |endpoint: &SocketAddr| match endpoint.ip() {
+            IpAddr::V4(ip) => (ip.to_ipv6_mapped().to_bits(), u64::from(endpoint.port())),
+            IpAddr::V6(ip) => (ip.to_bits(), u64::from(endpoint.port())),
+        };
+        let (a, b) = (flat(&packet.source), flat(&packet.destination));
+        let (low, high) = if a <= b { (a, b) } else { (b, a) };
+        Self {
+            addresses: [low.0, high.0],
+            ports_and_protocol: low.1 << 32 | high.1 << 16 | u64::from(packet.tcp.is_some()),
+        }
+    }
+}

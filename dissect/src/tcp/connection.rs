@@ -1,0 +1,243 @@
+//! One TCP connection, from its first segment until the response begins.
+
+use std::net::SocketAddr;
+
+use super::log::Log;
+use super::preamble;
+use crate::analyzer::Progress;
+use crate::faults::Faults;
+use crate::limits::{HANDSHAKE_IDLE, HANDSHAKE_PACKETS, PREAMBLE_BYTES, PREAMBLE_PACKETS, RESPONSE_IDLE, RESPONSE_WAIT};
+use crate::packet::{Packet, TcpHeader};
+use crate::stream::Stream;
+use crate::time::Nanos;
+use crate::tls::{self, Ending, Resources, Session};
+use crate::{PerSide, Side};
+
+/// A hole that was acknowledged this many packets ago will not be filled: the capture missed it.
+const PATIENCE: u32 = 32;
+
+pub(crate) struct Connection {
+    pub(super) ends: PerSide<SocketAddr>,
+    pub(super) log: Log,
+    pub(super) streams: PerSide<Stream>,
+    pub(super) faults: Faults,
+    /// Present once a hello is found.
+    pub(super) tls: Option<Box<Tls>>,
+    /// How much of each stream has been searched for a ClientHello.
+    searched: PerSide<usize>,
+    waited_for_hole: u32,
+    /// The log's length when the handshake was first found complete.
+    completed_at: Option<usize>,
+    pub(super) reset: Option<Side>,
+}
+
+/// The TLS part of a connection.
+#[derive(Default)]
+pub(super) struct Tls {
+    pub(super) session: Session,
+    /// Where each side's first record starts, once found.
+    pub(super) start: PerSide<Option<u32>>,
+    pub(super) preamble: Option<&'static str>,
+    /// The first offset that the capture missed, and its side.
+    pub(super) gap: Option<(Side, u32)>,
+}
+
+impl Connection {
+    /// A connection is followed from a SYN or from a hello. Other segments belong to
+    /// connections that are finished with, or were opened before the capture began.
+    pub(crate) fn open(packet: &Packet, tcp: &TcpHeader, payload: &[u8]) -> Option<Self> {
+        let head = &payload[..payload.len().min(12)];
+        let from_client = match tcp.syn {
+            true => tcp.ack.is_none(),
+            false if !matches!(head.first(), Some(22 | 0x80..=0x83)) => return None,
+            false if tls::find_client_hello(head, 0) == Some(0) => true,
+            false if matches!(head, [22, 3, 0..=4, _, _, 2, 0, _, _, 3, ..]) => false,
+            false => return None,
+        };
+        let (mut client, mut server) = (packet.source, packet.destination);
+        if !from_client {
+            std::mem::swap(&mut client, &mut server);
+        }
+        Some(Self {
+            ends: PerSide { client, server },
+            log: Log::default(),
+            streams: PerSide::from_fn(|_| Stream::starting_at(1)),
+            faults: Faults::default(),
+            tls: None,
+            searched: PerSide::default(),
+            waited_for_hole: 0,
+            completed_at: None,
+            reset: None,
+        })
+    }
+
+    fn sender(&self, packet: &Packet) -> Side {
+        if packet.source == self.ends.client { Side::Client } else { Side::Server }
+    }
+
+    /// Whether this SYN opens another connection on the same addresses and ports.
+    pub(crate) fn is_replaced_by(&self, packet: &Packet, tcp: &TcpHeader) -> bool {
+        let own = &self.log.directions[self.sender(packet)];
+        tcp.syn && tcp.ack.is_none() && (own.base != Some(tcp.seq) || own.fin.is_some())
+    }
+
+    pub(crate) fn push(&mut self, packet: &Packet, tcp: &TcpHeader, payload: &[u8], resources: &mut Resources) -> Progress {
+        let from = self.sender(packet);
+        let entry = self.log.entry(from, packet, tcp);
+        if self.log.holds_copy_of(&entry, packet.radio.is_some_and(|radio| radio.retry)) {
+            self.faults.duplicate(packet);
+            return Progress::Open;
+        }
+        self.faults.inspect(packet, payload.len());
+        self.log.add(entry, tcp.fin);
+        let records = self.record_count();
+        let length = entry.seen.data_bytes();
+        if length > 0 {
+            self.streams[from].insert(entry.seen.start.max(1), payload, length);
+            self.read(from, resources);
+        }
+        self.outwait_holes(resources);
+
+        self.reset = tcp.rst.then_some(from);
+        let directions = &self.log.directions;
+        if tcp.rst || directions.client.fin.is_some() && directions.server.fin.is_some() {
+            return Progress::Closed;
+        }
+        self.progress(self.record_count() > records)
+    }
+
+    fn record_count(&self) -> usize {
+        self.tls.as_ref().map_or(0, |tls| tls.session.record_count())
+    }
+
+    fn progress(&mut self, read_records: bool) -> Progress {
+        let packets = self.log.entries.len();
+        let Some(tls) = &self.tls else {
+            let longest = self.streams.client.memory().max(self.streams.server.memory());
+            let hopeless = packets >= PREAMBLE_PACKETS || longest > 2 * PREAMBLE_BYTES;
+            return if hopeless { Progress::Closed } else { Progress::Open };
+        };
+        if packets >= HANDSHAKE_PACKETS {
+            return Progress::Closed;
+        }
+        let heard = |from, offset| self.log.heard(from, offset);
+        if read_records && tls.session.may_be_complete() && let Some(ends) = tls.session.ending(&heard).complete() {
+            self.completed_at.get_or_insert(packets);
+            if tls.session.response_start(ends, &heard).is_some() {
+                return Progress::Answered;
+            }
+        }
+        // A long request: any tickets have passed, so the server's next data is the response.
+        match self.completed_at {
+            Some(at) if packets > at + 2 * PATIENCE as usize => Progress::Answered,
+            _ => Progress::Open,
+        }
+    }
+
+    fn read(&mut self, from: Side, resources: &mut Resources) {
+        let from = match &self.tls {
+            Some(_) => from,
+            None => match self.find_hello(from) {
+                Some(from) => from,
+                None => return,
+            },
+        };
+        let Some(tls) = &mut self.tls else {
+            return;
+        };
+        let stream = &mut self.streams[from];
+        if tls.start[from].is_none() {
+            let Some(at) = tls::find_server_reply(stream.bytes()) else {
+                return stream.consume(stream.bytes().len().saturating_sub(8));
+            };
+            stream.consume(at);
+            tls.start[from] = Some(stream.start());
+        }
+        tls.session.read(from, stream, resources);
+    }
+
+    /// Looks for the start of TLS in new data. Returns the side that the data now belongs to.
+    fn find_hello(&mut self, from: Side) -> Option<Side> {
+        let bytes = self.streams[from].bytes();
+        let resume = self.searched[from].saturating_sub(12);
+        self.searched[from] = bytes.len();
+        let Some(at) = tls::find_client_hello(bytes, resume) else {
+            let alone = from == Side::Server && self.log.directions.client.highest <= 1;
+            if !(alone && tls::find_server_reply(&bytes[..bytes.len().min(8)]) == Some(0)) {
+                return None;
+            }
+            let start = PerSide::from_fn(|_| Some(1));
+            self.tls = Some(Box::new(Tls { start, ..Tls::default() }));
+            return Some(from);
+        };
+        if from == Side::Server {
+            self.log.flip();
+            std::mem::swap(&mut self.ends.client, &mut self.ends.server);
+            std::mem::swap(&mut self.streams.client, &mut self.streams.server);
+        }
+        let sent = PerSide {
+            client: &self.streams.client.bytes()[..at],
+            server: self.streams.server.bytes(),
+        };
+        let direct = at == 0 && sent.server.is_empty();
+        let preamble = (!direct).then(|| preamble::protocol(sent));
+        self.streams.client.consume(at);
+        let start = PerSide {
+            client: Some(self.streams.client.start()),
+            server: direct.then_some(1),
+        };
+        self.log.entries.reserve(40);
+        self.tls = Some(Box::new(Tls { start, preamble, ..Tls::default() }));
+        Some(Side::Client)
+    }
+
+    fn outwait_holes(&mut self, resources: &mut Resources) {
+        let hole = |side: Side| self.log.directions[side.other()].acked > self.streams[side].end() + 1;
+        self.waited_for_hole = if Side::BOTH.into_iter().any(hole) { self.waited_for_hole + 1 } else { 0 };
+        if self.waited_for_hole >= PATIENCE {
+            self.skip_holes(resources);
+        }
+    }
+
+    /// Reads on past whatever was acknowledged and not captured.
+    pub(super) fn skip_holes(&mut self, resources: &mut Resources) {
+        for side in Side::BOTH {
+            let end = self.streams[side].end();
+            if self.streams[side].skip_holes(self.log.acknowledged(side)) {
+                self.read(side, resources);
+                if let Some(tls) = &mut self.tls {
+                    tls.gap.get_or_insert((side, end));
+                }
+            }
+        }
+    }
+
+    pub(super) fn ending(&self) -> Option<Ending> {
+        Some(self.tls.as_ref()?.session.ending(&|from, offset| self.log.heard(from, offset)))
+    }
+
+    /// How long a silence ends it. A live analysis does not keep its user waiting for a response.
+    pub(crate) fn patience(&self, live: bool) -> Nanos {
+        let failed = self.tls.as_ref().is_some_and(|tls| tls.session.has_alert());
+        match self.completed_at {
+            Some(_) if !live => RESPONSE_WAIT,
+            Some(_) => RESPONSE_IDLE,
+            None if failed => RESPONSE_IDLE,
+            None => HANDSHAKE_IDLE,
+        }
+    }
+
+    pub(crate) fn has_hello(&self) -> bool {
+        self.tls.is_some()
+    }
+
+    pub(crate) fn is_complete(&self) -> bool {
+        self.completed_at.is_some()
+    }
+
+    pub(crate) fn memory(&self) -> usize {
+        let streams = self.streams.client.memory() + self.streams.server.memory();
+        let log = self.log.entries.capacity() * size_of::<super::log::Entry>();
+        size_of::<Self>() + streams + log + self.tls.as_ref().map_or(0, |tls| tls.session.memory())
+    }
+}

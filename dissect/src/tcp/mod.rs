@@ -1,0 +1,13 @@
+//! TLS over TCP: from a connection's segments to what was observed of its handshake.
+
+mod bytes;
+mod connection;
+mod counters;
+mod log;
+mod observe;
+mod preamble;
+mod response;
+mod trace;
+
+pub(crate) use connection::Connection;
+pub(crate) use response::Response;

@@ -1,0 +1,55 @@
+//! The plain-text exchange before TLS starts in mid-stream.
+
+use super::log::Entry;
+use crate::timeline::Turn;
+use crate::{PerSide, Side};
+
+/// Names the protocol from what each side sent before its hello.
+pub(super) fn protocol(sent: PerSide<&[u8]>) -> &'static str {
+    let has = |bytes: &[u8], word: &str| bytes.windows(word.len()).any(|w| w.eq_ignore_ascii_case(word.as_bytes()));
+    match (sent.client, sent.server) {
+        (client, _) if client.starts_with(b"PROXY ") || client.starts_with(b"\r\n\r\n\0\r\nQUIT\n") => "PROXY protocol",
+        (client, _) if client.starts_with(b"CONNECT ") => "HTTP CONNECT",
+        (client, _) if client.ends_with(&[0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f]) => "PostgreSQL",
+        (_, [_, _, _, 0, 10, ..]) => "MySQL",
+        ([3, 0, _, _, _, 0xe0, ..], _) => "RDP",
+        ([4, ..], [0, ..]) | ([5, ..], [5, ..]) => "SOCKS",
+        ([0x30, ..], _) if has(sent.client, "1.3.6.1.4.1.1466.20037") => "LDAP StartTLS",
+        (client, _) if has(client, "AUTH TLS") || has(client, "AUTH SSL") => "FTP AUTH TLS",
+        (client, _) if has(client, "<starttls") => "XMPP STARTTLS",
+        (_, server) if server.starts_with(b"220") => "SMTP STARTTLS",
+        (_, server) if server.starts_with(b"* OK") => "IMAP STARTTLS",
+        (_, server) if server.starts_with(b"+OK") => "POP3 STLS",
+        (client, _) if has(client, "STARTTLS") => "STARTTLS",
+        _ => "unknown",
+    }
+}
+
+/// The turns before the ClientHello: the SYNs, then the preamble wherever its direction changes.
+pub(super) fn turns(entries: &[Entry], hello_start: PerSide<u32>) -> Vec<Turn> {
+    let mut turns: Vec<Turn> = Vec::with_capacity(6);
+    let mut highest = PerSide::<u32>::default();
+    for seen in entries.iter().map(|entry| &entry.seen) {
+        let (from, end) = (seen.from, seen.end.min(hello_start[seen.from]));
+        if from == Side::Client && seen.end > end && !seen.is_empty() && seen.start >= end {
+            break;
+        }
+        if seen.start >= end || end <= highest[from] {
+            continue;
+        }
+        let after_syn_ack = matches!(turns[..], [_, Turn { end: 1, from: last }] if last == from);
+        match turns.last_mut() {
+            // A server that speaks first does so once the client's ACK has opened the connection.
+            Some(_) if after_syn_ack => {
+                turns.extend([Turn { from: from.other(), end: highest[from.other()] }, Turn { from, end }]);
+            }
+            Some(last) if last.from == from => last.end = end,
+            _ => turns.push(Turn { from, end }),
+        }
+        highest[from] = end;
+        if from == Side::Client && seen.end > end {
+            break;
+        }
+    }
+    turns
+}

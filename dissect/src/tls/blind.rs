@@ -1,0 +1,183 @@
+//! Where the flights end when the messages that end them cannot be read.
+//!
+//! The evidence is record sizes, and how much of the other side's stream a host had
+//! acknowledged when it sent a record.
+
+use super::Session;
+use super::keys::Suite;
+use super::message::{CLIENT_HELLO, SERVER_HELLO_DONE};
+use super::record::{APPLICATION_DATA, FULL_BYTES, HANDSHAKE, Placed};
+use super::summary::Ending;
+use crate::{PerSide, Side};
+
+/// For a byte of one side's stream: the offset of the other's that its packet acknowledged.
+pub(crate) trait Heard: Fn(Side, u32) -> Option<u32> {}
+impl<F: Fn(Side, u32) -> Option<u32>> Heard for F {}
+
+const ALERT_BYTES: u32 = 2;
+const END_OF_EARLY_DATA_BYTES: u32 = 4;
+/// EncryptedExtensions alone is smaller, and a flight with a certificate in it is larger.
+const PACKED_FLIGHT_BYTES: u32 = 500;
+
+/// The start of the response to the client's first request.
+#[derive(Clone, Copy)]
+pub(crate) struct ResponseStart {
+    pub(crate) offset: u32,
+    /// Without keys, session tickets that leave with the response look like its start.
+    pub(crate) may_be_ticket: bool,
+}
+
+impl Session {
+    /// How far the handshake has come, as read or else as inferred.
+    pub(crate) fn ending(&self, heard: &impl Heard) -> Ending {
+        let mut ending = Ending {
+            finished: self.dialogue.finished,
+            server_flight: self.dialogue.ends_of(Side::Server, SERVER_HELLO_DONE).next(),
+            alert: self.alert.map(|alert| (alert.from, alert.description, alert.end)),
+        };
+        if ending.is_complete() && ending.server_flight.is_some() {
+            return ending;
+        }
+        if self.looks_like_tls13() {
+            self.infer_tls13(&mut ending, heard);
+            ending.server_flight = ending.finished.server;
+        } else {
+            self.infer_legacy(&mut ending, heard);
+        }
+        ending
+    }
+
+    /// With no readable ServerHello: below TLS 1.3, application data comes only after Finished.
+    fn looks_like_tls13(&self) -> bool {
+        let data_first = |record: &Placed| record.kind == Some(APPLICATION_DATA) && record.opaque;
+        self.dialogue.is_tls13()
+            || (self.dialogue.server_hello.is_none()
+                && self.dialogue.finished == PerSide::default()
+                && self.second_client_record().is_none_or(|r| r.kind != Some(HANDSHAKE))
+                && self.records.iter().any(data_first))
+    }
+
+    fn infer_tls13(&self, ending: &mut Ending, heard: &impl Heard) {
+        if ending.is_complete() {
+            return;
+        }
+        let first_reply = self.records_of(Side::Server).next().map(|record| record.start + 1);
+        let Some(hello_end) = self.dialogue.server_hello_end.or(first_reply) else {
+            return;
+        };
+        // Early data is what the client sent before it had heard the ServerHello.
+        let answers_hello = |record: &&Placed| heard(Side::Client, record.start) >= Some(hello_end);
+        let early = self.dialogue.offered_early_data();
+        let answer: Vec<_> = (self.records_of(Side::Client))
+            .filter(|record| record.opaque || self.dialogue.finished.client == Some(record.end))
+            .filter(answers_hello)
+            .filter(|record| !(early && self.holds(record, |_| END_OF_EARLY_DATA_BYTES)))
+            .collect();
+
+        let mut had = None;
+        match answer.first() {
+            Some(first) if first.opaque && self.holds(first, |_| ALERT_BYTES) => {
+                ending.alert.get_or_insert((Side::Client, None, first.end));
+            }
+            Some(first) => {
+                had = heard(Side::Client, first.start);
+                ending.finished.client = ending.finished.client.or(self.client_finished(&answer, heard));
+            }
+            None => {}
+        }
+        ending.finished.server = ending.finished.server.or(self.server_finished(had));
+        if let Some(alert) = self.records_of(Side::Server).find(|r| r.opaque && self.holds(r, |_| ALERT_BYTES))
+            && !ending.is_complete()
+        {
+            ending.alert.get_or_insert((Side::Server, None, alert.end));
+        }
+    }
+
+    /// A record of Finished's size ends the flight. Stacks that pack their flight end it with
+    /// the first record that is not full, which is known once the server has gone on.
+    fn client_finished(&self, answer: &[&Placed], heard: &impl Heard) -> Option<u32> {
+        if let Some(finished) = answer.iter().take(8).find(|record| self.is_finished(record)) {
+            return Some(finished.end);
+        }
+        let last = answer.iter().find(|record| record.bytes() < FULL_BYTES)?;
+        let went_on = (self.records_of(Side::Server))
+            .any(|record| heard(Side::Server, record.start) >= Some(last.end));
+        // The flight of a client without a certificate is this short, padding or not.
+        (went_on || last.bytes() < PACKED_FLIGHT_BYTES).then_some(last.end)
+    }
+
+    /// `had` is how much of the server's stream the client held when it answered.
+    fn server_finished(&self, had: Option<u32>) -> Option<u32> {
+        let flight = || {
+            (self.records_of(Side::Server))
+                .filter(|record| record.opaque && had.is_none_or(|had| record.start < had))
+        };
+        if let Some(finished) = flight().skip(1).find(|record| self.is_finished(record)) {
+            return Some(finished.end);
+        }
+        let had = had?;
+        let last = flight().find(|record| record.bytes() < FULL_BYTES);
+        let packed = last.filter(|last| last.bytes() >= PACKED_FLIGHT_BYTES);
+        let framed = flight().all(|record| record.kind.is_some());
+        Some(packed.filter(|_| framed).map_or(had, |last| last.end.min(had)))
+    }
+
+    /// Where the capture lacks record headers, each flight ends where the other side's answer
+    /// acknowledges it.
+    fn infer_legacy(&self, ending: &mut Ending, heard: &impl Heard) {
+        let Some(answer) = self.second_client_record() else {
+            ending.server_flight = ending.server_flight.or(ending.finished.server);
+            return;
+        };
+        let had = heard(Side::Client, answer.start);
+        let resumed = answer.kind != Some(HANDSHAKE);
+        let known = ending.finished.server.filter(|_| resumed);
+        ending.server_flight = ending.server_flight.or(known).or(had);
+        if ending.alert.is_some() || self.records.iter().all(|record| record.kind.is_some()) {
+            return;
+        }
+        if resumed {
+            ending.finished.server = ending.server_flight;
+            return;
+        }
+        let client_end = (ending.server_flight).and_then(|end| heard(Side::Server, end));
+        ending.finished.client = ending.finished.client.or(client_end);
+        let server_end = ending.finished.client.and_then(|end| heard(Side::Client, end));
+        let server_end = server_end.filter(|&end| Some(end) > ending.server_flight);
+        ending.finished.server = ending.finished.server.or(server_end);
+    }
+
+    /// Where the response begins, once a record shows it. `ends` are those of the two Finished.
+    pub(crate) fn response_start(&self, ends: PerSide<u32>, heard: &impl Heard) -> Option<ResponseStart> {
+        let early = self.dialogue.ends_of(Side::Client, super::message::END_OF_EARLY_DATA).count() > 0;
+        let after = || self.records_of(Side::Server).filter(|record| record.start >= ends.server);
+        let response = after().find(|record| {
+            let is_data = record.other > 0 || (record.opaque && !self.holds(record, |_| ALERT_BYTES));
+            is_data && (early || heard(Side::Server, record.start) > Some(ends.client))
+        })?;
+        Some(ResponseStart {
+            offset: response.start,
+            may_be_ticket: response.opaque && after().all(|record| record.start >= response.start),
+        })
+    }
+
+    fn second_client_record(&self) -> Option<&Placed> {
+        let hello_end = self.dialogue.ends_of(Side::Client, CLIENT_HELLO).last()?;
+        self.records_of(Side::Client).find(|record| record.start >= hello_end)
+    }
+
+    pub(super) fn records_of(&self, from: Side) -> impl Iterator<Item = &Placed> {
+        self.records.iter().filter(move |record| record.from == from)
+    }
+
+    fn is_finished(&self, record: &Placed) -> bool {
+        self.holds(record, |suite| 4 + suite.hash_bytes())
+    }
+
+    /// Whether an unpadded record is the size for this content, in the suite or in any.
+    fn holds(&self, record: &Placed, content: impl Fn(Suite) -> u32) -> bool {
+        let fits = |suite: Suite| record.bytes() == 5 + content(suite) + 1 + suite.tag_bytes();
+        record.kind.is_some()
+            && Suite::of(&self.dialogue).map_or_else(|| Suite::ALL.into_iter().any(fits), fits)
+    }
+}

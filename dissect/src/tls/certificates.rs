@@ -1,0 +1,126 @@
+//! Certificate messages, each parsed once however often it is sent.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::hello::{SIGNED_TIMESTAMPS, STATUS_REQUEST, extensions};
+use crate::limits::CHAIN_CACHE_BYTES;
+use crate::reader::Reader;
+use crate::{Certificates, Compression, compression, x509};
+
+/// How a Certificate message is laid out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Layout {
+    Tls12,
+    Tls13,
+    /// RFC 8879.
+    Compressed,
+}
+
+/// The content of a Certificate message.
+#[derive(Debug)]
+pub(super) struct Chain {
+    pub(super) certificates: Certificates,
+    pub(super) compression: Option<Compression>,
+    pub(super) staple_bytes: Option<u32>,
+    pub(super) sct_bytes: Option<u32>,
+}
+
+impl Chain {
+    fn parse(layout: Layout, body: &[u8]) -> Result<Self, String> {
+        let malformed = || "its lengths do not add up".to_owned();
+        if layout != Layout::Compressed {
+            return Self::parse_list(layout, body).ok_or_else(malformed);
+        }
+        let mut reader = Reader(body);
+        let mut fields = || Some((reader.u16()?, reader.number(3)?, reader.prefixed(3)?));
+        let (algorithm, length, packed) = fields().ok_or_else(malformed)?;
+        let plain = compression::decompress(algorithm, packed, length).map_err(|e| e.to_string())?;
+        Ok(Self {
+            compression: Some(Compression {
+                algorithm: compression::name(algorithm).into_owned(),
+                compressed_bytes: packed.len() as u32,
+                uncompressed_bytes: plain.len() as u32,
+            }),
+            ..Self::parse(Layout::Tls13, &plain)?
+        })
+    }
+
+    fn parse_list(layout: Layout, body: &[u8]) -> Option<Self> {
+        /// Far more than any path needs, and few enough that empty entries cannot fill memory.
+        const MOST_CERTIFICATES: usize = 1024;
+        let mut reader = Reader(body);
+        if layout == Layout::Tls13 {
+            reader.prefixed(1)?;
+        }
+        let mut list = Reader(reader.prefixed(3)?);
+        let (mut certificates, mut staple_bytes, mut sct_bytes) = (Vec::new(), None, None);
+        while !list.is_empty() {
+            if certificates.len() == MOST_CERTIFICATES {
+                return None;
+            }
+            certificates.push(x509::describe(list.prefixed(3)?));
+            if layout == Layout::Tls12 {
+                continue;
+            }
+            for (kind, data) in extensions(list.prefixed(2)?) {
+                match kind {
+                    STATUS_REQUEST => *staple_bytes.get_or_insert(0) += staple_length(data),
+                    SIGNED_TIMESTAMPS => *sct_bytes.get_or_insert(0) += data.len() as u32,
+                    _ => {}
+                }
+            }
+        }
+        Some(Self {
+            certificates: certificates.into(),
+            compression: None,
+            staple_bytes,
+            sct_bytes,
+        })
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        let der: usize = self.certificates.iter().map(|c| c.der.len()).sum();
+        der + size_of_val(&self.certificates[..])
+    }
+}
+
+/// The OCSP response inside a CertificateStatus structure.
+pub(super) fn staple_length(status: &[u8]) -> u32 {
+    let parsed = tls_parser::parse_tls_handshake_certificatestatus(status);
+    parsed.map_or(0, |(_, status)| status.blob.len() as u32)
+}
+
+/// Recently parsed Certificate messages.
+#[derive(Default)]
+pub(crate) struct ChainCache {
+    by_fingerprint: HashMap<u64, (Layout, Box<[u8]>, Arc<Chain>)>,
+    bytes: usize,
+}
+
+impl ChainCache {
+    pub(super) fn parse(&mut self, layout: Layout, body: &[u8]) -> Result<Arc<Chain>, String> {
+        // The leaf's serial number lies near the start; the comparison below makes it exact.
+        let sample = (body.len(), &body[..body.len().min(96)]);
+        let fingerprint = self.by_fingerprint.hasher().hash_one(sample);
+        if let Some((known_layout, known, chain)) = self.by_fingerprint.get(&fingerprint)
+            && (*known_layout, &**known) == (layout, body)
+        {
+            return Ok(chain.clone());
+        }
+        let chain = Arc::new(Chain::parse(layout, body)?);
+        let bytes = body.len() + chain.memory();
+        if self.bytes + bytes > CHAIN_CACHE_BYTES {
+            self.by_fingerprint.clear();
+            self.bytes = 0;
+        }
+        if bytes <= CHAIN_CACHE_BYTES {
+            self.bytes += bytes;
+            let entry = (layout, body.into(), chain.clone());
+            self.by_fingerprint.insert(fingerprint, entry);
+        }
+        Ok(chain)
+    }
+}

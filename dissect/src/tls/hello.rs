@@ -1,0 +1,164 @@
+//! What the two hellos and their extensions say.
+
+use tls_parser::{TlsExtension, TlsMessageHandshake};
+
+use crate::ClientRandom;
+use crate::reader::Reader;
+
+pub(super) const STATUS_REQUEST: u16 = 5;
+pub(super) const SIGNED_TIMESTAMPS: u16 = 18;
+const SERVER_NAME: u16 = 0;
+const ALPN: u16 = 16;
+const PADDING: u16 = 21;
+const DRAFT_KEY_SHARE: u16 = 40;
+const PRE_SHARED_KEY: u16 = 41;
+const EARLY_DATA: u16 = 42;
+const SUPPORTED_VERSIONS: u16 = 43;
+const KEY_SHARE: u16 = 51;
+const ENCRYPTED_HELLO: u16 = 0xfe0d;
+
+/// The start of the ServerHello random that marks a HelloRetryRequest (RFC 8446 §4.1.3).
+const RETRY_RANDOM: [u8; 8] = [0xcf, 0x21, 0xad, 0x74, 0xe5, 0x9a, 0x61, 0x11];
+
+/// A key share's group and size.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Offer {
+    pub(super) group: u16,
+    pub(super) bytes: u32,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct ClientHello {
+    pub(super) server_name: Option<String>,
+    pub(super) shares: Vec<Offer>,
+    pub(super) padding: u32,
+    pub(super) early_data: bool,
+    pub(super) encrypted_hello: bool,
+}
+
+impl ClientHello {
+    pub(super) fn parse(body: &[u8]) -> Option<Self> {
+        let (_, parsed) = tls_parser::parse_tls_handshake_client_hello(body).ok()?;
+        let mut hello = Self::default();
+        for (kind, data) in extensions(parsed.ext.unwrap_or_default()) {
+            match kind {
+                SERVER_NAME => hello.server_name = server_name(data),
+                KEY_SHARE | DRAFT_KEY_SHARE => {
+                    let mut list = Reader(Reader(data).prefixed(2).unwrap_or_default());
+                    hello.shares = std::iter::from_fn(|| offer(&mut list)).collect();
+                }
+                PADDING => hello.padding += data.len() as u32,
+                EARLY_DATA => hello.early_data = true,
+                ENCRYPTED_HELLO => hello.encrypted_hello = true,
+                _ => {}
+            }
+        }
+        Some(hello)
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct ServerHello {
+    pub(super) version: u16,
+    pub(super) cipher_suite: u16,
+    /// A HelloRetryRequest names a group, with no bytes.
+    pub(super) share: Option<Offer>,
+    pub(super) pre_shared_key: bool,
+    pub(super) alpn: Option<String>,
+    pub(super) sct_bytes: Option<u32>,
+}
+
+impl ServerHello {
+    pub(super) fn parse(body: &[u8]) -> Option<Self> {
+        let (version, cipher_suite, list) = Self::fixed_fields(body)?;
+        let mut hello = Self {
+            version,
+            cipher_suite,
+            ..Self::default()
+        };
+        for (kind, data) in extensions(list) {
+            match kind {
+                SUPPORTED_VERSIONS => hello.version = Reader(data).u16()?,
+                KEY_SHARE | DRAFT_KEY_SHARE => {
+                    let named = Reader(data).u16().map(|group| Offer { group, bytes: 0 });
+                    hello.share = offer(&mut Reader(data)).or(named);
+                }
+                PRE_SHARED_KEY => hello.pre_shared_key = true,
+                ALPN => hello.alpn = protocol(data),
+                SIGNED_TIMESTAMPS => hello.sct_bytes = Some(data.len() as u32),
+                _ => {}
+            }
+        }
+        Some(hello)
+    }
+
+    fn fixed_fields(body: &[u8]) -> Option<(u16, u16, &[u8])> {
+        match tls_parser::parse_tls_handshake_msg_server_hello(body) {
+            Ok((_, TlsMessageHandshake::ServerHello(hello))) => {
+                Some((hello.version.0, hello.cipher.0, hello.ext.unwrap_or_default()))
+            }
+            // Until draft 22 of TLS 1.3 there was no session id and no compression method.
+            _ => {
+                let mut reader = Reader(body);
+                let version = reader.u16().filter(|&v| draft(v).is_some() || v == 0x0304)?;
+                reader.take(32)?;
+                Some((version, reader.u16()?, reader.prefixed(2)?))
+            }
+        }
+    }
+}
+
+/// The random of a hello, of which only the start need have been captured.
+pub(super) fn random(body: &[u8]) -> Option<ClientRandom> {
+    Some(ClientRandom(body.get(2..34)?.try_into().ok()?))
+}
+
+pub(super) fn is_retry(body: &[u8]) -> bool {
+    body.get(2..10) == Some(&RETRY_RANDOM)
+}
+
+/// The draft of TLS 1.3 that a version stands for; 0xfb marks Facebook's.
+pub(super) fn draft(version: u16) -> Option<u8> {
+    let [family, number] = version.to_be_bytes();
+    matches!(family, 0x7f | 0xfb).then_some(number)
+}
+
+pub(super) fn is_tls13(version: u16) -> bool {
+    version == 0x0304 || draft(version).is_some()
+}
+
+/// The protocol that an EncryptedExtensions message selects.
+pub(super) fn encrypted_alpn(body: &[u8]) -> Option<String> {
+    let (_, data) = extensions(Reader(body).prefixed(2)?).find(|&(kind, _)| kind == ALPN)?;
+    protocol(data)
+}
+
+/// Each extension's type and content, so that a malformed one does not hide those after it.
+pub(super) fn extensions(mut list: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
+    std::iter::from_fn(move || match tls_parser::parse_tls_extension_unknown(list) {
+        Ok((rest, TlsExtension::Unknown(kind, data))) => {
+            list = rest;
+            Some((kind.0, data))
+        }
+        _ => None,
+    })
+}
+
+fn offer(reader: &mut Reader) -> Option<Offer> {
+    Some(Offer {
+        group: reader.u16()?,
+        bytes: reader.prefixed(2)?.len() as u32,
+    })
+}
+
+fn server_name(data: &[u8]) -> Option<String> {
+    let (_, (_, name)) = tls_parser::parse_tls_extension_sni_hostname(data.get(2..)?).ok()?;
+    Some(String::from_utf8_lossy(name).into_owned())
+}
+
+fn protocol(data: &[u8]) -> Option<String> {
+    match tls_parser::parse_tls_extension_alpn_content(data).ok()? {
+        (_, TlsExtension::ALPN(names)) => Some(String::from_utf8_lossy(names.first()?).into_owned()),
+        _ => None,
+    }
+}

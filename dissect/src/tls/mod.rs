@@ -1,0 +1,50 @@
+//! TLS: handshake messages from ordered bytes, and the record layer that carries them over TCP.
+
+mod blind;
+mod certificates;
+mod dialogue;
+mod estimate;
+mod framer;
+mod hello;
+mod keys;
+mod record;
+mod session;
+mod shares;
+mod summary;
+
+pub(crate) use blind::ResponseStart;
+pub(crate) use certificates::ChainCache;
+pub(crate) use dialogue::Dialogue;
+pub(crate) use framer::Framer;
+pub(crate) use keys::KeyStatus;
+pub(crate) use record::{find_client_hello, find_server_reply};
+pub(crate) use session::Session;
+pub(crate) use shares::KeyShares;
+pub(crate) use summary::Ending;
+
+use crate::Secrets;
+
+/// Handshake message types (RFC 8446 §4, RFC 5246 §7.4).
+pub(crate) mod message {
+    pub(crate) const CLIENT_HELLO: u8 = 1;
+    pub(crate) const SERVER_HELLO: u8 = 2;
+    pub(crate) const END_OF_EARLY_DATA: u8 = 5;
+    pub(crate) const DRAFT_HELLO_RETRY: u8 = 6;
+    pub(crate) const ENCRYPTED_EXTENSIONS: u8 = 8;
+    pub(crate) const CERTIFICATE: u8 = 11;
+    pub(crate) const SERVER_KEY_EXCHANGE: u8 = 12;
+    pub(crate) const CERTIFICATE_REQUEST: u8 = 13;
+    pub(crate) const SERVER_HELLO_DONE: u8 = 14;
+    pub(crate) const CERTIFICATE_VERIFY: u8 = 15;
+    pub(crate) const CLIENT_KEY_EXCHANGE: u8 = 16;
+    pub(crate) const FINISHED: u8 = 20;
+    pub(crate) const CERTIFICATE_STATUS: u8 = 22;
+    pub(crate) const COMPRESSED_CERTIFICATE: u8 = 25;
+    pub(crate) const HEADER_BYTES: usize = 4;
+}
+
+/// What reading a handshake draws on, beyond its own bytes.
+pub(crate) struct Resources<'a> {
+    pub(crate) secrets: &'a Secrets,
+    pub(crate) chains: &'a mut ChainCache,
+}

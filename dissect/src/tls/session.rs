@@ -1,0 +1,279 @@
+//! The record layer: one connection's two streams, read record by record.
+
+use super::dialogue::Received;
+use super::keys::{KeyStatus, Opened, RecordKey, Suite};
+use super::message::{CLIENT_HELLO, END_OF_EARLY_DATA};
+use super::record::{self, ALERT, APPLICATION_DATA, CHANGE_CIPHER_SPEC, HANDSHAKE, HEADER_BYTES, Placed};
+use super::{Dialogue, Framer, Resources};
+use crate::limits::HANDSHAKE_PACKETS;
+use crate::stream::Stream;
+use crate::{PerSide, SecretLabel, Side};
+
+/// How many records may hide in a stretch that the capture lacks.
+const HIDDEN_RECORDS: u64 = 8;
+
+/// TLS over one TCP connection.
+#[derive(Default)]
+pub(crate) struct Session {
+    pub(crate) dialogue: Dialogue,
+    pub(super) lanes: PerSide<Lane>,
+    pub(super) records: Vec<Placed>,
+    pub(super) alert: Option<Alert>,
+}
+
+/// An alert that ended the handshake.
+#[derive(Clone, Copy)]
+pub(super) struct Alert {
+    pub(super) from: Side,
+    /// None when it was encrypted.
+    pub(super) description: Option<u8>,
+    pub(super) end: u32,
+}
+
+/// The state of one direction.
+#[derive(Default)]
+pub(super) struct Lane {
+    pub(super) framer: Framer,
+    key: Option<RecordKey>,
+    pub(super) key_status: KeyStatus,
+    /// Encrypted records so far, read or not.
+    sealed: u64,
+    /// Sequence numbers that may have passed unseen.
+    skipped: u64,
+    pub(super) changed_cipher: bool,
+    /// The capture lacks a record header, so the next one has to be searched for.
+    adrift: bool,
+    /// Nothing more in this direction is of interest.
+    done: bool,
+}
+
+impl Session {
+    /// Reads the whole records that `stream` holds.
+    pub(crate) fn read(&mut self, from: Side, stream: &mut Stream, resources: &mut Resources) {
+        while let Some((kind, length)) = self.next_record(from, stream) {
+            let start = stream.start();
+            let mut placed = Placed {
+                from,
+                kind: Some(kind),
+                start,
+                end: start + length as u32,
+                overhead: HEADER_BYTES as u32,
+                padding: 0,
+                other: 0,
+                opaque: false,
+            };
+            if self.dialogue.finished[from].is_some() {
+                self.after_finished(&mut placed, stream, resources);
+            } else if kind == APPLICATION_DATA {
+                self.encrypted(&mut placed, stream, resources);
+            } else {
+                self.plain(&mut placed, stream, resources);
+            }
+            self.records.push(placed);
+            stream.consume(length);
+            if self.dialogue.finished[from] == Some(placed.end) {
+                let lane = &mut self.lanes[from];
+                (lane.framer, lane.key, lane.sealed) = (Framer::default(), None, 0);
+            }
+        }
+    }
+
+    /// The type and length of the record at the head of the stream, once all of it is there.
+    fn next_record(&mut self, from: Side, stream: &mut Stream) -> Option<(u8, usize)> {
+        let wanted = from == Side::Server || self.dialogue.finished.client.is_none();
+        if !wanted || self.lanes[from].done || self.records.len() >= HANDSHAKE_PACKETS {
+            stream.consume(stream.bytes().len());
+            return None;
+        }
+        if stream.bytes().len() < HEADER_BYTES {
+            return None;
+        }
+        if self.lanes[from].adrift || !stream.is_known(0..HEADER_BYTES) {
+            self.skip_to_header(from, stream)?;
+        }
+        let (kind, length) = match record::header(stream.bytes()) {
+            Some(header) => header,
+            None if self.records.is_empty() => (HANDSHAKE, record::sslv2_hello(stream.bytes())?),
+            None => {
+                let reason = "it sent bytes that are no TLS record".to_owned();
+                self.dialogue.note_malformed(from, stream.start() + 1, reason);
+                self.lanes[from].done = true;
+                return None;
+            }
+        };
+        stream.expect(length);
+        (stream.bytes().len() >= length).then_some((kind, length))
+    }
+
+    fn skip_to_header(&mut self, from: Side, stream: &mut Stream) -> Option<()> {
+        let found = record::find_next(stream);
+        // A header may straddle the end of what has come.
+        let count = found.unwrap_or(stream.bytes().len() - (HEADER_BYTES - 1));
+        let lane = &mut self.lanes[from];
+        let (start, end) = (stream.start(), stream.start() + count as u32);
+        match self.records.iter_mut().rfind(|record| record.from == from) {
+            Some(last) if last.kind.is_none() => last.end = end,
+            _ => self.records.push(Placed {
+                from,
+                kind: None,
+                start,
+                end,
+                overhead: 0,
+                padding: 0,
+                other: 0,
+                opaque: true,
+            }),
+        }
+        lane.framer.lose_place();
+        (lane.adrift, lane.skipped) = (found.is_none(), HIDDEN_RECORDS);
+        stream.consume(count);
+        found.map(drop)
+    }
+
+    fn plain(&mut self, placed: &mut Placed, stream: &Stream, resources: &mut Resources) {
+        let (from, length) = (placed.from, placed.bytes() as usize);
+        let record = &stream.bytes()[..length];
+        if record[0] >= 0x80 {
+            return self.sslv2_hello(placed, resources);
+        }
+        let content = &record[HEADER_BYTES..];
+        // TLS 1.3 sends ChangeCipherSpec only for show.
+        let lane = &mut self.lanes[from];
+        let sealed = lane.changed_cipher && !self.dialogue.is_tls13();
+        if placed.kind == Some(HANDSHAKE) && !sealed {
+            let unknown = stream.unknown(HEADER_BYTES..length);
+            let unknown = unknown.map(|range| range.start - HEADER_BYTES..range.end - HEADER_BYTES);
+            lane.framer.extend(content, unknown);
+            return lane.framer.drain(from, placed.end, &mut self.dialogue, resources.chains);
+        }
+        placed.other = content.len() as u32;
+        match placed.kind {
+            Some(HANDSHAKE) => self.dialogue.finished[from] = Some(placed.end),
+            Some(CHANGE_CIPHER_SPEC) => lane.changed_cipher = true,
+            Some(ALERT) if sealed || !stream.is_known(0..length) => self.note_alert(placed, &[]),
+            Some(ALERT) => self.note_alert(placed, content),
+            _ => {}
+        }
+    }
+
+    /// Lists it as a ClientHello of the same size, with no content to read.
+    fn sslv2_hello(&mut self, placed: &mut Placed, resources: &mut Resources) {
+        (placed.overhead, placed.other) = (2, placed.bytes() - 2);
+        let hello = Received {
+            kind: CLIENT_HELLO,
+            length: placed.other as usize - super::message::HEADER_BYTES,
+            body: &[],
+            end: placed.end,
+        };
+        self.dialogue.receive(placed.from, hello, resources.chains);
+    }
+
+    fn note_alert(&mut self, placed: &Placed, content: &[u8]) {
+        const WARNING: u8 = 1;
+        const CLOSE_NOTIFY: u8 = 0;
+        let description = match *content {
+            [WARNING, description] if description != CLOSE_NOTIFY => return,
+            [_, description] => Some(description),
+            _ => None,
+        };
+        let (from, end) = (placed.from, placed.end);
+        self.alert.get_or_insert(Alert { from, description, end });
+    }
+
+    fn encrypted(&mut self, placed: &mut Placed, stream: &Stream, resources: &mut Resources) {
+        let from = placed.from;
+        if let Some(suite) = Suite::of(&self.dialogue) {
+            placed.overhead = placed.bytes().min(placed.overhead + 1 + suite.tag_bytes());
+        }
+        let opened = self.open(placed, stream, resources);
+        let lane = &mut self.lanes[from];
+        lane.sealed += 1;
+        let Some(Opened { content_type, length, padding }) = opened else {
+            placed.opaque = true;
+            return;
+        };
+        placed.padding = padding;
+        if content_type == HANDSHAKE {
+            return lane.framer.drain(from, placed.end, &mut self.dialogue, resources.chains);
+        }
+        placed.other = length as u32;
+        let content = lane.framer.pending.split_off(lane.framer.pending.len() - length);
+        if content_type == ALERT {
+            self.note_alert(placed, &content);
+        }
+    }
+
+    /// Decrypts a record of the handshake onto the end of its lane's pending bytes.
+    fn open(&mut self, placed: &Placed, stream: &Stream, resources: &Resources) -> Option<Opened> {
+        let (from, length) = (placed.from, placed.bytes() as usize);
+        let (dialogue, secrets) = (&self.dialogue, resources.secrets);
+        let lane = &mut self.lanes[from];
+        if dialogue.server_hello_end.is_none() || !dialogue.is_tls13() {
+            return None;
+        }
+        if !stream.is_known(0..length) {
+            lane.skipped = HIDDEN_RECORDS;
+            lane.framer.lose_place();
+            return None;
+        }
+        let (record, out) = (&stream.bytes()[..length], &mut lane.framer.pending);
+        let early = from == Side::Client
+            && dialogue.offered_early_data()
+            && dialogue.ends_of(from, END_OF_EARLY_DATA).next().is_none();
+        if early && let Some(mut key) = RecordKey::new(dialogue, SecretLabel::ClientEarly, secrets) {
+            key.sequence = lane.sealed;
+            if let Some(opened) = key.open(record, 0, out) {
+                return Some(opened);
+            }
+        }
+        if lane.key.is_none() {
+            lane.key = RecordKey::new(dialogue, KeyStatus::handshake_label(from), secrets);
+        }
+        let Some(key) = &mut lane.key else {
+            lane.key_status = KeyStatus::of_missing(dialogue, secrets);
+            return None;
+        };
+        let opened = key.open(record, lane.skipped, out);
+        match opened {
+            Some(_) => (lane.skipped, lane.key_status) = (0, KeyStatus::Fine),
+            None if key.sequence == 0 && lane.skipped == 0 => lane.key_status = KeyStatus::Wrong,
+            None => {
+                lane.skipped = HIDDEN_RECORDS;
+                lane.framer.lose_place();
+            }
+        }
+        opened
+    }
+
+    /// Marks the server's application data as `other`, and leaves tickets and alerts unmarked.
+    fn after_finished(&mut self, placed: &mut Placed, stream: &Stream, resources: &Resources) {
+        if placed.kind != Some(APPLICATION_DATA) {
+            return;
+        }
+        if !self.dialogue.is_tls13() {
+            placed.other = placed.bytes();
+            return;
+        }
+        let lane = &mut self.lanes[placed.from];
+        if lane.key.is_none() {
+            lane.key = RecordKey::new(&self.dialogue, SecretLabel::ServerTraffic, resources.secrets);
+        }
+        let record = &stream.bytes()[..placed.bytes() as usize];
+        let opened = (lane.key.as_mut()).and_then(|key| key.open(record, 0, &mut lane.framer.pending));
+        lane.framer.pending.clear();
+        match opened {
+            Some(opened) if opened.content_type == APPLICATION_DATA => placed.other = placed.bytes(),
+            Some(_) => {}
+            None => placed.opaque = true,
+        }
+    }
+
+    pub(crate) fn record_count(&self) -> usize {
+        self.records.len()
+    }
+
+    pub(crate) fn memory(&self) -> usize {
+        let framers = self.lanes.client.framer.memory() + self.lanes.server.framer.memory();
+        size_of::<Self>() + framers + size_of_val(&self.records[..]) + self.dialogue.memory()
+    }
+}
