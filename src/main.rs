@@ -11,6 +11,10 @@ use clap::Parser;
 
 use commands::{Cli, Verdict};
 
+/// Rows are allocated on the workers and freed on the writer, which the system allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     match Cli::parse().run() {
         Ok(Verdict::Done) => ExitCode::SUCCESS,

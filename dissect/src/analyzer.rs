@@ -59,22 +59,37 @@ impl Analyzer {
     pub fn push(&mut self, packet: &Packet, frame: &[u8], secrets: &Secrets) {
         self.packets_since_sweep += 1;
         // The count keeps a capture whose times jump about from sweeping at every packet.
-        if (packet.at - self.swept_at).abs() >= SECOND && self.packets_since_sweep * 16 >= self.flows.len() {
+        if (packet.at - self.swept_at).abs() >= SECOND
+            && self.packets_since_sweep * 16 >= self.flows.len()
+        {
             self.sweep(packet.at, false, secrets);
         }
         let key = FlowKey::of(packet);
-        if packet.tcp.is_some_and(|tcp| tcp.syn) && self.flows.get(&key).is_some_and(|flow| flow.state.is_replaced_by(packet)) {
+        if packet.tcp.is_some_and(|tcp| tcp.syn)
+            && self
+                .flows
+                .get(&key)
+                .is_some_and(|flow| flow.state.is_replaced_by(packet))
+        {
             self.close(key, secrets);
         }
         let payload = packet.payload(frame);
         let flow = match self.flows.entry(key) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => match State::open(packet, payload) {
-                Some(state) => entry.insert(Flow { state, first_frame: packet.frame, last_seen: packet.at, memory: 0 }),
+                Some(state) => entry.insert(Flow {
+                    state,
+                    first_frame: packet.frame,
+                    last_seen: packet.at,
+                    memory: 0,
+                }),
                 None => return,
             },
         };
-        let mut resources = Resources { secrets, chains: &mut self.chains };
+        let mut resources = Resources {
+            secrets,
+            chains: &mut self.chains,
+        };
         let progress = flow.state.push(packet, payload, &mut resources);
         flow.last_seen = packet.at;
         let memory = flow.state.memory();
@@ -113,7 +128,10 @@ impl Analyzer {
 
     fn sweep(&mut self, now: Timestamp, live: bool, secrets: &Secrets) {
         (self.swept_at, self.packets_since_sweep) = (now, 0);
-        self.close_where(|flow| now - flow.last_seen > flow.state.patience(live), secrets);
+        self.close_where(
+            |flow| now - flow.last_seen > flow.state.patience(live),
+            secrets,
+        );
     }
 
     /// In the order of their first frames, so that the output does not depend on the hash table.
@@ -129,7 +147,11 @@ impl Analyzer {
     /// Frees a quarter of the limit, starting with what loses least and has been silent longest.
     fn evict(&mut self, secrets: &Secrets) {
         let rank = |flow: &Flow| (flow.state.worth(), flow.last_seen, flow.first_frame);
-        let mut order: Vec<_> = self.flows.iter().map(|(&key, flow)| (rank(flow), key)).collect();
+        let mut order: Vec<_> = self
+            .flows
+            .iter()
+            .map(|(&key, flow)| (rank(flow), key))
+            .collect();
         order.sort_unstable_by_key(|&(rank, _)| rank);
         for ((worth, ..), key) in order {
             if self.memory <= SHARD_BYTES / 4 * 3 {
@@ -141,8 +163,13 @@ impl Analyzer {
             for Observation { handshake, .. } in self.observed.range_mut(count..) {
                 handshake.phases_us.last_byte = None;
                 if worth != Worth::Finished {
-                    let message = "Too many connections were open at once, so this one was given up.";
-                    handshake.findings.push(Finding::new(Code::LimitReached, message, vec![handshake.last_frame]));
+                    let message =
+                        "Too many connections were open at once, so this one was given up.";
+                    handshake.findings.push(Finding::new(
+                        Code::LimitReached,
+                        message,
+                        vec![handshake.last_frame],
+                    ));
                 }
             }
         }
@@ -155,17 +182,33 @@ impl Analyzer {
     }
 
     fn follow_response(&mut self, key: FlowKey, secrets: &Secrets) {
-        let Some(flow @ Flow { state: State::Tcp(_), .. }) = self.take(key) else {
+        let Some(
+            flow @ Flow {
+                state: State::Tcp(_),
+                ..
+            },
+        ) = self.take(key)
+        else {
             return;
         };
-        let mut resources = Resources { secrets, chains: &mut self.chains };
+        let mut resources = Resources {
+            secrets,
+            chains: &mut self.chains,
+        };
         if let State::Tcp(connection) = flow.state
             && let Some(response) = connection.observe(&mut resources)
         {
             let state = State::TcpResponse(Box::new(response));
             let memory = state.memory();
             self.memory += memory;
-            self.flows.insert(key, Flow { state, memory, ..flow });
+            self.flows.insert(
+                key,
+                Flow {
+                    state,
+                    memory,
+                    ..flow
+                },
+            );
         }
     }
 
@@ -173,9 +216,16 @@ impl Analyzer {
         let Some(flow) = self.take(key) else {
             return;
         };
-        let mut resources = Resources { secrets, chains: &mut self.chains };
+        let mut resources = Resources {
+            secrets,
+            chains: &mut self.chains,
+        };
         match flow.state {
-            State::Tcp(connection) => self.observed.extend(connection.observe(&mut resources).map(tcp::Response::finish)),
+            State::Tcp(connection) => self.observed.extend(
+                connection
+                    .observe(&mut resources)
+                    .map(tcp::Response::finish),
+            ),
             State::TcpResponse(response) => self.observed.push_back(response.finish()),
         }
     }
@@ -194,7 +244,9 @@ enum Worth {
 impl State {
     fn open(packet: &Packet, payload: &[u8]) -> Option<Self> {
         let tcp = packet.tcp.as_ref()?;
-        Some(Self::Tcp(Box::new(tcp::Connection::open(packet, tcp, payload)?)))
+        Some(Self::Tcp(Box::new(tcp::Connection::open(
+            packet, tcp, payload,
+        )?)))
     }
 
     fn is_replaced_by(&self, packet: &Packet) -> bool {

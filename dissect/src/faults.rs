@@ -21,7 +21,12 @@ impl Tally {
 
     /// A finding, if it happened by the time of `last_frame`. `what` follows "N packets".
     pub(crate) fn finding(&self, code: Code, last_frame: u64, what: &str) -> Option<Finding> {
-        let frames: Vec<_> = self.frames.iter().copied().filter(|&frame| frame <= last_frame).collect();
+        let frames: Vec<_> = self
+            .frames
+            .iter()
+            .copied()
+            .filter(|&frame| frame <= last_frame)
+            .collect();
         let count = match self.count {
             1 => "1 packet was".to_owned(),
             count => format!("{} packets were", format_count(count.into())),
@@ -57,13 +62,20 @@ impl Faults {
     /// `delivered` says that the receiver got the duplicates too, so the network made them.
     pub(crate) fn describe(&self, handshake: &mut Handshake, delivered: bool) {
         let (code, what) = match delivered {
-            true => (Code::Duplication, "delivered twice by the network, at no cost"),
+            true => (
+                Code::Duplication,
+                "delivered twice by the network, at no cost",
+            ),
             false => (Code::CaptureDuplicates, "captured twice, and counted once"),
         };
         let cut = "cut short by the snap length; times stand, but TLS detail is unknown";
         let last = handshake.last_frame;
-        handshake.findings.extend(self.duplicates.finding(code, last, what));
-        handshake.findings.extend(self.truncated.finding(Code::CaptureTruncated, last, cut));
+        handshake
+            .findings
+            .extend(self.duplicates.finding(code, last, what));
+        handshake
+            .findings
+            .extend(self.truncated.finding(Code::CaptureTruncated, last, cut));
         handshake.wifi = self.radio.wifi();
     }
 }
@@ -79,10 +91,18 @@ struct RadioSums {
 
 impl RadioSums {
     fn add(&mut self, packet: &Packet) {
-        let Some(Radio { signal_dbm, rate_mbps, retry }) = packet.radio else {
+        let Some(Radio {
+            signal_dbm,
+            rate_mbps,
+            retry,
+        }) = packet.radio
+        else {
             return;
         };
-        for (sum, value) in [(&mut self.signal, signal_dbm.map(f64::from)), (&mut self.rate, rate_mbps.map(f64::from))] {
+        for (sum, value) in [
+            (&mut self.signal, signal_dbm.map(f64::from)),
+            (&mut self.rate, rate_mbps.map(f64::from)),
+        ] {
             if let Some(value) = value {
                 *sum = (sum.0 + value, sum.1 + 1);
             }

@@ -4,12 +4,23 @@
 
 #![forbid(unsafe_code)]
 
+mod analyzer;
+mod attribution;
 mod compression;
+mod faults;
+mod limits;
 mod link;
 mod model;
+mod observation;
 mod packet;
+mod reader;
 mod secrets;
+mod stream;
+mod tcp;
 mod time;
+mod timeline;
+mod tls;
+mod waterfall;
 mod x509;
 
 pub mod algorithms;
@@ -17,8 +28,11 @@ pub mod chain;
 pub mod spans;
 pub mod units;
 
+pub use analyzer::Analyzer;
+pub use limits::SHARDS;
 pub use link::*;
 pub use model::*;
+pub use observation::{Context, Identity, Observation};
 pub use packet::{Frame, LinkType, Packet};
 pub use secrets::{ClientRandom, SecretLabel, Secrets};
 pub use time::Timestamp;

@@ -6,7 +6,9 @@ use crate::spans::Spans;
 use crate::time::{format_nanos, micros};
 use crate::timeline::{Seen, Timeline, Trace};
 use crate::tls::{KeyShares, message};
-use crate::{Cause, ClientRandom, Code, Failure, Finding, Handshake, Outcome, Side, Timestamp, waterfall};
+use crate::{
+    Cause, ClientRandom, Code, Failure, Finding, Handshake, Outcome, Side, Timestamp, waterfall,
+};
 
 /// What one capture holds of one handshake.
 #[derive(Debug)]
@@ -46,7 +48,12 @@ enum Name {
 impl Observation {
     /// The key under which to look for this handshake in the other end's capture.
     pub fn identity(&self) -> Identity {
-        let Handshake { client_random, client, server, .. } = self.handshake;
+        let Handshake {
+            client_random,
+            client,
+            server,
+            ..
+        } = self.handshake;
         Identity(client_random.map_or(Name::Endpoints(client, server), Name::Random))
     }
 
@@ -62,28 +69,49 @@ impl Observation {
 
     /// About how many bytes it occupies.
     pub fn memory(&self) -> usize {
-        let Handshake { records, messages, findings, .. } = &self.handshake;
-        let lists = size_of_val(&records[..]) + 2 * size_of_val(&messages[..]) + 256 * findings.len();
+        let Handshake {
+            records,
+            messages,
+            findings,
+            ..
+        } = &self.handshake;
+        let lists =
+            size_of_val(&records[..]) + 2 * size_of_val(&messages[..]) + 256 * findings.len();
         size_of::<Self>() + self.trace.packets.capacity() * size_of::<Seen>() + lists
     }
 
     /// Finds where the time went. `peer` is the same handshake in the other end's capture.
     pub fn explain(self, peer: Option<&Observation>, context: &Context) -> Handshake {
-        let Self { mut handshake, trace, shares, message_ends } = self;
+        let Self {
+            mut handshake,
+            trace,
+            shares,
+            message_ends,
+        } = self;
         shares.describe(&mut handshake, &context.groups);
         let timeline = Timeline::new(&trace, peer.map(|peer| &peer.trace));
         describe_path(&timeline, &mut handshake);
         handshake.flights = waterfall::flights(&trace, &timeline, &handshake, &message_ends);
-        handshake.findings.extend(hello_retry(&trace, &handshake, &message_ends));
+        handshake
+            .findings
+            .extend(hello_retry(&trace, &handshake, &message_ends));
         handshake.findings.extend(needless_repeat(&timeline));
         if context.expects_peer && timeline.peer_offset.is_none() {
-            let message = "The peer capture does not hold this handshake, so the far end is inferred.";
-            handshake.findings.push(Finding::new(Code::PeerMissing, message, vec![handshake.first_frame]));
+            let message =
+                "The peer capture does not hold this handshake, so the far end is inferred.";
+            handshake.findings.push(Finding::new(
+                Code::PeerMissing,
+                message,
+                vec![handshake.first_frame],
+            ));
         }
 
         let mut on_path = Vec::new();
         if handshake.outcome == Outcome::Complete {
-            let tcp = handshake.phases_us.tcp.map(|tcp| tcp.min(micros(timeline.end)));
+            let tcp = handshake
+                .phases_us
+                .tcp
+                .map(|tcp| tcp.min(micros(timeline.end)));
             let tls = timeline.end - tcp.map_or(0, |tcp| (tcp * 1e3).round() as i64);
             (handshake.phases_us.tcp, handshake.phases_us.tls) = (tcp, Some(micros(tls)));
             handshake.latency_us = Some(micros(timeline.end));
@@ -99,7 +127,9 @@ impl Observation {
             spans.apply(&mut handshake, &on_path);
         }
         let cost = |finding: &Finding| finding.cost_us.unwrap_or(-1.0);
-        handshake.findings.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
+        handshake
+            .findings
+            .sort_by(|a, b| cost(b).total_cmp(&cost(a)));
         handshake
     }
 }
@@ -109,7 +139,9 @@ fn describe_path(timeline: &Timeline, handshake: &mut Handshake) {
     handshake.rtt_us = timeline.delay_known.then(|| micros(timeline.rtt()));
     handshake.peer_clock_offset_us = timeline.peer_offset.map(micros);
     handshake.retransmissions = timeline.retransmissions();
-    let has_data = timeline.sent_by(Side::Server).any(|(_, passage)| passage.data_bytes() > 0);
+    let has_data = timeline
+        .sent_by(Side::Server)
+        .any(|(_, passage)| passage.data_bytes() > 0);
     handshake.path.segment_bytes = has_data.then_some(timeline.segment.server);
     let byte_time = timeline.byte_time.server;
     handshake.path.estimated_bits_per_second = (byte_time > 0.0).then(|| (8e9 / byte_time).round());
@@ -118,23 +150,45 @@ fn describe_path(timeline: &Timeline, handshake: &mut Handshake) {
 fn describe_failure(handshake: &mut Handshake) {
     let frames = vec![handshake.last_frame];
     let reached = handshake.reached.to_string().replace('_', " ");
-    if let Some(Failure { reason, by: Some(by), .. }) = &handshake.failure {
+    if let Some(Failure {
+        reason,
+        by: Some(by),
+        ..
+    }) = &handshake.failure
+    {
         let message = format!("The {by} ended the handshake after the {reached}: {reason}.");
-        return handshake.findings.push(Finding::new(Code::HandshakeFailed, message, frames));
+        return handshake
+            .findings
+            .push(Finding::new(Code::HandshakeFailed, message, frames));
     }
-    let has = |code| handshake.findings.iter().any(|finding| finding.code == code);
+    let has = |code| {
+        handshake
+            .findings
+            .iter()
+            .any(|finding| finding.code == code)
+    };
     let reason = match () {
         () if has(Code::CaptureOneWay) => "only one direction was captured",
         () if has(Code::Malformed) => "not valid TLS",
         () if has(Code::LimitReached) => "given up at a limit",
-        () if has(Code::CaptureTruncated) || has(Code::CaptureGap) => "its end is not in the capture",
+        () if has(Code::CaptureTruncated) || has(Code::CaptureGap) => {
+            "its end is not in the capture"
+        }
         () => {
-            let message = format!("Nothing was captured after the {reached}: the capture ended, or the peer fell silent.");
-            handshake.findings.push(Finding::new(Code::CaptureEndsEarly, message, frames));
+            let message = format!(
+                "Nothing was captured after the {reached}: the capture ended, or the peer fell silent."
+            );
+            handshake
+                .findings
+                .push(Finding::new(Code::CaptureEndsEarly, message, frames));
             "no more packets"
         }
     };
-    handshake.failure = Some(Failure { reason: reason.to_owned(), by: None, alert: None });
+    handshake.failure = Some(Failure {
+        reason: reason.to_owned(),
+        by: None,
+        alert: None,
+    });
 }
 
 fn hello_retry(trace: &Trace, handshake: &Handshake, message_ends: &[u32]) -> Option<Finding> {
@@ -143,7 +197,9 @@ fn hello_retry(trace: &Trace, handshake: &Handshake, message_ends: &[u32]) -> Op
     }
     let messages = || handshake.messages.iter().zip(message_ends);
     let retry = messages().find(|(message, _)| message.from == Side::Server);
-    let second = messages().filter(|(message, _)| message.kind == message::CLIENT_HELLO).nth(1);
+    let second = messages()
+        .filter(|(message, _)| message.kind == message::CLIENT_HELLO)
+        .nth(1);
     let frames = (retry.into_iter().chain(second))
         .flat_map(|(message, end)| trace.frames_of(message.from, end.saturating_sub(1)))
         .collect();
@@ -151,11 +207,21 @@ fn hello_retry(trace: &Trace, handshake: &Handshake, message_ends: &[u32]) -> Op
         Some(group) => format!("the server asked for a second ClientHello, and chose {group}"),
         None => "the server asked for a second ClientHello".to_owned(),
     };
-    Some(extra_round_trip(Code::HelloRetry, &what, frames, handshake.rtt_us))
+    Some(extra_round_trip(
+        Code::HelloRetry,
+        &what,
+        frames,
+        handshake.rtt_us,
+    ))
 }
 
 /// A finding for a round trip that the protocol itself added.
-pub(crate) fn extra_round_trip(code: Code, what: &str, frames: Vec<u64>, rtt_us: Option<f64>) -> Finding {
+pub(crate) fn extra_round_trip(
+    code: Code,
+    what: &str,
+    frames: Vec<u64>,
+    rtt_us: Option<f64>,
+) -> Finding {
     match rtt_us {
         Some(rtt) => {
             let message = format!("{}: {what}.", crate::units::format_micros(rtt));
@@ -169,11 +235,16 @@ pub(crate) fn extra_round_trip(code: Code, what: &str, frames: Vec<u64>, rtt_us:
 fn needless_repeat(timeline: &Timeline) -> Option<Finding> {
     let (repeat, original) = timeline.passages.iter().find_map(|repeat| {
         let original = &timeline.passages[repeat.repeats?];
-        let needless = original.arrived.is_some() && repeat.data_bytes() > 0 && repeat.sent <= timeline.end;
+        let needless =
+            original.arrived.is_some() && repeat.data_bytes() > 0 && repeat.sent <= timeline.end;
         needless.then_some((repeat, original))
     })?;
     let (from, wait) = (repeat.from, format_nanos(repeat.sent - original.sent));
-    let message = format!("The {from} sent data again after {wait}, although the first copy arrived.");
-    let frames = [original.frame, repeat.frame].into_iter().filter(|&frame| frame > 0).collect();
+    let message =
+        format!("The {from} sent data again after {wait}, although the first copy arrived.");
+    let frames = [original.frame, repeat.frame]
+        .into_iter()
+        .filter(|&frame| frame > 0)
+        .collect();
     Some(Finding::new(Code::SpuriousRetransmission, message, frames))
 }

@@ -48,7 +48,11 @@ impl Stream {
             return false;
         }
         while self.end < offset {
-            let next = self.ahead.keys().next().map_or(offset, |&at| at.min(offset));
+            let next = self
+                .ahead
+                .keys()
+                .next()
+                .map_or(offset, |&at| at.min(offset));
             self.append(self.end, &[], next - self.end);
             self.drain_ahead();
         }
@@ -70,7 +74,8 @@ impl Stream {
         self.buffer.extend_from_slice(captured);
         if captured.len() < new {
             self.unknown.push(self.end + captured.len() as u32..end);
-            self.buffer.resize(self.buffer.len() + new - captured.len(), 0);
+            self.buffer
+                .resize(self.buffer.len() + new - captured.len(), 0);
         }
         self.end = end;
     }
@@ -112,7 +117,8 @@ impl Stream {
 
     /// Makes room for the unconsumed bytes to grow to `length` in one allocation.
     pub(crate) fn expect(&mut self, length: usize) {
-        self.buffer.reserve_exact(length.saturating_sub(self.bytes().len()));
+        self.buffer
+            .reserve_exact(length.saturating_sub(self.bytes().len()));
     }
 
     /// The unknown parts of `within`, all as positions in [`Self::bytes`].
@@ -153,7 +159,9 @@ impl Coverage {
         let old: u32 = (touched.iter())
             .map(|r| r.end.min(range.end) - r.start.max(range.start))
             .sum();
-        let start = touched.first().map_or(range.start, |r| r.start.min(range.start));
+        let start = touched
+            .first()
+            .map_or(range.start, |r| r.start.min(range.start));
         let end = touched.last().map_or(range.end, |r| r.end.max(range.end));
         self.0.splice(first..last, std::iter::once(start..end));
         range.end - range.start - old
@@ -212,7 +220,8 @@ mod tests {
             for _ in 0..12 {
                 let start = random.u32(..100);
                 let range = start..start + random.u32(..20);
-                let new = (range.clone()).filter(|&i| !std::mem::replace(&mut seen[i as usize], true));
+                let new =
+                    (range.clone()).filter(|&i| !std::mem::replace(&mut seen[i as usize], true));
                 assert_eq!(coverage.add(range), new.count() as u32);
             }
             let unseen = (0..120).filter(|&i| !seen[i as usize]);

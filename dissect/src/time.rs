@@ -17,6 +17,10 @@ pub(crate) fn micros(nanos: Nanos) -> f64 {
     nanos as f64 / 1e3
 }
 
+pub(crate) fn format_nanos(nanos: Nanos) -> String {
+    crate::units::format_micros(micros(nanos))
+}
+
 /// A moment on a capturing host's clock. It prints as epoch seconds with nine decimals.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Timestamp(i64);

@@ -11,9 +11,15 @@ impl Model {
     /// The model of an observed flight, as it would have gone without drops.
     pub(crate) fn of(timeline: &Timeline, flight: &Flight) -> Self {
         let releases = || flight.packets.iter().map(|&(_, release)| release);
-        let window = flight.window(timeline).filter(|_| !flight.began_shrunk(timeline));
+        let window = flight
+            .window(timeline)
+            .filter(|_| !flight.began_shrunk(timeline));
         let nagle = releases().find_map(|release| match release {
-            Release::Ack { ack, hold: Hold::Nagle, .. } => Some(ack_delay(timeline, ack)),
+            Release::Ack {
+                ack,
+                hold: Hold::Nagle,
+                ..
+            } => Some(ack_delay(timeline, ack)),
             _ => None,
         });
         let conditions = Conditions {
@@ -31,7 +37,10 @@ impl Model {
             paced: releases().any(|release| release == Release::Pacing),
             allowance: allowance(timeline, flight),
         };
-        Self { writes: writes(timeline, flight), conditions }
+        Self {
+            writes: writes(timeline, flight),
+            conditions,
+        }
     }
 }
 
@@ -42,7 +51,10 @@ fn writes(timeline: &Timeline, flight: &Flight) -> Vec<Write> {
     let (mut since, mut open, mut stalled) = (flight.asked, false, false);
     for &(index, release) in &flight.packets {
         let passage = &timeline.passages[index];
-        let bytes = passage.end.min(flight.end).saturating_sub(passage.start.max(flight.start));
+        let bytes = passage
+            .end
+            .min(flight.end)
+            .saturating_sub(passage.start.max(flight.start));
         let gap = (passage.sent - since).max(0);
         let (pause, cause) = match release {
             Release::Host => (gap, Cause::host(flight.from)),
@@ -52,7 +64,12 @@ fn writes(timeline: &Timeline, flight: &Flight) -> Vec<Write> {
         stalled |= matches!(release, Release::Ack { .. } | Release::Pacing);
         match writes.last_mut() {
             Some(last) if (open || stalled) && pause < BURST => last.bytes += bytes,
-            _ => writes.push(Write { bytes: bytes.max(1), pause, cause, blocked: stalled && !writes.is_empty() }),
+            _ => writes.push(Write {
+                bytes: bytes.max(1),
+                pause,
+                cause,
+                blocked: stalled && !writes.is_empty(),
+            }),
         }
         (since, open) = (since.max(passage.sent), passage.full);
     }
@@ -61,18 +78,32 @@ fn writes(timeline: &Timeline, flight: &Flight) -> Vec<Write> {
 
 /// The segments that left before any ACK could be back, up to the last one that was seen.
 fn first_burst(timeline: &Timeline, flight: &Flight) -> u32 {
-    let passages = || flight.packets.iter().map(|&(index, _)| &timeline.passages[index]);
+    let passages = || {
+        flight
+            .packets
+            .iter()
+            .map(|&(index, _)| &timeline.passages[index])
+    };
     let data = || passages().filter(|passage| passage.data_bytes() > 0);
-    let back = data().next().map_or(0, |first| first.sent + timeline.rtt() * 3 / 4);
-    let seen = data().zip(1..).filter(|(passage, _)| passage.sent <= back && !passage.unseen);
+    let back = data()
+        .next()
+        .map_or(0, |first| first.sent + timeline.rtt() * 3 / 4);
+    let seen = data()
+        .zip(1..)
+        .filter(|(passage, _)| passage.sent <= back && !passage.unseen);
     seen.last().map_or(0, |(_, count)| count)
 }
 
 fn allowance(timeline: &Timeline, flight: &Flight) -> Vec<(u32, u32)> {
-    let heard = || timeline.sent_by(flight.from.other()).map(|(_, passage)| passage);
+    let heard = || {
+        timeline
+            .sent_by(flight.from.other())
+            .map(|(_, passage)| passage)
+    };
     let start = flight.start.max(1);
     if timeline.transport == Transport::Quic {
-        let before = || heard().filter(|passage| passage.arrived.is_some_and(|at| at <= flight.asked));
+        let before =
+            || heard().filter(|passage| passage.arrived.is_some_and(|at| at <= flight.asked));
         if flight.from != Side::Server || before().any(|passage| passage.validates) {
             return Vec::new();
         }
@@ -80,7 +111,10 @@ fn allowance(timeline: &Timeline, flight: &Flight) -> Vec<(u32, u32)> {
         let datagram = payload(timeline.segment.server + datagram_overhead(timeline, flight));
         let allowed = 3 * before().map(|passage| payload(passage.size)).sum::<u32>();
         let datagrams = allowed.div_ceil(datagram.max(1));
-        return vec![(0, datagrams * timeline.segment.server), (1, Seen::UNLIMITED_WINDOW)];
+        return vec![
+            (0, datagrams * timeline.segment.server),
+            (1, Seen::UNLIMITED_WINDOW),
+        ];
     }
     let mut allowance: Vec<(u32, u32)> = Vec::new();
     for ack in heard().filter(|ack| ack.ack > 0 && ack.ack <= flight.end && !ack.unseen) {
@@ -95,13 +129,19 @@ fn allowance(timeline: &Timeline, flight: &Flight) -> Vec<(u32, u32)> {
 
 /// What a full datagram holds besides handshake bytes, its IP and UDP headers included.
 fn datagram_overhead(timeline: &Timeline, flight: &Flight) -> u32 {
-    let largest = timeline.sent_by(flight.from).max_by_key(|(_, passage)| passage.data_bytes());
-    largest.map_or(timeline.header_bytes, |(_, p)| p.size.saturating_sub(p.data_bytes()))
+    let largest = timeline
+        .sent_by(flight.from)
+        .max_by_key(|(_, passage)| passage.data_bytes());
+    largest.map_or(timeline.header_bytes, |(_, p)| {
+        p.size.saturating_sub(p.data_bytes())
+    })
 }
 
 /// How long the receiver sat on an ACK.
 fn ack_delay(timeline: &Timeline, ack: usize) -> Nanos {
     let ack = &timeline.passages[ack];
-    let asked = ack.trigger.and_then(|asked| timeline.passages[asked].arrived);
+    let asked = ack
+        .trigger
+        .and_then(|asked| timeline.passages[asked].arrived);
     asked.map_or(0, |arrived| (ack.sent - arrived).max(0))
 }

@@ -26,7 +26,10 @@ impl Flight {
     pub(super) fn all(timeline: &Timeline) -> Vec<Self> {
         let mut flights: Vec<Self> = Vec::with_capacity(timeline.turns.len());
         for (number, &turn) in timeline.turns.iter().enumerate() {
-            let start = flights.iter().rfind(|flight| flight.from == turn.from).map_or(0, |f| f.end);
+            let start = flights
+                .iter()
+                .rfind(|flight| flight.from == turn.from)
+                .map_or(0, |f| f.end);
             let asked = flights.last().map(|flight| flight.completed);
             let is_last = number + 1 == timeline.turns.len();
             flights.extend(Self::new(timeline, turn, start, asked, is_last));
@@ -34,22 +37,37 @@ impl Flight {
         flights
     }
 
-    fn new(timeline: &Timeline, turn: Turn, start: u32, asked: Option<Nanos>, is_last: bool) -> Option<Self> {
+    fn new(
+        timeline: &Timeline,
+        turn: Turn,
+        start: u32,
+        asked: Option<Nanos>,
+        is_last: bool,
+    ) -> Option<Self> {
         let Turn { from, end } = turn;
         let belongs = |passage: &Passage| passage.start.max(start) < passage.end.min(end);
         let mut members: Vec<_> = timeline.sent_by(from).filter(|(_, p)| belongs(p)).collect();
         if start == end {
             // A turn without data is the ACK that ends TCP's own handshake.
-            members.extend(timeline.sent_by(from).find(|(_, p)| p.ack > 0 && !p.is_syn()));
+            members.extend(
+                timeline
+                    .sent_by(from)
+                    .find(|(_, p)| p.ack > 0 && !p.is_syn()),
+            );
         }
-        let ending = members.iter().find(|&&(index, _)| is_last && index == timeline.last).copied();
+        let ending = members
+            .iter()
+            .find(|&&(index, _)| is_last && index == timeline.last)
+            .copied();
         let (completed_by, completing) = ending.or_else(|| completing(&members))?;
 
         members.retain(|(_, passage)| passage.repeats.is_none());
         members.sort_by_key(|(_, passage)| passage.start);
         let first_sent = members.iter().map(|(_, passage)| passage.sent).min()?;
         let asked = asked.unwrap_or(first_sent.min(0));
-        let completed = completing.arrived.unwrap_or(completing.sent + timeline.one_way);
+        let completed = completing
+            .arrived
+            .unwrap_or(completing.sent + timeline.one_way);
         let firsts = members.iter().map(|&(index, _)| index);
         Some(Self {
             from,
@@ -65,10 +83,17 @@ impl Flight {
     /// The first time that the congestion window stopped the sender: the packet that had to
     /// wait, and how many were in flight.
     pub(super) fn first_window_stall(&self) -> Option<(usize, u32)> {
-        self.packets.iter().enumerate().find_map(|(position, (_, release))| match *release {
-            Release::Ack { hold: Hold::Congestion | Hold::SingleSegment, in_flight, .. } => Some((position, in_flight)),
-            _ => None,
-        })
+        self.packets
+            .iter()
+            .enumerate()
+            .find_map(|(position, (_, release))| match *release {
+                Release::Ack {
+                    hold: Hold::Congestion | Hold::SingleSegment,
+                    in_flight,
+                    ..
+                } => Some((position, in_flight)),
+                _ => None,
+            })
     }
 
     /// The first packet that was dropped early enough for its sender to have reacted.
@@ -86,14 +111,26 @@ impl Flight {
         let (position, in_flight) = self.first_window_stall()?;
         let passage = |&(index, _): &(usize, Release)| &timeline.passages[index];
         let (before, after) = self.packets.split_at(position);
-        let first_sent = before.iter().map(passage).find(|p| p.data_bytes() > 0)?.sent;
+        let first_sent = before
+            .iter()
+            .map(passage)
+            .find(|p| p.data_bytes() > 0)?
+            .sent;
         let stalled = before.last().map(passage)?.sent;
-        if stalled > first_sent + timeline.rtt() * 3 / 4 && before.iter().map(passage).any(|p| p.arrived.is_none()) {
+        if stalled > first_sent + timeline.rtt() * 3 / 4
+            && before.iter().map(passage).any(|p| p.arrived.is_none())
+        {
             return None;
         }
         // Unseen packets next to the stall may have left on either side of it.
         let unplaced = after.iter().map(passage).take_while(|p| p.unseen).count() as u32;
-        Some(if (in_flight..=in_flight + unplaced).contains(&USUAL_WINDOW) { USUAL_WINDOW } else { in_flight })
+        Some(
+            if (in_flight..=in_flight + unplaced).contains(&USUAL_WINDOW) {
+                USUAL_WINDOW
+            } else {
+                in_flight
+            },
+        )
     }
 
     /// Whether an earlier drop had left its sender a smaller window than it would have had.
@@ -101,20 +138,38 @@ impl Flight {
         let Some(window) = self.window(timeline) else {
             return false;
         };
-        let mut drops = timeline.passages.iter().filter(|p| p.arrived.is_none() && p.sent < self.asked);
+        let mut drops = timeline
+            .passages
+            .iter()
+            .filter(|p| p.arrived.is_none() && p.sent < self.asked);
         // RFC 5681 §3.1: after a dropped SYN or SYN-ACK, the window is one segment.
-        drops.any(|drop| if drop.is_syn() { window == 1 } else { drop.from == self.from && window < USUAL_WINDOW })
+        drops.any(|drop| {
+            if drop.is_syn() {
+                window == 1
+            } else {
+                drop.from == self.from && window < USUAL_WINDOW
+            }
+        })
     }
 }
 
 /// The passage whose arrival brought the last missing byte.
 fn completing<'a>(members: &[(usize, &'a Passage)]) -> Option<(usize, &'a Passage)> {
-    let arrived = || members.iter().copied().filter(|(_, passage)| passage.arrived.is_some());
+    let arrived = || {
+        members
+            .iter()
+            .copied()
+            .filter(|(_, passage)| passage.arrived.is_some())
+    };
     let repeated = members.iter().any(|(_, passage)| passage.repeats.is_some());
     let adds_nothing = |passage: &Passage| {
-        let earlier = |offset| arrived().any(|(_, other)| other.arrived < passage.arrived && other.carries(offset));
+        let earlier = |offset| {
+            arrived().any(|(_, other)| other.arrived < passage.arrived && other.carries(offset))
+        };
         repeated && earlier(passage.start) && earlier(passage.end - 1)
     };
     let needed = arrived().filter(|(_, passage)| !adds_nothing(passage));
-    needed.max_by_key(|(_, passage)| (passage.arrived, passage.end)).or(members.last().copied())
+    needed
+        .max_by_key(|(_, passage)| (passage.arrived, passage.end))
+        .or(members.last().copied())
 }

@@ -17,7 +17,11 @@ pub(super) enum Release {
     Host,
     Pacing,
     /// The passage `ack`, with `in_flight` packets unacknowledged before it.
-    Ack { ack: usize, hold: Hold, in_flight: u32 },
+    Ack {
+        ack: usize,
+        hold: Hold,
+        in_flight: u32,
+    },
     /// Its sender's application, or a timer that repaired an unseen drop.
     HostOrTimer,
     /// Something in the transport that the capture does not show.
@@ -30,7 +34,9 @@ pub(super) enum Hold {
     Congestion,
     Receiver,
     /// QUIC's limit of three times what was received, which came to `allowed` bytes.
-    Amplification { allowed: u32 },
+    Amplification {
+        allowed: u32,
+    },
     Nagle,
     NagleOrCongestion,
     CongestionOrHost,
@@ -62,22 +68,42 @@ struct Outstanding {
 }
 
 /// Explains the first copies of a flight's packets, given in stream order.
-pub(super) fn explain(timeline: &Timeline, asked: Nanos, firsts: impl Iterator<Item = usize>) -> Vec<(usize, Release)> {
+pub(super) fn explain(
+    timeline: &Timeline,
+    asked: Nanos,
+    firsts: impl Iterator<Item = usize>,
+) -> Vec<(usize, Release)> {
     let mut packets = Vec::with_capacity(firsts.size_hint().0);
     let (mut before, mut window, mut flight_start) = (None::<&Passage>, None, None);
     for index in firsts {
         let packet = &timeline.passages[index];
         let since = before.map_or(asked, |before| before.sent.max(asked));
         let flight_start = *flight_start.get_or_insert(packet.start);
-        let release = Sender { timeline, packet, before, since, window, flight_start }.release();
-        if let Release::Ack { hold: Hold::Congestion | Hold::SingleSegment, in_flight, .. } = release {
+        let release = Sender {
+            timeline,
+            packet,
+            before,
+            since,
+            window,
+            flight_start,
+        }
+        .release();
+        if let Release::Ack {
+            hold: Hold::Congestion | Hold::SingleSegment,
+            in_flight,
+            ..
+        } = release
+        {
             window.get_or_insert(in_flight);
         }
         packets.push((index, release));
         before = Some(packet);
     }
     // One short gap is a busy host; pacing spaces the whole flight.
-    let mut paced = packets.iter().enumerate().filter(|(_, (_, release))| *release == Release::Pacing);
+    let mut paced = packets
+        .iter()
+        .enumerate()
+        .filter(|(_, (_, release))| *release == Release::Pacing);
     if let (Some((at, &(index, _))), None) = (paced.next(), paced.next())
         && timeline.passages[index].sent - timeline.passages[packets[at - 1].0].sent < 2 * NOISE
     {
@@ -102,15 +128,20 @@ impl Sender<'_> {
         let rtt = self.timeline.rtt();
         let paces = self.earlier().count() >= UNPACED_SEGMENTS;
         match self.has_more() {
-            true if paces && ((rtt / 100).max(3 * BURST)..=rtt / 2).contains(&gap) => Release::Pacing,
+            true if paces && ((rtt / 100).max(3 * BURST)..=rtt / 2).contains(&gap) => {
+                Release::Pacing
+            }
             // Under Nagle's algorithm, a write's short tail stays behind while the host works on.
-            true if gap > self.tolerance() && outstanding.short.is_none() && rtt > NOISE => Release::Unexplained,
+            true if gap > self.tolerance() && outstanding.short.is_none() && rtt > NOISE => {
+                Release::Unexplained
+            }
             _ => Release::Host,
         }
     }
 
     fn has_more(&self) -> bool {
-        self.before.is_some_and(|before| before.has_more() && before.sent == self.since)
+        self.before
+            .is_some_and(|before| before.has_more() && before.sent == self.since)
     }
 
     /// How exactly the sender's times are known.
@@ -123,8 +154,11 @@ impl Sender<'_> {
 
     /// First copies of the sender's data before this packet.
     fn earlier(&self) -> impl Iterator<Item = &Passage> {
-        (self.timeline.sent_by(self.packet.from).map(|(_, passage)| passage))
-            .filter(|p| p.data_bytes() > 0 && p.repeats.is_none() && p.end <= self.packet.start)
+        (self
+            .timeline
+            .sent_by(self.packet.from)
+            .map(|(_, passage)| passage))
+        .filter(|p| p.data_bytes() > 0 && p.repeats.is_none() && p.end <= self.packet.start)
     }
 
     /// What reached the sender, with when.
@@ -136,7 +170,10 @@ impl Sender<'_> {
     fn acked_at(&self, moment: Nanos) -> (u32, u32) {
         let heard = self.heard().filter(|&(_, _, arrived)| arrived <= moment);
         let (acked, edge) = heard.fold((0, None), |(acked, edge), (_, ack, _)| {
-            (ack.ack.max(acked), edge.max(Some(ack.ack.saturating_add(ack.window))))
+            (
+                ack.ack.max(acked),
+                edge.max(Some(ack.ack.saturating_add(ack.window))),
+            )
         });
         (acked, edge.unwrap_or(u32::MAX))
     }
@@ -158,8 +195,14 @@ impl Sender<'_> {
     /// The release by an ACK, if the packet left as one arrived and had a reason to wait for it.
     fn awaited_ack(&self, outstanding: &Outstanding) -> Option<Release> {
         let (timeline, packet) = (self.timeline, self.packet);
-        let early = if timeline.witnessed[packet.from] { 0 } else { self.tolerance() };
-        let acks = self.heard().filter(|&(_, _, arrived)| arrived > self.since + BURST && arrived <= packet.sent + early);
+        let early = if timeline.witnessed[packet.from] {
+            0
+        } else {
+            self.tolerance()
+        };
+        let acks = self.heard().filter(|&(_, _, arrived)| {
+            arrived > self.since + BURST && arrived <= packet.sent + early
+        });
         let first = |wanted: &dyn Fn(&Passage) -> bool| {
             (acks.clone().filter(|(_, ack, _)| wanted(ack))).min_by_key(|&(_, _, arrived)| arrived)
         };
@@ -169,17 +212,30 @@ impl Sender<'_> {
         let (hold, (ack, _, arrived)) = if let Some(allowed) = self.amplification_limit() {
             (Hold::Amplification { allowed }, first(&|_| true)?)
         } else if packet.end > outstanding.edge {
-            (Hold::Receiver, first(&|ack| ack.ack.saturating_add(ack.window) >= packet.end)?)
+            (
+                Hold::Receiver,
+                first(&|ack| ack.ack.saturating_add(ack.window) >= packet.end)?,
+            )
         } else if let Some(short) = outstanding.short.filter(|_| !packet.full && !window_full)
             && let Some(covering) = first(&|ack| ack.ack >= short)
         {
             // A window of four would have let it go with the first ACK; Nagle waits for this one.
-            let waited_longer = timeline.witnessed[packet.from] && first(&advances)?.0 != covering.0;
+            let waited_longer =
+                timeline.witnessed[packet.from] && first(&advances)?.0 != covering.0;
             let unsure = outstanding.packets == 4 && self.window.is_none() && !waited_longer;
-            (if unsure { Hold::NagleOrCongestion } else { Hold::Nagle }, covering)
+            (
+                if unsure {
+                    Hold::NagleOrCongestion
+                } else {
+                    Hold::Nagle
+                },
+                covering,
+            )
         } else {
             let earliest = first(&advances)?;
-            let latest = acks.clone().filter(|&(_, ack, arrived)| advances(ack) && arrived <= packet.sent);
+            let latest = acks
+                .clone()
+                .filter(|&(_, ack, arrived)| advances(ack) && arrived <= packet.sent);
             let ack = match packet.sent - earliest.2 <= self.tolerance() {
                 true => earliest,
                 false => latest.max_by_key(|&(_, _, arrived)| arrived)?,
@@ -190,15 +246,25 @@ impl Sender<'_> {
         // Seen from afar, the ACK may have been held up on its way to a sender that was surely waiting.
         let surely_waiting = hold != Hold::Nagle && (window_full || self.has_more());
         let long_wait = arrived - self.since > timeline.rtt() / 4;
-        let slack = if early > 0 && surely_waiting && long_wait { timeline.rtt() / 4 } else { 0 };
+        let slack = if early > 0 && surely_waiting && long_wait {
+            timeline.rtt() / 4
+        } else {
+            0
+        };
         let in_flight = outstanding.packets;
-        (packet.sent - arrived <= self.tolerance().max(slack)).then_some(Release::Ack { ack, hold, in_flight })
+        (packet.sent - arrived <= self.tolerance().max(slack)).then_some(Release::Ack {
+            ack,
+            hold,
+            in_flight,
+        })
     }
 
     /// Slow start adds a segment to the window for each one acknowledged.
     fn window_is_full(&self, outstanding: &Outstanding) -> bool {
         let in_flight = outstanding.packets;
-        let acked = self.earlier().filter(|p| p.start >= self.flight_start && p.end <= outstanding.acked);
+        let acked = self
+            .earlier()
+            .filter(|p| p.start >= self.flight_start && p.end <= outstanding.acked);
         match self.window {
             Some(window) => in_flight >= window + acked.count() as u32,
             None => in_flight > 0 && in_flight.is_multiple_of(USUAL_WINDOW),
@@ -228,13 +294,20 @@ impl Sender<'_> {
         if timeline.transport != Transport::Quic || self.packet.from != Side::Server {
             return None;
         }
-        let received = || self.heard().filter(|&(_, _, arrived)| arrived <= self.since + BURST);
+        let received = || {
+            self.heard()
+                .filter(|&(_, _, arrived)| arrived <= self.since + BURST)
+        };
         if received().any(|(_, passage, _)| passage.validates) {
             return None;
         }
         let payload = |passage: &Passage| passage.size.saturating_sub(timeline.header_bytes);
-        let allowed = 3 * received().map(|(_, passage, _)| payload(passage)).sum::<u32>();
-        let sent = timeline.sent_by(Side::Server).filter(|(_, passage)| passage.sent <= self.since);
+        let allowed = 3 * received()
+            .map(|(_, passage, _)| payload(passage))
+            .sum::<u32>();
+        let sent = timeline
+            .sent_by(Side::Server)
+            .filter(|(_, passage)| passage.sent <= self.since);
         let sent: u32 = sent.map(|(_, passage)| payload(passage)).sum();
         (sent + payload(self.packet) > allowed).then_some(allowed)
     }

@@ -3,8 +3,8 @@
 
 use super::Spent;
 use super::flight::USUAL_WINDOW;
-use crate::time::Nanos;
 use crate::Cause;
+use crate::time::Nanos;
 
 /// BBR starts at 2/ln 2 windows in a round trip, which Linux rounds to this.
 const PACING_GAIN: f64 = 2.77;
@@ -99,12 +99,18 @@ impl Model {
             let (mut ready, mut end) = (replay.last_sent, replay.offset());
             let written = run.iter().map(|write| {
                 // Writes in one burst still come one after another.
-                (ready, end) = (ready.then(write.cause, write.pause.max(1)), end + write.bytes);
+                (ready, end) = (
+                    ready.then(write.cause, write.pause.max(1)),
+                    end + write.bytes,
+                );
                 (ready, end)
             });
             replay.send(&written.collect::<Vec<_>>());
         }
-        let cleared = replay.segments.last().map_or(replay.last_sent, |last| last.at);
+        let cleared = replay
+            .segments
+            .last()
+            .map_or(replay.last_sent, |last| last.at);
         Replayed {
             sent: replay.last_sent,
             arrived: cleared.then(Cause::Propagation, self.conditions.one_way),
@@ -124,30 +130,55 @@ impl Replay<'_> {
             let offset = self.offset();
             let available = |by: Moment| {
                 let ready = written.iter().take_while(|(ready, _)| ready.at <= by.at);
-                ready.last().map_or(0, |&(_, end)| end.saturating_sub(offset)).min(segment)
+                ready
+                    .last()
+                    .map_or(0, |&(_, end)| end.saturating_sub(offset))
+                    .min(segment)
             };
             let mut sent = self.last_sent.or_later(ready).or_later(self.window_opens());
             sent = sent.or_later(self.receiver_allows(offset + available(sent)));
-            if let (Some(delay), Some(short), true) = (self.conditions.nagle, self.last_short, available(sent) < segment) {
-                let acked = self.acknowledged(short, Cause::Nagle).then(Cause::Nagle, delay);
+            if let (Some(delay), Some(short), true) = (
+                self.conditions.nagle,
+                self.last_short,
+                available(sent) < segment,
+            ) {
+                let acked = self
+                    .acknowledged(short, Cause::Nagle)
+                    .then(Cause::Nagle, delay);
                 let filled = written.iter().find(|&&(_, end)| end >= offset + segment);
-                sent = sent.or_later(filled.map(|&(ready, _)| ready).filter(|r| r.at < acked.at).unwrap_or(acked));
+                sent = sent.or_later(
+                    filled
+                        .map(|&(ready, _)| ready)
+                        .filter(|r| r.at < acked.at)
+                        .unwrap_or(acked),
+                );
             }
             let bytes = available(sent);
             if bytes < segment {
                 self.last_short = Some(self.segments.len());
             }
-            let link_free = self.segments.last().map_or(sent, |last| last.at.or_later(sent));
+            let link_free = self
+                .segments
+                .last()
+                .map_or(sent, |last| last.at.or_later(sent));
             let time = self.conditions.byte_time * f64::from(bytes + self.conditions.header);
             let at = link_free.then(Cause::Transmission, time as Nanos);
-            self.segments.push(Cleared { end: offset + bytes, at });
+            self.segments.push(Cleared {
+                end: offset + bytes,
+                at,
+            });
             self.last_sent = sent;
         }
     }
 
     /// Each ACK makes room for two segments: the one that it acknowledges, and one more.
     fn window_opens(&self) -> Moment {
-        let Conditions { window, paced, one_way, .. } = *self.conditions;
+        let Conditions {
+            window,
+            paced,
+            one_way,
+            ..
+        } = *self.conditions;
         let number = self.segments.len();
         let mut opens = Moment::default();
         if let Some(beyond) = number.checked_sub(window as usize) {
@@ -177,7 +208,12 @@ impl Replay<'_> {
 
     /// When the ACK of a segment is back, with the round trip charged to `cause`.
     fn acknowledged(&self, number: usize, cause: Cause) -> Moment {
-        let Conditions { one_way, return_byte_time, header, .. } = *self.conditions;
+        let Conditions {
+            one_way,
+            return_byte_time,
+            header,
+            ..
+        } = *self.conditions;
         let ack_time = (return_byte_time * f64::from(header)) as Nanos;
         let mut moment = self.segments[number].at.then(cause, 2 * one_way);
         moment.rounds += u32::from(cause == Cause::Window);

@@ -22,7 +22,11 @@ pub(super) struct Stall {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     /// A wait for an ACK, with `over` bytes of the flight still to send.
-    Held { hold: Hold, in_flight: u32, over: u32 },
+    Held {
+        hold: Hold,
+        in_flight: u32,
+        over: u32,
+    },
     Pacing,
     SlowLink,
     Queueing,
@@ -38,20 +42,29 @@ pub(super) enum Kind {
 impl Kind {
     pub(super) fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Held { hold: a, .. }, Self::Held { hold: b, .. }) => discriminant(a) == discriminant(b),
+            (Self::Held { hold: a, .. }, Self::Held { hold: b, .. }) => {
+                discriminant(a) == discriminant(b)
+            }
             _ => self == other,
         }
     }
 
     pub(super) fn cause(self) -> Cause {
         match self {
-            Self::Held { hold: Hold::Congestion | Hold::Receiver | Hold::Amplification { .. }, .. }
+            Self::Held {
+                hold: Hold::Congestion | Hold::Receiver | Hold::Amplification { .. },
+                ..
+            }
             | Self::Pacing => Cause::Window,
-            Self::Held { hold: Hold::Nagle, .. } => Cause::Nagle,
+            Self::Held {
+                hold: Hold::Nagle, ..
+            } => Cause::Nagle,
             Self::SlowLink => Cause::Transmission,
             Self::Queueing | Self::Reordering => Cause::NetworkQueue,
             Self::Drop | Self::ShrunkWindow => Cause::Loss,
-            Self::Held { .. } | Self::HostOrTimer | Self::QueueOrHost | Self::Unexplained => Cause::Unattributed,
+            Self::Held { .. } | Self::HostOrTimer | Self::QueueOrHost | Self::Unexplained => {
+                Cause::Unattributed
+            }
         }
     }
 }
@@ -59,15 +72,32 @@ impl Kind {
 impl Stall {
     /// The kind, cost and passages of each stall in a replayed flight. Without its drop it would
     /// have arrived at `due`.
-    pub(super) fn of_replay(timeline: &Timeline, flight: &Flight, drop: Option<usize>, spent: &Spent, due: Nanos) -> Vec<(Kind, Nanos, Vec<usize>)> {
+    pub(super) fn of_replay(
+        timeline: &Timeline,
+        flight: &Flight,
+        drop: Option<usize>,
+        spent: &Spent,
+        due: Nanos,
+    ) -> Vec<(Kind, Nanos, Vec<usize>)> {
         let whole = vec![flight.packets[0].0, flight.completed_by];
         let observed = |cause: Cause| {
             flight.packets.windows(2).find_map(|pair| {
                 let [(before, _), (index, release)] = [pair[0], pair[1]];
                 let (kind, ack) = match release {
-                    Release::Ack { ack, hold, in_flight } => {
+                    Release::Ack {
+                        ack,
+                        hold,
+                        in_flight,
+                    } => {
                         let over = flight.end.saturating_sub(timeline.passages[index].start);
-                        (Kind::Held { hold, in_flight, over }, ack)
+                        (
+                            Kind::Held {
+                                hold,
+                                in_flight,
+                                over,
+                            },
+                            ack,
+                        )
                     }
                     Release::Pacing => (Kind::Pacing, index),
                     Release::Unexplained => (Kind::Unexplained, index),
@@ -76,10 +106,21 @@ impl Stall {
                 (kind.cause() == cause).then(|| (kind, vec![before, ack, index]))
             })
         };
-        let assumed = Kind::Held { hold: Hold::Congestion, in_flight: 0, over: 0 };
+        let assumed = Kind::Held {
+            hold: Hold::Congestion,
+            in_flight: 0,
+            over: 0,
+        };
         let usual = [
             (Cause::Window, assumed),
-            (Cause::Nagle, Kind::Held { hold: Hold::Nagle, in_flight: 0, over: 0 }),
+            (
+                Cause::Nagle,
+                Kind::Held {
+                    hold: Hold::Nagle,
+                    in_flight: 0,
+                    over: 0,
+                },
+            ),
             (Cause::Transmission, Kind::SlowLink),
             (Cause::NetworkQueue, Kind::Queueing),
             (Cause::Unattributed, Kind::HostOrTimer),
@@ -87,23 +128,35 @@ impl Stall {
         let shrunk = flight.began_shrunk(timeline);
         let mut stalls: Vec<_> = (usual.into_iter().filter(|&(cause, _)| spent[cause] > 0))
             .map(|(cause, kind)| {
-                let (kind, passages) = observed(cause).filter(|_| !shrunk).unwrap_or((kind, whole.clone()));
+                let (kind, passages) = observed(cause)
+                    .filter(|_| !shrunk)
+                    .unwrap_or((kind, whole.clone()));
                 (kind, spent[cause], passages)
             })
             .collect();
 
         let mut repair_cost = 0;
         if let Some(drop) = drop {
-            let in_flight = |p: &Passage| p.repeats.is_some() && p.start < flight.end && p.end > flight.start;
+            let in_flight =
+                |p: &Passage| p.repeats.is_some() && p.start < flight.end && p.end > flight.start;
             let repairs = || timeline.sent_by(flight.from).filter(|(_, p)| in_flight(p));
-            let repaired = repairs().filter_map(|(_, p)| p.arrived.filter(|&at| at <= flight.completed)).max();
-            let then_stalled = repaired.is_some_and(|at| flight.completed - at > timeline.rtt() / 2 && !busy(timeline, flight));
+            let repaired = repairs()
+                .filter_map(|(_, p)| p.arrived.filter(|&at| at <= flight.completed))
+                .max();
+            let then_stalled = repaired.is_some_and(|at| {
+                flight.completed - at > timeline.rtt() / 2 && !busy(timeline, flight)
+            });
             repair_cost = match repaired {
                 Some(at) if then_stalled => (at - due).clamp(0, spent[Cause::Loss]),
                 _ => spent[Cause::Loss],
             };
-            let repair = repairs().find(|(_, p)| p.overlaps(&timeline.passages[drop]) && p.arrived.is_some());
-            stalls.push((Kind::Drop, repair_cost, vec![drop, repair.map_or(flight.completed_by, |(at, _)| at)]));
+            let repair = repairs()
+                .find(|(_, p)| p.overlaps(&timeline.passages[drop]) && p.arrived.is_some());
+            stalls.push((
+                Kind::Drop,
+                repair_cost,
+                vec![drop, repair.map_or(flight.completed_by, |(at, _)| at)],
+            ));
         }
         if spent[Cause::Loss] > repair_cost {
             stalls.push((Kind::ShrunkWindow, spent[Cause::Loss] - repair_cost, whole));
@@ -116,7 +169,11 @@ impl Stall {
         if self.kind != Kind::Drop && self.cost < (timeline.end / 200).clamp(NOISE / 2, NOISE) {
             return None;
         }
-        let mut frames: Vec<_> = self.passages.iter().map(|&at| timeline.passages[at].frame).collect();
+        let mut frames: Vec<_> = self
+            .passages
+            .iter()
+            .map(|&at| timeline.passages[at].frame)
+            .collect();
         frames.retain(|&frame| frame > 0);
         frames.sort_unstable();
         frames.dedup();
@@ -134,28 +191,66 @@ impl Stall {
     fn describe(&self, timeline: &Timeline, flight: &Flight, frames: &str) -> (Code, String) {
         let (sender, receiver) = (flight.from, flight.from.other());
         let undecided = |what: String, decider: Side| {
-            (Code::Ambiguous, format!("{what} ({frames}); a capture at the {decider} would decide it"))
+            (
+                Code::Ambiguous,
+                format!("{what} ({frames}); a capture at the {decider} would decide it"),
+            )
         };
         match self.kind {
-            Kind::Held { hold, in_flight, over } => held(timeline, sender, hold, in_flight, over, frames),
-            Kind::Pacing => (Code::Pacing, format!("the {sender} spaced its packets out, as BBR and QUIC do ({frames})")),
+            Kind::Held {
+                hold,
+                in_flight,
+                over,
+            } => held(timeline, sender, hold, in_flight, over, frames),
+            Kind::Pacing => (
+                Code::Pacing,
+                format!("the {sender} spaced its packets out, as BBR and QUIC do ({frames})"),
+            ),
             Kind::SlowLink => {
                 let byte_time = timeline.byte_time[sender].max(f64::MIN_POSITIVE);
-                let (bytes, rate) = (format_count((flight.end - flight.start).into()), format_rate(8e9 / byte_time));
-                (Code::SlowLink, format!("the {sender}'s {bytes} bytes went through a link of about {rate} ({frames})"))
+                let (bytes, rate) = (
+                    format_count((flight.end - flight.start).into()),
+                    format_rate(8e9 / byte_time),
+                );
+                (
+                    Code::SlowLink,
+                    format!(
+                        "the {sender}'s {bytes} bytes went through a link of about {rate} ({frames})"
+                    ),
+                )
             }
-            Kind::Queueing => (Code::Queueing, format!("packets took longer than the path's least delay ({frames})")),
-            Kind::Reordering => (Code::Reordering, format!("a packet of the {sender}'s was held up and overtaken ({frames})")),
+            Kind::Queueing => (
+                Code::Queueing,
+                format!("packets took longer than the path's least delay ({frames})"),
+            ),
+            Kind::Reordering => (
+                Code::Reordering,
+                format!("a packet of the {sender}'s was held up and overtaken ({frames})"),
+            ),
             Kind::Drop => self.dropped(timeline, flight, frames),
             Kind::ShrunkWindow => (
                 Code::LossShrankWindow,
-                format!("a drop shrank the {sender}'s congestion window, so its flight needed more round trips ({frames})"),
+                format!(
+                    "a drop shrank the {sender}'s congestion window, so its flight needed more round trips ({frames})"
+                ),
             ),
-            Kind::HostOrTimer => undecided(format!("either the {sender} was slow, or a packet was dropped and a timer sent it again"), sender),
-            Kind::QueueOrHost => undecided(format!("either the network held a packet, or the {receiver} was slow to answer it"), receiver),
+            Kind::HostOrTimer => undecided(
+                format!(
+                    "either the {sender} was slow, or a packet was dropped and a timer sent it again"
+                ),
+                sender,
+            ),
+            Kind::QueueOrHost => undecided(
+                format!(
+                    "either the network held a packet, or the {receiver} was slow to answer it"
+                ),
+                receiver,
+            ),
             Kind::Unexplained => (
                 Code::Ambiguous,
-                format!("the {sender} paused inside a record, for an ACK that the capture lacks or for its own CPU ({frames}); spans, or a capture without gaps at the {sender}, would decide it"),
+                format!(
+                    "the {sender} paused inside a record, for an ACK that the capture lacks or for its own CPU ({frames}); spans, or a capture without gaps at the {sender}, would decide it"
+                ),
             ),
         }
     }
@@ -167,22 +262,41 @@ impl Stall {
         if dropped.is_syn() {
             return match (dropped.ack, timeline.peer_offset) {
                 (0, Some(_)) => (Code::SynLoss, format!("the SYN was dropped, {again}")),
-                (0, None) => (Code::SynLoss, format!("the SYN or its answer was dropped, {again}")),
-                _ => (Code::SynAckLoss, format!("the SYN-ACK was dropped, {again}")),
+                (0, None) => (
+                    Code::SynLoss,
+                    format!("the SYN or its answer was dropped, {again}"),
+                ),
+                _ => (
+                    Code::SynAckLoss,
+                    format!("the SYN-ACK was dropped, {again}"),
+                ),
             };
         }
         let rtt = timeline.rtt();
-        let followed = (timeline.sent_by(sender))
-            .any(|(_, p)| p.start >= dropped.end && !p.is_empty() && p.repeats.is_none() && p.arrived.is_some_and(|at| at < repair.sent));
+        let followed = (timeline.sent_by(sender)).any(|(_, p)| {
+            p.start >= dropped.end
+                && !p.is_empty()
+                && p.repeats.is_none()
+                && p.arrived.is_some_and(|at| at < repair.sent)
+        });
         let (code, how) = match timeline.transport {
-            _ if followed && wait < (2 * rtt).max(190 * MILLI) => (Code::FastRetransmit, "later ACKs showed the hole"),
-            Transport::Quic => (Code::ProbeTimeout, "only the probe timer could notice"),
-            Transport::Tcp if !followed && wait < 4 * rtt + 300 * MILLI => {
-                (Code::TailLoss, "it was the last, so only the tail probe's timer could notice")
+            _ if followed && wait < (2 * rtt).max(190 * MILLI) => {
+                (Code::FastRetransmit, "later ACKs showed the hole")
             }
-            Transport::Tcp => (Code::RetransmissionTimeout, "the retransmission timer had to run out"),
+            Transport::Quic => (Code::ProbeTimeout, "only the probe timer could notice"),
+            Transport::Tcp if !followed && wait < 4 * rtt + 300 * MILLI => (
+                Code::TailLoss,
+                "it was the last, so only the tail probe's timer could notice",
+            ),
+            Transport::Tcp => (
+                Code::RetransmissionTimeout,
+                "the retransmission timer had to run out",
+            ),
         };
-        (code, format!("a packet of the {sender}'s was dropped, {again}; {how}"))
+        (
+            code,
+            format!("a packet of the {sender}'s was dropped, {again}; {how}"),
+        )
     }
 }
 
@@ -190,7 +304,14 @@ fn busy(timeline: &Timeline, flight: &Flight) -> bool {
     timeline.transmission(flight.from, flight.end - flight.start) > timeline.rtt()
 }
 
-fn held(timeline: &Timeline, sender: Side, hold: Hold, in_flight: u32, over: u32, frames: &str) -> (Code, String) {
+fn held(
+    timeline: &Timeline,
+    sender: Side,
+    hold: Hold,
+    in_flight: u32,
+    over: u32,
+    frames: &str,
+) -> (Code, String) {
     let over = format_count(over.into());
     let unit = match (timeline.transport, in_flight) {
         (Transport::Tcp, 1) => "segment",
@@ -201,12 +322,20 @@ fn held(timeline: &Timeline, sender: Side, hold: Hold, in_flight: u32, over: u32
     match hold {
         Hold::Congestion if in_flight == 0 => (
             Code::WindowStall,
-            format!("the {sender}'s flight exceeds an initial window of ten segments, drop or no drop ({frames})"),
+            format!(
+                "the {sender}'s flight exceeds an initial window of ten segments, drop or no drop ({frames})"
+            ),
         ),
-        Hold::Congestion => (Code::WindowStall, format!("{stopped}, and its flight is {over} bytes over the initial window")),
+        Hold::Congestion => (
+            Code::WindowStall,
+            format!("{stopped}, and its flight is {over} bytes over the initial window"),
+        ),
         Hold::Receiver => (
             Code::ReceiveWindowStall,
-            format!("{stopped}, and its flight is {over} bytes over the {}'s receive window", sender.other()),
+            format!(
+                "{stopped}, and its flight is {over} bytes over the {}'s receive window",
+                sender.other()
+            ),
         ),
         Hold::Amplification { allowed } => (
             Code::AmplificationStall,
@@ -215,18 +344,29 @@ fn held(timeline: &Timeline, sender: Side, hold: Hold, in_flight: u32, over: u32
                 format_count(allowed.into())
             ),
         ),
-        Hold::Nagle => (Code::NagleStall, format!("the {sender} held a short segment until an earlier one was acknowledged ({frames})")),
+        Hold::Nagle => (
+            Code::NagleStall,
+            format!(
+                "the {sender} held a short segment until an earlier one was acknowledged ({frames})"
+            ),
+        ),
         Hold::NagleOrCongestion => (
             Code::Ambiguous,
-            format!("{stopped}, for Nagle's algorithm or for an initial window of four; its TCP_NODELAY setting would decide it"),
+            format!(
+                "{stopped}, for Nagle's algorithm or for an initial window of four; its TCP_NODELAY setting would decide it"
+            ),
         ),
         Hold::CongestionOrHost => (
             Code::Ambiguous,
-            format!("{stopped}, for a small congestion window or for its own work; its initcwnd, or spans, would decide it"),
+            format!(
+                "{stopped}, for a small congestion window or for its own work; its initcwnd, or spans, would decide it"
+            ),
         ),
         Hold::SingleSegment => (
             Code::Ambiguous,
-            format!("{stopped}, for an initial window of one or because its SYN had been dropped; a capture at the {sender} would decide it"),
+            format!(
+                "{stopped}, for an initial window of one or because its SYN had been dropped; a capture at the {sender} would decide it"
+            ),
         ),
     }
 }

@@ -50,7 +50,11 @@ impl<'a> Walk<'a> {
             self.follow(flight);
         }
         let host = Cause::host(flight.from);
-        self.opening = self.path.len().checked_sub(1).filter(|&at| self.path[at].cause == host);
+        self.opening = self
+            .path
+            .len()
+            .checked_sub(1)
+            .filter(|&at| self.path[at].cause == host);
     }
 
     pub(super) fn finish(mut self, flights: Vec<Flight>) -> Attribution {
@@ -82,7 +86,12 @@ impl<'a> Walk<'a> {
             Some(later) if later.cause == cause => later.start = start,
             _ => {
                 let frame = self.timeline.passages[passage].frame;
-                self.path.push(Stretch { cause, start, end, frame });
+                self.path.push(Stretch {
+                    cause,
+                    start,
+                    end,
+                    frame,
+                });
             }
         }
         end - start
@@ -93,8 +102,20 @@ impl<'a> Walk<'a> {
         let (flight, passages) = (self.number, passages.to_vec());
         let same = |stall: &&mut Stall| stall.flight == flight && stall.kind.is_like(&kind);
         match self.stalls.iter_mut().find(same) {
-            Some(stall) => *stall = Stall { flight, kind, passages, cost: stall.cost + cost },
-            None => self.stalls.push(Stall { flight, kind, passages, cost }),
+            Some(stall) => {
+                *stall = Stall {
+                    flight,
+                    kind,
+                    passages,
+                    cost: stall.cost + cost,
+                }
+            }
+            None => self.stalls.push(Stall {
+                flight,
+                kind,
+                passages,
+                cost,
+            }),
         }
     }
 
@@ -112,7 +133,10 @@ impl<'a> Walk<'a> {
         self.cursor = opening.end;
         let certain = opening.start + doubt;
         if certain < opening.end {
-            self.path.push(Stretch { start: certain, ..opening });
+            self.path.push(Stretch {
+                start: certain,
+                ..opening
+            });
             self.cursor = certain;
         }
         let cost = self.charge(Cause::Unattributed, opening.start, flight.completed_by);
@@ -122,7 +146,9 @@ impl<'a> Walk<'a> {
     /// Follows what released each packet, for a flight that lost none.
     fn follow(&mut self, flight: &Flight) {
         let timeline = self.timeline;
-        let mut index = self.transit(flight, flight.completed_by, Cause::Propagation).0;
+        let mut index = self
+            .transit(flight, flight.completed_by, Cause::Propagation)
+            .0;
         // Every step moves to an earlier packet; the bound is for damaged captures.
         for _ in 0..2 * timeline.passages.len() {
             if self.cursor <= self.floor.max(0) {
@@ -138,8 +164,17 @@ impl<'a> Walk<'a> {
             let before = position.checked_sub(1).map(|at| flight.packets[at].0);
             let since = before.map_or(self.floor, |before| timeline.passages[before].sent);
             let (cause, kind) = match flight.packets[position].1 {
-                Release::Ack { ack, hold, in_flight } => {
-                    index = self.round_trip(flight, [before.unwrap_or(index), ack, index], hold, in_flight);
+                Release::Ack {
+                    ack,
+                    hold,
+                    in_flight,
+                } => {
+                    index = self.round_trip(
+                        flight,
+                        [before.unwrap_or(index), ack, index],
+                        hold,
+                        in_flight,
+                    );
                     continue;
                 }
                 Release::Host => (Cause::host(flight.from), None),
@@ -170,9 +205,19 @@ impl<'a> Walk<'a> {
 
     /// Charges the wait for an ACK and the ACK's whole round trip to what made it necessary.
     /// `evidence` is the packet before the stall, the ACK, and the packet that it released.
-    fn round_trip(&mut self, flight: &Flight, evidence: [usize; 3], hold: Hold, in_flight: u32) -> usize {
+    fn round_trip(
+        &mut self,
+        flight: &Flight,
+        evidence: [usize; 3],
+        hold: Hold,
+        in_flight: u32,
+    ) -> usize {
         let (timeline, [before, ack, released]) = (self.timeline, evidence);
-        let kind = Kind::Held { hold, in_flight, over: flight.end.saturating_sub(timeline.passages[released].start) };
+        let kind = Kind::Held {
+            hold,
+            in_flight,
+            over: flight.end.saturating_sub(timeline.passages[released].start),
+        };
         let cause = kind.cause();
         let arrived = timeline.passages[ack].arrived.unwrap_or(self.cursor);
         if !timeline.witnessed[flight.from] && self.cursor - arrived > 2 * NOISE {
@@ -182,11 +227,29 @@ impl<'a> Walk<'a> {
         let mut cost = self.charge(cause, arrived, released);
         cost += self.transit(flight, ack, cause).1;
 
-        let reached = |index: &usize| timeline.passages[*index].arrived.is_some_and(|at| at <= self.cursor + NOISE);
-        let asked = (timeline.passages[ack].trigger.filter(|&at| at != released && timeline.passages[at].from == flight.from))
-            .or_else(|| flight.packets.iter().map(|&(at, _)| at).take_while(|&at| at != released).filter(reached).last())
-            .unwrap_or(before);
-        cost += self.charge(cause, timeline.passages[asked].arrived.unwrap_or(self.floor), ack);
+        let reached = |index: &usize| {
+            timeline.passages[*index]
+                .arrived
+                .is_some_and(|at| at <= self.cursor + NOISE)
+        };
+        let asked = (timeline.passages[ack]
+            .trigger
+            .filter(|&at| at != released && timeline.passages[at].from == flight.from))
+        .or_else(|| {
+            flight
+                .packets
+                .iter()
+                .map(|&(at, _)| at)
+                .take_while(|&at| at != released)
+                .filter(reached)
+                .last()
+        })
+        .unwrap_or(before);
+        cost += self.charge(
+            cause,
+            timeline.passages[asked].arrived.unwrap_or(self.floor),
+            ack,
+        );
         let (asked, transit) = self.transit(flight, asked, cause);
         cost += transit;
         if cost > 0 {
@@ -201,16 +264,23 @@ impl<'a> Walk<'a> {
     /// passage at whose departure the cursor stands, and what was charged to `cause`.
     fn transit(&mut self, flight: &Flight, mut index: usize, cause: Cause) -> (usize, Nanos) {
         let timeline = self.timeline;
-        let arrival = |passage: &Passage| passage.arrived.unwrap_or(passage.sent + timeline.one_way);
+        let arrival =
+            |passage: &Passage| passage.arrived.unwrap_or(passage.sent + timeline.one_way);
         let (last, mut passage) = (index, &timeline.passages[index]);
         // The least delay is charged first, so that a capture at the sender cuts it off.
         let cost = self.charge(cause, arrival(passage) - timeline.one_way, last);
         loop {
             let ahead = self.ahead_on_link(flight, index);
-            let entered = ahead.map_or(passage.sent, |at| arrival(&timeline.passages[at]) - timeline.one_way);
+            let entered = ahead.map_or(passage.sent, |at| {
+                arrival(&timeline.passages[at]) - timeline.one_way
+            });
             let own = timeline.transmission(passage.from, passage.size);
             // What the estimate of the rate misses is still the link's.
-            let start = if self.cursor - entered <= own * 5 / 4 { entered } else { self.cursor - own };
+            let start = if self.cursor - entered <= own * 5 / 4 {
+                entered
+            } else {
+                self.cursor - own
+            };
             let cleared = arrival(passage) - timeline.one_way;
             let link = self.charge(Cause::Transmission, start.max(cleared - own * 5 / 4), last);
             let queue = self.charge(Cause::NetworkQueue, entered, last);
@@ -218,7 +288,11 @@ impl<'a> Walk<'a> {
                 self.note(Kind::SlowLink, link, &[index, last]);
             }
             if queue > NOISE / 4 {
-                let kind = if passage.overtaken { Kind::Reordering } else { Kind::Queueing };
+                let kind = if passage.overtaken {
+                    Kind::Reordering
+                } else {
+                    Kind::Queueing
+                };
                 self.note(kind, queue, &[index]);
             }
             let Some(ahead) = ahead else {
@@ -232,11 +306,19 @@ impl<'a> Walk<'a> {
     fn ahead_on_link(&self, flight: &Flight, index: usize) -> Option<usize> {
         let timeline = self.timeline;
         let passage = &timeline.passages[index];
-        if passage.from != flight.from || timeline.byte_time[flight.from] == 0.0 || passage.overtaken {
+        if passage.from != flight.from
+            || timeline.byte_time[flight.from] == 0.0
+            || passage.overtaken
+        {
             return None;
         }
-        let earlier = flight.packets.iter().filter_map(|&(at, _)| Some((timeline.passages[at].arrived?, at)));
-        let (cleared, ahead) = earlier.filter(|&(arrived, _)| Some(arrived) < passage.arrived).max()?;
+        let earlier = flight
+            .packets
+            .iter()
+            .filter_map(|&(at, _)| Some((timeline.passages[at].arrived?, at)));
+        let (cleared, ahead) = earlier
+            .filter(|&(arrived, _)| Some(arrived) < passage.arrived)
+            .max()?;
         (cleared > passage.sent + timeline.one_way).then_some(ahead)
     }
 
@@ -272,7 +354,11 @@ impl<'a> Walk<'a> {
             spent[cause] = self.charge(cause, start, flight.completed_by);
         }
         self.charge(host, self.floor, flight.packets[0].0);
-        self.window_rounds += if spent[Cause::Window] > 0 { model.rounds } else { 0 };
+        self.window_rounds += if spent[Cause::Window] > 0 {
+            model.rounds
+        } else {
+            0
+        };
         for stall in Stall::of_replay(timeline, flight, drop, &spent, flight.asked + model.at) {
             self.note(stall.0, stall.1, &stall.2);
         }

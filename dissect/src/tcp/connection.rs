@@ -6,7 +6,10 @@ use super::log::Log;
 use super::preamble;
 use crate::analyzer::Progress;
 use crate::faults::Faults;
-use crate::limits::{HANDSHAKE_IDLE, HANDSHAKE_PACKETS, PREAMBLE_BYTES, PREAMBLE_PACKETS, RESPONSE_IDLE, RESPONSE_WAIT};
+use crate::limits::{
+    HANDSHAKE_IDLE, HANDSHAKE_PACKETS, PREAMBLE_BYTES, PREAMBLE_PACKETS, RESPONSE_IDLE,
+    RESPONSE_WAIT,
+};
 use crate::packet::{Packet, TcpHeader};
 use crate::stream::Stream;
 use crate::time::Nanos;
@@ -72,7 +75,11 @@ impl Connection {
     }
 
     fn sender(&self, packet: &Packet) -> Side {
-        if packet.source == self.ends.client { Side::Client } else { Side::Server }
+        if packet.source == self.ends.client {
+            Side::Client
+        } else {
+            Side::Server
+        }
     }
 
     /// Whether this SYN opens another connection on the same addresses and ports.
@@ -81,10 +88,19 @@ impl Connection {
         tcp.syn && tcp.ack.is_none() && (own.base != Some(tcp.seq) || own.fin.is_some())
     }
 
-    pub(crate) fn push(&mut self, packet: &Packet, tcp: &TcpHeader, payload: &[u8], resources: &mut Resources) -> Progress {
+    pub(crate) fn push(
+        &mut self,
+        packet: &Packet,
+        tcp: &TcpHeader,
+        payload: &[u8],
+        resources: &mut Resources,
+    ) -> Progress {
         let from = self.sender(packet);
         let entry = self.log.entry(from, packet, tcp);
-        if self.log.holds_copy_of(&entry, packet.radio.is_some_and(|radio| radio.retry)) {
+        if self
+            .log
+            .holds_copy_of(&entry, packet.radio.is_some_and(|radio| radio.retry))
+        {
             self.faults.duplicate(packet);
             return Progress::Open;
         }
@@ -107,21 +123,34 @@ impl Connection {
     }
 
     fn record_count(&self) -> usize {
-        self.tls.as_ref().map_or(0, |tls| tls.session.record_count())
+        self.tls
+            .as_ref()
+            .map_or(0, |tls| tls.session.record_count())
     }
 
     fn progress(&mut self, read_records: bool) -> Progress {
         let packets = self.log.entries.len();
         let Some(tls) = &self.tls else {
-            let longest = self.streams.client.memory().max(self.streams.server.memory());
+            let longest = self
+                .streams
+                .client
+                .memory()
+                .max(self.streams.server.memory());
             let hopeless = packets >= PREAMBLE_PACKETS || longest > 2 * PREAMBLE_BYTES;
-            return if hopeless { Progress::Closed } else { Progress::Open };
+            return if hopeless {
+                Progress::Closed
+            } else {
+                Progress::Open
+            };
         };
         if packets >= HANDSHAKE_PACKETS {
             return Progress::Closed;
         }
         let heard = |from, offset| self.log.heard(from, offset);
-        if read_records && tls.session.may_be_complete() && let Some(ends) = tls.session.ending(&heard).complete() {
+        if read_records
+            && tls.session.may_be_complete()
+            && let Some(ends) = tls.session.ending(&heard).complete()
+        {
             self.completed_at.get_or_insert(packets);
             if tls.session.response_start(ends, &heard).is_some() {
                 return Progress::Answered;
@@ -167,7 +196,10 @@ impl Connection {
                 return None;
             }
             let start = PerSide::from_fn(|_| Some(1));
-            self.tls = Some(Box::new(Tls { start, ..Tls::default() }));
+            self.tls = Some(Box::new(Tls {
+                start,
+                ..Tls::default()
+            }));
             return Some(from);
         };
         if from == Side::Server {
@@ -187,13 +219,22 @@ impl Connection {
             server: direct.then_some(1),
         };
         self.log.entries.reserve(40);
-        self.tls = Some(Box::new(Tls { start, preamble, ..Tls::default() }));
+        self.tls = Some(Box::new(Tls {
+            start,
+            preamble,
+            ..Tls::default()
+        }));
         Some(Side::Client)
     }
 
     fn outwait_holes(&mut self, resources: &mut Resources) {
-        let hole = |side: Side| self.log.directions[side.other()].acked > self.streams[side].end() + 1;
-        self.waited_for_hole = if Side::BOTH.into_iter().any(hole) { self.waited_for_hole + 1 } else { 0 };
+        let hole =
+            |side: Side| self.log.directions[side.other()].acked > self.streams[side].end() + 1;
+        self.waited_for_hole = if Side::BOTH.into_iter().any(hole) {
+            self.waited_for_hole + 1
+        } else {
+            0
+        };
         if self.waited_for_hole >= PATIENCE {
             self.skip_holes(resources);
         }
@@ -213,7 +254,12 @@ impl Connection {
     }
 
     pub(super) fn ending(&self) -> Option<Ending> {
-        Some(self.tls.as_ref()?.session.ending(&|from, offset| self.log.heard(from, offset)))
+        Some(
+            self.tls
+                .as_ref()?
+                .session
+                .ending(&|from, offset| self.log.heard(from, offset)),
+        )
     }
 
     /// How long a silence ends it. A live analysis does not keep its user waiting for a response.

@@ -26,7 +26,8 @@ pub(super) fn annotate(entries: &mut [Entry], side: Side, segment: u32) {
         if !entry.seen.is_empty() && entry.seen.end <= highest {
             entries[index].seen.resent = was_resent(&entries[..index], &entry, ids);
         } else if !entry.seen.is_empty() && ids == Ids::Consecutive {
-            entries[index].seen.skipped = counted.and_then(|last| skipped(entries, &last, &entry, segment));
+            entries[index].seen.skipped =
+                counted.and_then(|last| skipped(entries, &last, &entry, segment));
         }
         if !entry.seen.is_empty() {
             highest = highest.max(entry.seen.end);
@@ -52,7 +53,11 @@ fn width(entry: &Entry, segment: u32) -> i32 {
 }
 
 fn classify(entries: &[Entry], side: Side, segment: u32) -> Ids {
-    let own = || entries.iter().filter(|entry| entry.seen.from == side && is_counted(entry));
+    let own = || {
+        entries
+            .iter()
+            .filter(|entry| entry.seen.from == side && is_counted(entry))
+    };
     let (mut steps, mut consecutive, mut near) = (0, 0, 0);
     for (before, after) in own().zip(own().skip(1)) {
         let step = step(before, after).unwrap_or(0);
@@ -63,7 +68,9 @@ fn classify(entries: &[Entry], side: Side, segment: u32) -> Ids {
     match steps {
         0 => Ids::Useless,
         _ if near < steps => Ids::Useless,
-        _ if consecutive * 3 >= steps * 2 || consecutive + 1 >= steps && consecutive > 0 => Ids::Consecutive,
+        _ if consecutive * 3 >= steps * 2 || consecutive + 1 >= steps && consecutive > 0 => {
+            Ids::Consecutive
+        }
         _ => Ids::Rising,
     }
 }
@@ -74,17 +81,27 @@ fn skipped(entries: &[Entry], last: &Entry, entry: &Entry, segment: u32) -> Opti
     if span <= first {
         return Some(0);
     }
-    let between = (entries.iter().filter(|other| other.seen.from == entry.seen.from && is_counted(other)))
-        .filter(|other| step(last, other).is_some_and(|at| (first..span).contains(&at)));
+    let between = (entries
+        .iter()
+        .filter(|other| other.seen.from == entry.seen.from && is_counted(other)))
+    .filter(|other| step(last, other).is_some_and(|at| (first..span).contains(&at)));
     Some((span - first - between.map(|other| width(other, segment)).sum::<i32>()).max(0) as u32)
 }
 
 /// A packet that was merely overtaken keeps its old id and timestamp; a repair has new ones.
 fn was_resent(earlier: &[Entry], late: &Entry, ids: Ids) -> Option<bool> {
-    let is_ahead = |seen: &Seen| seen.from == late.seen.from && !seen.is_empty() && seen.start >= late.seen.end;
-    let ahead = earlier.iter().filter(|entry| is_ahead(&entry.seen)).min_by_key(|entry| entry.seen.start)?;
-    let by_id = step(ahead, late).filter(|_| ids != Ids::Useless).map(|step| step > 0);
-    let ticks = (late.seen.stamps.zip(ahead.seen.stamps)).map(|((late, _), (ahead, _))| late.wrapping_sub(ahead) as i32);
+    let is_ahead = |seen: &Seen| {
+        seen.from == late.seen.from && !seen.is_empty() && seen.start >= late.seen.end
+    };
+    let ahead = earlier
+        .iter()
+        .filter(|entry| is_ahead(&entry.seen))
+        .min_by_key(|entry| entry.seen.start)?;
+    let by_id = step(ahead, late)
+        .filter(|_| ids != Ids::Useless)
+        .map(|step| step > 0);
+    let ticks = (late.seen.stamps.zip(ahead.seen.stamps))
+        .map(|((late, _), (ahead, _))| late.wrapping_sub(ahead) as i32);
     match ticks {
         Some(0) if late.seen.at - ahead.seen.at > 2 * crate::time::MILLI => by_id.or(Some(false)),
         Some(0) | None => by_id,

@@ -58,10 +58,15 @@ impl Log {
             (seen.start, seen.end) = (start, start + length);
         }
         if let Some(ack) = tcp.ack {
-            let base = *self.directions[from.other()].base.get_or_insert(ack.wrapping_sub(1));
-            let offset = |number: u32| Some(number.wrapping_sub(base)).filter(|&o| o < FARTHEST_OFFSET);
+            let base = *self.directions[from.other()]
+                .base
+                .get_or_insert(ack.wrapping_sub(1));
+            let offset =
+                |number: u32| Some(number.wrapping_sub(base)).filter(|&o| o < FARTHEST_OFFSET);
             seen.ack = offset(ack).unwrap_or(0);
-            seen.sack = tcp.sack.and_then(|(left, right)| offset(left).zip(offset(right)));
+            seen.sack = tcp
+                .sack
+                .and_then(|(left, right)| offset(left).zip(offset(right)));
         }
         seen.window = self.window(from, tcp);
         seen.stamps = tcp.timestamps;
@@ -93,10 +98,33 @@ impl Log {
         if seen.end > own.highest && !seen.is_empty() || seen.ack > own.acked {
             return false;
         }
-        let within = if entry.ip_id.is_some() || link_retry { 50 * MILLI } else { 200 * MICRO };
+        let within = if entry.ip_id.is_some() || link_retry {
+            50 * MILLI
+        } else {
+            200 * MICRO
+        };
         let identity = |entry: &Entry| {
-            let Seen { from, start, end, ack, sack, window, stamps, .. } = entry.seen;
-            (entry.ip_id, from, start, end, ack, sack, window, stamps, entry.closes)
+            let Seen {
+                from,
+                start,
+                end,
+                ack,
+                sack,
+                window,
+                stamps,
+                ..
+            } = entry.seen;
+            (
+                entry.ip_id,
+                from,
+                start,
+                end,
+                ack,
+                sack,
+                window,
+                stamps,
+                entry.closes,
+            )
         };
         let recent = self.entries.iter().rev().take(64);
         (recent.take_while(|other| (seen.at - other.seen.at).abs() <= within))
@@ -135,10 +163,17 @@ impl Log {
     /// What a side had acknowledged when it sent this byte, or the next one that was captured.
     pub(super) fn heard(&self, from: Side, offset: u32) -> Option<u32> {
         let later = || {
-            let data = self.entries.iter().map(|entry| &entry.seen).filter(|seen| !seen.is_empty());
-            data.filter(|seen| seen.from == from && seen.start > offset).min_by_key(|seen| seen.start)
+            let data = self
+                .entries
+                .iter()
+                .map(|entry| &entry.seen)
+                .filter(|seen| !seen.is_empty());
+            data.filter(|seen| seen.from == from && seen.start > offset)
+                .min_by_key(|seen| seen.start)
         };
-        self.carrier(from, offset).or_else(later).map(|seen| seen.ack)
+        self.carrier(from, offset)
+            .or_else(later)
+            .map(|seen| seen.ack)
     }
 
     /// Exchanges the sides, for a TLS client that did not open the connection.
@@ -151,10 +186,19 @@ impl Log {
 
     /// The most data that one of a side's segments holds on the wire.
     pub(super) fn segment_bytes(&self, side: Side, loopback: bool) -> u32 {
-        let data = || self.entries.iter().filter(|e| e.seen.from == side && e.seen.data_bytes() > 0);
+        let data = || {
+            self.entries
+                .iter()
+                .filter(|e| e.seen.from == side && e.seen.data_bytes() > 0)
+        };
         let header = |entry: &Entry| entry.seen.size - entry.payload_bytes;
-        let (headers, ip) = data().next().map_or((40, 20), |first| (header(first), first.ip_bytes));
-        let announced = Side::BOTH.into_iter().filter_map(|side| self.directions[side].syn?.0).min();
+        let (headers, ip) = data()
+            .next()
+            .map_or((40, 20), |first| (header(first), first.ip_bytes));
+        let announced = Side::BOTH
+            .into_iter()
+            .filter_map(|side| self.directions[side].syn?.0)
+            .min();
         let most = match announced {
             Some(mss) => u32::from(mss).saturating_sub((headers - ip).saturating_sub(20)),
             None if loopback => u32::from(u16::MAX),
@@ -162,7 +206,9 @@ impl Log {
         };
         // A sender pushes every segment that is short of full, so a smaller path shows here.
         let unpushed = data().filter(|entry| !entry.push && !entry.closes && !entry.seen.is_syn());
-        let sizes = unpushed.map(|entry| entry.seen.data_bytes()).filter(|size| (500..=most).contains(size));
+        let sizes = unpushed
+            .map(|entry| entry.seen.data_bytes())
+            .filter(|size| (500..=most).contains(size));
         sizes.max().unwrap_or(most).max(64)
     }
 }

@@ -1,8 +1,8 @@
 //! Sums up a connection's log as the observation of its handshake.
 
-use super::connection::{Connection, Tls};
 use super::Response;
 use super::bytes::count_bytes;
+use super::connection::{Connection, Tls};
 use super::trace::order_by_time;
 use crate::limits::HANDSHAKE_PACKETS;
 use crate::stream::Coverage;
@@ -22,26 +22,52 @@ impl Connection {
             server: self.ends.server,
             ..Handshake::default()
         };
-        handshake.findings.extend(order_by_time(&mut self.log.entries));
-        let hello_start = PerSide::from_fn(|side| tls.start[side].unwrap_or(self.streams[side].end()));
-        let covered = PerSide::from_fn(|side| ending.finished[side].unwrap_or(self.streams[side].end()));
+        handshake
+            .findings
+            .extend(order_by_time(&mut self.log.entries));
+        let hello_start =
+            PerSide::from_fn(|side| tls.start[side].unwrap_or(self.streams[side].end()));
+        let covered =
+            PerSide::from_fn(|side| ending.finished[side].unwrap_or(self.streams[side].end()));
         let last = self.last_entry(&ending);
         self.describe_times(&mut handshake, &tls, last);
         self.describe_capture(&mut handshake, &tls, covered);
 
-        let frames = |from, offset| self.log.carrier(from, offset).map(|seen| seen.frame).into_iter().collect();
-        tls.session.describe(&mut handshake, &ending, covered, &frames);
+        let frames = |from, offset| {
+            self.log
+                .carrier(from, offset)
+                .map(|seen| seen.frame)
+                .into_iter()
+                .collect()
+        };
+        tls.session
+            .describe(&mut handshake, &ending, covered, &frames);
         let heard = |from, offset| self.log.heard(from, offset);
-        let response = ending.complete().and_then(|ends| tls.session.response_start(ends, &heard));
+        let response = ending
+            .complete()
+            .and_then(|ends| tls.session.response_start(ends, &heard));
         let record_ends = PerSide::from_fn(|side| tls.session.record_ends(side));
         let tls_turns = tls.session.dialogue.turns(&ending);
-        let (shares, message_ends) = tls.session.dialogue.describe(&mut handshake, &ending, &frames);
-        count_bytes(&self.log.entries[..=last], hello_start, covered, &mut handshake);
+        let (shares, message_ends) =
+            tls.session
+                .dialogue
+                .describe(&mut handshake, &ending, &frames);
+        count_bytes(
+            &self.log.entries[..=last],
+            hello_start,
+            covered,
+            &mut handshake,
+        );
         self.describe_close(&mut handshake);
 
         let trace = self.trace(&mut handshake, last, hello_start, &record_ends, tls_turns);
         let base = PerSide::from_fn(|side| self.log.directions[side].base.unwrap_or(0));
-        let observation = Observation { handshake, trace, shares, message_ends };
+        let observation = Observation {
+            handshake,
+            trace,
+            shares,
+            message_ends,
+        };
         Some(match response {
             Some(start) => Response::new(observation, base, start.offset, start.may_be_ticket),
             None => Response::new(observation, base, self.log.directions.server.highest, false),
@@ -53,12 +79,18 @@ impl Connection {
         let entries = &self.log.entries;
         let brings = |ends: PerSide<u32>| {
             let mut seen = PerSide::<Coverage>::default();
-            let mut is_needed = |packet: &Seen| seen[packet.from].add(packet.start..packet.end.min(ends[packet.from])) > 0;
-            (0..entries.len()).filter(|&index| is_needed(&entries[index].seen)).last()
+            let mut is_needed = |packet: &Seen| {
+                seen[packet.from].add(packet.start..packet.end.min(ends[packet.from])) > 0
+            };
+            (0..entries.len())
+                .filter(|&index| is_needed(&entries[index].seen))
+                .last()
         };
         let last = match (ending.complete(), ending.alert) {
             (Some(ends), _) => brings(ends),
-            (_, Some((from, _, end))) => brings(PerSide::from_fn(|side| if side == from { end } else { 0 })),
+            (_, Some((from, _, end))) => {
+                brings(PerSide::from_fn(|side| if side == from { end } else { 0 }))
+            }
             _ => None,
         };
         last.unwrap_or(entries.len() - 1)
@@ -67,71 +99,142 @@ impl Connection {
     fn describe_times(&self, handshake: &mut Handshake, tls: &Tls, last: usize) {
         let entries = &self.log.entries;
         let (first, last) = (&entries[0].seen, &entries[last].seen);
-        (handshake.start_time, handshake.first_frame, handshake.last_frame) = (first.at, first.frame, last.frame);
+        (
+            handshake.start_time,
+            handshake.first_frame,
+            handshake.last_frame,
+        ) = (first.at, first.frame, last.frame);
         let start = tls.start.client.unwrap_or(1);
-        let is_hello = |seen: &&Seen| seen.from == Side::Client && seen.data_bytes() > 0 && seen.end > start;
+        let is_hello =
+            |seen: &&Seen| seen.from == Side::Client && seen.data_bytes() > 0 && seen.end > start;
         let Some(hello) = entries.iter().map(|entry| &entry.seen).find(is_hello) else {
             return;
         };
         handshake.client_hello_time = Some(hello.at);
         handshake.phases_us.tcp = first.is_syn().then(|| micros(hello.at - first.at));
         if let Some(protocol) = tls.preamble {
-            let opened = entries.iter().map(|entry| &entry.seen).find(|seen| !seen.is_syn()).unwrap_or(hello);
+            let opened = entries
+                .iter()
+                .map(|entry| &entry.seen)
+                .find(|seen| !seen.is_syn())
+                .unwrap_or(hello);
             let bytes = start + tls.start.server.unwrap_or(self.streams.server.end()) - 2;
             let duration = (hello.at - opened.at).max(0);
             let message = format!(
                 "{}: {bytes} bytes of {protocol} came before TLS. The causes include this time.",
                 crate::time::format_nanos(duration)
             );
-            handshake.findings.push(Finding::new(Code::Preamble, message, vec![opened.frame, hello.frame]));
-            handshake.preamble = Some(Preamble { protocol: protocol.into(), bytes, duration_us: micros(duration) });
+            handshake.findings.push(Finding::new(
+                Code::Preamble,
+                message,
+                vec![opened.frame, hello.frame],
+            ));
+            handshake.preamble = Some(Preamble {
+                protocol: protocol.into(),
+                bytes,
+                duration_us: micros(duration),
+            });
         }
     }
 
     fn describe_capture(&self, handshake: &mut Handshake, tls: &Tls, covered: PerSide<u32>) {
         let (entries, first) = (&self.log.entries, handshake.first_frame);
         // Copies that reach the receiver draw duplicate SACKs; those of a mirror port do not.
-        let reported = entries.iter().filter(|entry| entry.seen.duplicate_sack().is_some()).count();
-        self.faults.describe(handshake, reported > 0 && reported as u32 * 8 >= self.faults.duplicates.count);
-        let mut note = |code, message: String, frame| handshake.findings.push(Finding::new(code, message, vec![frame]));
-        if let Some(silent) = Side::BOTH.into_iter().find(|&side| self.log.directions[side].packets == 0) {
+        let reported = entries
+            .iter()
+            .filter(|entry| entry.seen.duplicate_sack().is_some())
+            .count();
+        self.faults.describe(
+            handshake,
+            reported > 0 && reported as u32 * 8 >= self.faults.duplicates.count,
+        );
+        let mut note = |code, message: String, frame| {
+            handshake
+                .findings
+                .push(Finding::new(code, message, vec![frame]))
+        };
+        if let Some(silent) = Side::BOTH
+            .into_iter()
+            .find(|&side| self.log.directions[side].packets == 0)
+        {
             // Silence alone may be the server's; an ACK proves packets that the capture lacks.
             if self.log.directions[silent.other()].acked > 0 && entries.len() > 1 {
-                note(Code::CaptureOneWay, format!("The capture holds no packet from the {silent}."), first);
+                note(
+                    Code::CaptureOneWay,
+                    format!("The capture holds no packet from the {silent}."),
+                    first,
+                );
             }
-        } else if let Some((side, offset)) = tls.gap.filter(|&(side, offset)| offset < covered[side]) {
-            let ack = entries.iter().find(|entry| entry.seen.from != side && entry.seen.ack > offset);
-            let message = format!("The capture missed data of the {side}'s that was acknowledged, so it was not lost.");
-            note(Code::CaptureGap, message, ack.map_or(first, |entry| entry.seen.frame));
+        } else if let Some((side, offset)) =
+            tls.gap.filter(|&(side, offset)| offset < covered[side])
+        {
+            let ack = entries
+                .iter()
+                .find(|entry| entry.seen.from != side && entry.seen.ack > offset);
+            let message = format!(
+                "The capture missed data of the {side}'s that was acknowledged, so it was not lost."
+            );
+            note(
+                Code::CaptureGap,
+                message,
+                ack.map_or(first, |entry| entry.seen.frame),
+            );
         }
-        if !(entries[0].seen.is_syn() && entries[0].seen.ack == 0) && self.log.directions.client.packets > 0 {
-            let message = "The capture lacks the SYN, so times count from the first packet that it has.";
+        if !(entries[0].seen.is_syn() && entries[0].seen.ack == 0)
+            && self.log.directions.client.packets > 0
+        {
+            let message =
+                "The capture lacks the SYN, so times count from the first packet that it has.";
             note(Code::CaptureStartsLate, message.to_owned(), first);
         }
         if entries.len() >= HANDSHAKE_PACKETS {
             let message = format!("The handshake was given up after {HANDSHAKE_PACKETS} packets.");
-            note(Code::LimitReached, message, entries[entries.len() - 1].seen.frame);
+            note(
+                Code::LimitReached,
+                message,
+                entries[entries.len() - 1].seen.frame,
+            );
         }
     }
 
     /// A reset or a close fails a handshake that no alert did.
     fn describe_close(&self, handshake: &mut Handshake) {
-        let closer = self.log.entries.iter().find(|entry| entry.closes).map(|entry| entry.seen.from);
+        let closer = self
+            .log
+            .entries
+            .iter()
+            .find(|entry| entry.closes)
+            .map(|entry| entry.seen.from);
         let (Outcome::Incomplete, Some(by)) = (handshake.outcome, closer) else {
             return;
         };
         // With one direction or some bytes unseen, the close may have followed a whole handshake.
-        let blind = [Code::CaptureOneWay, Code::CaptureTruncated, Code::CaptureGap];
-        if handshake.findings.iter().any(|finding| blind.contains(&finding.code)) {
+        let blind = [
+            Code::CaptureOneWay,
+            Code::CaptureTruncated,
+            Code::CaptureGap,
+        ];
+        if handshake
+            .findings
+            .iter()
+            .any(|finding| blind.contains(&finding.code))
+        {
             return;
         }
-        let broken = handshake.findings.iter().any(|finding| finding.code == Code::Malformed);
+        let broken = handshake
+            .findings
+            .iter()
+            .any(|finding| finding.code == Code::Malformed);
         let reason = match self.log.directions[by].fin {
             _ if broken => "not valid TLS",
             None if self.reset.is_some() => "connection reset",
             _ => "connection closed",
         };
         handshake.outcome = Outcome::Failed;
-        handshake.failure = Some(Failure { reason: reason.to_owned(), by: Some(by), alert: None });
+        handshake.failure = Some(Failure {
+            reason: reason.to_owned(),
+            by: Some(by),
+            alert: None,
+        });
     }
 }

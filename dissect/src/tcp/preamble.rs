@@ -6,9 +6,17 @@ use crate::{PerSide, Side};
 
 /// Names the protocol from what each side sent before its hello.
 pub(super) fn protocol(sent: PerSide<&[u8]>) -> &'static str {
-    let has = |bytes: &[u8], word: &str| bytes.windows(word.len()).any(|w| w.eq_ignore_ascii_case(word.as_bytes()));
+    let has = |bytes: &[u8], word: &str| {
+        bytes
+            .windows(word.len())
+            .any(|w| w.eq_ignore_ascii_case(word.as_bytes()))
+    };
     match (sent.client, sent.server) {
-        (client, _) if client.starts_with(b"PROXY ") || client.starts_with(b"\r\n\r\n\0\r\nQUIT\n") => "PROXY protocol",
+        (client, _)
+            if client.starts_with(b"PROXY ") || client.starts_with(b"\r\n\r\n\0\r\nQUIT\n") =>
+        {
+            "PROXY protocol"
+        }
         (client, _) if client.starts_with(b"CONNECT ") => "HTTP CONNECT",
         (client, _) if client.ends_with(&[0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f]) => "PostgreSQL",
         (_, [_, _, _, 0, 10, ..]) => "MySQL",
@@ -41,7 +49,13 @@ pub(super) fn turns(entries: &[Entry], hello_start: PerSide<u32>) -> Vec<Turn> {
         match turns.last_mut() {
             // A server that speaks first does so once the client's ACK has opened the connection.
             Some(_) if after_syn_ack => {
-                turns.extend([Turn { from: from.other(), end: highest[from.other()] }, Turn { from, end }]);
+                turns.extend([
+                    Turn {
+                        from: from.other(),
+                        end: highest[from.other()],
+                    },
+                    Turn { from, end },
+                ]);
             }
             Some(last) if last.from == from => last.end = end,
             _ => turns.push(Turn { from, end }),

@@ -27,29 +27,53 @@ pub(crate) struct Response {
 
 impl Response {
     /// `start` is the offset in the server's stream from which data belongs to the response.
-    pub(super) fn new(observation: Observation, base: PerSide<u32>, start: u32, may_start_with_ticket: bool) -> Self {
+    pub(super) fn new(
+        observation: Observation,
+        base: PerSide<u32>,
+        start: u32,
+        may_start_with_ticket: bool,
+    ) -> Self {
         let mut response = Self {
             client: observation.handshake.client,
             observation,
             base,
             settled: start,
-            highest: PerSide { client: 0, server: start },
+            highest: PerSide {
+                client: 0,
+                server: start,
+            },
             bytes: None,
             may_start_with_ticket,
             closed: PerSide::default(),
             ended: false,
         };
         for index in 0..response.observation.trace.packets.len() {
-            let Seen { from, at, start, end, ack, .. } = response.observation.trace.packets[index];
+            let Seen {
+                from,
+                at,
+                start,
+                end,
+                ack,
+                ..
+            } = response.observation.trace.packets[index];
             response.note(from, at, end, end - start, ack);
         }
         response
     }
 
     pub(crate) fn push(&mut self, packet: &Packet, tcp: &TcpHeader) -> Progress {
-        let from = if packet.source == self.client { Side::Client } else { Side::Server };
-        let end = tcp.seq.wrapping_sub(self.base[from]).wrapping_add(packet.payload_bytes);
-        let ack = tcp.ack.map_or(self.settled, |ack| ack.wrapping_sub(self.base[from.other()]));
+        let from = if packet.source == self.client {
+            Side::Client
+        } else {
+            Side::Server
+        };
+        let end = tcp
+            .seq
+            .wrapping_sub(self.base[from])
+            .wrapping_add(packet.payload_bytes);
+        let ack = tcp.ack.map_or(self.settled, |ack| {
+            ack.wrapping_sub(self.base[from.other()])
+        });
         self.note(from, packet.at, end, packet.payload_bytes, ack);
         self.closed[from] |= tcp.fin;
         match self.ended || tcp.rst || self.closed.client && self.closed.server {
@@ -75,7 +99,10 @@ impl Response {
             }
             self.ended = is_new && self.bytes.is_some() && self.is_acknowledged();
         } else if length > 0 && is_after(end, self.settled) && !ALERT_BYTES.contains(&length) {
-            self.bytes = Some(self.bytes.map_or((at, at), |(first, last)| (first, last.max(at))));
+            self.bytes = Some(
+                self.bytes
+                    .map_or((at, at), |(first, last)| (first, last.max(at))),
+            );
         }
     }
 
@@ -84,7 +111,11 @@ impl Response {
     }
 
     pub(crate) fn patience(&self) -> Nanos {
-        if self.bytes.is_some() && self.is_acknowledged() { RESPONSE_IDLE } else { RESPONSE_WAIT }
+        if self.bytes.is_some() && self.is_acknowledged() {
+            RESPONSE_IDLE
+        } else {
+            RESPONSE_WAIT
+        }
     }
 
     pub(crate) fn finish(self) -> Observation {

@@ -8,10 +8,19 @@ use crate::timeline::{Seen, Trace, Turn, clock_backwards, repair_clock};
 use crate::{Code, Finding, Handshake, PerSide, Side, Transport};
 
 impl Connection {
-    pub(super) fn trace(&mut self, handshake: &mut Handshake, last: usize, hello_start: PerSide<u32>, record_ends: &PerSide<Option<Vec<u32>>>, tls_turns: Vec<Turn>) -> Trace {
+    pub(super) fn trace(
+        &mut self,
+        handshake: &mut Handshake,
+        last: usize,
+        hello_start: PerSide<u32>,
+        record_ends: &PerSide<Option<Vec<u32>>>,
+        tls_turns: Vec<Turn>,
+    ) -> Trace {
         let loopback = self.ends.client.ip().is_loopback();
         let segment = PerSide::from_fn(|side| self.log.segment_bytes(side, loopback));
-        handshake.findings.extend(unsend_refused_fast_open(&mut self.log));
+        handshake
+            .findings
+            .extend(unsend_refused_fast_open(&mut self.log));
         for side in Side::BOTH {
             counters::annotate(&mut self.log.entries, side, segment[side]);
         }
@@ -20,7 +29,12 @@ impl Connection {
         let (mut merged, mut last_piece) = (Tally::default(), 0);
         for (index, entry) in entries.iter().enumerate() {
             let (from, count) = (entry.seen.from, packets.len());
-            split(entry, segment[from], record_ends[from].as_deref(), &mut packets);
+            split(
+                entry,
+                segment[from],
+                record_ends[from].as_deref(),
+                &mut packets,
+            );
             if index <= last {
                 last_piece = packets.len() - 1;
                 if packets.len() > count + 1 {
@@ -28,17 +42,28 @@ impl Connection {
                 }
             }
         }
-        let what = format!("merged by offload; the {} captured stand for about {} on the wire", last + 1, last_piece + 1);
-        handshake.findings.extend(merged.finding(Code::CaptureOffload, u64::MAX, &what));
+        let what = format!(
+            "merged by offload; the {} captured stand for about {} on the wire",
+            last + 1,
+            last_piece + 1
+        );
+        handshake
+            .findings
+            .extend(merged.finding(Code::CaptureOffload, u64::MAX, &what));
         handshake.path.estimated_wire_packets = (merged.count > 0).then_some(last_piece as u32 + 1);
 
         let mut turns = Vec::new();
         if let Some(hello) = tls_turns.first() {
             turns = preamble::turns(entries, hello_start);
-            turns.pop_if(|turn| turn.from == hello.from && turn.end > 1 || packets[0].data_bytes() > 0 && packets[0].is_syn());
+            turns.pop_if(|turn| {
+                turn.from == hello.from && turn.end > 1
+                    || packets[0].data_bytes() > 0 && packets[0].is_syn()
+            });
             turns.extend(tls_turns);
         }
-        let data = entries.iter().find(|entry| entry.seen.data_bytes() > 0 && !entry.seen.is_syn());
+        let data = entries
+            .iter()
+            .find(|entry| entry.seen.data_bytes() > 0 && !entry.seen.is_syn());
         Trace {
             transport: Transport::Tcp,
             packets,
@@ -58,7 +83,11 @@ fn split(entry: &Entry, segment: u32, record_ends: Option<&[u32]>, packets: &mut
         return packets.push(seen);
     }
     // A damaged length must not multiply into millions of packets.
-    let piece = if packets.len() < HANDSHAKE_PACKETS && seen.data_bytes() / segment < 512 { segment } else { u32::MAX };
+    let piece = if packets.len() < HANDSHAKE_PACKETS && seen.data_bytes() / segment < 512 {
+        segment
+    } else {
+        u32::MAX
+    };
     for start in (seen.start..seen.end).step_by(piece as usize) {
         let end = seen.end.min(start.saturating_add(piece));
         packets.push(Seen {
@@ -67,7 +96,9 @@ fn split(entry: &Entry, segment: u32, record_ends: Option<&[u32]>, packets: &mut
             size: seen.size - entry.payload_bytes + (end - start),
             full: end - start >= segment,
             unfinished: record_ends.map(|ends| ends.binary_search(&end).is_err()),
-            skipped: seen.skipped.map(|count| if start == seen.start { count } else { 0 }),
+            skipped: seen
+                .skipped
+                .map(|count| if start == seen.start { count } else { 0 }),
             ..seen
         });
     }
@@ -75,20 +106,37 @@ fn split(entry: &Entry, segment: u32, record_ends: Option<&[u32]>, packets: &mut
 
 /// Data on a SYN that the SYN-ACK does not acknowledge never reached the application.
 fn unsend_refused_fast_open(log: &mut Log) -> Option<Finding> {
-    let syn = log.entries.first().map(|entry| entry.seen).filter(|seen| seen.is_syn() && seen.end > 1)?;
+    let syn = log
+        .entries
+        .first()
+        .map(|entry| entry.seen)
+        .filter(|seen| seen.is_syn() && seen.end > 1)?;
     let mut packets = log.entries.iter().map(|entry| entry.seen);
-    let answer = packets.find(|seen| seen.is_syn() && seen.from != syn.from).filter(|seen| seen.ack == 1)?;
-    for entry in log.entries.iter_mut().filter(|entry| entry.seen.is_syn() && entry.seen.from == syn.from) {
+    let answer = packets
+        .find(|seen| seen.is_syn() && seen.from != syn.from)
+        .filter(|seen| seen.ack == 1)?;
+    for entry in log
+        .entries
+        .iter_mut()
+        .filter(|entry| entry.seen.is_syn() && entry.seen.from == syn.from)
+    {
         entry.seen.end = 1;
     }
-    let message = "The SYN carried the ClientHello, but the server refused it, so Fast Open saved nothing.";
-    Some(Finding::new(Code::FastOpenRefused, message, vec![syn.frame, answer.frame]))
+    let message =
+        "The SYN carried the ClientHello, but the server refused it, so Fast Open saved nothing.";
+    Some(Finding::new(
+        Code::FastOpenRefused,
+        message,
+        vec![syn.frame, answer.frame],
+    ))
 }
 
 /// Frames from several interfaces may be stored out of order with their times right. That is so
 /// if no ACK precedes its data once they are sorted; otherwise it is the clock that is wrong.
 pub(super) fn order_by_time(entries: &mut Vec<Entry>) -> Option<Finding> {
-    let pair = entries.windows(2).find(|pair| pair[1].seen.at < pair[0].seen.at)?;
+    let pair = entries
+        .windows(2)
+        .find(|pair| pair[1].seen.at < pair[0].seen.at)?;
     let (frame, back) = (pair[1].seen.frame, pair[0].seen.at - pair[1].seen.at);
     let mut sorted = entries.clone();
     sorted.sort_by_key(|entry| entry.seen.at);
@@ -96,7 +144,11 @@ pub(super) fn order_by_time(entries: &mut Vec<Entry>) -> Option<Finding> {
         return repair_clock(entries.iter_mut().map(|entry| &mut entry.seen));
     }
     *entries = sorted;
-    Some(clock_backwards(frame, back, "the packets were put in order of time"))
+    Some(clock_backwards(
+        frame,
+        back,
+        "the packets were put in order of time",
+    ))
 }
 
 fn early_acks(entries: &[Entry]) -> usize {
@@ -108,4 +160,3 @@ fn early_acks(entries: &[Entry]) -> usize {
     };
     entries.iter().filter(is_early).count()
 }
-

@@ -51,7 +51,11 @@ impl Timeline {
                     continue;
                 };
                 let earliest = passage.sent + self.one_way;
-                let queue = if passage.unseen { Nanos::MIN } else { link_free };
+                let queue = if passage.unseen {
+                    Nanos::MIN
+                } else {
+                    link_free
+                };
                 let expected = earliest.max(queue) + self.transmission(side, passage.size);
                 let (arrived, doubt) = match passage.arrival {
                     Evidence::Captured => (dated, 0),

@@ -20,7 +20,12 @@ struct Clock {
 impl Clock {
     fn fit<'a>(tick: Nanos, passages: impl Iterator<Item = &'a Passage> + Clone) -> Option<Self> {
         let (first, _) = passages.clone().find_map(|passage| passage.stamps)?;
-        let clock = Self { tick, first, least_lag: 0, covers_syn: true };
+        let clock = Self {
+            tick,
+            first,
+            least_lag: 0,
+            covers_syn: true,
+        };
         let least_lag = passages.filter_map(|passage| clock.lag(passage)).min()?;
         Some(Self { least_lag, ..clock })
     }
@@ -34,7 +39,11 @@ impl Clock {
     /// The lag, where it is more than the tick can explain.
     fn queued(&self, passage: &Passage) -> Nanos {
         let lag = self.lag(passage).unwrap_or(0);
-        if lag > (self.tick * 3 / 2).max(MILLI) { lag - self.tick / 2 } else { 0 }
+        if lag > (self.tick * 3 / 2).max(MILLI) {
+            lag - self.tick / 2
+        } else {
+            0
+        }
     }
 }
 
@@ -51,14 +60,21 @@ impl Timeline {
                 continue;
             };
             self.clocked[side] = clock.tick <= MILLI;
-            let queued = self.sent_by(side).filter(|(_, p)| clock.queued(p) > 0).count();
+            let queued = self
+                .sent_by(side)
+                .filter(|(_, p)| clock.queued(p) > 0)
+                .count();
             // At the sender, one late packet was a preempted thread; several are its own uplink.
             if queued < if self.witnessed[side] { 3 } else { 1 } {
                 continue;
             }
             moved = true;
             let mut before: Option<Passage> = None;
-            for passage in self.passages.iter_mut().filter(|passage| passage.from == side) {
+            for passage in self
+                .passages
+                .iter_mut()
+                .filter(|passage| passage.from == side)
+            {
                 if !passage.is_syn() || clock.covers_syn {
                     passage.sent -= clock.queued(passage);
                 }
@@ -75,13 +91,20 @@ impl Timeline {
     /// The first tick length under which no packet was sent before what it answers had come.
     /// A SYN cookie or a proxy may stamp the SYN by another clock, so it is tried without too.
     fn find_clock(&self, side: Side, reach: Nanos) -> Option<Clock> {
-        let mut candidates = TICKS.into_iter().flat_map(|tick| [(tick, true), (tick, false)]);
+        let mut candidates = TICKS
+            .into_iter()
+            .flat_map(|tick| [(tick, true), (tick, false)]);
         candidates.find_map(|(tick, covers_syn)| {
             let passages = (self.sent_by(side).map(|(_, passage)| passage))
                 .filter(|passage| covers_syn || !passage.is_syn());
-            let clock = Clock { covers_syn, ..Clock::fit(tick, passages.clone())? };
+            let clock = Clock {
+                covers_syn,
+                ..Clock::fit(tick, passages.clone())?
+            };
             let possible = |passage: &Passage| {
-                let slack = passage.trigger.map(|asked| passage.passed - self.passages[asked].passed);
+                let slack = passage
+                    .trigger
+                    .map(|asked| passage.passed - self.passages[asked].passed);
                 let limit = slack.map_or(self.end, |slack| slack - reach / 2) + 2 * tick.max(MILLI);
                 clock.lag(passage).is_none_or(|lag| lag <= limit)
             };
@@ -91,6 +114,8 @@ impl Timeline {
 }
 
 fn in_order(before: &Passage, after: &Passage) -> bool {
-    let older = |((first, _), (second, _)): ((u32, u32), (u32, u32))| (second.wrapping_sub(first) as i32) < 0;
+    let older = |((first, _), (second, _)): ((u32, u32), (u32, u32))| {
+        (second.wrapping_sub(first) as i32) < 0
+    };
     after.resent != Some(false) && !before.stamps.zip(after.stamps).is_some_and(older)
 }

@@ -11,17 +11,30 @@ impl Timeline {
     /// Takes each side's packets from the capture nearer to it, and their arrivals from the other.
     pub(super) fn join(&mut self, peer: Timeline) {
         let lean = |timeline: &Timeline| timeline.distance.client - timeline.distance.server;
-        let home = if lean(self) <= lean(&peer) { Side::Client } else { Side::Server };
+        let home = if lean(self) <= lean(&peer) {
+            Side::Client
+        } else {
+            Side::Server
+        };
         let views = PerSide::from_fn(|side| if side == home { &*self } else { &peer });
-        let mut matches = PerSide::from_fn(|side| match_unique(side, views[side], views[side.other()]));
-        let least = PerSide::from_fn(|side| least_transit(&matches[side], views[side], views[side.other()]));
+        let mut matches =
+            PerSide::from_fn(|side| match_unique(side, views[side], views[side.other()]));
+        let least = PerSide::from_fn(|side| {
+            least_transit(&matches[side], views[side], views[side.other()])
+        });
         let (Some(out), Some(back)) = (least[home], least[home.other()]) else {
             return;
         };
         // As in NTP, the quickest packet each way is taken to have needed the same time.
         let (one_way, shift) = (((out + back) / 2).max(0), (out - back) / 2);
         for (side, least) in [(home, out), (home.other(), back)] {
-            match_repeated(side, views[side], views[side.other()], least, &mut matches[side]);
+            match_repeated(
+                side,
+                views[side],
+                views[side.other()],
+                least,
+                &mut matches[side],
+            );
         }
         let passages = merge(views, &matches, home, shift);
         let ending = self.passages[self.last].packet;
@@ -32,7 +45,9 @@ impl Timeline {
 
         if self.turns.len() == peer.turns.len() {
             let theirs = self.turns.iter_mut().zip(&peer.turns);
-            theirs.filter(|(_, turn)| turn.from != home).for_each(|(ours, turn)| *ours = *turn);
+            theirs
+                .filter(|(_, turn)| turn.from != home)
+                .for_each(|(ours, turn)| *ours = *turn);
         }
         let away = home.other();
         let offset = (peer.origin - self.origin) + shift;
@@ -63,11 +78,16 @@ fn can_be_same(transport: Transport, sent: &Passage, received: &Passage) -> bool
 /// Matches the packets that were sent only once.
 fn match_unique(side: Side, sender: &Timeline, receiver: &Timeline) -> Matches {
     let mut matches = vec![None; sender.passages.len()];
-    let repeats: Vec<_> = sender.sent_by(side).filter(|(_, p)| p.repeats.is_some()).collect();
+    let repeats: Vec<_> = sender
+        .sent_by(side)
+        .filter(|(_, p)| p.repeats.is_some())
+        .collect();
     let received: Vec<_> = receiver.sent_by(side).collect();
     let mut next = 0;
     for (index, sent) in sender.sent_by(side).filter(|(_, passage)| !passage.unseen) {
-        if sender.transport == Transport::Tcp && repeats.iter().any(|(_, repeat)| repeat.overlaps(sent)) {
+        if sender.transport == Transport::Tcp
+            && repeats.iter().any(|(_, repeat)| repeat.overlaps(sent))
+        {
             continue;
         }
         // Most packets follow the last match, so the search starts there.
@@ -83,25 +103,41 @@ fn match_unique(side: Side, sender: &Timeline, receiver: &Timeline) -> Matches {
 /// without timestamps look alike, so they do not count.
 fn least_transit(matches: &Matches, sender: &Timeline, receiver: &Timeline) -> Option<Nanos> {
     let pairs = sender.passages.iter().zip(matches);
-    let transits = pairs.filter(|(sent, _)| !sent.is_empty() || sent.mark != 0).filter_map(|(sent, at)| {
-        let receiver_side = sent.from.other();
-        let arrived = receiver.passages[(*at)?].passed + gap(receiver, receiver_side);
-        Some(arrived - (sent.passed - gap(sender, sent.from)))
-    });
+    let transits = pairs
+        .filter(|(sent, _)| !sent.is_empty() || sent.mark != 0)
+        .filter_map(|(sent, at)| {
+            let receiver_side = sent.from.other();
+            let arrived = receiver.passages[(*at)?].passed + gap(receiver, receiver_side);
+            Some(arrived - (sent.passed - gap(sender, sent.from)))
+        });
     transits.min()
 }
 
 /// How far a capture is from the side that it stands for.
 fn gap(timeline: &Timeline, side: Side) -> Nanos {
-    if timeline.witnessed[side] { 0 } else { timeline.distance[side] }
+    if timeline.witnessed[side] {
+        0
+    } else {
+        timeline.distance[side]
+    }
 }
 
 /// Each received copy of repeated data is the latest one that was sent in time for it.
-fn match_repeated(side: Side, sender: &Timeline, receiver: &Timeline, least: Nanos, matches: &mut Matches) {
-    if sender.transport == Transport::Quic || sender.sent_by(side).all(|(_, p)| p.repeats.is_none()) {
+fn match_repeated(
+    side: Side,
+    sender: &Timeline,
+    receiver: &Timeline,
+    least: Nanos,
+    matches: &mut Matches,
+) {
+    if sender.transport == Transport::Quic || sender.sent_by(side).all(|(_, p)| p.repeats.is_none())
+    {
         return;
     }
-    for (at, received) in receiver.sent_by(side).filter(|(_, passage)| !passage.is_empty()) {
+    for (at, received) in receiver
+        .sent_by(side)
+        .filter(|(_, passage)| !passage.is_empty())
+    {
         let arrived = received.passed + gap(receiver, side.other());
         let copy = sender.sent_by(side).rev().find(|&(index, sent)| {
             matches[index].is_none()
@@ -117,7 +153,12 @@ fn match_repeated(side: Side, sender: &Timeline, receiver: &Timeline, least: Nan
 }
 
 /// Both sides' passages on the clock of the capture at `home`, whose frame numbers they keep.
-fn merge(views: PerSide<&Timeline>, matches: &PerSide<Matches>, home: Side, shift: Nanos) -> Vec<Passage> {
+fn merge(
+    views: PerSide<&Timeline>,
+    matches: &PerSide<Matches>,
+    home: Side,
+    shift: Nanos,
+) -> Vec<Passage> {
     let to_home = |side: Side| if side == home { 0 } else { -shift };
     let mut place = PerSide::from_fn(|side| vec![None; views[side].passages.len()]);
     let mut count = 0;
@@ -148,13 +189,17 @@ fn merge(views: PerSide<&Timeline>, matches: &PerSide<Matches>, home: Side, shif
             }
             match received {
                 Some(received) => {
-                    let arrived = received.arrived.filter(|_| !receiver.witnessed[side.other()]);
+                    let arrived = received
+                        .arrived
+                        .filter(|_| !receiver.witnessed[side.other()]);
                     let passed = received.passed + gap(receiver, side.other());
                     passage.arrived = Some(arrived.unwrap_or(passed) + to_home(side.other()));
                     (passage.arrival, passage.overtaken) = (received.arrival, received.overtaken);
                 }
                 None if was_dropped(index, &own, sender, receiver) => passage.arrived = None,
-                None if passage.arrival == Evidence::Captured => passage.arrival = Evidence::Assumed,
+                None if passage.arrival == Evidence::Captured => {
+                    passage.arrival = Evidence::Assumed
+                }
                 None => {}
             }
             passages.push(passage);
@@ -166,7 +211,10 @@ fn merge(views: PerSide<&Timeline>, matches: &PerSide<Matches>, home: Side, shif
 /// Data that the receiver's capture lacks was dropped if it was sent again. Otherwise that
 /// capture missed it, unless repeats cannot be recognised, as in QUIC without keys.
 fn was_dropped(index: usize, passage: &Passage, sender: &Timeline, receiver: &Timeline) -> bool {
-    let repeated = sender.passages.iter().any(|other| other.repeats == Some(index));
+    let repeated = sender
+        .passages
+        .iter()
+        .any(|other| other.repeats == Some(index));
     let unreadable = receiver.transport == Transport::Quic && passage.unfinished.is_none();
     !passage.is_empty() && (repeated || unreadable && passage.sent < sender.end - sender.rtt())
 }

@@ -35,9 +35,15 @@ impl Timeline {
         let found = PerSide::from_fn(|side| consensus(samples[side].clone()));
         // A ClientHello is too short to show a rate, but may confirm that of the way back.
         self.byte_time = PerSide::from_fn(|side| {
-            let confirms = |&rate: &f64| samples[side].iter().any(|s| s.bytes > 200 && s.agrees(rate, 0.35));
+            let confirms = |&rate: &f64| {
+                samples[side]
+                    .iter()
+                    .any(|s| s.bytes > 200 && s.agrees(rate, 0.35))
+            };
             let unopposed = |&rate: &f64| confirms(&rate) || samples[side].is_empty();
-            found[side].or(found[side.other()].filter(unopposed)).unwrap_or(0.0)
+            found[side]
+                .or(found[side.other()].filter(unopposed))
+                .unwrap_or(0.0)
         });
         let bare = Side::BOTH.map(|side| self.transmission(side, BARE_BYTES));
         self.one_way = (self.one_way - (bare[0] + bare[1]) / 2).max(0);
@@ -53,11 +59,16 @@ impl Timeline {
         let mut before: Option<(&Passage, Nanos)> = None;
         // The packets since the last one with a known arrival: the first one's send time, and bytes.
         let mut run: Option<(Nanos, u32)> = None;
-        for (_, passage) in self.sent_by(side).filter(|(_, p)| p.data_bytes() > 0 && !p.unseen) {
+        for (_, passage) in self
+            .sent_by(side)
+            .filter(|(_, p)| p.data_bytes() > 0 && !p.unseen)
+        {
             let Some(arrived) = passage.arrived else {
                 continue;
             };
-            let (sent, bytes) = run.map_or((passage.sent, passage.size), |(sent, bytes)| (sent, bytes + passage.size));
+            let (sent, bytes) = run.map_or((passage.sent, passage.size), |(sent, bytes)| {
+                (sent, bytes + passage.size)
+            });
             if passage.arrival == Evidence::Assumed && self.witnessed[side] {
                 run = Some((sent, bytes)).filter(|_| passage.full);
                 continue;
@@ -65,11 +76,19 @@ impl Timeline {
             let unhindered = sent + self.one_way;
             let time = arrived - unhindered;
             match before {
-                Some((ahead, cleared)) if cleared > unhindered || self.may_have_queued(ahead, arrived - cleared) => {
-                    samples.push(Sample { time: arrived - cleared, bytes });
+                Some((ahead, cleared))
+                    if cleared > unhindered || self.may_have_queued(ahead, arrived - cleared) =>
+                {
+                    samples.push(Sample {
+                        time: arrived - cleared,
+                        bytes,
+                    });
                 }
                 _ if bytes > 400 && (self.witnessed[side] || time > NOISE) => {
-                    samples.push(Sample { time, bytes: bytes - BARE_BYTES });
+                    samples.push(Sample {
+                        time,
+                        bytes: bytes - BARE_BYTES,
+                    });
                 }
                 _ => {}
             }
@@ -80,7 +99,11 @@ impl Timeline {
 
     /// Whether a packet may have left right behind `ahead`, for all that its send time shows.
     fn may_have_queued(&self, ahead: &Passage, spacing: Nanos) -> bool {
-        let unresolved = if self.clocked[ahead.from] { 2 * NOISE } else { Nanos::MAX };
+        let unresolved = if self.clocked[ahead.from] {
+            2 * NOISE
+        } else {
+            Nanos::MAX
+        };
         !self.witnessed[ahead.from] && ahead.unfinished != Some(false) && spacing < unresolved
     }
 
@@ -89,7 +112,8 @@ impl Timeline {
         let mut before: Option<Passage> = None;
         for index in 0..self.passages.len() {
             let passage = self.passages[index];
-            let (true, Some(arrived)) = (passage.from == side && !passage.unseen, passage.arrived) else {
+            let (true, Some(arrived)) = (passage.from == side && !passage.unseen, passage.arrived)
+            else {
                 continue;
             };
             let own = self.transmission(side, passage.size);

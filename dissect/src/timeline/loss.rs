@@ -16,7 +16,8 @@ impl Timeline {
         for index in 0..self.passages.len() {
             let packet = self.passages[index].packet;
             if packet.start < highest[packet.from] {
-                let earlier = |other: &Passage| other.from == packet.from && other.overlaps(&packet);
+                let earlier =
+                    |other: &Passage| other.from == packet.from && other.overlaps(&packet);
                 self.passages[index].repeats = self.passages[..index].iter().rposition(earlier);
             }
             highest[packet.from] = highest[packet.from].max(packet.end);
@@ -45,7 +46,10 @@ impl Timeline {
         let original = self.passages[index];
         let last_byte = original.end.min(self.passages[repeat].end) - 1;
         let within = |(left, right): (u32, u32)| (left..right).contains(&last_byte);
-        let acks = || self.sent_by(original.from.other()).filter(|&(at, _)| at > index);
+        let acks = || {
+            self.sent_by(original.from.other())
+                .filter(|&(at, _)| at > index)
+        };
         let first_ack = acks().find(|(_, ack)| ack.ack > last_byte || ack.sack.is_some_and(within));
         let duplicate = acks().find(|(_, ack)| ack.duplicate_sack().is_some_and(within));
         let copy_due = self.passages[repeat].passed + self.distance[original.from.other()];
@@ -53,11 +57,15 @@ impl Timeline {
             _ if self.transport == Transport::Quic => original
                 .arrived
                 .filter(|_| original.confirmed || original.arrival == Evidence::Captured),
-            (Some((_, ack)), _) if ack.sent < copy_due || ack.trigger == Some(index) => original.arrived,
+            (Some((_, ack)), _) if ack.sent < copy_due || ack.trigger == Some(index) => {
+                original.arrived
+            }
             // The copy drew the first ACK, so it is the original that came second.
             (Some((first, _)), Some((second, ack))) if first != second => Some(ack.sent),
             (_, Some(_)) => original.arrived,
-            (None, _) => original.arrived.filter(|_| original.arrival == Evidence::Captured),
+            (None, _) => original
+                .arrived
+                .filter(|_| original.arrival == Evidence::Captured),
             _ => None,
         };
         self.passages[index].arrived = arrived;
@@ -69,7 +77,12 @@ impl Timeline {
         let Some(index) = self.passages.iter().position(is_syn_ack) else {
             return;
         };
-        let Passage { packet, sent, trigger, .. } = self.passages[index];
+        let Passage {
+            packet,
+            sent,
+            trigger,
+            ..
+        } = self.passages[index];
         let Some(syn) = trigger.map(|syn| &mut self.passages[syn]) else {
             return;
         };
@@ -83,7 +96,11 @@ impl Timeline {
     /// A dropped last packet leaves no hole. It shows as a pause of a timer's length, with a
     /// number skipped in the sender's counter, or in the middle of a write.
     fn find_dropped_tails(&mut self, side: Side, captured: usize) {
-        let end = self.turns.iter().rfind(|turn| turn.from == side).map_or(u32::MAX, |turn| turn.end);
+        let end = self
+            .turns
+            .iter()
+            .rfind(|turn| turn.from == side)
+            .map_or(u32::MAX, |turn| turn.end);
         let (mut highest, mut before) = (1, None);
         for index in 0..captured {
             let passage = self.passages[index];
@@ -128,8 +145,9 @@ impl Timeline {
         }
         // A timer sends one packet, or in QUIC two; a host that wakes sends its whole flight.
         let burst = passage.sent..=passage.sent + rtt / 4 + NOISE;
-        let company = (self.sent_by(passage.from))
-            .filter(|(_, p)| p.start > passage.start && p.start < end && !p.is_empty() && burst.contains(&p.sent));
+        let company = (self.sent_by(passage.from)).filter(|(_, p)| {
+            p.start > passage.start && p.start < end && !p.is_empty() && burst.contains(&p.sent)
+        });
         let alone = company.count() <= usize::from(self.transport == Transport::Quic);
         let drops = match passage.skipped {
             _ if !alone => return,
@@ -164,8 +182,16 @@ impl Timeline {
                 self.explain_late(index);
             }
         }
-        let acked = self.sent_by(side.other()).map(|(_, ack)| ack.ack).max().unwrap_or(0);
-        let end = self.turns.iter().rfind(|turn| turn.from == side).map_or(0, |turn| turn.end);
+        let acked = self
+            .sent_by(side.other())
+            .map(|(_, ack)| ack.ack)
+            .max()
+            .unwrap_or(0);
+        let end = self
+            .turns
+            .iter()
+            .rfind(|turn| turn.from == side)
+            .map_or(0, |turn| turn.end);
         for hole in coverage.holes(1..acked.min(end)) {
             for start in hole.clone().step_by(self.segment[side] as usize).take(256) {
                 self.add_missed(side, start, hole.end.min(start + self.segment[side]));
@@ -181,7 +207,9 @@ impl Timeline {
         let Some((_, ahead)) = ahead else {
             return;
         };
-        let due = ahead.repeats.map_or(ahead.sent, |first| self.passages[first].sent);
+        let due = ahead
+            .repeats
+            .map_or(ahead.sent, |first| self.passages[first].sent);
         // No sender learns of a hole in less than a round trip.
         let had_time = late.passed - ahead.passed >= self.rtt() * 3 / 4;
         if late.resent.unwrap_or(had_time) && !late.is_syn() {
@@ -214,11 +242,18 @@ impl Timeline {
         let Some(acked) = acks.map(|(_, ack)| ack.sent).min() else {
             return;
         };
-        let data = || self.sent_by(side).map(|(_, p)| p).filter(|p| !p.is_empty() && p.repeats.is_none());
+        let data = || {
+            self.sent_by(side)
+                .map(|(_, p)| p)
+                .filter(|p| !p.is_empty() && p.repeats.is_none())
+        };
         let Some(&model) = data().next() else {
             return;
         };
-        let before = data().filter(|p| p.end <= start).max_by_key(|p| p.end).unwrap_or(&model);
+        let before = data()
+            .filter(|p| p.end <= start)
+            .max_by_key(|p| p.end)
+            .unwrap_or(&model);
         let after = data().filter(|p| p.start >= end).map(|p| p.sent).min();
         let latest = (acked - self.one_way).min(after.unwrap_or(Nanos::MAX));
         let sent = latest.max(before.sent);

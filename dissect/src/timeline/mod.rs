@@ -160,8 +160,14 @@ impl Timeline {
     }
 
     /// One side's passages with their indices.
-    pub(crate) fn sent_by(&self, side: Side) -> impl DoubleEndedIterator<Item = (usize, &Passage)> + Clone {
-        self.passages.iter().enumerate().filter(move |(_, passage)| passage.from == side)
+    pub(crate) fn sent_by(
+        &self,
+        side: Side,
+    ) -> impl DoubleEndedIterator<Item = (usize, &Passage)> + Clone {
+        self.passages
+            .iter()
+            .enumerate()
+            .filter(move |(_, passage)| passage.from == side)
     }
 
     /// The time that the bottleneck takes over this many of one side's bytes.

@@ -36,7 +36,10 @@ impl Timeline {
     fn link_answers(&mut self) -> Vec<(usize, u32)> {
         let mut undecided = Vec::new();
         let (mut acked, mut sacked) = (PerSide::<u32>::default(), PerSide::<u32>::default());
-        let repeated = self.passages.iter().any(|passage| passage.repeats.is_some());
+        let repeated = self
+            .passages
+            .iter()
+            .any(|passage| passage.repeats.is_some());
         for index in 0..self.passages.len() {
             let ack = self.passages[index].packet;
             if let Some((answered, _)) = ack.answers {
@@ -71,7 +74,9 @@ impl Timeline {
     /// The earlier packets of the other side that carry `offset`, latest first.
     fn carriers(&self, ack: usize, offset: u32) -> impl Iterator<Item = usize> + '_ {
         let from = self.passages[ack].from.other();
-        (0..ack).rev().filter(move |&i| self.passages[i].from == from && self.passages[i].carries(offset))
+        (0..ack)
+            .rev()
+            .filter(move |&i| self.passages[i].from == from && self.passages[i].carries(offset))
     }
 
     /// Of several copies, an ACK answers the latest one that had time to draw it.
@@ -80,7 +85,9 @@ impl Timeline {
             let ack = &self.passages[index];
             let least = reach[ack.from].least.unwrap_or(0);
             let latest = ack.passed - least + (least / 4).min(8 * NOISE);
-            let in_time = self.carriers(index, offset).find(|&i| self.passages[i].passed <= latest);
+            let in_time = self
+                .carriers(index, offset)
+                .find(|&i| self.passages[i].passed <= latest);
             self.passages[index].trigger = in_time.or(self.carriers(index, offset).last());
         }
     }
@@ -114,7 +121,8 @@ impl Timeline {
         let least = PerSide::from_fn(|side| reach[side].least.unwrap_or(0));
         let is_near = |side: Side| {
             let (this, other) = (least[side], least[side.other()]);
-            other > LOCAL && (this * 4 < other && this < 500 * MICRO || this * 10 < other && this < 3 * MILLI)
+            other > LOCAL
+                && (this * 4 < other && this < 500 * MICRO || this * 10 < other && this < 3 * MILLI)
         };
         let vantage = match (is_near(Side::Client), is_near(Side::Server)) {
             (true, _) => Vantage::Client,
@@ -133,14 +141,22 @@ impl Timeline {
     /// A QUIC packet whose ACK frames are unreadable has heard all that could have reached it.
     fn assume_acknowledgements(&mut self) {
         for index in 0..self.passages.len() {
-            let Passage { packet, sent, trigger, .. } = self.passages[index];
+            let Passage {
+                packet,
+                sent,
+                trigger,
+                ..
+            } = self.passages[index];
             let reached = sent - self.distance[packet.from] * 9 / 10;
             let heard = |&i: &usize| {
                 let other = &self.passages[i];
                 other.from != packet.from && !other.is_empty() && other.passed <= reached
             };
             let trigger = trigger.or_else(|| (0..index).rev().find(heard));
-            let ack = (0..=trigger.unwrap_or(0)).filter(heard).map(|i| self.passages[i].end).max();
+            let ack = (0..=trigger.unwrap_or(0))
+                .filter(heard)
+                .map(|i| self.passages[i].end)
+                .max();
             self.passages[index].trigger = trigger;
             self.passages[index].packet.ack = ack.unwrap_or(0);
         }

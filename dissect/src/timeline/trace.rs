@@ -131,7 +131,10 @@ pub(crate) struct Trace {
 impl Trace {
     /// The first frame that carries a byte of one side's stream.
     pub(crate) fn frames_of(&self, from: Side, offset: u32) -> Vec<u64> {
-        let carrier = self.packets.iter().find(|seen| seen.from == from && seen.carries(offset));
+        let carrier = self
+            .packets
+            .iter()
+            .find(|seen| seen.from == from && seen.carries(offset));
         carrier.map(|seen| seen.frame).into_iter().collect()
     }
 }

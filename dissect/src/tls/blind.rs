@@ -32,8 +32,13 @@ impl Session {
     pub(crate) fn ending(&self, heard: &impl Heard) -> Ending {
         let mut ending = Ending {
             finished: self.dialogue.finished,
-            server_flight: self.dialogue.ends_of(Side::Server, SERVER_HELLO_DONE).next(),
-            alert: self.alert.map(|alert| (alert.from, alert.description, alert.end)),
+            server_flight: self
+                .dialogue
+                .ends_of(Side::Server, SERVER_HELLO_DONE)
+                .next(),
+            alert: self
+                .alert
+                .map(|alert| (alert.from, alert.description, alert.end)),
         };
         if ending.is_complete() && ending.server_flight.is_some() {
             return ending;
@@ -53,7 +58,9 @@ impl Session {
         self.dialogue.is_tls13()
             || (self.dialogue.server_hello.is_none()
                 && self.dialogue.finished == PerSide::default()
-                && self.second_client_record().is_none_or(|r| r.kind != Some(HANDSHAKE))
+                && self
+                    .second_client_record()
+                    .is_none_or(|r| r.kind != Some(HANDSHAKE))
                 && self.records.iter().any(data_first))
     }
 
@@ -61,7 +68,10 @@ impl Session {
         if ending.is_complete() {
             return;
         }
-        let first_reply = self.records_of(Side::Server).next().map(|record| record.start + 1);
+        let first_reply = self
+            .records_of(Side::Server)
+            .next()
+            .map(|record| record.start + 1);
         let Some(hello_end) = self.dialogue.server_hello_end.or(first_reply) else {
             return;
         };
@@ -81,12 +91,17 @@ impl Session {
             }
             Some(first) => {
                 had = heard(Side::Client, first.start);
-                ending.finished.client = ending.finished.client.or(self.client_finished(&answer, heard));
+                ending.finished.client = ending
+                    .finished
+                    .client
+                    .or(self.client_finished(&answer, heard));
             }
             None => {}
         }
         ending.finished.server = ending.finished.server.or(self.server_finished(had));
-        if let Some(alert) = self.records_of(Side::Server).find(|r| r.opaque && self.holds(r, |_| ALERT_BYTES))
+        if let Some(alert) = self
+            .records_of(Side::Server)
+            .find(|r| r.opaque && self.holds(r, |_| ALERT_BYTES))
             && !ending.is_complete()
         {
             ending.alert.get_or_insert((Side::Server, None, alert.end));
@@ -96,7 +111,11 @@ impl Session {
     /// A record of Finished's size ends the flight. Stacks that pack their flight end it with
     /// the first record that is not full, which is known once the server has gone on.
     fn client_finished(&self, answer: &[&Placed], heard: &impl Heard) -> Option<u32> {
-        if let Some(finished) = answer.iter().take(8).find(|record| self.is_finished(record)) {
+        if let Some(finished) = answer
+            .iter()
+            .take(8)
+            .find(|record| self.is_finished(record))
+        {
             return Some(finished.end);
         }
         let last = answer.iter().find(|record| record.bytes() < FULL_BYTES)?;
@@ -119,7 +138,11 @@ impl Session {
         let last = flight().find(|record| record.bytes() < FULL_BYTES);
         let packed = last.filter(|last| last.bytes() >= PACKED_FLIGHT_BYTES);
         let framed = flight().all(|record| record.kind.is_some());
-        Some(packed.filter(|_| framed).map_or(had, |last| last.end.min(had)))
+        Some(
+            packed
+                .filter(|_| framed)
+                .map_or(had, |last| last.end.min(had)),
+        )
     }
 
     /// Where the capture lacks record headers, each flight ends where the other side's answer
@@ -142,17 +165,32 @@ impl Session {
         }
         let client_end = (ending.server_flight).and_then(|end| heard(Side::Server, end));
         ending.finished.client = ending.finished.client.or(client_end);
-        let server_end = ending.finished.client.and_then(|end| heard(Side::Client, end));
+        let server_end = ending
+            .finished
+            .client
+            .and_then(|end| heard(Side::Client, end));
         let server_end = server_end.filter(|&end| Some(end) > ending.server_flight);
         ending.finished.server = ending.finished.server.or(server_end);
     }
 
     /// Where the response begins, once a record shows it. `ends` are those of the two Finished.
-    pub(crate) fn response_start(&self, ends: PerSide<u32>, heard: &impl Heard) -> Option<ResponseStart> {
-        let early = self.dialogue.ends_of(Side::Client, super::message::END_OF_EARLY_DATA).count() > 0;
-        let after = || self.records_of(Side::Server).filter(|record| record.start >= ends.server);
+    pub(crate) fn response_start(
+        &self,
+        ends: PerSide<u32>,
+        heard: &impl Heard,
+    ) -> Option<ResponseStart> {
+        let early = self
+            .dialogue
+            .ends_of(Side::Client, super::message::END_OF_EARLY_DATA)
+            .count()
+            > 0;
+        let after = || {
+            self.records_of(Side::Server)
+                .filter(|record| record.start >= ends.server)
+        };
         let response = after().find(|record| {
-            let is_data = record.other > 0 || (record.opaque && !self.holds(record, |_| ALERT_BYTES));
+            let is_data =
+                record.other > 0 || (record.opaque && !self.holds(record, |_| ALERT_BYTES));
             is_data && (early || heard(Side::Server, record.start) > Some(ends.client))
         })?;
         Some(ResponseStart {
@@ -163,11 +201,14 @@ impl Session {
 
     fn second_client_record(&self) -> Option<&Placed> {
         let hello_end = self.dialogue.ends_of(Side::Client, CLIENT_HELLO).last()?;
-        self.records_of(Side::Client).find(|record| record.start >= hello_end)
+        self.records_of(Side::Client)
+            .find(|record| record.start >= hello_end)
     }
 
     pub(super) fn records_of(&self, from: Side) -> impl Iterator<Item = &Placed> {
-        self.records.iter().filter(move |record| record.from == from)
+        self.records
+            .iter()
+            .filter(move |record| record.from == from)
     }
 
     fn is_finished(&self, record: &Placed) -> bool {

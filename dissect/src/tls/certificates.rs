@@ -37,7 +37,8 @@ impl Chain {
         let mut reader = Reader(body);
         let mut fields = || Some((reader.u16()?, reader.number(3)?, reader.prefixed(3)?));
         let (algorithm, length, packed) = fields().ok_or_else(malformed)?;
-        let plain = compression::decompress(algorithm, packed, length).map_err(|e| e.to_string())?;
+        let plain =
+            compression::decompress(algorithm, packed, length).map_err(|e| e.to_string())?;
         Ok(Self {
             compression: Some(Compression {
                 algorithm: compression::name(algorithm).into_owned(),

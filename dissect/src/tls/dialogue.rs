@@ -51,7 +51,12 @@ pub(crate) struct Dialogue {
 
 impl Dialogue {
     pub(super) fn receive(&mut self, from: Side, message: Received, chains: &mut ChainCache) {
-        let Received { kind, length, body, end } = message;
+        let Received {
+            kind,
+            length,
+            body,
+            end,
+        } = message;
         if self.finished[from].is_some() || self.messages.len() >= HANDSHAKE_PACKETS {
             return;
         }
@@ -60,7 +65,9 @@ impl Dialogue {
         self.message_ends.push(end);
         match (from, kind) {
             (Side::Client, CLIENT_HELLO) => self.random = self.random.or(hello::random(body)),
-            (Side::Server, SERVER_HELLO) if !hello::is_retry(body) => self.server_hello_end = Some(end),
+            (Side::Server, SERVER_HELLO) if !hello::is_retry(body) => {
+                self.server_hello_end = Some(end)
+            }
             (Side::Server, SERVER_HELLO | DRAFT_HELLO_RETRY) => self.retry_end = Some(end),
             (_, FINISHED) => self.finished[from] = Some(end),
             _ => {}
@@ -75,7 +82,13 @@ impl Dialogue {
         }
     }
 
-    fn interpret(&mut self, from: Side, kind: u8, body: &[u8], chains: &mut ChainCache) -> Result<(), String> {
+    fn interpret(
+        &mut self,
+        from: Side,
+        kind: u8,
+        body: &[u8],
+        chains: &mut ChainCache,
+    ) -> Result<(), String> {
         let read = match (from, kind) {
             (Side::Client, CLIENT_HELLO) => ClientHello::parse(body).map(|h| self.client_hello(h)),
             (Side::Server, SERVER_HELLO) => ServerHello::parse(body).map(|h| self.server_hello(h)),
@@ -134,7 +147,13 @@ impl Dialogue {
         self.shares.refused = self.shares.refused.saturating_add(bytes).min(u32::MAX / 2);
     }
 
-    fn certificate(&mut self, from: Side, kind: u8, body: &[u8], chains: &mut ChainCache) -> Result<(), String> {
+    fn certificate(
+        &mut self,
+        from: Side,
+        kind: u8,
+        body: &[u8],
+        chains: &mut ChainCache,
+    ) -> Result<(), String> {
         let layout = match (kind, self.is_tls13()) {
             (COMPRESSED_CERTIFICATE, _) => Layout::Compressed,
             (_, true) => Layout::Tls13,
@@ -142,7 +161,11 @@ impl Dialogue {
         };
         let chain = chains.parse(layout, body)?;
         let mut rest = HEADER_BYTES + body.len();
-        for certificate in chain.certificates.iter().filter(|_| layout != Layout::Compressed) {
+        for certificate in chain
+            .certificates
+            .iter()
+            .filter(|_| layout != Layout::Compressed)
+        {
             let key = certificate.public_key_bytes.unwrap_or(0) as usize;
             let signature = certificate.signature_bytes.unwrap_or(0) as usize;
             self.assign(Purpose::CertificateKeys, key);
@@ -175,9 +198,14 @@ impl Dialogue {
                 let Ok((rest, parameters)) = tls_parser::parse_ecdh_params(reader.0) else {
                     return Some(());
                 };
-                if let ECParametersContent::NamedGroup(group) = parameters.curve_params.params_content {
+                if let ECParametersContent::NamedGroup(group) =
+                    parameters.curve_params.params_content
+                {
                     let bytes = parameters.public.point.len() as u32;
-                    self.shares.chosen = Some(Offer { group: group.0, bytes });
+                    self.shares.chosen = Some(Offer {
+                        group: group.0,
+                        bytes,
+                    });
                 }
                 rest
             }
@@ -202,7 +230,9 @@ impl Dialogue {
     }
 
     pub(super) fn offered_early_data(&self) -> bool {
-        self.client_hello.as_ref().is_some_and(|hello| hello.early_data)
+        self.client_hello
+            .as_ref()
+            .is_some_and(|hello| hello.early_data)
     }
 
     /// Where each of one side's messages of this type ended.
@@ -214,8 +244,13 @@ impl Dialogue {
 
     pub(crate) fn memory(&self) -> usize {
         // A chain that only this handshake holds is not counted by the cache.
-        let chains = Side::BOTH.into_iter().filter_map(|side| self.chains[side].as_ref());
-        let own: usize = chains.filter(|c| Arc::strong_count(c) == 1).map(|c| c.memory()).sum();
+        let chains = Side::BOTH
+            .into_iter()
+            .filter_map(|side| self.chains[side].as_ref());
+        let own: usize = chains
+            .filter(|c| Arc::strong_count(c) == 1)
+            .map(|c| c.memory())
+            .sum();
         own + size_of_val(&self.messages[..]) + size_of_val(&self.shares.offered[..])
     }
 }

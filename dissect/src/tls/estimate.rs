@@ -46,7 +46,9 @@ fn around_certificate(pieces: &[u32], finished: u32) -> Option<u32> {
         .collect();
     match messages[..] {
         [extensions, _, proof, last] if last == finished => Some(extensions + proof),
-        [extensions, request, _, proof, last] if last == finished => Some(extensions + request + proof),
+        [extensions, request, _, proof, last] if last == finished => {
+            Some(extensions + request + proof)
+        }
         _ => None,
     }
 }
@@ -58,8 +60,16 @@ fn packed(total: u32, max_bytes: u32) -> ChainEstimate {
     const CLASSICAL_PROOF: u32 = 190;
     /// The smallest SLH-DSA signature, twice.
     const HASH_BASED_FLIGHT: u32 = 15_712;
-    let typical = if total > CLASSICAL_FLIGHT { total / 100 * 22 } else { CLASSICAL_PROOF };
-    let largest = if total > HASH_BASED_FLIGHT { total / 2 } else { PROOF.end.min(total / 2) };
+    let typical = if total > CLASSICAL_FLIGHT {
+        total / 100 * 22
+    } else {
+        CLASSICAL_PROOF
+    };
+    let largest = if total > HASH_BASED_FLIGHT {
+        total / 2
+    } else {
+        PROOF.end.min(total / 2)
+    };
     ChainEstimate {
         estimated_bytes: total.saturating_sub(typical).min(max_bytes),
         min_bytes: total.saturating_sub(largest + REST.end),

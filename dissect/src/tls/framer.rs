@@ -26,7 +26,8 @@ impl Framer {
     /// Adds plain bytes. `unknown` are positions in them.
     pub(crate) fn extend(&mut self, bytes: &[u8], unknown: impl Iterator<Item = Range<usize>>) {
         let base = self.pending.len();
-        self.unknown.extend(unknown.map(|range| base + range.start..base + range.end));
+        self.unknown
+            .extend(unknown.map(|range| base + range.start..base + range.end));
         self.pending.extend_from_slice(bytes);
     }
 
@@ -38,7 +39,13 @@ impl Framer {
     }
 
     /// Hands over each whole message. `end` is the stream offset that the last added byte reached.
-    pub(crate) fn drain(&mut self, from: Side, end: u32, dialogue: &mut Dialogue, chains: &mut ChainCache) {
+    pub(crate) fn drain(
+        &mut self,
+        from: Side,
+        end: u32,
+        dialogue: &mut Dialogue,
+        chains: &mut ChainCache,
+    ) {
         if self.adrift && !(self.unknown.is_empty() && is_whole_messages(&self.pending)) {
             return self.lose_place();
         }
@@ -61,7 +68,16 @@ impl Framer {
             at = start + length;
             let body = &self.pending[start..at.min(known_until)];
             let end = end.saturating_sub(left as u32);
-            dialogue.receive(from, Received { kind, length, body, end }, chains);
+            dialogue.receive(
+                from,
+                Received {
+                    kind,
+                    length,
+                    body,
+                    end,
+                },
+                chains,
+            );
         }
         self.pending.drain(..at);
         self.unknown.retain_mut(|range| {

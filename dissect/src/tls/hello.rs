@@ -94,13 +94,17 @@ impl ServerHello {
 
     fn fixed_fields(body: &[u8]) -> Option<(u16, u16, &[u8])> {
         match tls_parser::parse_tls_handshake_msg_server_hello(body) {
-            Ok((_, TlsMessageHandshake::ServerHello(hello))) => {
-                Some((hello.version.0, hello.cipher.0, hello.ext.unwrap_or_default()))
-            }
+            Ok((_, TlsMessageHandshake::ServerHello(hello))) => Some((
+                hello.version.0,
+                hello.cipher.0,
+                hello.ext.unwrap_or_default(),
+            )),
             // Until draft 22 of TLS 1.3 there was no session id and no compression method.
             _ => {
                 let mut reader = Reader(body);
-                let version = reader.u16().filter(|&v| draft(v).is_some() || v == 0x0304)?;
+                let version = reader
+                    .u16()
+                    .filter(|&v| draft(v).is_some() || v == 0x0304)?;
                 reader.take(32)?;
                 Some((version, reader.u16()?, reader.prefixed(2)?))
             }
@@ -135,13 +139,15 @@ pub(super) fn encrypted_alpn(body: &[u8]) -> Option<String> {
 
 /// Each extension's type and content, so that a malformed one does not hide those after it.
 pub(super) fn extensions(mut list: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
-    std::iter::from_fn(move || match tls_parser::parse_tls_extension_unknown(list) {
-        Ok((rest, TlsExtension::Unknown(kind, data))) => {
-            list = rest;
-            Some((kind.0, data))
-        }
-        _ => None,
-    })
+    std::iter::from_fn(
+        move || match tls_parser::parse_tls_extension_unknown(list) {
+            Ok((rest, TlsExtension::Unknown(kind, data))) => {
+                list = rest;
+                Some((kind.0, data))
+            }
+            _ => None,
+        },
+    )
 }
 
 fn offer(reader: &mut Reader) -> Option<Offer> {
@@ -158,7 +164,9 @@ fn server_name(data: &[u8]) -> Option<String> {
 
 fn protocol(data: &[u8]) -> Option<String> {
     match tls_parser::parse_tls_extension_alpn_content(data).ok()? {
-        (_, TlsExtension::ALPN(names)) => Some(String::from_utf8_lossy(names.first()?).into_owned()),
+        (_, TlsExtension::ALPN(names)) => {
+            Some(String::from_utf8_lossy(names.first()?).into_owned())
+        }
         _ => None,
     }
 }

@@ -30,7 +30,9 @@ impl Suite {
 
     pub(crate) fn of(dialogue: &Dialogue) -> Option<Self> {
         let code = dialogue.server_hello.as_ref()?.cipher_suite;
-        Self::ALL.get(usize::from(code.checked_sub(0x1301)?)).copied()
+        Self::ALL
+            .get(usize::from(code.checked_sub(0x1301)?))
+            .copied()
     }
 
     pub(crate) fn hash_bytes(self) -> u32 {
@@ -38,7 +40,11 @@ impl Suite {
     }
 
     pub(crate) fn key_bytes(self) -> usize {
-        if matches!(self, Self::Aes256Gcm | Self::ChaCha20) { 32 } else { 16 }
+        if matches!(self, Self::Aes256Gcm | Self::ChaCha20) {
+            32
+        } else {
+            16
+        }
     }
 
     pub(super) fn tag_bytes(self) -> u32 {
@@ -72,9 +78,17 @@ impl Secret {
                 self.0
             }
         }
-        let lengths = [0, out.len() as u8, (self.label_prefix.len() + label.len()) as u8];
+        let lengths = [
+            0,
+            out.len() as u8,
+            (self.label_prefix.len() + label.len()) as u8,
+        ];
         let info = [&lengths, self.label_prefix, label, &[0]];
-        self.key.expand(&info, Length(out.len())).ok()?.fill(out).ok()
+        self.key
+            .expand(&info, Length(out.len()))
+            .ok()?
+            .fill(out)
+            .ok()
     }
 }
 
@@ -120,16 +134,22 @@ impl Opener {
         match &self.cipher {
             Cipher::Ring(key) => {
                 let nonce = aead::Nonce::assume_unique_for_key(nonce);
-                Some(key.open_in_place(nonce, aead::Aad::from(header), sealed).ok()?.len())
+                Some(
+                    key.open_in_place(nonce, aead::Aad::from(header), sealed)
+                        .ok()?
+                        .len(),
+                )
             }
             Cipher::Ccm(key) => {
                 let (text, tag) = sealed.split_last_chunk_mut::<16>()?;
-                key.decrypt_in_place_detached(&nonce.into(), header, text, &(*tag).into()).ok()?;
+                key.decrypt_in_place_detached(&nonce.into(), header, text, &(*tag).into())
+                    .ok()?;
                 Some(text.len())
             }
             Cipher::Ccm8(key) => {
                 let (text, tag) = sealed.split_last_chunk_mut::<8>()?;
-                key.decrypt_in_place_detached(&nonce.into(), header, text, &(*tag).into()).ok()?;
+                key.decrypt_in_place_detached(&nonce.into(), header, text, &(*tag).into())
+                    .ok()?;
                 Some(text.len())
             }
         }
@@ -168,13 +188,21 @@ impl RecordKey {
 
     /// Appends the record's content to `out`. After records that the capture lost, `skipped`
     /// bounds how many sequence numbers may have gone by.
-    pub(super) fn open(&mut self, record: &[u8], skipped: u64, out: &mut Vec<u8>) -> Option<Opened> {
+    pub(super) fn open(
+        &mut self,
+        record: &[u8],
+        skipped: u64,
+        out: &mut Vec<u8>,
+    ) -> Option<Opened> {
         let (header, sealed) = record.split_at(5);
         let header = if self.covers_header { header } else { &[] };
         let base = out.len();
         for sequence in self.sequence..=self.sequence + skipped {
             out.extend_from_slice(sealed);
-            let plain = self.opener.open(sequence, header, &mut out[base..]).unwrap_or(0);
+            let plain = self
+                .opener
+                .open(sequence, header, &mut out[base..])
+                .unwrap_or(0);
             let Some(length) = out[base..base + plain].iter().rposition(|&byte| byte != 0) else {
                 out.truncate(base);
                 continue;
@@ -183,7 +211,11 @@ impl RecordKey {
             out.truncate(base + length);
             self.sequence = sequence + 1;
             let padding = (plain - length - 1) as u32;
-            return Some(Opened { content_type, length, padding });
+            return Some(Opened {
+                content_type,
+                length,
+                padding,
+            });
         }
         None
     }
@@ -238,7 +270,11 @@ impl KeyStatus {
             Self::NoLabel => format!("the key log has other labels for it, but not {label}"),
             Self::Wrong => format!("the key log's {label} does not authenticate them"),
         };
-        let code = if self == Self::Wrong { Code::KeysWrong } else { Code::KeysMissing };
+        let code = if self == Self::Wrong {
+            Code::KeysWrong
+        } else {
+            Code::KeysMissing
+        };
         let message = format!("The {side}'s encrypted messages cannot be read: {why}.");
         Some(Finding::new(code, message, frames))
     }

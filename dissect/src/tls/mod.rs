@@ -12,7 +12,6 @@ mod session;
 mod shares;
 mod summary;
 
-pub(crate) use blind::ResponseStart;
 pub(crate) use certificates::ChainCache;
 pub(crate) use dialogue::Dialogue;
 pub(crate) use framer::Framer;

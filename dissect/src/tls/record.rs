@@ -60,7 +60,7 @@ pub(crate) fn find_client_hello(bytes: &[u8], from: usize) -> Option<usize> {
         // A first record too short to show the version in it.
         [HANDSHAKE, 3, 0..=3, 0, 1..=5, 1, ..] => true,
         [HANDSHAKE, 3, 0..=4, 0..=0x40, _, 1, 0, _, _, 3 | 0x7f, ..] => true,
-        [0x80.., _, 1, ..] => sslv2_hello(&bytes[at..]).is_some(),
+        [0x80..=0xff, _, 1, ..] => sslv2_hello(&bytes[at..]).is_some(),
         _ => false,
     })
 }

@@ -3,7 +3,9 @@
 use super::dialogue::Received;
 use super::keys::{KeyStatus, Opened, RecordKey, Suite};
 use super::message::{CLIENT_HELLO, END_OF_EARLY_DATA};
-use super::record::{self, ALERT, APPLICATION_DATA, CHANGE_CIPHER_SPEC, HANDSHAKE, HEADER_BYTES, Placed};
+use super::record::{
+    self, ALERT, APPLICATION_DATA, CHANGE_CIPHER_SPEC, HANDSHAKE, HEADER_BYTES, Placed,
+};
 use super::{Dialogue, Framer, Resources};
 use crate::limits::HANDSHAKE_PACKETS;
 use crate::stream::Stream;
@@ -96,7 +98,8 @@ impl Session {
             None if self.records.is_empty() => (HANDSHAKE, record::sslv2_hello(stream.bytes())?),
             None => {
                 let reason = "it sent bytes that are no TLS record".to_owned();
-                self.dialogue.note_malformed(from, stream.start() + 1, reason);
+                self.dialogue
+                    .note_malformed(from, stream.start() + 1, reason);
                 self.lanes[from].done = true;
                 return None;
             }
@@ -144,7 +147,9 @@ impl Session {
             let unknown = stream.unknown(HEADER_BYTES..length);
             let unknown = unknown.map(|range| range.start - HEADER_BYTES..range.end - HEADER_BYTES);
             lane.framer.extend(content, unknown);
-            return lane.framer.drain(from, placed.end, &mut self.dialogue, resources.chains);
+            return lane
+                .framer
+                .drain(from, placed.end, &mut self.dialogue, resources.chains);
         }
         placed.other = content.len() as u32;
         match placed.kind {
@@ -177,7 +182,11 @@ impl Session {
             _ => None,
         };
         let (from, end) = (placed.from, placed.end);
-        self.alert.get_or_insert(Alert { from, description, end });
+        self.alert.get_or_insert(Alert {
+            from,
+            description,
+            end,
+        });
     }
 
     fn encrypted(&mut self, placed: &mut Placed, stream: &Stream, resources: &mut Resources) {
@@ -188,16 +197,26 @@ impl Session {
         let opened = self.open(placed, stream, resources);
         let lane = &mut self.lanes[from];
         lane.sealed += 1;
-        let Some(Opened { content_type, length, padding }) = opened else {
+        let Some(Opened {
+            content_type,
+            length,
+            padding,
+        }) = opened
+        else {
             placed.opaque = true;
             return;
         };
         placed.padding = padding;
         if content_type == HANDSHAKE {
-            return lane.framer.drain(from, placed.end, &mut self.dialogue, resources.chains);
+            return lane
+                .framer
+                .drain(from, placed.end, &mut self.dialogue, resources.chains);
         }
         placed.other = length as u32;
-        let content = lane.framer.pending.split_off(lane.framer.pending.len() - length);
+        let content = lane
+            .framer
+            .pending
+            .split_off(lane.framer.pending.len() - length);
         if content_type == ALERT {
             self.note_alert(placed, &content);
         }
@@ -220,7 +239,8 @@ impl Session {
         let early = from == Side::Client
             && dialogue.offered_early_data()
             && dialogue.ends_of(from, END_OF_EARLY_DATA).next().is_none();
-        if early && let Some(mut key) = RecordKey::new(dialogue, SecretLabel::ClientEarly, secrets) {
+        if early && let Some(mut key) = RecordKey::new(dialogue, SecretLabel::ClientEarly, secrets)
+        {
             key.sequence = lane.sealed;
             if let Some(opened) = key.open(record, 0, out) {
                 return Some(opened);
@@ -256,16 +276,33 @@ impl Session {
         }
         let lane = &mut self.lanes[placed.from];
         if lane.key.is_none() {
-            lane.key = RecordKey::new(&self.dialogue, SecretLabel::ServerTraffic, resources.secrets);
+            lane.key = RecordKey::new(
+                &self.dialogue,
+                SecretLabel::ServerTraffic,
+                resources.secrets,
+            );
         }
         let record = &stream.bytes()[..placed.bytes() as usize];
-        let opened = (lane.key.as_mut()).and_then(|key| key.open(record, 0, &mut lane.framer.pending));
+        let opened =
+            (lane.key.as_mut()).and_then(|key| key.open(record, 0, &mut lane.framer.pending));
         lane.framer.pending.clear();
         match opened {
-            Some(opened) if opened.content_type == APPLICATION_DATA => placed.other = placed.bytes(),
+            Some(opened) if opened.content_type == APPLICATION_DATA => {
+                placed.other = placed.bytes()
+            }
             Some(_) => {}
             None => placed.opaque = true,
         }
+    }
+
+    /// False until the client has answered the server, which spares inferring an ending too soon.
+    pub(crate) fn may_be_complete(&self) -> bool {
+        self.dialogue.finished.client.is_some()
+            || self.records_of(Side::Client).any(|record| record.opaque)
+    }
+
+    pub(crate) fn has_alert(&self) -> bool {
+        self.alert.is_some()
     }
 
     pub(crate) fn record_count(&self) -> usize {

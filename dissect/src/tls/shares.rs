@@ -20,7 +20,10 @@ impl KeyShares {
         let Some(chosen) = self.chosen else {
             return PerSide::default();
         };
-        let offer = self.offered.iter().find(|offer| offer.group == chosen.group);
+        let offer = self
+            .offered
+            .iter()
+            .find(|offer| offer.group == chosen.group);
         PerSide {
             client: offer.map_or(0, |offer| offer.bytes),
             server: chosen.bytes,
@@ -46,7 +49,11 @@ impl KeyShares {
         let used = self.used();
         let offered: u32 = self.offered.iter().map(|offer| offer.bytes).sum();
         let bytes = &mut handshake.bytes;
-        reassign(bytes, Purpose::KeyShareUnused, self.refused + offered - used.client);
+        reassign(
+            bytes,
+            Purpose::KeyShareUnused,
+            self.refused + offered - used.client,
+        );
         let Some(group) = group else {
             return;
         };
@@ -62,8 +69,16 @@ impl KeyShares {
 /// How a share of this size divides. A hybrid of an unexpected size cannot be divided.
 fn halves(expected: Share, size: u32) -> Option<Share> {
     match expected {
-        Share { post_quantum: 0, .. } => Some(Share { classical: size, ..expected }),
-        Share { classical: 0, .. } => Some(Share { post_quantum: size, ..expected }),
+        Share {
+            post_quantum: 0, ..
+        } => Some(Share {
+            classical: size,
+            ..expected
+        }),
+        Share { classical: 0, .. } => Some(Share {
+            post_quantum: size,
+            ..expected
+        }),
         _ => (expected.bytes() == size).then_some(expected),
     }
 }

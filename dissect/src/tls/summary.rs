@@ -4,7 +4,10 @@ use super::message::{CERTIFICATE, CLIENT_HELLO, SERVER_HELLO_DONE};
 use super::{Dialogue, KeyShares, Session};
 use crate::timeline::Turn;
 use crate::units::format_count;
-use crate::{Code, Failure, Finding, Handshake, Outcome, PerSide, Purpose, Record, Side, Stage, algorithms, limits};
+use crate::{
+    Code, Failure, Finding, Handshake, Outcome, PerSide, Purpose, Record, Side, Stage, algorithms,
+    limits,
+};
 
 /// The stream offsets at which a handshake ended, or stopped.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,7 +50,10 @@ impl Dialogue {
             (Side::Client, hellos.next()),
             (Side::Server, Some(flight)),
             (Side::Client, Some(finished.client)),
-            (Side::Server, Some(finished.server).filter(|&end| end > flight)),
+            (
+                Side::Server,
+                Some(finished.server).filter(|&end| end > flight),
+            ),
         ];
         (ends.into_iter())
             .filter_map(|(from, end)| Some(Turn { from, end: end? }))
@@ -55,13 +61,22 @@ impl Dialogue {
     }
 
     /// Fills in what the messages say. Returns the key shares, and where each message ends.
-    pub(crate) fn describe(self, handshake: &mut Handshake, ending: &Ending, frames: &impl FramesOf) -> (KeyShares, Vec<u32>) {
+    pub(crate) fn describe(
+        self,
+        handshake: &mut Handshake,
+        ending: &Ending,
+        frames: &impl FramesOf,
+    ) -> (KeyShares, Vec<u32>) {
         self.describe_outcome(handshake, ending);
         self.describe_parameters(handshake, ending);
         self.describe_chains(handshake);
         if let Some((from, offset, reason)) = &self.malformed {
             let message = format!("The {from} broke the protocol: {reason}.");
-            let finding = Finding::new(Code::Malformed, message, frames(*from, offset.saturating_sub(1)));
+            let finding = Finding::new(
+                Code::Malformed,
+                message,
+                frames(*from, offset.saturating_sub(1)),
+            );
             handshake.findings.push(finding);
         }
         if let Some(hello) = self.client_hello {
@@ -80,7 +95,10 @@ impl Dialogue {
         handshake.hello_retry = self.retry_end.is_some();
         handshake.reached = match ending {
             _ if ending.is_complete() => Stage::Finished,
-            Ending { server_flight: Some(_), .. } => Stage::ServerFlight,
+            Ending {
+                server_flight: Some(_),
+                ..
+            } => Stage::ServerFlight,
             _ if self.server_hello_end.is_some() => Stage::ServerHello,
             _ if handshake.hello_retry => Stage::HelloRetry,
             _ => Stage::ClientHello,
@@ -102,7 +120,8 @@ impl Dialogue {
 
     fn describe_parameters(&self, handshake: &mut Handshake, ending: &Ending) {
         handshake.signature_scheme = self.signature_scheme;
-        handshake.signature_scheme_name = self.signature_scheme.map(algorithms::signature_scheme_name);
+        handshake.signature_scheme_name =
+            self.signature_scheme.map(algorithms::signature_scheme_name);
         let Some(hello) = &self.server_hello else {
             return;
         };
@@ -117,7 +136,10 @@ impl Dialogue {
         } else if sent(CERTIFICATE) || sent(SERVER_HELLO_DONE) {
             Some(false)
         } else {
-            ending.finished.server.map(|end| Some(end) == ending.server_flight)
+            ending
+                .finished
+                .server
+                .map(|end| Some(end) == ending.server_flight)
         };
     }
 
@@ -136,34 +158,53 @@ impl Dialogue {
 
 impl Session {
     /// Fills in the records, and their bytes up to each side's `covered` offset.
-    pub(crate) fn describe(&self, handshake: &mut Handshake, ending: &Ending, covered: PerSide<u32>, frames: &impl FramesOf) {
-        let within = || self.records.iter().filter(|record| record.end <= covered[record.from]);
+    pub(crate) fn describe(
+        &self,
+        handshake: &mut Handshake,
+        ending: &Ending,
+        covered: PerSide<u32>,
+        frames: &impl FramesOf,
+    ) {
+        let within = || {
+            self.records
+                .iter()
+                .filter(|record| record.end <= covered[record.from])
+        };
         handshake.records.reserve_exact(within().count());
         for record in within() {
             handshake.bytes[Purpose::RecordOverhead] += u64::from(record.overhead);
             handshake.bytes[Purpose::Padding] += u64::from(record.padding);
             handshake.bytes[Purpose::Other] += u64::from(record.other);
             let (from, bytes) = (record.from, record.bytes());
-            handshake.records.extend(record.kind.map(|kind| Record { from, kind, bytes }));
+            handshake
+                .records
+                .extend(record.kind.map(|kind| Record { from, kind, bytes }));
         }
         if let Some(end) = ending.server_flight {
             self.describe_server_flight(handshake, end);
         }
         let unread = [Side::Server, Side::Client].into_iter().find_map(|side| {
             let first = within().find(|record| record.from == side && record.opaque)?;
-            self.lanes[side].key_status.finding(side, frames(side, first.start))
+            self.lanes[side]
+                .key_status
+                .finding(side, frames(side, first.start))
         });
         handshake.findings.extend(unread);
         for side in Side::BOTH {
             if let Some(bytes) = self.lanes[side].framer.oversized {
-                handshake.findings.push(oversized(side, bytes, frames(side, covered[side] - 1)));
+                handshake
+                    .findings
+                    .push(oversized(side, bytes, frames(side, covered[side] - 1)));
             }
         }
     }
 
     fn describe_server_flight(&self, handshake: &mut Handshake, end: u32) {
         let start = self.dialogue.retry_end.unwrap_or(0);
-        let flight = || self.records_of(Side::Server).filter(|r| r.start >= start && r.start < end);
+        let flight = || {
+            self.records_of(Side::Server)
+                .filter(|r| r.start >= start && r.start < end)
+        };
         handshake.server_flight_bytes = flight().next().map(|first| end - first.start);
         if !self.dialogue.is_tls13() {
             return;
@@ -178,7 +219,9 @@ impl Session {
 
     /// The offsets at which each side's records end, or `None` where some are hidden.
     pub(crate) fn record_ends(&self, from: Side) -> Option<Vec<u32>> {
-        self.records_of(from).map(|record| record.kind.map(|_| record.end)).collect()
+        self.records_of(from)
+            .map(|record| record.kind.map(|_| record.end))
+            .collect()
     }
 }
 

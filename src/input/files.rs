@@ -1,0 +1,127 @@
+//! Which files the command line stands for, and the key logs and spans among them.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, bail};
+use tlsprof_capture::KeyLog;
+use tlsprof_dissect::spans::Spans;
+
+use super::Inputs;
+
+const CLIENT: &str = "client.pcapng";
+const SERVER: &str = "server.pcapng";
+const LONGEST_SPAN_LINE: u64 = 16 << 20;
+
+impl Inputs {
+    /// The same inputs, with each folder replaced by its captures, keys and spans.
+    pub(super) fn without_folders(&self) -> anyhow::Result<Self> {
+        let mut files = Self {
+            captures: Vec::new(),
+            peer: Vec::new(),
+            ..self.clone()
+        };
+        for path in &self.captures {
+            let mut found = files.unpack(path)?.into_iter();
+            files.captures.extend(found.next());
+            files.peer.extend(found.filter(|_| self.peer.is_empty()));
+        }
+        for path in &self.peer {
+            let found = files.unpack(path)?.into_iter();
+            files
+                .peer
+                .extend(found.filter(|peer| !files.captures.contains(peer)).last());
+        }
+        Ok(files)
+    }
+
+    /// The captures that a path stands for, the client's first.
+    fn unpack(&mut self, path: &Path) -> anyhow::Result<Vec<PathBuf>> {
+        if !path.is_dir() {
+            return Ok(vec![path.to_owned()]);
+        }
+        let held = |name: &str| Some(path.join(name)).filter(|file| file.exists());
+        let captures: Vec<_> = [CLIENT, SERVER].into_iter().filter_map(held).collect();
+        if captures.is_empty() {
+            bail!(
+                "{} is a folder without {CLIENT} or {SERVER}; name capture files, a run's folder, or one point of a sweep",
+                path.display()
+            );
+        }
+        for (list, name) in [
+            (&mut self.keylog, "keys.log"),
+            (&mut self.spans, "spans.jsonl"),
+        ] {
+            let file = held(name).filter(|file| !list.contains(file));
+            list.extend(file);
+        }
+        Ok(captures)
+    }
+
+    /// Opens the key logs, which for live traffic need not exist yet.
+    pub(super) fn open_key_logs(
+        &mut self,
+        live: bool,
+        warnings: &mut Vec<String>,
+    ) -> anyhow::Result<Vec<KeyLog>> {
+        let default = std::env::var_os("SSLKEYLOGFILE").filter(|name| !name.is_empty());
+        if let Some(path) = default
+            .map(PathBuf::from)
+            .filter(|_| self.keylog.is_empty())
+        {
+            match live || path.exists() {
+                true => self.keylog.push(path),
+                false => warnings.push(format!(
+                    "SSLKEYLOGFILE names {}, which does not exist.",
+                    path.display()
+                )),
+            }
+        }
+        let open = |path: &PathBuf| {
+            if live {
+                KeyLog::follow(path)
+            } else {
+                KeyLog::open(path)
+            }
+        };
+        Ok(self.keylog.iter().map(open).collect::<Result<_, _>>()?)
+    }
+
+    /// A line that cannot be read costs only its own connection's spans.
+    pub(super) fn read_spans(&self, warnings: &mut Vec<String>) -> anyhow::Result<Option<Spans>> {
+        let mut spans = Spans::default();
+        for path in &self.spans {
+            let name = path.display();
+            let file =
+                File::open(path).with_context(|| format!("cannot open the spans in {name}"))?;
+            let (mut reader, mut line) = (BufReader::new(file), Vec::new());
+            let (mut lines, mut bad, mut first_error) = (0_u64, 0_u64, None);
+            loop {
+                line.clear();
+                let read = reader
+                    .by_ref()
+                    .take(LONGEST_SPAN_LINE)
+                    .read_until(b'\n', &mut line);
+                if read.with_context(|| format!("cannot read {name}"))? == 0 {
+                    break;
+                }
+                lines += 1;
+                if let Err(error) = spans.insert_line(&String::from_utf8_lossy(&line)) {
+                    bad += 1;
+                    first_error.get_or_insert_with(|| format!("line {lines}: {error}"));
+                }
+            }
+            match first_error {
+                Some(error) if bad == lines => {
+                    bail!("{name} holds no spans that can be read; {error}")
+                }
+                Some(error) => warnings.push(format!(
+                    "{name}: {bad} of {lines} lines were skipped; {error}."
+                )),
+                None => {}
+            }
+        }
+        Ok((!self.spans.is_empty()).then_some(spans))
+    }
+}

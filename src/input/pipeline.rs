@@ -1,0 +1,188 @@
+//! One reader, several workers, and a merge that puts their results in the capture's order.
+
+use std::collections::VecDeque;
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::{PoisonError, RwLock};
+use std::thread::{Scope, ScopedJoinHandle};
+
+use tlsprof_dissect::{Analyzer, Observation, SHARDS, Secrets};
+
+use super::reader::{Message, QUEUE, Reader, Reading, Work};
+
+/// When a result came about: the batch, the frame in it, and the handshake's own first frame.
+/// It depends on the capture alone, so the order is the same for any number of workers.
+type Order = (u64, u32, u64);
+
+/// Some of one worker's results. None of its later ones comes before `horizon`.
+struct Chunk<T> {
+    results: VecDeque<(Order, T)>,
+    horizon: Order,
+}
+
+/// The results of analyzing one capture, as they come.
+pub(super) struct Pipeline<'scope, T> {
+    lanes: Vec<(Chunk<T>, Receiver<Chunk<T>>)>,
+    reader: ScopedJoinHandle<'scope, anyhow::Result<Reading>>,
+    workers: Vec<ScopedJoinHandle<'scope, u64>>,
+}
+
+impl<'scope, T: Send + 'scope> Pipeline<'scope, T> {
+    /// Starts the threads. The workers put each observation through `prepare`.
+    pub(super) fn start<'env>(
+        scope: &'scope Scope<'scope, 'env>,
+        reader: Reader<'env>,
+        secrets: &'env RwLock<Secrets>,
+        jobs: usize,
+        show_progress: bool,
+        prepare: &'env (impl Fn(Observation) -> T + Sync),
+    ) -> Self {
+        let (mut inboxes, mut lanes, mut workers) = (Vec::new(), Vec::new(), Vec::new());
+        for number in 0..jobs.clamp(1, SHARDS) {
+            let (inbox, messages) = mpsc::sync_channel(QUEUE);
+            let (outbox, chunks) = mpsc::sync_channel(2 * QUEUE);
+            let worker = Worker {
+                number,
+                secrets,
+                prepare,
+                outbox,
+                shards: Default::default(),
+            };
+            workers.push(scope.spawn(move || worker.run(messages)));
+            inboxes.push(inbox);
+            lanes.push((
+                Chunk {
+                    results: VecDeque::new(),
+                    horizon: (0, 0, 0),
+                },
+                chunks,
+            ));
+        }
+        let reader = scope.spawn(move || reader.run(&inboxes, show_progress));
+        Self {
+            lanes,
+            reader,
+            workers,
+        }
+    }
+
+    /// Ends the threads. Returns what was read, and how many connections were evicted.
+    pub(super) fn finish(self) -> anyhow::Result<(Reading, u64)> {
+        fn join<R>(thread: ScopedJoinHandle<R>) -> R {
+            thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        }
+        drop(self.lanes);
+        let evicted = self.workers.into_iter().map(join).sum();
+        Ok((join(self.reader)?, evicted))
+    }
+}
+
+impl<T> Iterator for Pipeline<'_, T> {
+    type Item = T;
+
+    fn next(&mut self) -> Option<T> {
+        loop {
+            let next = |chunk: &Chunk<T>| {
+                chunk
+                    .results
+                    .front()
+                    .map_or(chunk.horizon, |&(order, _)| order)
+            };
+            let earliest = (0..self.lanes.len()).min_by_key(|&lane| next(&self.lanes[lane].0))?;
+            let (chunk, chunks) = &mut self.lanes[earliest];
+            if let Some((_, result)) = chunk.results.pop_front() {
+                return Some(result);
+            }
+            match chunks.recv() {
+                Ok(later) => *chunk = later,
+                Err(_) => drop(self.lanes.swap_remove(earliest)),
+            }
+        }
+    }
+}
+
+struct Worker<'a, F, T> {
+    number: usize,
+    secrets: &'a RwLock<Secrets>,
+    prepare: &'a F,
+    outbox: SyncSender<Chunk<T>>,
+    /// Only those that the reader deals to this worker are used.
+    shards: [Analyzer; SHARDS],
+}
+
+impl<F: Fn(Observation) -> T, T> Worker<'_, F, T> {
+    /// Returns how many connections it evicted.
+    fn run(mut self, messages: Receiver<Message>) -> u64 {
+        let mut batch = 0;
+        for message in messages {
+            let Message::Work(work) = message else {
+                continue;
+            };
+            batch += 1;
+            let results = self.analyze(batch, &work);
+            drop(work);
+            if self
+                .outbox
+                .send(Chunk {
+                    results,
+                    horizon: (batch + 1, 0, 0),
+                })
+                .is_err()
+            {
+                return 0;
+            }
+        }
+        self.flush(batch + 1);
+        self.shards.iter().map(Analyzer::evicted).sum()
+    }
+
+    fn analyze(&mut self, batch: u64, work: &Work) -> VecDeque<(Order, T)> {
+        let secrets = self.secrets.read().unwrap_or_else(PoisonError::into_inner);
+        let mut results = VecDeque::new();
+        let mut collect = |shard: &mut Analyzer, index| {
+            while let Some(observation) = shard.poll() {
+                results.push_back(((batch, index, 0), (self.prepare)(observation)));
+            }
+        };
+        for dealt in &work.packets[self.number] {
+            let shard = &mut self.shards[usize::from(dealt.shard)];
+            shard.push(
+                &dealt.packet,
+                work.batch.frame(dealt.index as usize).bytes,
+                &secrets,
+            );
+            collect(shard, dealt.index);
+        }
+        if let Some(now) = work.now {
+            for shard in &mut self.shards {
+                shard.expire(now, &secrets);
+                collect(shard, u32::MAX);
+            }
+        }
+        results
+    }
+
+    /// Sends the connections that were still open at the end, in the order in which they began.
+    fn flush(&mut self, batch: u64) {
+        let secrets = self.secrets.read().unwrap_or_else(PoisonError::into_inner);
+        let mut open = Vec::new();
+        for shard in &mut self.shards {
+            shard.finish(&secrets);
+            open.extend(std::iter::from_fn(|| shard.poll()).map(Box::new));
+        }
+        drop(secrets);
+        open.sort_by_key(|observation| observation.first_frame());
+        let mut results =
+            (open.into_iter()).map(|open| ((batch, 0, open.first_frame()), (self.prepare)(*open)));
+        loop {
+            let results: VecDeque<_> = results.by_ref().take(64).collect();
+            let Some(&(horizon, _)) = results.back() else {
+                return;
+            };
+            if self.outbox.send(Chunk { results, horizon }).is_err() {
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! The thread that reads a capture, decodes its frames and deals them out to the workers.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Sender, SyncSender};
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::{Duration, Instant, SystemTime};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use tlsprof_capture::{Batch, KeyLog, Source, parse_key_log};
+use tlsprof_dissect::{Decoder, Packet, SHARDS, Secrets, Timestamp};
+
+/// Batches that may wait for a worker.
+pub(super) const QUEUE: usize = 4;
+/// A client logs its secrets just after the packets that they open have passed the capture.
+const KEY_LOG_LAG: Duration = Duration::from_millis(50);
+
+/// A batch of frames, decoded.
+#[derive(Default)]
+pub(super) struct Work {
+    pub(super) batch: Batch,
+    /// For each worker, its packets in order.
+    pub(super) packets: Vec<Vec<Dealt>>,
+    /// For live traffic, the capture's time now.
+    pub(super) now: Option<Timestamp>,
+}
+
+pub(super) struct Dealt {
+    /// Its frame's place in the batch.
+    pub(super) index: u32,
+    pub(super) shard: u8,
+    pub(super) packet: Packet,
+}
+
+pub(super) enum Message {
+    Work(Arc<Work>),
+    /// Dropped by the worker once it has done all earlier work.
+    Fence(#[expect(dead_code, reason = "only dropping it matters")] Sender<()>),
+}
+
+/// What reading a capture came to.
+#[derive(Default)]
+pub(super) struct Reading {
+    pub(super) frames: u64,
+    pub(super) span: Option<(Timestamp, Timestamp)>,
+    pub(super) embedded_secrets: bool,
+    pub(super) warnings: Vec<String>,
+    /// Why the capture is of no use.
+    pub(super) unusable: Option<String>,
+}
+
+pub(super) struct Reader<'a> {
+    source: &'a mut dyn Source,
+    key_logs: &'a mut [KeyLog],
+    secrets: &'a RwLock<Secrets>,
+    stop: &'a AtomicBool,
+    decoder: Decoder,
+    reading: Reading,
+    /// The first batch with frames, read ahead.
+    first: Option<Batch>,
+    last_frame_read: Instant,
+}
+
+impl<'a> Reader<'a> {
+    /// Reads the secrets that a file holds ahead of its frames, so that a peer capture's
+    /// workers have them from the start too.
+    pub(super) fn new(
+        source: &'a mut dyn Source,
+        key_logs: &'a mut [KeyLog],
+        secrets: &'a RwLock<Secrets>,
+        stop: &'a AtomicBool,
+    ) -> anyhow::Result<Self> {
+        let mut reader = Self {
+            source,
+            key_logs,
+            secrets,
+            stop,
+            decoder: Decoder::default(),
+            reading: Reading::default(),
+            first: None,
+            last_frame_read: Instant::now(),
+        };
+        let mut batch = Batch::default();
+        while !reader.source.is_live() && batch.is_empty() && reader.source.fill(&mut batch)? {
+            reader.learn_secrets(&batch);
+        }
+        reader.first = (!batch.is_empty()).then_some(batch);
+        Ok(reader)
+    }
+
+    /// Reads to the end, or until the workers are gone.
+    pub(super) fn run(
+        mut self,
+        workers: &[SyncSender<Message>],
+        show_progress: bool,
+    ) -> anyhow::Result<Reading> {
+        let progress = Progress::new(show_progress);
+        // A worker has finished with a batch by the time that it has room for this many more.
+        let mut ring: Vec<Arc<Work>> = (0..QUEUE + 2).map(|_| Arc::default()).collect();
+        for turn in 0.. {
+            let slot = &mut ring[turn % (QUEUE + 2)];
+            let mut work = Arc::into_inner(std::mem::take(slot)).unwrap_or_default();
+            if !self.fill(&mut work, workers)? {
+                break;
+            }
+            self.deal(&mut work, workers.len());
+            *slot = Arc::new(work);
+            if workers
+                .iter()
+                .any(|worker| worker.send(Message::Work(slot.clone())).is_err())
+            {
+                break;
+            }
+            progress.show(self.source.progress());
+        }
+        self.reading.warnings = [self.source.warnings(), self.decoder.warnings()].concat();
+        self.reading.unusable = self.decoder.unusable();
+        Ok(self.reading)
+    }
+
+    fn fill(&mut self, work: &mut Work, workers: &[SyncSender<Message>]) -> anyhow::Result<bool> {
+        if let Some(first) = self.first.take() {
+            work.batch = first;
+            return Ok(true);
+        }
+        let more = self.source.fill(&mut work.batch)?;
+        if !more || work.batch.is_empty() && self.stop.load(Ordering::Relaxed) {
+            return Ok(false);
+        }
+        if !work.batch.secrets().is_empty() {
+            // Whether earlier frames get these secrets must not depend on the threads' timing.
+            let (fence, passed) = mpsc::channel();
+            for worker in workers {
+                let _ = worker.send(Message::Fence(fence.clone()));
+            }
+            drop(fence);
+            let _ = passed.recv();
+            self.learn_secrets(&work.batch);
+        }
+        work.now = None;
+        if self.source.is_live() {
+            work.now = self.keep_up(&work.batch)?;
+        }
+        Ok(true)
+    }
+
+    fn learn_secrets(&mut self, batch: &Batch) {
+        self.reading.embedded_secrets |= !batch.secrets().is_empty();
+        parse_key_log(
+            batch.secrets(),
+            &mut self.secrets.write().unwrap_or_else(PoisonError::into_inner),
+        );
+    }
+
+    /// Follows the key logs, and returns the capture's time now. A file that is merely piped in
+    /// has no such time while it flows, so it gives the same results as when it is read.
+    fn keep_up(&mut self, batch: &Batch) -> anyhow::Result<Option<Timestamp>> {
+        let now = match batch.frames().last() {
+            None => (self.reading.span)
+                .map(|(_, last)| last + self.last_frame_read.elapsed().as_nanos() as i64),
+            Some(frame) => {
+                self.last_frame_read = Instant::now();
+                let stamped =
+                    SystemTime::UNIX_EPOCH + Duration::from_nanos(frame.at.nanos() as u64);
+                let age = stamped.elapsed().ok().filter(|age| age.as_secs() < 5);
+                if let Some(age) = age.filter(|_| !self.key_logs.is_empty()) {
+                    std::thread::sleep(KEY_LOG_LAG.saturating_sub(age));
+                }
+                age.map(|_| frame.at)
+            }
+        };
+        for key_log in self.key_logs.iter_mut() {
+            key_log.read_into(&mut self.secrets.write().unwrap_or_else(PoisonError::into_inner))?;
+        }
+        Ok(now)
+    }
+
+    fn deal(&mut self, work: &mut Work, workers: usize) {
+        work.packets.resize_with(workers, Vec::new);
+        work.packets.iter_mut().for_each(Vec::clear);
+        let worker_of: [usize; SHARDS] = std::array::from_fn(|shard| shard % workers);
+        for (index, frame) in (0..).zip(work.batch.frames()) {
+            let (first, last) = self.reading.span.get_or_insert((frame.at, frame.at));
+            (*first, *last) = (frame.at.min(*first), frame.at.max(*last));
+            if let Some(packet) = self.decoder.decode(&frame) {
+                let shard = packet.flow_hash() as usize % SHARDS;
+                work.packets[worker_of[shard]].push(Dealt {
+                    index,
+                    shard: shard as u8,
+                    packet,
+                });
+            }
+        }
+        self.reading.frames += work.batch.len() as u64;
+    }
+}
+
+/// A bar that appears on a terminal once the work has proved long.
+struct Progress {
+    bar: ProgressBar,
+    began: Instant,
+}
+
+impl Progress {
+    fn new(wanted: bool) -> Self {
+        let bar = if wanted {
+            ProgressBar::no_length()
+        } else {
+            ProgressBar::hidden()
+        };
+        if let Ok(style) =
+            ProgressStyle::with_template("analyzing {bar:40} {bytes}/{total_bytes} {eta}")
+        {
+            bar.set_style(style);
+        }
+        Self {
+            bar,
+            began: Instant::now(),
+        }
+    }
+
+    fn show(&self, progress: Option<(u64, u64)>) {
+        if let Some((done, total)) = progress.filter(|_| self.began.elapsed().as_millis() > 500) {
+            self.bar.set_length(total);
+            self.bar.set_position(done);
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

@@ -1,0 +1,170 @@
+//! One analysis: its opened inputs, its threads, and its remarks on the whole.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, RwLock};
+use std::thread;
+
+use anyhow::bail;
+use signal_hook::consts::SIGINT;
+use tlsprof_capture::{Files, KeyLog, Source};
+use tlsprof_dissect::units::format_count;
+use tlsprof_dissect::{Context, Handshake, Observation, Provenance, Secrets};
+
+use super::Inputs;
+use super::peer::{ClockFit, Peer};
+use super::pipeline::Pipeline;
+use super::reader::{Reader, Reading};
+use crate::output;
+
+/// Everything but the first capture, opened and read.
+pub(crate) struct Session {
+    peer: Option<Files>,
+    key_logs: Vec<KeyLog>,
+    secrets: RwLock<Secrets>,
+    context: Context,
+    jobs: usize,
+    interrupted: Arc<AtomicBool>,
+    provenance: Provenance,
+}
+
+impl Session {
+    /// Opens what goes with the first capture, whose names in `inputs` serve only as labels.
+    /// With `live`, the key logs are followed as they grow.
+    pub(crate) fn open(mut inputs: Inputs, live: bool) -> anyhow::Result<Self> {
+        let mut provenance = Provenance::default();
+        let peer = (!inputs.peer.is_empty())
+            .then(|| Files::open(&inputs.peer))
+            .transpose()?;
+        let mut key_logs = inputs.open_key_logs(live, &mut provenance.warnings)?;
+        let mut secrets = Secrets::default();
+        for key_log in &mut key_logs {
+            key_log.read_into(&mut secrets)?;
+        }
+        let mut context = Context::default();
+        context.spans = inputs.read_spans(&mut provenance.warnings)?;
+        context.groups = inputs.group_code;
+        context.expects_peer = peer.is_some();
+        context.for_prediction = inputs.for_prediction;
+
+        let names = |paths: &[PathBuf]| {
+            paths
+                .iter()
+                .map(|path| path.display().to_string())
+                .collect()
+        };
+        provenance.captures = names(&inputs.captures);
+        provenance.peer_captures = names(&inputs.peer);
+        provenance.key_logs = names(&inputs.keylog);
+        provenance.span_files = names(&inputs.spans);
+        let jobs = inputs.jobs.or(thread::available_parallelism().ok());
+        Ok(Self {
+            peer,
+            key_logs,
+            secrets: RwLock::new(secrets),
+            context,
+            jobs: jobs.map_or(1, NonZeroUsize::get),
+            interrupted: Arc::default(),
+            provenance,
+        })
+    }
+
+    /// Ctrl-C ends the program that writes to our pipe as well, so what it wrote is still
+    /// analyzed and reported. A second Ctrl-C ends us at once.
+    pub(super) fn read_on_after_interrupt(&self) -> std::io::Result<()> {
+        signal_hook::flag::register_conditional_shutdown(SIGINT, 130, self.interrupted.clone())?;
+        signal_hook::flag::register(SIGINT, self.interrupted.clone()).map(drop)
+    }
+
+    /// Analyzes `source`: `prepare` runs on the worker threads, and `each` in the capture's order.
+    pub(crate) fn run<T: Send>(
+        mut self,
+        source: &mut dyn Source,
+        prepare: impl Fn(Handshake) -> T + Sync,
+        mut each: impl FnMut(T) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Provenance> {
+        let (secrets, context, jobs) = (&self.secrets, &self.context, self.jobs);
+        let reader = Reader::new(source, &mut self.key_logs, secrets, &self.interrupted)?;
+        let peer = self
+            .peer
+            .as_mut()
+            .map(|peer| Reader::new(peer, &mut [], secrets, &self.interrupted));
+        let explain = |observation: Observation| prepare(observation.explain(None, context));
+        let (mut clocks, mut count) = (ClockFit::default(), 0_u64);
+
+        let readings = thread::scope(|scope| -> anyhow::Result<_> {
+            let Some(peer) = peer.transpose()? else {
+                let mut results = Pipeline::start(scope, reader, secrets, jobs, true, &explain);
+                results
+                    .by_ref()
+                    .inspect(|_| count += 1)
+                    .try_for_each(&mut each)?;
+                return Ok(vec![results.finish()?]);
+            };
+            let mut ours = Pipeline::start(scope, reader, secrets, jobs, true, &Box::new);
+            let mut theirs =
+                Pipeline::start(scope, peer, secrets, jobs.div_ceil(2), false, &Box::new);
+            let mut peer = Peer::new(theirs.by_ref().map(|observation| *observation));
+            for observation in ours.by_ref() {
+                let counterpart = peer.find(&observation);
+                let handshake = observation.explain(counterpart.as_ref(), context);
+                clocks.add(&handshake);
+                count += 1;
+                each(prepare(handshake))?;
+            }
+            Ok(vec![ours.finish()?, theirs.finish()?])
+        })?;
+        self.conclude(readings, &clocks, count)
+    }
+
+    /// `readings` are those of the first capture and then of the peer, each with its evictions.
+    fn conclude(
+        self,
+        readings: Vec<(Reading, u64)>,
+        clocks: &ClockFit,
+        count: u64,
+    ) -> anyhow::Result<Provenance> {
+        let mut provenance = self.provenance;
+        let first = &readings[0].0;
+        provenance.frames = first.frames;
+        provenance.duration_us = first.span.map(|(first, last)| (last - first) as f64 / 1e3);
+        provenance.peer_clock = clocks.clock();
+        let names = [
+            provenance.captures.join(", "),
+            provenance.peer_captures.join(", "),
+        ];
+        for ((reading, evicted), name) in readings.into_iter().zip(&names) {
+            if let Some(reason) = reading.unusable {
+                bail!("{name}: {reason}");
+            }
+            provenance.embedded_secrets |= reading.embedded_secrets;
+            provenance.evicted_connections += evicted;
+            provenance.warnings.extend(reading.warnings);
+        }
+        let warnings = &mut provenance.warnings;
+        warnings.extend(self.key_logs.iter().flat_map(KeyLog::warnings));
+        if count == 0 && provenance.frames > 0 {
+            warnings.push(format!(
+                "{}: no TLS handshake begins in its {} frames. Capture from before the connections open, with whole packets.",
+                names[0],
+                format_count(provenance.frames)
+            ));
+        }
+        if provenance.evicted_connections > 0 {
+            warnings.push(format!(
+                "{} unfinished connections were given up to stay within the memory limit. Filter the capture, or split it by host.",
+                format_count(provenance.evicted_connections)
+            ));
+        }
+        if clocks.unmatched > 0 {
+            let (unmatched, count) = (format_count(clocks.unmatched), format_count(count));
+            warnings.push(format!(
+                "{} lacks {unmatched} of the {count} handshakes; their far end is inferred.",
+                names[1]
+            ));
+        }
+        warnings.iter().for_each(output::warn);
+        Ok(provenance)
+    }
+}
