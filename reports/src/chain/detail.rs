@@ -103,15 +103,17 @@ fn identities(document: &mut Document, certificates: &[SplitCertificate]) {
         Some("") => "(no name)".to_owned(),
         Some(text) => text.to_owned(),
     };
-    let lines = certificates.iter().zip(1..).map(|(split, place)| {
+    let lines = certificates.iter().zip(1..).flat_map(|(split, place)| {
         let c = &split.certificate;
         let (key, signature) = (text(&c.key_algorithm), text(&c.signature_algorithm));
-        let what = format!(
-            "{}: {key} key, signed with {signature} by {}",
-            text(&c.subject),
-            text(&c.issuer)
-        );
-        (format!("#{place}"), what)
+        [
+            (format!("#{place} subject"), text(&c.subject)),
+            (format!("#{place} issuer"), text(&c.issuer)),
+            (
+                format!("#{place} algorithms"),
+                format!("{key} key, {signature} signature"),
+            ),
+        ]
     });
     document.facts(lines);
 }

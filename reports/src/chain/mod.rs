@@ -14,7 +14,7 @@ use crate::{Chart, Document, FlightBar, Table};
 pub use row::csv_rows;
 
 /// Of many chains, the costliest are shown in full, and more in the overview.
-const MOST_IN_FULL: usize = 5;
+const MOST_IN_FULL: usize = 10;
 const MOST_IN_OVERVIEW: usize = 100;
 
 /// The answer, then each chain in full. `remarks` are sentences on the inputs as a whole.
@@ -112,7 +112,6 @@ fn verdict(chain: &Assessment) -> String {
 fn overview(ranked: &[&Assessment]) -> Table {
     let headers = [
         "chain",
-        "certs",
         "bytes",
         "flight",
         "extra RTTs",
@@ -123,7 +122,6 @@ fn overview(ranked: &[&Assessment]) -> Table {
     for chain in ranked.iter().take(MOST_IN_OVERVIEW) {
         table.row([
             chain.name(),
-            number(chain.certificates.as_ref().map(|all| all.len() as u32)),
             number(chain.chain_bytes),
             number(chain.flight_bytes),
             number(chain.extra_round_trips),
