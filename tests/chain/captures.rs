@@ -49,6 +49,27 @@ fn a_flight_that_did_not_stall_shows_the_least_window() {
 }
 
 #[test]
+fn a_short_path_is_no_evidence_that_a_chain_fits() {
+    let loopback = "chains/loopback-padded.pcap --keylog chains/loopback-padded.keys";
+    let measured = row(loopback, b"");
+    assert_eq!(
+        (&measured["extra_round_trips"], &measured["headroom_bytes"]),
+        (&json!(0), &Value::Null)
+    );
+    assert_eq!(measured["tcp"]["flight_bytes"], 17_145);
+    let text = chain(loopback, b"").stdout.replace('\n', " ");
+    assert!(text.contains("it would cost 1 extra round trip"), "{text}");
+    assert_says(
+        &chain(
+            &format!("{loopback} --initcwnd 10 --max-extra-round-trips 0"),
+            b"",
+        ),
+        1,
+        "1 over",
+    );
+}
+
+#[test]
 fn another_chain_than_the_expected_fails_and_says_how() {
     let expecting = |der: &[u8]| chain(&format!("{} --expect -", capture("clean_ecdsa")), der);
     let [leaf, issuer] = certificates("planted/clean_ecdsa.chain.pem")

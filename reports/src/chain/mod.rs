@@ -80,12 +80,21 @@ fn verdict(chain: &Assessment) -> String {
         .is_some_and(|forecast| forecast.extra_round_trips > 0);
     let mut text = match (chain.extra_round_trips, chain.headroom_bytes) {
         (None, _) => format!("{subject} costs an unknown number of round trips."),
-        (Some(0), None) => format!("{subject} costs no extra round trip over {over}."),
+        (Some(rounds), None) => {
+            let mut text = format!("{subject} took {} over {over} here.", round_trips(rounds));
+            if let Some(forecast) = chain.forecast() {
+                let would = round_trips(forecast.extra_round_trips);
+                text += &format!(
+                    " On a long, fast path, under the conditions below, it would cost {would}."
+                );
+            }
+            text
+        }
         (Some(0), Some(spare)) => format!(
             "{subject} fits: no extra round trip over {over}, with {} bytes to spare.",
             format_count(spare.into())
         ),
-        (Some(rounds), _) if waits => format!(
+        (Some(rounds), Some(_)) if waits => format!(
             "{subject} does not fit: {} over {over}.",
             round_trips(rounds)
         ),

@@ -1,11 +1,12 @@
 //! From a sighting of a chain to its assessment.
 
+use super::sender::{sender, window_rounds};
 use super::{Assessment, Basis, CompressedSize, Remedy, SplitCertificate};
-use crate::chain::forecast::{Messages, Sender};
+use crate::chain::forecast::Sender;
 use crate::chain::message::{compressions, plain_bytes};
 use crate::chain::order::Links;
 use crate::chain::survey::Sighting;
-use crate::chain::{Conditions, Flaw, FlawCode, Forecast, Options, WindowSource, sizes};
+use crate::chain::{Flaw, FlawCode, Forecast, Options, sizes};
 use crate::units::format_count;
 use crate::{Certificate, Code, Handshake, SCHEMA_VERSION, Side, Transport, compression};
 
@@ -163,71 +164,6 @@ impl Assessment {
         remedies.sort_by_key(|remedy| remedy.extra_round_trips);
         remedies
     }
-}
-
-/// None when the flight's size cannot be known: a file whose leaf has an unknown algorithm.
-fn sender(
-    chain: &[Certificate],
-    links: &Links<'_>,
-    seen: Option<&Handshake>,
-    options: &Options,
-    transport: Transport,
-) -> Option<Sender> {
-    let mut conditions = Conditions::resolve(options, seen);
-    let plain = plain_bytes(chain) + conditions.staple_bytes;
-    let Some((handshake, mut messages)) = seen.and_then(|h| Some((h, Messages::seen(h)?))) else {
-        let messages = Messages::assumed(
-            options.group_for(seen)?,
-            plain,
-            signature_bytes(links.leaf()?)?,
-        );
-        return Some(Sender {
-            transport,
-            messages,
-            conditions,
-        });
-    };
-    let as_seen = Sender {
-        transport: handshake.transport,
-        messages,
-        conditions: Conditions::resolve(&Options::default(), seen),
-    };
-    let least_window = window_rounds(handshake).and_then(|rounds| as_seen.window_needed(rounds));
-    if let (WindowSource::Assumed, Some(least)) = (conditions.initial_window_source, least_window)
-        && least > conditions.initial_window
-    {
-        (conditions.initial_window, conditions.initial_window_source) =
-            (least, WindowSource::AtLeast);
-    }
-    if let Some(group) = options.group {
-        messages = messages.regrouped(Options::default().group_for(seen), group);
-    }
-    let unstapled = messages
-        .certificate
-        .saturating_sub(as_seen.conditions.staple_bytes);
-    messages.certificate = unstapled + conditions.staple_bytes;
-    Some(Sender {
-        transport,
-        messages,
-        conditions,
-    })
-}
-
-/// The longest signature that `leaf` makes. Its own shows an unknown algorithm's, if that signed it.
-fn signature_bytes(leaf: &Certificate) -> Option<u32> {
-    let own = leaf
-        .signature_bytes
-        .filter(|_| leaf.key_algorithm == leaf.signature_algorithm);
-    sizes::signatures_by(leaf).map(|sizes| *sizes.end()).or(own)
-}
-
-/// The extra round trips that were not a HelloRetryRequest's.
-fn window_rounds(handshake: &Handshake) -> Option<u32> {
-    Some(
-        handshake
-            .extra_round_trips?
-            .saturating_sub(handshake.hello_retry.into()),
-    )
 }
 
 fn over_limit(forecast: &Forecast) -> Option<Flaw> {

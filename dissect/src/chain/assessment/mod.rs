@@ -1,6 +1,7 @@
 //! All that is known of one chain. `docs/chain.md` documents each field.
 
 mod judge;
+mod sender;
 
 use std::borrow::Cow;
 use std::net::SocketAddr;

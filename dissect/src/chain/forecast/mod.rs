@@ -81,6 +81,12 @@ impl Sender {
         }
     }
 
+    /// Accounts for what the model leaves out of a measured flight: padding, and smaller records.
+    pub(super) fn padded_to(mut self, flight_bytes: u32) -> Self {
+        self.messages.extensions += flight_bytes.saturating_sub(self.send().bytes);
+        self
+    }
+
     /// The least that the chain must lose to save a round trip. None if no chain is short enough.
     pub(super) fn shortening_needed(&self) -> Option<u32> {
         let (now, certificate) = (self.extra_round_trips(), self.messages.certificate);
