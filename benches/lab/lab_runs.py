@@ -1,0 +1,89 @@
+"""Real runs in the lab, each made once, for the benchmarks that need a ground truth."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+Handshake = dict[str, Any]
+Flags = dict[str, str]
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    """The options that these benchmarks share."""
+    options = argparse.ArgumentParser(description=description)
+    options.add_argument("--bin", type=Path, default=Path("target/release/tlsprof"))
+    options.add_argument("--jobs", type=int, default=3, help="runs at a time; most time is waiting")
+    options.add_argument("--handshakes", type=int, default=5, help="in each run")
+    options.add_argument("--keep", type=Path, help="keep the runs here, and reuse those it holds")
+    return options
+
+
+def parse_flags(text: str) -> Flags:
+    """Reads `sig=mldsa65 rtt=60ms`."""
+    return dict(word.split("=", 1) for word in text.split())
+
+
+def show_flags(flags: Flags) -> str:
+    return " ".join(f"{key}={value}" for key, value in sorted(flags.items()))
+
+
+def median_ms(handshakes: list[Handshake], *path: str) -> float:
+    """The median of a field of microseconds, such as `"causes_us", "loss"`."""
+    values: list[Any] = handshakes
+    for key in path:
+        values = [value[key] for value in values]
+    return float(statistics.median(values)) / 1e3
+
+
+@dataclass
+class Lab:
+    program: Path
+    root: Path
+    handshakes: int
+    jobs: int
+    late_runs: list[str] = field(default_factory=list)
+
+    def folder(self, flags: Flags) -> Path:
+        return self.root / show_flags(flags).replace(" ", ",")
+
+    def perform(self, runs: Iterable[Flags]) -> None:
+        distinct = {self.folder(flags): flags for flags in runs}
+        print(f"{len(distinct)} runs, in {self.root}", file=sys.stderr)
+        with ThreadPoolExecutor(self.jobs) as pool:
+            list(pool.map(self._perform, distinct.values()))
+
+    def _perform(self, flags: Flags) -> None:
+        folder = self.folder(flags)
+        if not (folder / "run.json").exists():
+            options = [f"--{key}={value}" for key, value in flags.items()]
+            self.rows(
+                "run", *options, f"--handshakes={self.handshakes}", "--force", "--out", folder
+            )
+        link = json.loads((folder / "run.json").read_text())["link"]
+        if link and not link["kept_time"]:
+            self.late_runs.append(folder.name)
+
+    def rows(self, *arguments: str | Path) -> list[Handshake]:
+        """Runs the program, and returns the handshakes that it prints."""
+        command = [self.program.resolve(), *arguments, "--format=jsonl"]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        if result.returncode != 0:
+            raise SystemExit(f"{' '.join(map(str, command))}\n{result.stderr}")
+        return [json.loads(line) for line in result.stdout.splitlines()]
+
+    def latency_ms(self, flags: Flags) -> float:
+        """The median latency in the client's capture."""
+        return median_ms(self.rows("analyze", self.folder(flags) / "client.pcapng"), "latency_us")
+
+    def note_lateness(self) -> None:
+        if self.late_runs:
+            print(f"The emulator was over 1 ms late in {len(self.late_runs)} runs.")
