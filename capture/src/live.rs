@@ -138,7 +138,11 @@ impl LiveCapture {
     /// The interfaces that can be named, with `any`.
     pub fn interfaces() -> Vec<String> {
         let devices = pcap::Device::list().unwrap_or_default();
-        devices.into_iter().map(|device| device.name).collect()
+        let mut names: Vec<_> = devices.into_iter().map(|device| device.name).collect();
+        // libpcap also offers buses that carry no IP.
+        let buses = ["bluetooth", "dbus-", "nfqueue", "usbmon"];
+        names.retain(|name| !buses.iter().any(|bus| name.starts_with(bus)));
+        names
     }
 
     /// The link type of every frame.

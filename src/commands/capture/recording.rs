@@ -1,0 +1,175 @@
+//! The pcapng file that `--write` names.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, BufWriter};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, ensure};
+use tlsprof_capture::{Batch, Error, KeyLog, LiveCapture, PcapngWriter, Source, embed_key_log};
+use tlsprof_dissect::{ClientRandom, Frame, Handshake, Timestamp};
+
+use super::sieve::Sieve;
+use crate::output;
+
+pub(super) struct Recording {
+    path: PathBuf,
+    file: File,
+    writer: PcapngWriter<BufWriter<File>>,
+    /// None when every packet is written.
+    sieve: Option<Sieve>,
+    /// Where secrets to embed come from, and the connections whose secrets are wanted.
+    secrets: Option<(Vec<KeyLog>, HashSet<ClientRandom>)>,
+    frames: u64,
+    last: Timestamp,
+    failure: Option<io::Error>,
+}
+
+/// What goes into the file.
+pub(super) struct Contents {
+    pub(super) only_handshakes: bool,
+    pub(super) secrets_from: Option<Vec<KeyLog>>,
+}
+
+impl Recording {
+    pub(super) fn create(
+        path: &Path,
+        force: bool,
+        capture: &LiveCapture,
+        contents: Contents,
+    ) -> anyhow::Result<Self> {
+        let name = path.display();
+        ensure!(
+            path != Path::new("-"),
+            "--write needs a file: standard output carries the results"
+        );
+        ensure!(
+            force
+                || !path
+                    .metadata()
+                    .is_ok_and(|old| old.is_file() && old.len() > 0),
+            "{name} already exists; name another file, or add --force to replace it"
+        );
+        let embeds = contents.secrets_from.is_some();
+        let open = || {
+            let mut options = File::options();
+            options.read(embeds).write(true).create(true).truncate(true);
+            let file = options
+                .mode(if embeds { 0o600 } else { 0o666 })
+                .open(path)?;
+            if embeds {
+                // An older file keeps its mode, and `nobody` could not change that later.
+                file.set_permissions(PermissionsExt::from_mode(0o600))?;
+            }
+            let out = BufWriter::with_capacity(1 << 18, file.try_clone()?);
+            io::Result::Ok((
+                PcapngWriter::new(out, capture.link(), capture.interface())?,
+                file,
+            ))
+        };
+        let (writer, file) = open().with_context(|| format!("cannot write {name}"))?;
+        Ok(Self {
+            path: path.to_owned(),
+            file,
+            writer,
+            sieve: contents.only_handshakes.then(Sieve::default),
+            secrets: contents.secrets_from.map(|logs| (logs, HashSet::new())),
+            frames: 0,
+            last: Timestamp::default(),
+            failure: None,
+        })
+    }
+
+    /// Says whether a handshake's packets and secrets belong in the file.
+    pub(super) fn decide(&mut self, handshake: &Handshake, keep: bool) {
+        if let Some(sieve) = &mut self.sieve {
+            sieve.decide(handshake, keep);
+        }
+        if let Some((_, wanted)) = &mut self.secrets {
+            wanted.extend(handshake.client_random.filter(|_| keep));
+        }
+    }
+
+    pub(super) fn finish(mut self, dropped: u64) -> anyhow::Result<()> {
+        let name = self.path.display().to_string();
+        let cannot_write = || format!("cannot write {name}");
+        let written = self.failure.take().map_or(Ok(()), Err);
+        written
+            .and_then(|()| self.write(&Batch::default(), true))
+            .and_then(|()| self.writer.drops(self.last, dropped))
+            .and_then(|()| self.writer.flush())
+            .with_context(cannot_write)?;
+        if let Some((logs, wanted)) = self.secrets {
+            let mut text = Vec::new();
+            for log in logs {
+                text.extend(log.excerpt(wanted.clone())?);
+            }
+            embed_key_log(&self.file, &text).with_context(cannot_write)?;
+        }
+        if let Some(partial) = self
+            .sieve
+            .map(|sieve| sieve.partial)
+            .filter(|&count| count > 0)
+        {
+            output::warn(format_args!(
+                "{name} lacks packets of {partial} handshake(s), which ended after the buffer \
+                 had let them go. Narrow the filter, or write every packet"
+            ));
+        }
+        output::note(format_args!("Wrote {} packets to {name}", self.frames));
+        Ok(())
+    }
+
+    fn write(&mut self, batch: &Batch, end: bool) -> io::Result<()> {
+        let mut write = |frame: &Frame<'_>| {
+            (self.frames, self.last) = (self.frames + 1, frame.at);
+            self.writer.frame(frame)
+        };
+        match &mut self.sieve {
+            None => batch.frames().try_for_each(|frame| write(&frame))?,
+            Some(sieve) => {
+                batch.frames().for_each(|frame| sieve.hold(&frame));
+                sieve.release(end, write)?;
+            }
+        }
+        self.writer.flush()
+    }
+}
+
+/// A source whose frames also go to a recording. It ends early when that cannot be written.
+pub(super) struct Recorded<'a> {
+    pub(super) source: &'a mut dyn Source,
+    pub(super) recording: &'a Mutex<Option<Recording>>,
+}
+
+impl Source for Recorded<'_> {
+    fn fill(&mut self, batch: &mut Batch) -> Result<bool, Error> {
+        let more = self.source.fill(batch)?;
+        if let Some(recording) = &mut *lock(self.recording)
+            && let Err(failure) = recording.write(batch, false)
+        {
+            recording.failure = Some(failure);
+            *batch = Batch::default();
+            return Ok(false);
+        }
+        Ok(more)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.source.warnings()
+    }
+
+    fn progress(&self) -> Option<(u64, u64)> {
+        self.source.progress()
+    }
+
+    fn is_live(&self) -> bool {
+        self.source.is_live()
+    }
+}
+
+pub(super) fn lock(recording: &Mutex<Option<Recording>>) -> MutexGuard<'_, Option<Recording>> {
+    recording.lock().unwrap_or_else(PoisonError::into_inner)
+}
