@@ -19,7 +19,9 @@ static FOLDER: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().unwrap());
 fuzz_target!(|data: &[u8]| {
     // From disk, because only there are secrets read from the end and several files merged.
     let whole = Files::open(&[write("a", data)]).ok().and_then(read);
-    let twice = Files::open(&[write("b", data), FOLDER.path().join("a")]).ok().and_then(read);
+    let twice = Files::open(&[write("b", data), FOLDER.path().join("a")])
+        .ok()
+        .and_then(read);
     let trickle = Files::from_reader("trickle", Trickle(Cursor::new(data.to_vec())), 0);
     // A decompressor yields more or less before an error, depending on how it is fed.
     let is_compressed = matches!(data.first(), Some(0x1f | 0x28 | 0x50..=0x5f));
