@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use crate::limits::{RESPONSE_IDLE, SHARD_BYTES};
 use crate::time::{Nanos, SECOND};
 use crate::tls::{ChainCache, Resources};
-use crate::{Code, Finding, Observation, Packet, Secrets, Timestamp, tcp};
+use crate::{Code, Finding, Observation, Packet, Secrets, Timestamp, quic, tcp};
 
 /// Follows the connections in a stream of packets.
 ///
@@ -31,7 +31,7 @@ pub struct Analyzer {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Progress {
     Open,
-    /// The handshake is over and the response has begun.
+    /// A handshake is over, and its connection or its path goes on.
     Answered,
     Closed,
 }
@@ -52,6 +52,7 @@ struct Flow {
 enum State {
     Tcp(Box<tcp::Connection>),
     TcpResponse(Box<tcp::Response>),
+    Quic(quic::Path),
 }
 
 impl Analyzer {
@@ -96,7 +97,7 @@ impl Analyzer {
         self.memory = self.memory + memory - std::mem::replace(&mut flow.memory, memory);
         match progress {
             Progress::Open => {}
-            Progress::Answered => self.follow_response(key, secrets),
+            Progress::Answered => self.move_on(key, secrets),
             Progress::Closed => self.close(key, secrets),
         }
         if self.memory > SHARD_BYTES {
@@ -181,24 +182,25 @@ impl Analyzer {
         Some(flow)
     }
 
-    fn follow_response(&mut self, key: FlowKey, secrets: &Secrets) {
-        let Some(
-            flow @ Flow {
-                state: State::Tcp(_),
-                ..
-            },
-        ) = self.take(key)
-        else {
+    fn move_on(&mut self, key: FlowKey, secrets: &Secrets) {
+        let Some(flow) = self.take(key) else {
             return;
         };
-        let mut resources = Resources {
-            secrets,
-            chains: &mut self.chains,
+        let state = match flow.state {
+            State::Tcp(connection) => {
+                let response = connection.observe(&mut Resources {
+                    secrets,
+                    chains: &mut self.chains,
+                });
+                response.map(|response| State::TcpResponse(Box::new(response)))
+            }
+            State::Quic(mut path) => {
+                self.observed.extend(path.take_ended());
+                Some(State::Quic(path))
+            }
+            state @ State::TcpResponse(_) => Some(state),
         };
-        if let State::Tcp(connection) = flow.state
-            && let Some(response) = connection.observe(&mut resources)
-        {
-            let state = State::TcpResponse(Box::new(response));
+        if let Some(state) = state {
             let memory = state.memory();
             self.memory += memory;
             self.flows.insert(
@@ -227,6 +229,7 @@ impl Analyzer {
                     .map(tcp::Response::finish),
             ),
             State::TcpResponse(response) => self.observed.push_back(response.finish()),
+            State::Quic(path) => self.observed.extend(path.finish()),
         }
     }
 }
@@ -243,7 +246,9 @@ enum Worth {
 
 impl State {
     fn open(packet: &Packet, payload: &[u8]) -> Option<Self> {
-        let tcp = packet.tcp.as_ref()?;
+        let Some(tcp) = &packet.tcp else {
+            return quic::Path::open(packet, payload).map(Self::Quic);
+        };
         Some(Self::Tcp(Box::new(tcp::Connection::open(
             packet, tcp, payload,
         )?)))
@@ -261,6 +266,7 @@ impl State {
         match (self, &packet.tcp) {
             (Self::Tcp(connection), Some(tcp)) => connection.push(packet, tcp, payload, resources),
             (Self::TcpResponse(response), Some(tcp)) => response.push(packet, tcp),
+            (Self::Quic(path), None) => path.push(packet, payload, resources),
             _ => Progress::Open,
         }
     }
@@ -269,6 +275,7 @@ impl State {
         match self {
             Self::Tcp(connection) => connection.patience(live),
             Self::TcpResponse(response) => response.patience(),
+            Self::Quic(path) => path.patience(live),
         }
     }
 
@@ -277,7 +284,8 @@ impl State {
             Self::Tcp(connection) if connection.is_complete() => Worth::Finished,
             Self::Tcp(connection) if connection.has_hello() => Worth::Handshaking,
             Self::Tcp(_) => Worth::Opening,
-            Self::TcpResponse(_) => Worth::Finished,
+            Self::Quic(path) if !path.is_complete() => Worth::Handshaking,
+            Self::TcpResponse(_) | Self::Quic(_) => Worth::Finished,
         }
     }
 
@@ -285,6 +293,7 @@ impl State {
         let own = match self {
             Self::Tcp(connection) => connection.memory(),
             Self::TcpResponse(response) => response.memory(),
+            Self::Quic(path) => path.memory(),
         };
         own + 2 * size_of::<(FlowKey, Flow)>()
     }

@@ -13,6 +13,7 @@ mod link;
 mod model;
 mod observation;
 mod packet;
+mod quic;
 mod reader;
 mod secrets;
 mod stream;
@@ -27,6 +28,7 @@ pub mod algorithms;
 pub mod chain;
 pub mod spans;
 pub mod units;
+pub mod whatif;
 
 pub use analyzer::Analyzer;
 pub use limits::SHARDS;

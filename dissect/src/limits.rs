@@ -11,6 +11,8 @@ pub(crate) const HANDSHAKE_PACKETS: usize = 4096;
 /// Plain text in one direction, and packets in both, before TLS must have begun.
 pub(crate) const PREAMBLE_BYTES: usize = 32 << 10;
 pub(crate) const PREAMBLE_PACKETS: usize = 128;
+/// QUIC connections that are in their handshake between the same two sockets.
+pub(crate) const CONNECTIONS_ON_PATH: usize = 256;
 
 /// Connections are spread over this many analyzers however many threads there are,
 /// so that what gets evicted does not depend on the machine.
@@ -26,3 +28,8 @@ pub(crate) const HANDSHAKE_IDLE: Nanos = 120 * SECOND;
 pub(crate) const RESPONSE_WAIT: Nanos = 30 * SECOND;
 /// Silence after which a response that has been acknowledged counts as whole.
 pub(crate) const RESPONSE_IDLE: Nanos = 2 * SECOND;
+
+/// How long a finished handshake waits for its response. A live analysis does not keep its user waiting.
+pub(crate) fn response_patience(live: bool) -> Nanos {
+    if live { RESPONSE_IDLE } else { RESPONSE_WAIT }
+}

@@ -6,6 +6,8 @@ use crate::spans::Spans;
 use crate::time::{format_nanos, micros};
 use crate::timeline::{Seen, Timeline, Trace};
 use crate::tls::{KeyShares, message};
+use crate::units::format_micros;
+use crate::whatif::Replay;
 use crate::{
     Cause, ClientRandom, Code, Failure, Finding, Handshake, Outcome, Side, Timestamp, waterfall,
 };
@@ -19,6 +21,26 @@ pub struct Observation {
     pub(crate) shares: KeyShares,
     /// For each message, where it ends in its sender's stream.
     pub(crate) message_ends: Vec<u32>,
+    pub(crate) detours: Vec<Detour>,
+}
+
+/// A round trip that the protocol itself added.
+#[derive(Debug)]
+pub(crate) struct Detour {
+    pub(crate) code: Code,
+    pub(crate) what: String,
+    pub(crate) frames: Vec<u64>,
+}
+
+impl Detour {
+    fn finding(self, rtt_us: Option<f64>) -> Finding {
+        let Self { code, what, frames } = self;
+        match rtt_us {
+            Some(rtt) => Finding::new(code, format!("{}: {what}.", format_micros(rtt)), frames)
+                .costing(Cause::Propagation, rtt),
+            None => Finding::new(code, format!("A round trip: {what}."), frames),
+        }
+    }
 }
 
 /// What is known beyond the captures.
@@ -87,14 +109,17 @@ impl Observation {
             trace,
             shares,
             message_ends,
+            mut detours,
         } = self;
         shares.describe(&mut handshake, &context.groups);
         let timeline = Timeline::new(&trace, peer.map(|peer| &peer.trace));
         describe_path(&timeline, &mut handshake);
         handshake.flights = waterfall::flights(&trace, &timeline, &handshake, &message_ends);
+        detours.extend(hello_retry(&trace, &handshake, &message_ends));
+        let rtt_us = handshake.rtt_us;
         handshake
             .findings
-            .extend(hello_retry(&trace, &handshake, &message_ends));
+            .extend(detours.into_iter().map(|detour| detour.finding(rtt_us)));
         handshake.findings.extend(needless_repeat(&timeline));
         if context.expects_peer && timeline.peer_offset.is_none() {
             let message =
@@ -117,6 +142,15 @@ impl Observation {
             handshake.latency_us = Some(micros(timeline.end));
             let attribution = Attribution::new(&timeline);
             attribution.describe(&timeline, &mut handshake);
+            if context.for_prediction {
+                let replay = Replay::new(
+                    &timeline,
+                    &attribution,
+                    shares.used(),
+                    handshake.hello_retry,
+                );
+                handshake.replay = replay.map(Box::new);
+            }
             if context.spans.is_some() {
                 on_path = attribution.host_intervals(&timeline);
             }
@@ -191,7 +225,7 @@ fn describe_failure(handshake: &mut Handshake) {
     });
 }
 
-fn hello_retry(trace: &Trace, handshake: &Handshake, message_ends: &[u32]) -> Option<Finding> {
+fn hello_retry(trace: &Trace, handshake: &Handshake, message_ends: &[u32]) -> Option<Detour> {
     if !handshake.hello_retry {
         return None;
     }
@@ -207,28 +241,11 @@ fn hello_retry(trace: &Trace, handshake: &Handshake, message_ends: &[u32]) -> Op
         Some(group) => format!("the server asked for a second ClientHello, and chose {group}"),
         None => "the server asked for a second ClientHello".to_owned(),
     };
-    Some(extra_round_trip(
-        Code::HelloRetry,
-        &what,
+    Some(Detour {
+        code: Code::HelloRetry,
+        what,
         frames,
-        handshake.rtt_us,
-    ))
-}
-
-/// A finding for a round trip that the protocol itself added.
-pub(crate) fn extra_round_trip(
-    code: Code,
-    what: &str,
-    frames: Vec<u64>,
-    rtt_us: Option<f64>,
-) -> Finding {
-    match rtt_us {
-        Some(rtt) => {
-            let message = format!("{}: {what}.", crate::units::format_micros(rtt));
-            Finding::new(code, message, frames).costing(Cause::Propagation, rtt)
-        }
-        None => Finding::new(code, format!("A round trip: {what}."), frames),
-    }
+    })
 }
 
 /// The first data that was sent again although it had arrived.

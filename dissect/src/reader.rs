@@ -29,6 +29,21 @@ impl<'a> Reader<'a> {
         Some(self.number(2)? as u16)
     }
 
+    /// QUIC's variable-length integer (RFC 9000 §16).
+    pub(crate) fn varint(&mut self) -> Option<u64> {
+        let bytes = self.take(1 << (self.0.first()? >> 6))?;
+        Some(
+            bytes[1..]
+                .iter()
+                .fold(u64::from(bytes[0] & 0x3f), |n, &b| n << 8 | u64::from(b)),
+        )
+    }
+
+    pub(crate) fn varint_prefixed(&mut self) -> Option<&'a [u8]> {
+        let length = self.varint()?;
+        self.take(length.try_into().ok()?)
+    }
+
     /// Bytes that follow their own length, itself `width` bytes wide.
     pub(crate) fn prefixed(&mut self, width: usize) -> Option<&'a [u8]> {
         let length = self.number(width)?;

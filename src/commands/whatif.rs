@@ -1,10 +1,163 @@
-//! `tlsprof whatif`
+//! `tlsprof whatif`: what the captured handshakes would take after a change.
+
+use std::time::Duration;
+
+use anyhow::bail;
+use tlsprof_dissect::algorithms::{Group, Signature, group_named, signature_named};
+use tlsprof_dissect::units::{parse_duration, parse_rate};
+use tlsprof_dissect::whatif::{Change, Predictor};
+use tlsprof_reports::whatif::{Prediction, Remedies};
 
 use super::Verdict;
+use crate::input::Inputs;
+use crate::output::{self, OutputArgs, ReportArgs, ResultOptions, Results};
+
+const EXAMPLES: &str = "\
+Examples:
+  Rank the remedies by the time that each would save:
+    tlsprof whatif server.pcap --keylog keys.log
+
+  What ML-DSA-65 would do to today's traffic, and with a larger window:
+    tlsprof whatif server.pcap --keylog keys.log --sig mldsa65
+    tlsprof whatif server.pcap --keylog keys.log --sig mldsa65 --initcwnd 20
+
+  A run in the lab, as it would go over a slow and distant link:
+    tlsprof whatif tlsprof-run --rtt 200ms --bandwidth 1mbit";
+
+/// Predict latency after a change, or rank the remedies
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    inputs: Inputs,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    report: ReportArgs,
+    #[command(flatten)]
+    change: ChangeArgs,
+}
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct Args {}
+#[command(next_help_heading = "Changes")]
+struct ChangeArgs {
+    /// The server's initial congestion window, in segments
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    initcwnd: Option<u32>,
 
-pub(crate) fn run(_args: Args) -> anyhow::Result<Verdict> {
-    anyhow::bail!("not built yet")
+    /// The path's round trip, such as 35ms
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    rtt: Option<Duration>,
+
+    /// The bottleneck in both directions, such as 10mbit
+    #[arg(long, value_name = "RATE", value_parser = parse_rate)]
+    bandwidth: Option<u64>,
+
+    /// No packet is dropped
+    #[arg(long)]
+    no_loss: bool,
+
+    /// Both sides set TCP_NODELAY
+    #[arg(long)]
+    no_nagle: bool,
+
+    /// The first ClientHello has the key share that the server wants
+    #[arg(long)]
+    no_hello_retry: bool,
+
+    /// Another key exchange, such as X25519MLKEM768
+    #[arg(long, value_name = "NAME", value_parser = key_exchange)]
+    kx: Option<&'static Group>,
+
+    /// Another signature algorithm for the whole chain, such as mldsa65
+    #[arg(long, value_name = "NAME", value_parser = signature)]
+    sig: Option<&'static Signature>,
+
+    /// The server leaves out the last certificate of its chain
+    #[arg(long)]
+    drop_intermediate: bool,
+
+    /// The server compresses its chain
+    #[arg(long)]
+    compress: bool,
+
+    /// Every handshake resumes a session
+    #[arg(long)]
+    resume: bool,
+}
+
+impl ChangeArgs {
+    fn change(&self) -> anyhow::Result<Change> {
+        if self.bandwidth == Some(0) {
+            bail!("--bandwidth must be more than 0");
+        }
+        let mut change = Change::default();
+        change.initial_window = self.initcwnd;
+        change.rtt = self.rtt;
+        change.bits_per_second = self.bandwidth;
+        change.no_loss = self.no_loss;
+        change.no_nagle = self.no_nagle;
+        change.no_hello_retry = self.no_hello_retry;
+        change.key_exchange = self.kx;
+        change.signature = self.sig;
+        change.drop_intermediate = self.drop_intermediate;
+        change.compress = self.compress;
+        change.resume = self.resume;
+        Ok(change)
+    }
+}
+
+fn key_exchange(name: &str) -> Result<&'static Group, &'static str> {
+    group_named(name)
+        .ok_or("no such key exchange; try X25519MLKEM768, mlkem1024, p384_mlkem768 or x25519")
+}
+
+fn signature(name: &str) -> Result<&'static Signature, &'static str> {
+    signature_named(name)
+        .ok_or("no such signature algorithm; try mldsa44, p384_mldsa65, falcon512, p256 or rsa2048")
+}
+
+pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
+    let change = args.change.change()?;
+    let out = args.output.open()?;
+    let report = args.report.open(args.output.force)?;
+    args.inputs.for_prediction = true;
+    let predictor = Predictor::default();
+
+    let parts = change.describe();
+    let Some((last, others)) = parts.split_last() else {
+        let mut remedies = Remedies::new(change.assumptions());
+        let provenance = args.inputs.map(
+            |handshake| (predictor.remedies(&handshake), handshake),
+            |(predicted, handshake)| {
+                remedies.add(&handshake, &predicted);
+                Ok(())
+            },
+        )?;
+        output::show_ranking(&remedies.rank(&provenance), out, args.output.format, report)?;
+        return Ok(Verdict::Done);
+    };
+    let words = if others.is_empty() {
+        last.clone()
+    } else {
+        format!("{} and {last}", others.join(", "))
+    };
+    let prediction = Prediction::new(words, change.assumptions());
+    let options = ResultOptions {
+        report,
+        ..ResultOptions::default()
+    };
+    let mut results = Results::new(out, args.output.format, prediction, options)?;
+    let encoder = results.encoder();
+    let provenance = args.inputs.map(
+        |mut handshake| {
+            handshake.predicted_causes_us = predictor.predict(&handshake, &change);
+            let total = handshake.predicted_causes_us.map(|causes| causes.total());
+            handshake.predicted_latency_us = total.map(|us| (us * 1e3).round() / 1e3);
+            encoder.row(handshake)
+        },
+        |row| results.push(row),
+    )?;
+    results.finish(&provenance)?;
+    Ok(Verdict::Done)
 }

@@ -29,7 +29,6 @@ impl Model {
                 Transport::Quic => datagram_overhead(timeline, flight),
             },
             window: window.unwrap_or_else(|| first_burst(timeline, flight).max(USUAL_WINDOW)),
-            window_seen: window.is_some(),
             one_way: timeline.one_way,
             byte_time: timeline.byte_time[flight.from],
             return_byte_time: timeline.byte_time[flight.from.other()],

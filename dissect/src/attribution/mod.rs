@@ -10,7 +10,7 @@ mod stall;
 mod walk;
 
 pub(crate) use flight::Flight;
-pub(crate) use sender::{Conditions, Model, Write};
+pub(crate) use sender::Model;
 
 use crate::time::Nanos;
 use crate::timeline::Timeline;

@@ -9,6 +9,8 @@ use crate::{Side, Transport};
 pub(super) const BURST: Nanos = 100 * MICRO;
 /// Linux paces nothing of a connection's first ten segments.
 const UNPACED_SEGMENTS: usize = 10;
+/// The fewest datagrams that RFC 9002's initial window of about 12,000 bytes holds.
+const QUIC_WINDOW: u32 = 8;
 
 /// What a packet waited for after the one before it, or after the flight was asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +42,8 @@ pub(super) enum Hold {
     Nagle,
     NagleOrCongestion,
     CongestionOrHost,
+    /// In QUIC without keys, a repair looks like any other packet.
+    CongestionOrRepair,
     /// A window of one, which a SYN that was dropped out of sight would also leave.
     SingleSegment,
 }
@@ -276,8 +280,11 @@ impl Sender<'_> {
         let before = self.before?;
         let inside_write = before.unfinished != Some(false);
         let unseen_syns = self.packet.from == Side::Client && !self.timeline.witnessed.client;
+        let quic = self.timeline.transport == Transport::Quic;
         match outstanding.packets {
             0 => None,
+            ..QUIC_WINDOW if quic && before.unfinished.is_none() => Some(Hold::CongestionOrRepair),
+            ..QUIC_WINDOW if quic => before.has_more().then_some(Hold::Congestion),
             1 if before.full && unseen_syns && self.window.is_none() => Some(Hold::SingleSegment),
             _ if window_full || before.full => Some(Hold::Congestion),
             1 => None,

@@ -33,8 +33,6 @@ pub(crate) struct Conditions {
     /// Bytes around each segment on the link, and of a bare ACK.
     pub(crate) header: u32,
     pub(crate) window: u32,
-    /// Whether `window` was seen in a stall, or is assumed.
-    pub(crate) window_seen: bool,
     pub(crate) one_way: Nanos,
     /// Nanoseconds for a byte, with the flight and against it.
     pub(crate) byte_time: f64,
@@ -88,6 +86,24 @@ struct Replay<'a> {
 }
 
 impl Model {
+    pub(crate) fn bytes(&self) -> u32 {
+        self.writes.iter().map(|write| write.bytes).sum()
+    }
+
+    /// Changes the flight's size in its largest writes, which hold the shares and the chain.
+    pub(crate) fn grow(&mut self, mut bytes: i64) {
+        while bytes != 0 {
+            let Some(largest) = self.writes.iter_mut().max_by_key(|write| write.bytes) else {
+                return;
+            };
+            let size = (i64::from(largest.bytes) + bytes).clamp(1, 1 << 24);
+            if size == i64::from(largest.bytes) {
+                return;
+            }
+            (bytes, largest.bytes) = (bytes - (size - i64::from(largest.bytes)), size as u32);
+        }
+    }
+
     pub(crate) fn replay(&self) -> Replayed {
         let mut replay = Replay {
             conditions: &self.conditions,

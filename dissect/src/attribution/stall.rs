@@ -362,6 +362,12 @@ fn held(
                 "{stopped}, for a small congestion window or for its own work; its initcwnd, or spans, would decide it"
             ),
         ),
+        Hold::CongestionOrRepair => (
+            Code::Ambiguous,
+            format!(
+                "{stopped}, and then either its window opened or it repaired a drop; the key log would decide it"
+            ),
+        ),
         Hold::SingleSegment => (
             Code::Ambiguous,
             format!(

@@ -9,6 +9,7 @@ use super::{
     Bytes, Causes, Certificates, ChainEstimate, Compression, Finding, Flight, HostTime, Operation,
     OqsTime, PerSide, Side, Step, named_enum,
 };
+use crate::whatif::Replay;
 use crate::{ClientRandom, Timestamp};
 
 /// The version of the results format.
@@ -105,6 +106,8 @@ pub struct Handshake {
     pub predicted_latency_us: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub predicted_causes_us: Option<Causes>,
+    #[serde(skip)]
+    pub(crate) replay: Option<Box<Replay>>,
 }
 
 impl Default for Handshake {
@@ -170,6 +173,7 @@ impl Default for Handshake {
             critical_path: Vec::new(),
             predicted_latency_us: None,
             predicted_causes_us: None,
+            replay: None,
         }
     }
 }

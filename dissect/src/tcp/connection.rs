@@ -8,7 +8,7 @@ use crate::analyzer::Progress;
 use crate::faults::Faults;
 use crate::limits::{
     HANDSHAKE_IDLE, HANDSHAKE_PACKETS, PREAMBLE_BYTES, PREAMBLE_PACKETS, RESPONSE_IDLE,
-    RESPONSE_WAIT,
+    response_patience,
 };
 use crate::packet::{Packet, TcpHeader};
 use crate::stream::Stream;
@@ -262,12 +262,11 @@ impl Connection {
         )
     }
 
-    /// How long a silence ends it. A live analysis does not keep its user waiting for a response.
+    /// How long a silence ends it.
     pub(crate) fn patience(&self, live: bool) -> Nanos {
         let failed = self.tls.as_ref().is_some_and(|tls| tls.session.has_alert());
         match self.completed_at {
-            Some(_) if !live => RESPONSE_WAIT,
-            Some(_) => RESPONSE_IDLE,
+            Some(_) => response_patience(live),
             None if failed => RESPONSE_IDLE,
             None => HANDSHAKE_IDLE,
         }

@@ -5,9 +5,8 @@ use super::bytes::count_bytes;
 use super::connection::{Connection, Tls};
 use super::trace::order_by_time;
 use crate::limits::HANDSHAKE_PACKETS;
-use crate::stream::Coverage;
 use crate::time::micros;
-use crate::timeline::Seen;
+use crate::timeline::{Seen, last_needed};
 use crate::tls::{Ending, Resources};
 use crate::{Code, Failure, Finding, Handshake, Observation, Outcome, PerSide, Preamble, Side};
 
@@ -67,6 +66,7 @@ impl Connection {
             trace,
             shares,
             message_ends,
+            detours: Vec::new(),
         };
         Some(match response {
             Some(start) => Response::new(observation, base, start.offset, start.may_be_ticket),
@@ -77,15 +77,7 @@ impl Connection {
     /// The entry that brought the last byte of the handshake, or that ended it.
     fn last_entry(&self, ending: &Ending) -> usize {
         let entries = &self.log.entries;
-        let brings = |ends: PerSide<u32>| {
-            let mut seen = PerSide::<Coverage>::default();
-            let mut is_needed = |packet: &Seen| {
-                seen[packet.from].add(packet.start..packet.end.min(ends[packet.from])) > 0
-            };
-            (0..entries.len())
-                .filter(|&index| is_needed(&entries[index].seen))
-                .last()
-        };
+        let brings = |ends| last_needed(entries.iter().map(|entry| &entry.seen), ends);
         let last = match (ending.complete(), ending.alert) {
             (Some(ends), _) => brings(ends),
             (_, Some((from, _, end))) => {

@@ -1,5 +1,6 @@
 //! What one capture saw of one connection, in terms that TCP and QUIC share.
 
+use crate::stream::Coverage;
 use crate::time::{MILLI, Nanos};
 use crate::{Code, Finding, PerSide, Side, Timestamp, Transport};
 
@@ -137,6 +138,20 @@ impl Trace {
             .find(|seen| seen.from == from && seen.carries(offset));
         carrier.map(|seen| seen.frame).into_iter().collect()
     }
+}
+
+/// The last packet that brought new bytes from before `ends`.
+pub(crate) fn last_needed<'a>(
+    packets: impl Iterator<Item = &'a Seen>,
+    ends: PerSide<u32>,
+) -> Option<usize> {
+    let mut seen = PerSide::<Coverage>::default();
+    let mut is_needed =
+        |packet: &Seen| seen[packet.from].add(packet.start..packet.end.min(ends[packet.from])) > 0;
+    packets.enumerate().fold(
+        None,
+        |last, (index, packet)| if is_needed(packet) { Some(index) } else { last },
+    )
 }
 
 /// Makes time run forwards. A packet stamped slightly early is moved up to its predecessor.

@@ -229,6 +229,38 @@ impl Dialogue {
         self.retry_end.is_some() || version.is_some_and(hello::is_tls13)
     }
 
+    pub(crate) fn has_server_hello(&self) -> bool {
+        self.server_hello_end.is_some()
+    }
+
+    pub(crate) fn random(&self) -> Option<&ClientRandom> {
+        self.random.as_ref()
+    }
+
+    /// Moves every offset on, to make room for what came before the handshake's streams.
+    pub(crate) fn shift(&mut self, by: PerSide<u32>) {
+        for (message, end) in self.messages.iter().zip(&mut self.message_ends) {
+            *end += by[message.from];
+        }
+        let servers = [
+            &mut self.retry_end,
+            &mut self.server_hello_end,
+            &mut self.finished.server,
+        ];
+        servers
+            .into_iter()
+            .flatten()
+            .for_each(|end| *end += by.server);
+        self.finished.client = self.finished.client.map(|end| end + by.client);
+    }
+
+    /// Where each of one side's messages ended.
+    pub(crate) fn ends_from(&self, from: Side) -> impl Iterator<Item = u32> + '_ {
+        let all = self.messages.iter().zip(&self.message_ends);
+        all.filter(move |(message, _)| message.from == from)
+            .map(|(_, &end)| end)
+    }
+
     pub(super) fn offered_early_data(&self) -> bool {
         self.client_hello
             .as_ref()

@@ -133,6 +133,13 @@ impl Opener {
         }
         match &self.cipher {
             Cipher::Ring(key) => {
+                // A fuzzer cannot forge a tag, so half of all tags pass. Sealing undoes a stream cipher.
+                #[cfg(fuzzing)]
+                if let Some((text, [.., 0..128])) = sealed.split_last_chunk_mut::<16>() {
+                    let nonce = aead::Nonce::assume_unique_for_key(nonce);
+                    let tag = key.seal_in_place_separate_tag(nonce, aead::Aad::empty(), text);
+                    return tag.ok().map(|_| text.len());
+                }
                 let nonce = aead::Nonce::assume_unique_for_key(nonce);
                 Some(
                     key.open_in_place(nonce, aead::Aad::from(header), sealed)

@@ -15,11 +15,11 @@ mod summary;
 pub(crate) use certificates::ChainCache;
 pub(crate) use dialogue::Dialogue;
 pub(crate) use framer::Framer;
-pub(crate) use keys::KeyStatus;
+pub(crate) use keys::{KeyStatus, Opener, Secret, Suite};
 pub(crate) use record::{find_client_hello, find_server_reply};
 pub(crate) use session::Session;
 pub(crate) use shares::KeyShares;
-pub(crate) use summary::Ending;
+pub(crate) use summary::{Ending, oversized};
 
 use crate::Secrets;
 

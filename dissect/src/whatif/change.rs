@@ -1,0 +1,168 @@
+//! The changes that can be predicted, and what each takes for granted.
+
+use std::time::Duration;
+
+use crate::algorithms::{Group, Signature};
+use crate::units::{format_micros, format_rate};
+use crate::{Cause, Handshake};
+
+/// What would be different. The default changes nothing.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Change {
+    /// The server's initial congestion window, in segments.
+    pub initial_window: Option<u32>,
+    pub rtt: Option<Duration>,
+    /// The bottleneck in both directions.
+    pub bits_per_second: Option<u64>,
+    pub no_loss: bool,
+    pub no_nagle: bool,
+    pub no_hello_retry: bool,
+    pub key_exchange: Option<&'static Group>,
+    /// For every certificate's key and signature, and for the handshake's own.
+    pub signature: Option<&'static Signature>,
+    /// The server leaves out the last certificate of its chain.
+    pub drop_intermediate: bool,
+    pub compress: bool,
+    pub resume: bool,
+}
+
+impl Change {
+    /// The parts of the change in words, which is empty if there is none.
+    pub fn describe(&self) -> Vec<String> {
+        let named = |on: bool, words: &str| on.then(|| words.to_owned());
+        let parts = [
+            self.key_exchange.map(|group| group.name.to_owned()),
+            self.signature.map(|signature| signature.name.to_owned()),
+            self.initial_window
+                .map(|window| format!("initcwnd {window}")),
+            self.rtt
+                .map(|rtt| format!("an RTT of {}", format_micros(rtt.as_secs_f64() * 1e6))),
+            self.bits_per_second
+                .map(|rate| format!("a link of {}", format_rate(rate as f64))),
+            named(self.no_loss, "no loss"),
+            named(self.no_nagle, "TCP_NODELAY"),
+            named(self.no_hello_retry, "no HelloRetryRequest"),
+            named(self.drop_intermediate, "one intermediate fewer"),
+            named(self.compress, "certificate compression"),
+            named(self.resume, "resumption"),
+        ];
+        parts.into_iter().flatten().collect()
+    }
+
+    /// What a prediction takes for granted, in sentences.
+    pub fn assumptions(&self) -> Vec<String> {
+        let resized = self.key_exchange.is_some() || self.signature.is_some() || self.resume;
+        let needs_chain = self.signature.is_some() || self.drop_intermediate || self.compress;
+        let sentences = [
+            (
+                true,
+                "Senders are in slow start. An initial window that no stall revealed is taken as 10 segments, or as the burst that was seen if that is more.",
+            ),
+            (
+                !resized,
+                "The hosts take as long as they did, and queueing stays as it was.",
+            ),
+            (
+                resized,
+                "Only sizes change: the hosts take as long as they did. `tlsprof primitives` shows what the algorithms themselves cost.",
+            ),
+            (
+                !self.no_loss,
+                "Loss costs what it did; a longer flight is not hit more often.",
+            ),
+            (
+                self.bits_per_second.is_none(),
+                "A link whose rate the capture does not show is taken to be fast.",
+            ),
+            (
+                self.bits_per_second.is_some(),
+                "The link has this rate in both directions, carries nothing else, and drops nothing.",
+            ),
+            (
+                self.signature.is_some(),
+                "Every certificate that was sent, and the root that signs the last, uses the new algorithm.",
+            ),
+            (
+                needs_chain,
+                "A full handshake whose chain cannot be read, for want of keys, is not predicted.",
+            ),
+            (
+                self.resume,
+                "Resumption keeps the key exchange, sends a 200-byte ticket and no early data.",
+            ),
+        ];
+        sentences
+            .into_iter()
+            .filter(|(applies, _)| *applies)
+            .map(|(_, text)| text.to_owned())
+            .collect()
+    }
+
+    /// The single changes that are within an operator's reach and bear on this handshake.
+    pub(super) fn remedies(handshake: &Handshake) -> Vec<(&'static str, Self)> {
+        let costs = |cause| {
+            handshake
+                .causes_us
+                .is_some_and(|causes| causes[cause] > 0.0)
+        };
+        let window = |size| {
+            costs(Cause::Window) && handshake.path.initial_window.is_none_or(|seen| seen < size)
+        };
+        let certificates = handshake
+            .server_certificates
+            .as_ref()
+            .map_or(0, |chain| chain.len());
+        let with = |set: fn(&mut Self)| {
+            let mut change = Self::default();
+            set(&mut change);
+            change
+        };
+        let all = [
+            (
+                window(20),
+                "Raise initcwnd to 20",
+                with(|c| c.initial_window = Some(20)),
+            ),
+            (
+                window(40),
+                "Raise initcwnd to 40",
+                with(|c| c.initial_window = Some(40)),
+            ),
+            (
+                costs(Cause::Nagle),
+                "Set TCP_NODELAY",
+                with(|c| c.no_nagle = true),
+            ),
+            (
+                costs(Cause::Loss),
+                "End the packet loss",
+                with(|c| c.no_loss = true),
+            ),
+            (
+                handshake.hello_retry,
+                "Avoid the HelloRetryRequest",
+                with(|c| c.no_hello_retry = true),
+            ),
+            (
+                certificates > 0 && handshake.certificate_compression.is_none(),
+                "Compress the chain",
+                with(|c| c.compress = true),
+            ),
+            (
+                certificates > 1,
+                "Drop an intermediate",
+                with(|c| c.drop_intermediate = true),
+            ),
+            (
+                handshake.resumed == Some(false),
+                "Resume sessions",
+                with(|c| c.resume = true),
+            ),
+        ];
+        all.into_iter()
+            .filter(|(applies, ..)| *applies)
+            .map(|(_, label, change)| (label, change))
+            .collect()
+    }
+}
