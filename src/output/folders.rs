@@ -1,7 +1,7 @@
 //! The results that go into a run's or a sweep's own folder.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use tlsprof_reports::sweep::{self, Sweep};
 use tlsprof_reports::{Analysis, Digest, Summary, export};
@@ -49,7 +49,7 @@ pub(crate) fn report_sweep(
     out: Destination,
     format: Format,
 ) -> anyhow::Result<()> {
-    let results = sweep::Results::read(folder, sweep)?.linking(PathBuf::new());
+    let results = sweep::Results::read(folder, sweep)?.with_links();
     let mut stored = Destination::file(&folder.join("sweep.json"), true)?;
     stored.json(&results)?;
     stored.finish()?;

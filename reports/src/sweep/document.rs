@@ -95,7 +95,7 @@ impl Results<'_> {
             .heading("How the data was captured")
             .facts(self.sweep.facts.iter().map(|(label, value)| (label, value)));
         document.note("Each point was performed, captured and analyzed on its own. Its report says what could not be known.");
-        if let Some(folder) = &self.links_from {
+        if self.has_links {
             document.heading("Each point's report");
             for point in self
                 .points
@@ -111,7 +111,7 @@ impl Results<'_> {
                     };
                     document.link(
                         &(point_label(point) + &which),
-                        folder.join(&repeat.folder).join("report.html"),
+                        repeat.folder.join("report.html"),
                     );
                 }
             }

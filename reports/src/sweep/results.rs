@@ -17,8 +17,7 @@ use crate::stats::{Distribution, Fine, Makeup};
 #[derive(Debug)]
 pub struct Results<'a> {
     pub(super) sweep: &'a Sweep,
-    /// Where the points' folders are, as seen from the page.
-    pub(super) links_from: Option<PathBuf>,
+    pub(super) has_links: bool,
     pub(super) points: Vec<PointRow<'a>>,
 }
 
@@ -59,19 +58,13 @@ impl<'a> Results<'a> {
             .map(|point| PointRow::read(folder, point));
         Ok(Self {
             sweep,
-            links_from: None,
+            has_links: false,
             points: points.collect::<Result<_, _>>()?,
         })
     }
 
-    /// Makes the page link to each repeat's own report. `folder` is the sweep's, as seen from the
-    /// page.
-    pub fn linking(self, folder: PathBuf) -> Self {
-        Self {
-            links_from: Some(folder),
-            ..self
-        }
-    }
+    /// Makes the page link to each repeat's own report, for a page in the sweep's own folder.
+pub fn with_links(self) -> Self { Self { has_links: true, ..self } }
 
     /// A row for each point.
     pub fn rows(&self) -> &[PointRow<'a>] {

@@ -1,6 +1,8 @@
 //! `tlsprof analyze`
 
 mod gates;
+#[cfg(all(feature = "lab", target_os = "linux"))]
+mod lab;
 
 use std::num::NonZeroU64;
 use std::path::Path;
@@ -19,7 +21,7 @@ use crate::output::{
 use crate::stored;
 
 const EXAMPLES: &str = "\
-A CAPTURE may also be the results that --format json or jsonl wrote.
+A CAPTURE may also be a sweep's folder, or what --format json or jsonl wrote.
 
 Examples:
   tlsprof analyze traffic.pcap --keylog keys.log
@@ -56,6 +58,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
+    #[cfg(all(feature = "lab", target_os = "linux"))]
+    if lab::show_sweep(&args)? {
+ return Ok(Verdict::Done);
+}
     let report = args.report.open(args.output.force)?;
     let out = args.output.open()?;
     let gates = args.gates.list();
@@ -76,6 +82,8 @@ fn all_handshakes(
 ) -> anyhow::Result<Analysis> {
     let live = args.inputs.captures.iter().any(|path| is_pipe(path));
     let analysis = Analysis::new(&args.group_by);
+#[cfg(all(feature = "lab", target_os = "linux"))]
+let analysis = analysis.with_facts(lab::facts(args));
     let mut results = Results::new(
         out,
         args.output.format,
