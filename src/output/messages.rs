@@ -21,19 +21,12 @@ pub(crate) fn error(message: impl Display) {
     say("error: ", AnsiColor::Red.on_default().bold(), &message);
 }
 
-/// Says why the exit status will be 1.
-pub(crate) fn gate_failed(message: impl Display) {
-    say(
-        "gate failed: ",
-        AnsiColor::Red.on_default().bold(),
-        &message,
-    );
-}
+
 
 /// Tells of each breach of a gate. Any at all fails the command.
 pub(crate) fn verdict(breaches: impl IntoIterator<Item: Display>) -> Verdict {
     breaches.into_iter().fold(Verdict::Done, |_, breach| {
-        gate_failed(breach);
+        say("gate failed: ", AnsiColor::Red.on_default().bold(), &breach);
         Verdict::GateFailed
     })
 }

@@ -12,6 +12,6 @@ pub(crate) use args::{Format, OutputArgs, ReportArgs, ReportDir, RowFormat};
 pub(crate) use destination::Destination;
 #[cfg(all(feature = "lab", target_os = "linux"))]
 pub(crate) use folders::{report_run, report_sweep, show_sweep};
-pub(crate) use messages::{error, gate_failed, is_closed_pipe, note, verdict, warn};
+pub(crate) use messages::{error, is_closed_pipe, note, verdict, warn};
 pub(crate) use ranking::show_ranking;
 pub(crate) use results::{ResultOptions, Results};

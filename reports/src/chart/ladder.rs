@@ -8,7 +8,7 @@ use super::axis::Axis;
 use super::canvas::{Canvas, Drawn, Frame, Mark, Pixel, Plot, y_axis_width};
 use super::font::{ASIDE, LABEL, STRONG, Type};
 use super::header::Entry;
-use super::palette::{INK, MUTED, PALE, Styled};
+use super::palette::{INK, MUTED, PALE, PAPER, Styled};
 use super::{Figure, number};
 use crate::text::{printable, time};
 use crate::waterfall::{flight_name, flight_size, merged_steps};
@@ -258,6 +258,7 @@ impl Figure for Ladder {
                 (PATH_X + PATH_WIDTH, y_of(&plot, step.end_us)),
             ];
             canvas.block(corners, step.cause.colour())?;
+ if corners[1].1 - corners[0].1 > 6 { canvas.line(&[corners[0], (corners[1].0, corners[0].1)], PAPER, 1)?; }
         }
         self.flights
             .iter()
