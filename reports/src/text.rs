@@ -122,6 +122,11 @@ pub(crate) fn whole(number: f64) -> String {
     format!("{sign}{}", format_count(number.abs().round() as u64))
 }
 
+pub(crate) fn capitalized(text: &str) -> String {
+    let mut chars = text.chars();
+    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
+}
+
 /// `a`, `a and b`, `a, b and c`.
 pub(crate) fn list(items: &[String]) -> String {
     match items {

@@ -30,7 +30,7 @@ fn filter(tab: &mut Tab, words: &str) {
 }
 
 #[track_caller]
-fn assert_sound(tab: &mut Tab) {
+pub(crate) fn assert_sound(tab: &mut Tab) {
     assert_eq!(tab.eval(include_str!("misplaced-text.js")), json!([]));
     assert_eq!(tab.complaints(), [] as [&Value; 0]);
 }

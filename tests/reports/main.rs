@@ -11,3 +11,5 @@ mod manual;
 mod output;
 mod schema;
 mod support;
+mod sweep;
+mod whatif;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tlsprof_dissect::{Cause, Code, HostCause, Key, Side};
+use tlsprof_dissect::{Cause, Code, Finding, HostCause, Key, Side};
 
 use crate::chart::palette::Styled;
 use crate::stats::{Makeup, Summary, ratio};
@@ -150,14 +150,23 @@ fn remedies(summary: &Summary, mean: &Makeup) -> BTreeMap<String, f64> {
     ] {
         let coverage = mean.coverage(side);
         match mean.host_time(side).filter(|_| coverage > 0.5) {
-            Some(time) => remedies.extend(
-                time.iter()
-                    .map(|(cause, us)| (host_remedy(side, cause), us * coverage)),
-            ),
+            Some(time) => time.iter().for_each(|(cause, us)| *remedies.entry(host_remedy(side, cause)).or_default() += us * coverage),
             None => remedies.extend([(code.remedy().into(), mean.causes_us[Cause::host(side)])]),
         }
     }
     remedies
+}
+
+/// A finding's remedy. Where spans show what a slow host was doing, the remedy is for that.
+pub(crate) fn remedy_line(finding: &Finding, makeup: Option<&Makeup>) -> String {
+    let by_spans = || {
+        let side = Side::BOTH.into_iter().find(|&side| finding.cause == Some(Cause::host(side)))?;
+        let time = makeup?.host_time(side)?;
+        let (cause, us) = time.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        let share = percent(ratio(us, time.total()));
+        Some(format!("{} Of its time, {share} is {}.", host_remedy(side, cause), cause.label()))
+    };
+    format!("Remedy: {}", by_spans().as_deref().unwrap_or(&finding.remedy))
 }
 
 fn host_remedy(side: Side, cause: HostCause) -> String {
@@ -183,7 +192,7 @@ fn host_remedy(side: Side, cause: HostCause) -> String {
             format!("Shorten what the {side}'s application does during the handshake.")
         }
         HostCause::Tls | HostCause::Syscalls | HostCause::Other => {
-            format!("Profile the {side} ({}).", cause.label())
+            format!("Profile the {side}.")
         }
     }
 }

@@ -5,8 +5,8 @@ use super::{answer, origin, tables};
 use crate::Document;
 use crate::chart::palette::{Family, Styled};
 use crate::stats::{ChainTotal, FindingTotal, Summary, ratio};
-use crate::text::{percent, plural, time, whole};
-use crate::waterfall::frames;
+use crate::text::{capitalized, percent, plural, time, whole};
+use crate::waterfall::what_happened;
 
 pub(super) fn answer(document: &mut Document, summary: &Summary) {
     document.answer(answer::where_the_time_went(summary));
@@ -177,7 +177,7 @@ fn chain(total: &ChainTotal) -> String {
 
 pub(super) fn groups(document: &mut Document, summary: &Summary, noun: &str, most: usize) {
     let groups = &summary.groups;
-    let header = noun[..1].to_uppercase() + &noun[1..];
+    let header = capitalized(noun);
     document
         .heading(format!("By {noun}"))
         .table(tables::groups(&header, &groups[..groups.len().min(most)]));
@@ -217,18 +217,11 @@ pub(super) fn findings(document: &mut Document, summary: &Summary, most: usize) 
     for total in full {
         let example = &total.example;
         let message = match summary.handshakes {
-            1 => format!("{}{}", example.message, frames(" See ", example, ".")),
-            _ => format!(
-                "Handshake {}{}: {}",
-                total.example_handshake,
-                frames(", ", example, ""),
-                example.message
-            ),
+            1 => what_happened(example),
+            _ => format!("Handshake {}: {}", total.example_handshake, what_happened(example)),
         };
-        document.item(
-            finding_head(total, summary),
-            &[&message, &format!("Remedy: {}", example.remedy)],
-        );
+        let remedy = answer::remedy_line(example, summary.mean.as_ref());
+        document.item(finding_head(total, summary), &[&message, &remedy]);
     }
     if !named.is_empty() {
         let named: Vec<_> = named

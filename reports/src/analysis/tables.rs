@@ -63,7 +63,7 @@ pub(crate) fn causes(makeup: &Makeup, header: &str, others: &[(&str, &Makeup)]) 
             .chain(others.iter().map(|other| other.0)),
     );
     let mut causes = Cause::ALL.to_vec();
-    causes.retain(|&cause| makeup.causes_us[cause] >= LEAST_US);
+    causes.retain(|&cause| makeup.causes_us[cause] >= 1.0 || makeup.share(cause) >= 0.001);
     causes.sort_by(|&a, &b| makeup.share(b).total_cmp(&makeup.share(a)));
     for cause in causes {
         let cells = [

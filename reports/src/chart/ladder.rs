@@ -2,7 +2,7 @@
 
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
-use tlsprof_dissect::{Cause, Flight, Handshake, Key, PerSide, Side, Step, Vantage};
+use tlsprof_dissect::{Cause, Flight, Handshake, Key, PerSide, Side, Step};
 
 use super::axis::Axis;
 use super::canvas::{Canvas, Drawn, Frame, Mark, Pixel, Plot, y_axis_width};
@@ -11,7 +11,7 @@ use super::header::Entry;
 use super::palette::{INK, MUTED, PALE, PAPER, Styled};
 use super::{Figure, number};
 use crate::text::{printable, time};
-use crate::waterfall::{flight_name, flight_size, merged_steps};
+use crate::waterfall::{flight_name, flight_size, merged_steps, travel_us};
 
 const CLIENT_X: i32 = 250;
 const SERVER_X: i32 = 400;
@@ -29,7 +29,7 @@ const LABELLED_SHARE: f64 = 0.02;
 pub(crate) struct Ladder {
     flights: Vec<Flight>,
     steps: Vec<Step>,
-    /// How long before, and how long after, the capture point a side's packets leave and arrive.
+    
     travel_us: PerSide<(f64, f64)>,
 }
 
@@ -41,14 +41,6 @@ struct Label {
 
 impl Ladder {
     pub(crate) fn new(handshake: &Handshake) -> Self {
-        let one_way = handshake.rtt_us.unwrap_or(0.0) / 2.0;
-        let travel = |from| match (handshake.vantage, from) {
-            (Some(Vantage::Client), Side::Client) | (Some(Vantage::Server), Side::Server) => {
-                (0.0, one_way)
-            }
-            (Some(Vantage::Client | Vantage::Server), _) => (one_way, 0.0),
-            _ => (0.0, 0.0),
-        };
         Self {
             flights: handshake
                 .flights
@@ -57,7 +49,7 @@ impl Ladder {
                 .cloned()
                 .collect(),
             steps: merged_steps(handshake),
-            travel_us: PerSide::from_fn(travel),
+            travel_us: PerSide::from_fn(|side| travel_us(handshake, side)),
         }
     }
 

@@ -152,10 +152,7 @@ impl Pair<'_> {
                     .collect()
             }
         };
-        let title = format!(
-            "Latency by cause: {} against {}",
-            self.names[0], self.names[1]
-        );
+        let title = format!("Latency by cause: {}", self.names.join(" against ").to_lowercase());
         let subtitle = if is_single {
             ""
         } else {
@@ -163,7 +160,7 @@ impl Pair<'_> {
         };
         Stacks(&rows).charts(
             "before-after",
-            &(title[..1].to_owned() + &title[1..].to_lowercase()),
+            &title,
             subtitle,
         )
     }

@@ -8,8 +8,8 @@ use serde::Serialize;
 use tlsprof_dissect::{Cause, Handshake, Key};
 
 use crate::chart::palette::{Styled, css};
-use crate::stats::{Example, server_name};
-use crate::text::{printable, time, whole};
+use crate::stats::{Example, ratio, server_name};
+use crate::text::{elide, printable, time, whole};
 use crate::waterfall::{self, Line};
 
 const MARKUP: &str = include_str!("listing.html");
@@ -67,9 +67,8 @@ impl Listing {
             .map(|cause| (cause.label(), css(cause.colour())))
             .collect();
         let causes = serde_json::to_string(&causes).map_err(|_| fmt::Error)?;
-        writeln!(
-            out,
-            "{MARKUP}<script type=\"application/json\" id=\"listing-data\">\
+        let markup = MARKUP.replace("{key}", waterfall::KEY);
+ writeln!(out, "{markup}<script type=\"application/json\" id=\"listing-data\">\
              {{\"causes\":{causes},\"rows\":[\n{}]}}</script>\n<script>\n{SCRIPT}</script>",
             self.rows.join(",\n"),
         )
@@ -92,7 +91,7 @@ impl Row {
         let shares = handshake.causes_us.iter().flat_map(|causes| {
             causes
                 .iter()
-                .map(|(_, us)| rounded(crate::stats::ratio(us, causes.total())))
+                .map(|(_, us)| rounded(ratio(us, causes.total())))
         });
         let findings = handshake.findings.iter().take(MOST_FINDINGS);
         Self {
@@ -109,7 +108,7 @@ impl Row {
                 .map(line)
                 .collect(),
             findings: findings
-                .map(|finding| waterfall::describe(finding).map(|text| clean(&text)))
+                .map(|finding| waterfall::describe(finding, handshake).map(|text| clean(&text)))
                 .collect(),
         }
     }
@@ -144,5 +143,5 @@ fn cells(example: &Example) -> [(String, Option<f64>); 7] {
 }
 
 fn clean(text: &str) -> String {
-    crate::text::elide(&printable(text), 600)
+    elide(&printable(text), 600)
 }

@@ -6,6 +6,7 @@ use super::results::{PointRow, Results, Timing};
 use super::{Parameter, label};
 use crate::Chart;
 use crate::chart::{Curves, MOST_BARS, MOST_CURVES, Quantity, Reading, Stacks, Stroke};
+use crate::text::capitalized;
 
 /// What one chart plots against a parameter.
 struct Plotted {
@@ -210,7 +211,7 @@ fn against(results: &Results, axis: usize, plotted: &Plotted) -> Vec<Chart> {
     } else {
         key.replace('_', " ").replace("rtt", "RTT")
     };
-    let x = Quantity::new(x_name[..1].to_uppercase() + &x_name[1..], "");
+    let x = Quantity::new(capitalized(&x_name), "");
     let repeated = results.points.iter().any(|row| row.point.repeats.len() > 1);
     let subtitle = if repeated {
         "The mean of the repeats, with its 95% confidence interval."

@@ -2,12 +2,14 @@
 
 use std::net::SocketAddr;
 
-use tlsprof_dissect::units::format_rate;
+use tlsprof_dissect::units::{format_micros, format_rate};
 use tlsprof_dissect::{Cause, Finding, Handshake, Transport};
 
 use super::frame_range;
 use crate::stats::{Makeup, server_name};
-use crate::text::{WIDTH, elide, percent, plural, printable, time, whole};
+use crate::analysis::answer::remedy_line;
+use crate::analysis::{milestone, place};
+use crate::text::{WIDTH, capitalized, list, elide, percent, plural, printable, time, whole};
 
 /// A handshake in at most 80 columns, for output that follows live traffic.
 pub fn one_line(number: u64, handshake: &Handshake) -> String {
@@ -42,37 +44,27 @@ pub(crate) fn largest_cause(handshake: &Handshake) -> Option<(Cause, f64)> {
 }
 
 /// A finding's heading, what happened, and the remedy.
-pub(crate) fn describe(finding: &Finding) -> [String; 3] {
-    let cost = finding
-        .cost_us
-        .map(|us| format!(": {}", time(us)))
-        .unwrap_or_default();
-    let head = format!("{}{cost}{}", finding.code, frames(" (", finding, ")"));
-    [
-        head,
-        finding.message.clone(),
-        format!("Remedy: {}", finding.remedy),
-    ]
+pub(crate) fn describe(finding: &Finding, handshake: &Handshake) -> [String; 3] {
+    let cost = finding.cost_us.map(|us| format!(": {}", time(us))).unwrap_or_default();
+    let remedy = remedy_line(finding, Makeup::of(handshake).as_ref());
+    [format!("{}{cost}", finding.code), what_happened(finding), remedy]
 }
 
-/// `frames 26, 28` between `before` and `after`, or nothing for a finding without frames.
-pub(crate) fn frames(before: &str, finding: &Finding, after: &str) -> String {
-    const MOST: usize = 6;
-    let shown: Vec<_> = finding
-        .frames
-        .iter()
-        .take(MOST)
-        .map(u64::to_string)
-        .collect();
+/// A finding's message, without the cost that stands above it, and with its frames.
+pub(crate) fn what_happened(finding: &Finding) -> String {
+    const MOST_FRAMES: usize = 6;
+    let cost = finding.cost_us.map(|us| format!("{}: ", format_micros(us)));
+    let message = match cost.and_then(|cost| finding.message.strip_prefix(&cost)) {
+        Some(rest) => capitalized(rest),
+        None => finding.message.clone(),
+    };
+    let shown: Vec<_> = finding.frames.iter().take(MOST_FRAMES).map(u64::to_string).collect();
     match finding.frames.len() {
-        0 => String::new(),
-        1 => format!("{before}frame {}{after}", shown[0]),
-        2..=MOST => format!("{before}frames {}{after}", shown.join(", ")),
-        count => format!(
-            "{before}frames {} and {} more{after}",
-            shown.join(", "),
-            count - MOST
-        ),
+        0 => message,
+        _ if message.to_lowercase().contains("frame") => message,
+        1 => format!("{message} See frame {}.", shown[0]),
+        2..=MOST_FRAMES => format!("{message} See frames {}.", list(&shown)),
+        count => format!("{message} See frames {} and {} more.", shown.join(", "), count - MOST_FRAMES),
     }
 }
 
@@ -112,7 +104,7 @@ pub(crate) fn facts(handshake: &Handshake) -> Vec<(&'static str, String)> {
         h.extra_round_trips
             .map(|count| plural(count.into(), "extra round trip")),
         h.vantage
-            .map(|vantage| format!("captured {}", crate::analysis::place(vantage))),
+            .map(|vantage| format!("captured {}", place(vantage))),
     ];
     let phase = |name: &str, us: Option<f64>| us.map(|us| format!("{name} {}", time(us)));
     let phases = vec![
@@ -145,7 +137,7 @@ pub(crate) fn facts(handshake: &Handshake) -> Vec<(&'static str, String)> {
                 format!(
                     "{}, after {}",
                     f.reason,
-                    crate::analysis::milestone(h.reached)
+                    milestone(h.reached)
                 )
             }),
         ),

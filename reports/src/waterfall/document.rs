@@ -2,7 +2,7 @@
 
 use tlsprof_dissect::{Cause, Handshake, Key, Provenance, Side, algorithms};
 
-use super::{describe, facts, lines, wireshark_filter};
+use super::{KEY, describe, facts, lines, wireshark_filter};
 use crate::analysis::{answer, tables};
 use crate::chart::palette::{MUTED, Styled};
 use crate::chart::{Bars, Ladder, MOST_FLIGHTS, Quantity};
@@ -30,7 +30,7 @@ pub fn document(number: u64, handshake: &Handshake, provenance: &Provenance) -> 
     document
         .heading("Waterfall")
         .table(waterfall_table(handshake));
-    document.note("→ is from the client, and ← from the server.");
+    document.note(KEY);
     document.charts(charts(
         "handshake",
         &format!("Handshake {number}"),
@@ -49,7 +49,7 @@ pub fn document(number: u64, handshake: &Handshake, provenance: &Provenance) -> 
     if !handshake.findings.is_empty() {
         document.heading("Findings");
     }
-    for [head, message, remedy] in handshake.findings.iter().map(describe) {
+    for [head, message, remedy] in handshake.findings.iter().map(|finding| describe(finding, handshake)) {
         document.item(head, &[&message, &remedy]);
     }
     add_sizes(&mut document, handshake);
@@ -161,7 +161,7 @@ pub(crate) fn charts(name: &str, which: &str, handshake: &Handshake) -> Vec<Char
     };
     let cut = |is_cut: bool, text| if is_cut { text } else { "" };
     let waterfall = format!(
-        "{about} → is from the client, and ← from the server. The coloured bars are the critical path.{}",
+        "{about} The coloured bars are the critical path. {KEY}{}",
         cut(
             shown.len() == MOST_CHART_LINES,
             " The shortest waits, and flights in the middle, may be left out."

@@ -8,15 +8,19 @@ mod document;
 pub use describe::one_line;
 pub use document::document;
 
-pub(crate) use describe::{describe, facts, frames, largest_cause, wireshark_filter};
+pub(crate) use describe::{describe, facts, largest_cause, what_happened, wireshark_filter};
 pub(crate) use document::charts;
 
-use tlsprof_dissect::{Cause, Flight, Handshake, Side, Step};
+use tlsprof_dissect::{Cause, Flight, Handshake, Side, Step, Vantage};
 
 use crate::chart::palette::{MUTED, Styled};
 use crate::document::Bar;
 use crate::stats::ratio;
 use crate::text::{plural, time, whole};
+
+/// How to read the lines.
+pub(crate) const KEY: &str = "→ is from the client, and ← from the server. A flight stands at the time it was sent, \
+    which for the far end is inferred from the RTT.";
 
 /// A flight, or a wait on the critical path.
 pub(crate) struct Line {
@@ -40,7 +44,8 @@ impl Line {
         ]
     }
 
-    fn of_flight(flight: &Flight, whole_us: f64) -> Self {
+    fn of_flight(flight: &Flight, start_us: f64, whole_us: f64) -> Self {
+ let end_us = start_us + flight.end_us - flight.start_us;
         let arrow = if flight.from == Side::Client {
             '→'
         } else {
@@ -51,8 +56,7 @@ impl Line {
             packets => format!(" ({})", plural(packets.into(), "packet")),
         };
         Self {
-            start_us: flight.start_us,
-            end_us: flight.end_us,
+            start_us, end_us,
             cause: None,
             what: format!("{arrow} {}{packets}", flight_name(flight)),
             amount: if flight.bytes > 0 {
@@ -62,8 +66,7 @@ impl Line {
             },
             frames: frame_range(flight.first_frame, flight.last_frame),
             bar: Bar {
-                start: ratio(flight.start_us, whole_us),
-                end: ratio(flight.end_us, whole_us),
+                start: ratio(start_us, whole_us), end: ratio(end_us, whole_us),
                 colour: MUTED,
             },
         }
@@ -103,14 +106,35 @@ pub(crate) fn lines(handshake: &Handshake, most: usize) -> Vec<Line> {
         .iter()
         .enumerate()
         .filter(|(i, _)| *i < room / 2 || count - i <= room.div_ceil(2));
-    let flights = kept.map(|(_, flight)| Line::of_flight(flight, whole_us));
+    let flights = kept.map(|(_, flight)| Line::of_flight(flight, sent_at(handshake, flight), whole_us));
     let mut lines: Vec<_> = flights
         .chain(steps.iter().map(|step| Line::of_step(step, whole_us)))
         .collect();
-    // A wait that begins as a flight passes stands below it, whatever the rounding.
+    // A wait that begins as a flight leaves stands below it, whatever the rounding.
     let order = |line: &Line| line.start_us + if line.cause.is_some() { 0.01 } else { 0.0 };
     lines.sort_by(|a, b| order(a).total_cmp(&order(b)));
     lines
+}
+
+/// How long before it passes the capture point a side's packet leaves, and how long after it
+/// arrives. Between the two ends that is unknown, and taken as nothing.
+pub(crate) fn travel_us(handshake: &Handshake, from: Side) -> (f64, f64) {
+    let one_way = handshake.rtt_us.unwrap_or(0.0) / 2.0;
+    match (handshake.vantage, from) {
+        (Some(Vantage::Client), Side::Client) | (Some(Vantage::Server), Side::Server) => (0.0, one_way),
+        (Some(Vantage::Client | Vantage::Server), _) => (one_way, 0.0),
+        _ => (0.0, 0.0),
+    }
+}
+
+/// When a flight left its sender, so that it stands above the waits that it brought about.
+fn sent_at(handshake: &Handshake, flight: &Flight) -> f64 {
+    let travel = travel_us(handshake, flight.from).0;
+    let inferred = (flight.start_us - travel).max(0.0);
+    // The inference is rough, so a step that starts about then gives the exact moment.
+    let steps = handshake.critical_path.iter().filter(|step| step.cause != Cause::host(flight.from));
+    let near = steps.map(|step| step.start_us).filter(|start| (start - inferred).abs() <= travel * 0.05);
+    near.min_by(|a, b| (a - inferred).abs().total_cmp(&(b - inferred).abs())).unwrap_or(inferred)
 }
 
 /// The critical path, with neighbours of one cause joined unless a flight lies between them.
