@@ -18,9 +18,12 @@ use crate::document::Bar;
 use crate::stats::ratio;
 use crate::text::{plural, time, whole};
 
+/// A wait under this share of the latency gets no line. [`KEY`] says so.
+const VISIBLE_SHARE: f64 = 0.001;
+
 /// How to read the lines.
 pub(crate) const KEY: &str = "→ is from the client, and ← from the server. A flight stands at the time it was sent, \
-    which for the far end is inferred from the RTT.";
+    which for the far end is inferred from the RTT. Waits under 0.1% of the latency have no line.";
 
 /// A flight, or a wait on the critical path.
 pub(crate) struct Line {
@@ -132,28 +135,27 @@ fn sent_at(handshake: &Handshake, flight: &Flight) -> f64 {
     let travel = travel_us(handshake, flight.from).0;
     let inferred = (flight.start_us - travel).max(0.0);
     // The inference is rough, so a step that starts about then gives the exact moment.
-    let steps = handshake.critical_path.iter().filter(|step| step.cause != Cause::host(flight.from));
+    let steps = visible_steps(handshake).filter(|step| step.cause != Cause::host(flight.from));
     let near = steps.map(|step| step.start_us).filter(|start| (start - inferred).abs() <= travel * 0.05);
-    near.min_by(|a, b| (a - inferred).abs().total_cmp(&(b - inferred).abs())).unwrap_or(inferred)
+    let nearest = near.min_by(|a, b| (a - inferred).abs().total_cmp(&(b - inferred).abs()));
+    nearest.unwrap_or(inferred)
 }
 
-/// The critical path, with neighbours of one cause joined unless a flight lies between them.
+/// The steps of the critical path that are long enough to matter.
+fn visible_steps(handshake: &Handshake) -> impl Iterator<Item = &Step> {
+    let least = handshake.critical_path.last().map_or(0.0, |step| step.end_us * VISIBLE_SHARE);
+    handshake.critical_path.iter().filter(move |step| step.end_us - step.start_us > least)
+}
+
+/// The visible steps, with neighbours of one cause joined unless a flight left between them.
 pub(crate) fn merged_steps(handshake: &Handshake) -> Vec<Step> {
+    let departures: Vec<_> = handshake.flights.iter().map(|flight| sent_at(handshake, flight)).collect();
     let mut steps = Vec::<Step>::new();
-    for step in handshake
-        .critical_path
-        .iter()
-        .filter(|step| step.end_us - step.start_us >= 0.05)
-    {
-        let after_flight = || {
-            handshake
-                .flights
-                .iter()
-                .any(|f| (f.start_us - step.start_us).abs() < 0.01)
-        };
+    for step in visible_steps(handshake) {
+        let is_parted = |last: &Step| departures.iter().any(|&at| at >= last.end_us - 0.01 && at <= step.start_us + 0.01);
         match steps.last_mut() {
-            Some(last) if last.cause == step.cause && !after_flight() => {
-                (last.end_us, last.frame) = (step.end_us, step.frame)
+            Some(last) if last.cause == step.cause && !is_parted(last) => {
+                (last.end_us, last.frame) = (last.end_us + step.end_us - step.start_us, step.frame);
             }
             _ => steps.push(*step),
         }
