@@ -63,7 +63,7 @@ fn words(text: &str) -> Vec<String> {
     for word in text.split(' ').filter(|word| !word.is_empty()) {
         let unit = word.trim_end_matches([',', '.', ':', ';', ')']);
         match words.last_mut() {
-            Some(number) if matches!(unit, "µs" | "ms" | "s" | "B") => {
+            Some(number) if matches!(unit, "µs" | "ms" | "s" | "B" | "packets") => {
                 *number += &format!(" {word}")
             }
             _ => words.push(word.to_owned()),
@@ -124,7 +124,12 @@ pub(crate) fn whole(number: f64) -> String {
 
 pub(crate) fn capitalized(text: &str) -> String {
     let mut chars = text.chars();
-    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
+    chars
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(chars)
+        .collect()
 }
 
 /// `a`, `a and b`, `a, b and c`.

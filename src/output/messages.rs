@@ -21,8 +21,6 @@ pub(crate) fn error(message: impl Display) {
     say("error: ", AnsiColor::Red.on_default().bold(), &message);
 }
 
-
-
 /// Tells of each breach of a gate. Any at all fails the command.
 pub(crate) fn verdict(breaches: impl IntoIterator<Item: Display>) -> Verdict {
     breaches.into_iter().fold(Verdict::Done, |_, breach| {

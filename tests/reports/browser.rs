@@ -20,7 +20,8 @@ fn set_width(tab: &mut Tab, width: u32) {
 }
 
 fn column(tab: &mut Tab, index: usize) -> Vec<Value> {
-    let script = format!("[...handshakes.tBodies[0].rows].map(row => row.cells[{index}].textContent)");
+    let script =
+        format!("[...handshakes.tBodies[0].rows].map(row => row.cells[{index}].textContent)");
     tab.eval(&script).as_array().unwrap().clone()
 }
 
@@ -39,10 +40,20 @@ pub(crate) fn assert_sound(tab: &mut Tab) {
 fn the_table_sorts_filters_and_opens_by_mouse_and_keyboard() {
     let desk = Desk::new();
     desk.store("known.jsonl", hundred_and_one());
-    let Some(mut tab) = open_report(&desk, "analyze known.jsonl") else { return };
-    assert_eq!(column(&mut tab, 3)[4..6], ["150 ms", "50.0 ms"], "the slowest come first");
+    let Some(mut tab) = open_report(&desk, "analyze known.jsonl") else {
+        return;
+    };
+    assert_eq!(
+        column(&mut tab, 3)[4..6],
+        ["150 ms", "50.0 ms"],
+        "the slowest come first"
+    );
     tab.click("#handshakes th:nth-child(4) button");
-    assert_eq!(column(&mut tab, 3)[0], "50.0 ms", "by number, and the unmeasured last");
+    assert_eq!(
+        column(&mut tab, 3)[0],
+        "50.0 ms",
+        "by number, and the unmeasured last"
+    );
     tab.click("#more");
     assert_eq!(column(&mut tab, 0).len(), 100);
 
@@ -53,19 +64,33 @@ fn the_table_sorts_filters_and_opens_by_mouse_and_keyboard() {
 
     tab.click("#handshakes tbody tr:nth-child(2) td:nth-child(2)");
     assert_eq!(tab.eval("detail.open"), true);
-    assert_says(tab.eval("waterfall.innerText").as_str().unwrap(), "963 50.0 ms window (full, or paced) 100 ms");
-    assert_says(tab.eval("wireshark.value").as_str().unwrap(), "tcp.port == 443 && frame.number >= 961");
+    assert_says(
+        tab.eval("waterfall.innerText").as_str().unwrap(),
+        "963 50.0 ms window (full, or paced) 100 ms",
+    );
+    assert_says(
+        tab.eval("wireshark.value").as_str().unwrap(),
+        "tcp.port == 443 && frame.number >= 961",
+    );
     tab.click("#copy");
-    assert_eq!(tab.eval("wireshark.selectionEnd - wireshark.selectionStart == wireshark.value.length"), true);
+    assert_eq!(
+        tab.eval("wireshark.selectionEnd - wireshark.selectionStart == wireshark.value.length"),
+        true
+    );
     tab.press("Escape");
     assert_eq!(tab.eval("detail.open"), false);
 
     tab.eval("filter.focus()");
-    ["Tab", "Enter", "Enter"].into_iter().for_each(|key| tab.press(key));
+    ["Tab", "Enter", "Enter"]
+        .into_iter()
+        .for_each(|key| tab.press(key));
     assert_eq!(column(&mut tab, 0)[0], "100", "the keyboard sorts");
     (0..8).for_each(|_| tab.press("Tab"));
     tab.press("Enter");
-    assert_eq!(tab.eval("detail.open && detail.querySelector('h2').textContent"), "Handshake 100: 150 ms");
+    assert_eq!(
+        tab.eval("detail.open && detail.querySelector('h2').textContent"),
+        "Handshake 100: 150 ms"
+    );
     assert_sound(&mut tab);
 }
 
@@ -76,49 +101,109 @@ fn markup_stays_text_and_forty_long_names_fit() {
         0 => HOSTILE.to_owned(),
         group => format!("{}.{group}.example", "Wm".repeat(group as usize * 3)),
     };
-    let path = |index: u64| Cause::ALL.iter().map(move |&cause| (cause, 1e5 / (1 + index % 45 * index) as f64));
-    let handshakes = (0..225).map(|i| handshake(i, &name(i), &path(i).cycle().take(60).collect::<Vec<_>>()));
+    let path = |index: u64| {
+        Cause::ALL
+            .iter()
+            .map(move |&cause| (cause, 1e5 / (1 + index % 45 * index) as f64))
+    };
+    let handshakes =
+        (0..225).map(|i| handshake(i, &name(i), &path(i).cycle().take(60).collect::<Vec<_>>()));
     desk.store("names.jsonl", handshakes.map(with_spans));
-    let Some(mut tab) = open_report(&desk, "analyze names.jsonl") else { return };
+    let Some(mut tab) = open_report(&desk, "analyze names.jsonl") else {
+        return;
+    };
     filter(&mut tab, "onerror");
-    assert!(column(&mut tab, 1)[0].as_str().unwrap().starts_with("=1+1</script><img src=x"));
+    assert!(
+        column(&mut tab, 1)[0]
+            .as_str()
+            .unwrap()
+            .starts_with("=1+1</script><img src=x")
+    );
     tab.click("#handshakes tbody button");
     assert_says(tab.eval("detail.innerText").as_str().unwrap(), "<img src=x");
-    assert_eq!(tab.eval("[window.attacked, document.images.length, document.scripts.length]"), json!([null, 0, 2]));
+    assert_eq!(
+        tab.eval("[window.attacked, document.images.length, document.scripts.length]"),
+        json!([null, 0, 2])
+    );
     assert_sound(&mut tab);
     set_width(&mut tab, 360);
-    assert_eq!(tab.eval("document.documentElement.scrollWidth <= innerWidth"), true);
+    assert_eq!(
+        tab.eval("document.documentElement.scrollWidth <= innerWidth"),
+        true
+    );
 }
 
 #[test]
 fn a_real_capture_reads_on_a_phone_in_the_dark_and_in_print() {
     let desk = Desk::new();
-    let Some(mut tab) = open_report(&desk, "analyze stall.pcap --keylog stall.keys") else { return };
+    let Some(mut tab) = open_report(&desk, "analyze stall.pcap --keylog stall.keys") else {
+        return;
+    };
     assert_sound(&mut tab);
-    assert_says(tab.eval("document.querySelector('h1 + p').innerText").as_str().unwrap(), "packet loss");
+    assert_says(
+        tab.eval("document.querySelector('h1 + p').innerText")
+            .as_str()
+            .unwrap(),
+        "packet loss",
+    );
     set_width(&mut tab, 360);
-    assert_eq!(tab.eval("document.documentElement.scrollWidth <= innerWidth"), true);
+    assert_eq!(
+        tab.eval("document.documentElement.scrollWidth <= innerWidth"),
+        true
+    );
 
     let colours = "[getComputedStyle(document.body).backgroundColor,
                     getComputedStyle(document.querySelector('svg text')).fill]";
     let dark = json!([{"name": "prefers-color-scheme", "value": "dark"}]);
     tab.call("Emulation.setEmulatedMedia", json!({"features": dark}));
-    assert_eq!(tab.eval(colours), json!(["rgb(23, 25, 28)", "rgb(236, 236, 236)"]));
-    tab.call("Emulation.setEmulatedMedia", json!({"media": "print", "features": dark}));
-    assert_eq!(tab.eval(colours), json!(["rgb(255, 255, 255)", "rgb(26, 26, 26)"]));
-    assert_eq!(tab.eval("document.querySelector('svg').getBoundingClientRect().right <= innerWidth"), true);
+    assert_eq!(
+        tab.eval(colours),
+        json!(["rgb(23, 25, 28)", "rgb(236, 236, 236)"])
+    );
+    tab.call(
+        "Emulation.setEmulatedMedia",
+        json!({"media": "print", "features": dark}),
+    );
+    assert_eq!(
+        tab.eval(colours),
+        json!(["rgb(255, 255, 255)", "rgb(26, 26, 26)"])
+    );
+    assert_eq!(
+        tab.eval("document.querySelector('svg').getBoundingClientRect().right <= innerWidth"),
+        true
+    );
 }
 
 #[test]
 fn a_large_input_gives_a_small_page_that_says_what_it_holds() {
     let desk = Desk::new();
-    let server_ms = |index| if index == 4_321 { 9_000.0 } else { (index * 37 % 1_000) as f64 };
-    desk.store("many.jsonl", (0..10_000).map(|i| handshake(i, "a", &[(Cause::Propagation, 1.0), (Cause::Server, server_ms(i))])));
-    let Some(mut tab) = open_report(&desk, "analyze many.jsonl") else { return };
+    let server_ms = |index| {
+        if index == 4_321 {
+            9_000.0
+        } else {
+            (index * 37 % 1_000) as f64
+        }
+    };
+    desk.store(
+        "many.jsonl",
+        (0..10_000).map(|i| {
+            handshake(
+                i,
+                "a",
+                &[(Cause::Propagation, 1.0), (Cause::Server, server_ms(i))],
+            )
+        }),
+    );
+    let Some(mut tab) = open_report(&desk, "analyze many.jsonl") else {
+        return;
+    };
     assert!(desk.read("page/report.html").len() < 2_000_000);
     assert_eq!(column(&mut tab, 0)[0], "4322");
     let text = tab.eval("document.body.innerText");
-    assert_says(text.as_str().unwrap(), "The statistics cover all 10,000 handshakes");
+    assert_says(
+        text.as_str().unwrap(),
+        "The statistics cover all 10,000 handshakes",
+    );
     assert_says(text.as_str().unwrap(), "the slowest, and a random sample");
     assert_sound(&mut tab);
 }
@@ -138,7 +223,11 @@ fn the_other_commands_pages_are_sound() {
     for (index, command) in commands.into_iter().enumerate() {
         assert_fits_a_terminal(&desk.ok(&format!("{command} --report {index}")));
         tab.open(&desk.path(&format!("{index}/report.html")));
-        assert_eq!(tab.eval("document.querySelector('svg') != null"), true, "{command}");
+        assert_eq!(
+            tab.eval("document.querySelector('svg') != null"),
+            true,
+            "{command}"
+        );
         assert_sound(&mut tab);
     }
 }

@@ -38,29 +38,70 @@ impl Tab {
     /// `None`, with a loud message, where there is no browser and this is not CI.
     pub(crate) fn start() -> Option<Self> {
         let names = ["chromium", "chromium-browser", "google-chrome"].map(String::from);
-        let works = |name: &String| Command::new(name).arg("--version").output().is_ok_and(|o| o.status.success());
-        let Some(program) = std::env::var("TLSPROF_CHROMIUM").ok().or_else(|| names.into_iter().find(works)) else {
-            assert!(std::env::var("CI").as_deref() != Ok("true"), "CI needs Chromium");
+        let works = |name: &String| {
+            Command::new(name)
+                .arg("--version")
+                .output()
+                .is_ok_and(|o| o.status.success())
+        };
+        let Some(program) = std::env::var("TLSPROF_CHROMIUM")
+            .ok()
+            .or_else(|| names.into_iter().find(works))
+        else {
+            assert!(
+                std::env::var("CI").as_deref() != Ok("true"),
+                "CI needs Chromium"
+            );
             // Unlike eprintln!, this gets past the test harness.
-            writeln!(std::io::stderr(), "SKIPPED a browser test: install Chromium, or set TLSPROF_CHROMIUM").unwrap();
+            writeln!(
+                std::io::stderr(),
+                "SKIPPED a browser test: install Chromium, or set TLSPROF_CHROMIUM"
+            )
+            .unwrap();
             return None;
         };
         let profile = TempDir::new().unwrap();
         let mut command = Command::new("sh");
-        command.args(["-c", LAUNCHER, &program]).args(FLAGS).arg(format!("--user-data-dir={}", profile.path().display()));
-        let mut browser = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let answers = BufReader::new(browser.stdout.take().unwrap()).split(0).map_while(Result::ok);
+        command
+            .args(["-c", LAUNCHER, &program])
+            .args(FLAGS)
+            .arg(format!("--user-data-dir={}", profile.path().display()));
+        let mut browser = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let answers = BufReader::new(browser.stdout.take().unwrap())
+            .split(0)
+            .map_while(Result::ok);
         let (sender, messages) = mpsc::channel();
-        std::thread::spawn(move || answers.map(|bytes| serde_json::from_slice(&bytes).unwrap()).try_for_each(|m| sender.send(m)));
-        let mut tab = Self { browser, messages, events: Vec::new(), session: None, calls: 0, _profile: profile };
+        std::thread::spawn(move || {
+            answers
+                .map(|bytes| serde_json::from_slice(&bytes).unwrap())
+                .try_for_each(|m| sender.send(m))
+        });
+        let mut tab = Self {
+            browser,
+            messages,
+            events: Vec::new(),
+            session: None,
+            calls: 0,
+            _profile: profile,
+        };
         let target = tab.call("Target.createTarget", json!({"url": "about:blank"}));
-        let attached = tab.call("Target.attachToTarget", json!({"targetId": target["targetId"], "flatten": true}));
+        let attached = tab.call(
+            "Target.attachToTarget",
+            json!({"targetId": target["targetId"], "flatten": true}),
+        );
         tab.session = Some(attached["sessionId"].clone());
         for domain in ["Page", "Runtime", "Log", "Network"] {
             tab.call(&format!("{domain}.enable"), json!({}));
         }
         tab.call("Page.setLifecycleEventsEnabled", json!({"enabled": true}));
-        tab.call("Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
+        tab.call(
+            "Emulation.setFocusEmulationEnabled",
+            json!({"enabled": true}),
+        );
         Some(tab)
     }
 
@@ -82,13 +123,20 @@ impl Tab {
     }
 
     fn next_message(&self) -> Value {
-        self.messages.recv_timeout(PATIENCE).expect("Chromium stopped answering")
+        self.messages
+            .recv_timeout(PATIENCE)
+            .expect("Chromium stopped answering")
     }
 
     pub(crate) fn open(&mut self, page: &Path) {
         self.events.clear();
-        let load = self.call("Page.navigate", json!({"url": format!("file://{}", page.display())}));
-        let is_loaded = |e: &Value| e["params"]["name"] == "load" && e["params"]["loaderId"] == load["loaderId"];
+        let load = self.call(
+            "Page.navigate",
+            json!({"url": format!("file://{}", page.display())}),
+        );
+        let is_loaded = |e: &Value| {
+            e["params"]["name"] == "load" && e["params"]["loaderId"] == load["loaderId"]
+        };
         while !self.events.iter().any(is_loaded) {
             self.events.push(self.next_message());
         }
@@ -108,7 +156,10 @@ impl Tab {
                const box = node.getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }}"
         ));
         for kind in ["mousePressed", "mouseReleased"] {
-            self.call("Input.dispatchMouseEvent", json!({"type": kind, "x": at[0], "y": at[1], "button": "left", "clickCount": 1}));
+            self.call(
+                "Input.dispatchMouseEvent",
+                json!({"type": kind, "x": at[0], "y": at[1], "button": "left", "clickCount": 1}),
+            );
         }
     }
 
@@ -120,7 +171,10 @@ impl Tab {
             _ => (27, ""),
         };
         for kind in ["keyDown", "keyUp"] {
-            self.call("Input.dispatchKeyEvent", json!({"type": kind, "key": key, "windowsVirtualKeyCode": code, "text": text}));
+            self.call(
+                "Input.dispatchKeyEvent",
+                json!({"type": kind, "key": key, "windowsVirtualKeyCode": code, "text": text}),
+            );
         }
     }
 

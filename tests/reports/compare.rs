@@ -10,14 +10,24 @@ fn noisy(seed: u64, count: u64, window_ms: impl Fn(u64) -> f64) -> impl Iterator
     let mut random = fastrand::Rng::with_seed(seed);
     (0..count).map(move |index| {
         let server = (Cause::Server, 5.0 + 10.0 * random.f64());
-        handshake(index, "a", &[(Cause::Propagation, 40.0), server, (Cause::Window, window_ms(index))])
+        handshake(
+            index,
+            "a",
+            &[
+                (Cause::Propagation, 40.0),
+                server,
+                (Cause::Window, window_ms(index)),
+            ],
+        )
     })
 }
 
 /// A change in milliseconds, and the ends of its interval.
 fn change(json: &Value, statistic: &str, measure: &str) -> [Option<f64>; 3] {
     let mut changes = json["changes"].as_array().unwrap().iter();
-    let change = changes.find(|c| c["statistic"] == statistic && c["measure"] == measure).unwrap();
+    let change = changes
+        .find(|c| c["statistic"] == statistic && c["measure"] == measure)
+        .unwrap();
     ["change", "change_low", "change_high"].map(|field| change[field].as_f64().map(|us| us / 1e3))
 }
 
@@ -28,17 +38,30 @@ fn a_planted_stall_explains_the_difference() {
     desk.store("after.jsonl", noisy(2, 200, |_| 20.0));
     let json = desk.json("compare before.jsonl after.jsonl --report page");
     let [_, low, high] = change(&json, "p50", "latency_us").map(Option::unwrap);
-    assert!(low < 20.0 && high > 20.0 && high - low < 3.0, "{low} to {high}");
+    assert!(
+        low < 20.0 && high > 20.0 && high - low < 3.0,
+        "{low} to {high}"
+    );
     assert!((change(&json, "slowest", "window_us")[0].unwrap() - 20.0).abs() < 1e-6);
     let text = desk.ok("compare before.jsonl after.jsonl");
     assert_says(&text, "because of window stalls (+20.0 ms).");
     assert_fits_a_terminal(&text);
-    assert!(desk.read("page/charts/before-after.csv").contains("\"Typical, after\",40,0,20,"));
-    desk.fails("compare before.jsonl after.jsonl --max-regression 10%", 1, "median latency rose");
+    assert!(
+        desk.read("page/charts/before-after.csv")
+            .contains("\"Typical, after\",40,0,20,")
+    );
+    desk.fails(
+        "compare before.jsonl after.jsonl --max-regression 10%",
+        1,
+        "median latency rose",
+    );
     desk.ok("compare before.jsonl after.jsonl --max-regression 60%");
     desk.ok("compare after.jsonl before.jsonl --max-regression 0");
     let csv = desk.ok("compare before.jsonl after.jsonl --format csv");
-    assert_eq!(csv.lines().count(), json["changes"].as_array().unwrap().len() + 1);
+    assert_eq!(
+        csv.lines().count(),
+        json["changes"].as_array().unwrap().len() + 1
+    );
 }
 
 #[test]
@@ -47,7 +70,10 @@ fn noise_is_not_a_regression() {
     desk.store("before.jsonl", noisy(3, 200, |_| 0.0));
     desk.store("after.jsonl", noisy(4, 200, |_| 0.0));
     for sides in ["before.jsonl after.jsonl", "after.jsonl before.jsonl"] {
-        assert_says(&desk.ok(&format!("compare {sides} --max-regression 0")), "no clear change");
+        assert_says(
+            &desk.ok(&format!("compare {sides} --max-regression 0")),
+            "no clear change",
+        );
     }
 }
 
@@ -55,9 +81,16 @@ fn noise_is_not_a_regression() {
 fn a_change_in_the_tail_alone_is_told() {
     let desk = Desk::new();
     desk.store("before.jsonl", noisy(3, 200, |_| 0.0));
-    desk.store("after.jsonl", noisy(3, 200, |index| if index % 10 == 0 { 100.0 } else { 0.0 }));
+    desk.store(
+        "after.jsonl",
+        noisy(3, 200, |index| if index % 10 == 0 { 100.0 } else { 0.0 }),
+    );
     assert_says(&desk.ok("compare before.jsonl after.jsonl"), "but p95 rose");
-    desk.fails("compare before.jsonl after.jsonl --max-regression 10%", 1, "p95 latency rose");
+    desk.fails(
+        "compare before.jsonl after.jsonl --max-regression 10%",
+        1,
+        "p95 latency rose",
+    );
 }
 
 /// More handshakes than are resampled. Theory gives the interval of a difference of means.
@@ -66,10 +99,17 @@ fn intervals_narrow_with_the_whole_count() {
     const COUNT: u64 = 8_000;
     let desk = Desk::new();
     desk.store("side.jsonl", noisy(5, COUNT, |_| 0.0));
-    let [_, low, high] = change(&desk.json("compare side.jsonl side.jsonl"), "mean", "latency_us");
+    let [_, low, high] = change(
+        &desk.json("compare side.jsonl side.jsonl"),
+        "mean",
+        "latency_us",
+    );
     let expected = 2.0 * 1.96 * (2.0 * (100.0 / 12.0) / COUNT as f64).sqrt();
     let width = high.unwrap() - low.unwrap();
-    assert!((width / expected - 1.0).abs() < 0.15, "{width} against {expected}");
+    assert!(
+        (width / expected - 1.0).abs() < 0.15,
+        "{width} against {expected}"
+    );
 }
 
 #[test]
@@ -86,6 +126,14 @@ fn a_capture_compares_with_its_stored_results() {
 fn a_side_without_a_complete_handshake_never_passes() {
     let desk = Desk::new();
     desk.store("failed.jsonl", [failed("a")]);
-    desk.fails("compare stall.pcap failed.jsonl", 2, "failed.jsonl has no complete handshake");
-    desk.fails("compare stall.pcap failed.jsonl --max-regression 10%", 1, "no complete handshake");
+    desk.fails(
+        "compare stall.pcap failed.jsonl",
+        2,
+        "failed.jsonl has no complete handshake",
+    );
+    desk.fails(
+        "compare stall.pcap failed.jsonl --max-regression 10%",
+        1,
+        "no complete handshake",
+    );
 }

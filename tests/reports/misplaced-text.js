@@ -1,4 +1,5 @@
 // Every text of every chart that leaves its picture or overlaps another, as the browser sets it.
+for (const folded of document.querySelectorAll("details")) folded.open = true;
 [...document.querySelectorAll("svg")].flatMap((svg) => {
   const frame = svg.getBoundingClientRect();
   const texts = [...svg.querySelectorAll("text")].map((node) => ({

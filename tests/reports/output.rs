@@ -13,12 +13,28 @@ fn results_are_never_overwritten_unasked() {
     let desk = Desk::new();
     fs::write(desk.path("out.txt"), "precious").unwrap();
     desk.fails("analyze stall.pcap --output out.txt", 2, "--force");
-    desk.fails("analyze missing.pcap --output out.txt --force", 2, "missing.pcap");
-    assert_eq!(desk.read("out.txt"), "precious", "a failed run must not replace a result");
+    desk.fails(
+        "analyze missing.pcap --output out.txt --force",
+        2,
+        "missing.pcap",
+    );
+    assert_eq!(
+        desk.read("out.txt"),
+        "precious",
+        "a failed run must not replace a result"
+    );
     assert_eq!(desk.ok("analyze stall.pcap --output out.txt --force"), "");
     assert_eq!(desk.read("out.txt"), desk.ok("analyze stall.pcap"));
-    desk.fails("analyze missing.pcap --format json --output new.json", 2, "missing.pcap");
-    assert_eq!(fs::read_dir(desk.path("")).unwrap().count(), 3, "a failed run leaves no file");
+    desk.fails(
+        "analyze missing.pcap --format json --output new.json",
+        2,
+        "missing.pcap",
+    );
+    assert_eq!(
+        fs::read_dir(desk.path("")).unwrap().count(),
+        3,
+        "a failed run leaves no file"
+    );
 }
 
 #[test]
@@ -39,14 +55,30 @@ fn a_chart_comes_as_svg_png_and_its_data() {
     let desk = Desk::new();
     desk.store("known.jsonl", hundred_and_one());
     desk.ok("analyze known.jsonl --report page");
-    assert!(desk.read("page/charts/latency-by-cause.svg").contains("Latency (ms)"));
-    assert!(fs::read(desk.path("page/charts/latency-by-cause.png")).unwrap().starts_with(b"\x89PNG"));
+    assert!(
+        desk.read("page/charts/latency-by-cause.svg")
+            .contains("Latency (ms)")
+    );
+    assert!(
+        fs::read(desk.path("page/charts/latency-by-cause.png"))
+            .unwrap()
+            .starts_with(b"\x89PNG")
+    );
     let data = desk.read("page/charts/latency-by-cause.csv");
-    assert!(data.starts_with("label,liboqs (ms),propagation (round trips) (ms),"), "{data}");
-    assert!(data.contains("\nSlowest 5%,1,40,0,100,0,0,0,9,0,0,150 ms\n"), "{data}");
+    assert!(
+        data.starts_with("label,liboqs (ms),propagation (round trips) (ms),"),
+        "{data}"
+    );
+    assert!(
+        data.contains("\nSlowest 5%,1,40,0,100,0,0,0,9,0,0,150 ms\n"),
+        "{data}"
+    );
     let first = desk.read("page/report.html");
     desk.ok("analyze known.jsonl --report page --force");
-    assert!(first == desk.read("page/report.html"), "one input gives one page");
+    assert!(
+        first == desk.read("page/report.html"),
+        "one input gives one page"
+    );
 }
 
 #[test]
@@ -54,22 +86,40 @@ fn a_report_holds_no_secret() {
     let desk = Desk::new();
     let json = desk.ok("analyze stall.pcap --keylog stall.keys --report page --format json");
     let (keys, page) = (desk.read("stall.keys"), desk.read("page/report.html"));
-    let secrets: Vec<_> = keys.lines().filter(|l| !l.starts_with('#')).filter_map(|l| l.split(' ').nth(2)).collect();
+    let secrets: Vec<_> = keys
+        .lines()
+        .filter(|l| !l.starts_with('#'))
+        .filter_map(|l| l.split(' ').nth(2))
+        .collect();
     assert!(!secrets.is_empty());
-    assert!(secrets.iter().all(|secret| !page.contains(secret) && !json.contains(secret)));
+    assert!(
+        secrets
+            .iter()
+            .all(|secret| !page.contains(secret) && !json.contains(secret))
+    );
 }
 
 #[test]
 fn a_closed_pipe_ends_quietly_but_cannot_pass_a_gate() {
     let desk = Desk::new();
     // Far more than a pipe holds, so that the writer meets the closed end.
-    desk.store("many.jsonl", (0..1_000).map(|i| handshake(i, "a", &[(Cause::Window, 1.0)])));
+    desk.store(
+        "many.jsonl",
+        (0..1_000).map(|i| handshake(i, "a", &[(Cause::Window, 1.0)])),
+    );
     for (gate, code) in [("", 0), ("--fail-on window-stall", 1)] {
         let mut command = desk.command(&format!("analyze many.jsonl --format jsonl {gate}"));
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         drop(child.stdout.take());
         let output = child.wait_with_output().unwrap();
-        assert_eq!((output.status.code(), output.stderr.is_empty()), (Some(code), code == 0));
+        assert_eq!(
+            (output.status.code(), output.stderr.is_empty()),
+            (Some(code), code == 0)
+        );
     }
 }
 
@@ -78,15 +128,29 @@ fn a_pipe_gets_each_handshake_before_the_input_ends() {
     let desk = Desk::new();
     for (format, words) in [("jsonl", "\"outcome\":\"complete\""), ("text", " ms ")] {
         let mut command = desk.command(&format!("analyze - --keylog stall.keys --format {format}"));
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let (mut input, output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
-        input.write_all(&fs::read(desk.path("stall.pcap")).unwrap()).unwrap();
+        input
+            .write_all(&fs::read(desk.path("stall.pcap")).unwrap())
+            .unwrap();
         let (sender, lines) = std::sync::mpsc::channel();
-        std::thread::spawn(move || BufReader::new(output).lines().try_for_each(|line| sender.send(line.unwrap())));
+        std::thread::spawn(move || {
+            BufReader::new(output)
+                .lines()
+                .try_for_each(|line| sender.send(line.unwrap()))
+        });
         let first = lines.recv_timeout(std::time::Duration::from_secs(60));
         drop(input);
         assert!(child.wait().unwrap().success());
-        assert!(first.expect("no row came while the input was open").contains(words));
+        assert!(
+            first
+                .expect("no row came while the input was open")
+                .contains(words)
+        );
     }
 }
 
@@ -99,9 +163,18 @@ fn a_file_name_cannot_steer_the_terminal() {
 /// The commands that `--help` lists.
 fn commands(desk: &Desk) -> Vec<String> {
     let help = desk.ok("--help");
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let names = listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next());
-    names.filter(|name| *name != "help").map(String::from).collect()
+    let listed = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
+    let names = listed
+        .filter(|line| !line.starts_with("   "))
+        .filter_map(|line| line.split_whitespace().next());
+    names
+        .filter(|name| *name != "help")
+        .map(String::from)
+        .collect()
 }
 
 #[test]
@@ -111,7 +184,10 @@ fn every_help_fits_and_has_examples() {
     assert!(commands.len() >= 6, "{commands:?}");
     for command in commands.iter().map(String::as_str).chain([""]) {
         let help = desk.ok(&format!("{command} --help"));
-        assert!(help.contains("Examples:"), "tlsprof {command} --help has no examples");
+        assert!(
+            help.contains("Examples:"),
+            "tlsprof {command} --help has no examples"
+        );
         assert_fits_a_terminal(&help);
     }
 }

@@ -8,10 +8,20 @@ use tlsprof_dissect::{Code, Key};
 
 use crate::support::*;
 
-const NAMES: [&str; 6] = ["handshake", "analyze", "compare", "whatif", "remedies", "sweep"];
+const NAMES: [&str; 6] = [
+    "handshake",
+    "analyze",
+    "compare",
+    "whatif",
+    "remedies",
+    "sweep",
+];
 
 fn schema(name: &str) -> Value {
-    serde_json::from_slice(&fs::read(repository(&format!("docs/schema/{name}.schema.json"))).unwrap()).unwrap()
+    serde_json::from_slice(
+        &fs::read(repository(&format!("docs/schema/{name}.schema.json"))).unwrap(),
+    )
+    .unwrap()
 }
 
 /// Calls `visit` on each object in a schema that has `properties`.
@@ -20,7 +30,9 @@ fn each_object(schema: &mut Value, visit: &mut impl FnMut(&mut Value)) {
         visit(schema);
     }
     match schema {
-        Value::Object(members) => members.values_mut().for_each(|member| each_object(member, visit)),
+        Value::Object(members) => members
+            .values_mut()
+            .for_each(|member| each_object(member, visit)),
         Value::Array(items) => items.iter_mut().for_each(|item| each_object(item, visit)),
         _ => {}
     }
@@ -34,12 +46,18 @@ fn strictly_validate(name: &str, value: &Value) -> Result<(), String> {
     for name in NAMES {
         let mut schema = schema(name);
         each_object(&mut schema, &mut |object| {
-            object.as_object_mut().unwrap().entry("additionalProperties").or_insert(false.into());
+            object
+                .as_object_mut()
+                .unwrap()
+                .entry("additionalProperties")
+                .or_insert(false.into());
         });
         compiler.add_resource(&url(name), schema).unwrap();
     }
     let index = compiler.compile(&url(name), &mut compiled).unwrap();
-    compiled.validate(value, index).map_err(|error| format!("{error:#}"))
+    compiled
+        .validate(value, index)
+        .map_err(|error| format!("{error:#}"))
 }
 
 #[track_caller]
@@ -52,16 +70,23 @@ pub(crate) fn assert_valid(name: &str, value: &Value) {
 #[test]
 fn every_fixture_gives_valid_output() {
     let desk = Desk::new();
-    let files = ["field", "planted", "results"].map(|folder| fs::read_dir(repository("fixtures").join(folder)).unwrap());
+    let files = ["field", "planted", "results"]
+        .map(|folder| fs::read_dir(repository("fixtures").join(folder)).unwrap());
     let mut valid = 0;
-    for file in files.into_iter().flatten().map(|entry| entry.unwrap().path()) {
+    for file in files
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path())
+    {
         let name = file.file_name().unwrap().to_str().unwrap();
         if !name.contains(".pcap") && !name.starts_with("version-") {
             continue;
         }
         let keys = file.with_file_name(format!("{}.keys", name.split('.').next().unwrap()));
         let mut command = desk.command("analyze --format json");
-        command.arg(&file).envs(keys.exists().then_some(("SSLKEYLOGFILE", keys)));
+        command
+            .arg(&file)
+            .envs(keys.exists().then_some(("SSLKEYLOGFILE", keys)));
         let output = command.output().unwrap();
         if output.status.success() {
             assert_valid("analyze", &serde_json::from_slice(&output.stdout).unwrap());
@@ -77,8 +102,14 @@ fn compare_and_whatif_give_valid_output() {
     desk.store("known.jsonl", hundred_and_one());
     assert_valid("compare", &desk.json("compare known.jsonl stall.pcap"));
     assert_valid("compare", &desk.json("compare known.jsonl known.jsonl"));
-    assert_valid("whatif", &desk.json("whatif stall.pcap --keylog stall.keys --no-loss"));
-    assert_valid("remedies", &desk.json("whatif stall.pcap --keylog stall.keys"));
+    assert_valid(
+        "whatif",
+        &desk.json("whatif stall.pcap --keylog stall.keys --no-loss"),
+    );
+    assert_valid(
+        "remedies",
+        &desk.json("whatif stall.pcap --keylog stall.keys"),
+    );
 }
 
 #[test]
@@ -89,7 +120,11 @@ fn a_missing_a_mistyped_and_an_undocumented_field_are_caught() {
     wrong[0].as_object_mut().unwrap().remove("rtt_us");
     wrong[1]["causes_us"]["loss"] = json!("none");
     wrong[2]["novelty"] = json!(1);
-    assert!(wrong.iter().all(|row| strictly_validate("handshake", row).is_err()));
+    assert!(
+        wrong
+            .iter()
+            .all(|row| strictly_validate("handshake", row).is_err())
+    );
 }
 
 #[test]
@@ -97,22 +132,37 @@ fn the_manual_names_every_field_and_column() {
     let manual = fs::read_to_string(repository("docs/json.md")).unwrap();
     let mut names = BTreeSet::new();
     for name in NAMES {
-        each_object(&mut schema(name), &mut |object| names.extend(object["properties"].as_object().unwrap().keys().cloned()));
+        each_object(&mut schema(name), &mut |object| {
+            names.extend(object["properties"].as_object().unwrap().keys().cloned())
+        });
     }
     let csv = Desk::new().ok("analyze stall.pcap --format csv");
     // The manual gives the columns of causes, hosts and purposes by their pattern.
     let key_of = |column: &str| {
-        let key = column.strip_suffix("_us").or(column.strip_suffix("_bytes")).unwrap_or(column);
-        let key = ["client_", "server_", "oqs_"].iter().find_map(|side| key.strip_prefix(side)).unwrap_or(key);
+        let key = column
+            .strip_suffix("_us")
+            .or(column.strip_suffix("_bytes"))
+            .unwrap_or(column);
+        let key = ["client_", "server_", "oqs_"]
+            .iter()
+            .find_map(|side| key.strip_prefix(side))
+            .unwrap_or(key);
         (if names.contains(key) { key } else { column }).to_owned()
     };
     let columns: Vec<_> = csv.lines().next().unwrap().split(',').map(key_of).collect();
-    let missing: Vec<_> = names.iter().chain(&columns).filter(|name| !manual.contains(&format!("`{name}`"))).collect();
+    let missing: Vec<_> = names
+        .iter()
+        .chain(&columns)
+        .filter(|name| !manual.contains(&format!("`{name}`")))
+        .collect();
     assert_eq!(missing, [] as [&String; 0]);
 }
 
 #[test]
 fn the_schema_lists_every_finding_code() {
     let codes: Vec<_> = Code::ALL.iter().map(|code| code.name()).collect();
-    assert_eq!(schema("handshake")["$defs"]["code"]["examples"], json!(codes));
+    assert_eq!(
+        schema("handshake")["$defs"]["code"]["examples"],
+        json!(codes)
+    );
 }

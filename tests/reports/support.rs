@@ -7,8 +7,8 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 use tlsprof_dissect::{
-    Cause, Causes, Code, Failure, Finding, Flight, Handshake, HostCause, HostTime, Outcome, PerSide,
-    Purpose, Side, Stage, Step, Timestamp, Vantage,
+    Cause, Causes, Code, Failure, Finding, Flight, Handshake, HostCause, HostTime, Outcome,
+    PerSide, Purpose, Side, Stage, Step, Timestamp, Vantage,
 };
 
 pub(crate) const PROGRAM: &str = env!("CARGO_BIN_EXE_tlsprof");
@@ -35,7 +35,11 @@ impl Desk {
     pub(crate) fn new() -> Self {
         let desk = Self(TempDir::new().unwrap());
         for (from, to) in [("client.pcap", "stall.pcap"), ("keys", "stall.keys")] {
-            fs::copy(repository(&format!("fixtures/planted/combo_sleep_cwnd_loss.{from}")), desk.path(to)).unwrap();
+            fs::copy(
+                repository(&format!("fixtures/planted/combo_sleep_cwnd_loss.{from}")),
+                desk.path(to),
+            )
+            .unwrap();
         }
         desk
     }
@@ -49,14 +53,19 @@ impl Desk {
     }
 
     pub(crate) fn store(&self, name: &str, handshakes: impl IntoIterator<Item = Handshake>) {
-        let lines = handshakes.into_iter().map(|h| serde_json::to_string(&h).unwrap() + "\n");
+        let lines = handshakes
+            .into_iter()
+            .map(|h| serde_json::to_string(&h).unwrap() + "\n");
         fs::write(self.path(name), lines.collect::<String>()).unwrap();
     }
 
     /// `arguments` are split at spaces.
     pub(crate) fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(PROGRAM);
-        command.args(arguments.split_whitespace()).current_dir(self.0.path()).env_remove("SSLKEYLOGFILE");
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(self.0.path())
+            .env_remove("SSLKEYLOGFILE");
         command
     }
 
@@ -87,7 +96,11 @@ impl Desk {
     pub(crate) fn fails(&self, arguments: &str, code: i32, words: &str) {
         let ran = self.run(arguments);
         assert_eq!(ran.code, Some(code), "tlsprof {arguments}: {}", ran.stderr);
-        assert!(ran.stderr.contains(words), "tlsprof {arguments}: {}", ran.stderr);
+        assert!(
+            ran.stderr.contains(words),
+            "tlsprof {arguments}: {}",
+            ran.stderr
+        );
     }
 }
 
@@ -102,7 +115,10 @@ pub(crate) fn assert_says(text: &str, words: &str) {
 pub(crate) fn assert_fits_a_terminal(text: &str) {
     for line in text.lines() {
         assert!(line.chars().count() <= 80, "too wide: {line}");
-        assert!(!line.contains(|c: char| c.is_control() || c == '\u{202e}'), "{line:?}");
+        assert!(
+            !line.contains(|c: char| c.is_control() || c == '\u{202e}'),
+            "{line:?}"
+        );
     }
 }
 
@@ -113,22 +129,42 @@ pub(crate) fn handshake(index: u64, name: &str, path: &[(Cause, f64)]) -> Handsh
     h.first_frame = index * 10 + 1;
     h.last_frame = h.first_frame;
     for &(cause, ms) in path {
-        let from = if h.flights.len() % 2 == 0 { Side::Client } else { Side::Server };
+        let from = if h.flights.len() % 2 == 0 {
+            Side::Client
+        } else {
+            Side::Server
+        };
         h.flights.push(flight(from, at, h.last_frame));
         h.last_frame += 1;
-        h.critical_path.push(Step { cause, start_us: at, end_us: at + ms * 1e3, frame: h.last_frame });
+        h.critical_path.push(Step {
+            cause,
+            start_us: at,
+            end_us: at + ms * 1e3,
+            frame: h.last_frame,
+        });
         causes[cause] += ms * 1e3;
         at += ms * 1e3;
     }
     if causes[Cause::Window] > 0.0 {
-        let stall = Finding::new(Code::WindowStall, "The window was full.", vec![h.first_frame]);
-        h.findings.push(stall.costing(Cause::Window, causes[Cause::Window]));
+        let stall = Finding::new(
+            Code::WindowStall,
+            "The window was full.",
+            vec![h.first_frame],
+        );
+        h.findings
+            .push(stall.costing(Cause::Window, causes[Cause::Window]));
     }
-    (h.client, h.server) = ("192.0.2.1:50000".parse().unwrap(), "192.0.2.2:443".parse().unwrap());
+    (h.client, h.server) = (
+        "192.0.2.1:50000".parse().unwrap(),
+        "192.0.2.2:443".parse().unwrap(),
+    );
     h.start_time = Timestamp::from_nanos(1_700_000_000_000_000_000 + index as i64 * 7_000_000);
     (h.outcome, h.reached, h.sni) = (Outcome::Complete, Stage::Finished, Some(name.into()));
     (h.latency_us, h.causes_us) = (Some(at), Some(causes));
-    (h.vantage, h.rtt_us) = (Some(Vantage::Client), Some(causes[Cause::Propagation] / 2.0));
+    (h.vantage, h.rtt_us) = (
+        Some(Vantage::Client),
+        Some(causes[Cause::Propagation] / 2.0),
+    );
     h.extra_round_trips = Some(h.findings.len() as u32);
     (h.wire_bytes, h.bytes[Purpose::Other]) = (5_000, 5_000);
     h
@@ -151,7 +187,11 @@ fn flight(from: Side, at_us: f64, frame: u64) -> Flight {
 pub(crate) fn failed(name: &str) -> Handshake {
     let mut h = Handshake::default();
     (h.outcome, h.reached, h.sni) = (Outcome::Failed, Stage::ServerFlight, Some(name.into()));
-    h.failure = Some(Failure { reason: "alert unknown_ca".into(), by: Some(Side::Client), alert: Some(48) });
+    h.failure = Some(Failure {
+        reason: "alert unknown_ca".into(),
+        by: Some(Side::Client),
+        alert: Some(48),
+    });
     h
 }
 
@@ -159,17 +199,27 @@ pub(crate) fn failed(name: &str) -> Handshake {
 pub(crate) fn with_spans(mut h: Handshake) -> Handshake {
     let (mut server, us) = (HostTime::default(), h.causes_us.unwrap()[Cause::Server]);
     (server[HostCause::Oqs], server[HostCause::RunQueue]) = (us * 0.1, us * 0.9);
-    h.hosts_us = Some(PerSide { client: Some(HostTime::default()), server: Some(server) });
+    h.hosts_us = Some(PerSide {
+        client: Some(HostTime::default()),
+        server: Some(server),
+    });
     h
 }
 
 /// 95 handshakes of 50 ms with `quick.example`, then 5 with `slow.example` that stall for 100 ms
 /// more, and one that fails.
 pub(crate) fn hundred_and_one() -> Vec<Handshake> {
-    let path = [(Cause::Propagation, 40.0), (Cause::Server, 10.0), (Cause::Window, 100.0)];
+    let path = [
+        (Cause::Propagation, 40.0),
+        (Cause::Server, 10.0),
+        (Cause::Window, 100.0),
+    ];
     let complete = (0..100).map(|index| match index {
         0..95 => handshake(index, "quick.example", &path[..2]),
         _ => handshake(index, "slow.example", &path),
     });
-    complete.map(with_spans).chain([failed("quick.example")]).collect()
+    complete
+        .map(with_spans)
+        .chain([failed("quick.example")])
+        .collect()
 }

@@ -12,7 +12,10 @@ use crate::support::*;
 fn point(desk: &Desk, sig: &str, clients: u32, response_bytes: u32) -> Point {
     let repeat = |offset: f64| {
         let folder = format!("{sig}-{clients}-{response_bytes}-{offset}");
-        let path = [(Cause::Propagation, 10.0), (Cause::Server, f64::from(clients) + offset)];
+        let path = [
+            (Cause::Propagation, 10.0),
+            (Cause::Server, f64::from(clients) + offset),
+        ];
         let mut one = with_spans(handshake(0, "a", &path));
         one.phases_us.last_byte = one.latency_us.map(|us| us + f64::from(response_bytes));
         fs::create_dir(desk.path(&folder)).unwrap();
@@ -24,10 +27,22 @@ fn point(desk: &Desk, sig: &str, clients: u32, response_bytes: u32) -> Point {
             ..Repeat::default()
         }
     };
-    let number = |name: &str, value: u32| Parameter { name: name.into(), text: value.to_string(), number: Some(value.into()) };
-    let sig = Parameter { name: "sig".into(), text: sig.into(), number: None };
+    let number = |name: &str, value: u32| Parameter {
+        name: name.into(),
+        text: value.to_string(),
+        number: Some(value.into()),
+    };
+    let sig = Parameter {
+        name: "sig".into(),
+        text: sig.into(),
+        number: None,
+    };
     Point {
-        parameters: vec![sig, number("clients", clients), number("response_bytes", response_bytes)],
+        parameters: vec![
+            sig,
+            number("clients", clients),
+            number("response_bytes", response_bytes),
+        ],
         repeats: [-1.0, 0.0, 1.0].map(repeat).into(),
     }
 }
@@ -36,10 +51,16 @@ fn sweep(desk: &Desk) -> Sweep {
     let mut points = Vec::new();
     for sig in ["p256", "p521_mldsa87"] {
         for clients in [5, 10, 50] {
-            points.extend([0, 50_000].map(|response_bytes| point(desk, sig, clients, response_bytes)));
+            points.extend(
+                [0, 50_000].map(|response_bytes| point(desk, sig, clients, response_bytes)),
+            );
         }
     }
-    Sweep { title: "Clients".into(), facts: Vec::new(), points }
+    Sweep {
+        title: "Clients".into(),
+        facts: Vec::new(),
+        points,
+    }
 }
 
 #[test]
@@ -53,9 +74,15 @@ fn each_point_has_the_mean_and_interval_of_its_repeats() {
     assert_eq!(first["latency_p50_us"], 15_000.0);
     assert!((first["latency_p50_us_high"].as_f64().unwrap() - 17_484.0).abs() < 1.0);
     assert!(first["server_cpu_us"].is_null());
-    assert_eq!(String::from_utf8(results.csv()).unwrap().lines().count(), 13);
+    assert_eq!(
+        String::from_utf8(results.csv()).unwrap().lines().count(),
+        13
+    );
     let text = results.text().to_text(false);
-    assert_says(&text, "The largest part of the difference is waiting for a CPU, at 40.5 ms");
+    assert_says(
+        &text,
+        "The largest part of the difference is waiting for a CPU, at 40.5 ms",
+    );
     assert_says(&text, "15.0 ms ±17%");
     assert_fits_a_terminal(&text);
 }
@@ -64,13 +91,32 @@ fn each_point_has_the_mean_and_interval_of_its_repeats() {
 fn the_page_plots_against_load_and_response_size() {
     let desk = Desk::new();
     let sweep = sweep(&desk);
-    let report = Results::read(&desk.path(""), &sweep).unwrap().with_links().report();
+    let report = Results::read(&desk.path(""), &sweep)
+        .unwrap()
+        .with_links()
+        .report();
     let page = report.write_report(&desk.path("")).unwrap();
-    assert!(desk.read("charts/latency-against-clients.csv").contains("\"p256, response bytes 0\",50,60,"));
-    assert!(desk.read("charts/throughput-against-clients.csv").contains(",5,500,"));
-    assert!(desk.read("charts/last-byte-against-response-bytes.csv").contains("\"p256, clients 5\",50000,65,"));
-    assert!(desk.read("charts/energy-against-latency.csv").contains("p256,60,50,"));
-    assert!(fs::read_to_string(&page).unwrap().contains("href=\"p256-5-0-0/report.html\""));
+    assert!(
+        desk.read("charts/latency-against-clients.csv")
+            .contains("\"p256, response bytes 0\",50,60,")
+    );
+    assert!(
+        desk.read("charts/throughput-against-clients.csv")
+            .contains(",5,500,")
+    );
+    assert!(
+        desk.read("charts/last-byte-against-response-bytes.csv")
+            .contains("\"p256, clients 5\",50000,65,")
+    );
+    assert!(
+        desk.read("charts/energy-against-latency.csv")
+            .contains("p256,60,50,")
+    );
+    assert!(
+        fs::read_to_string(&page)
+            .unwrap()
+            .contains("href=\"p256-5-0-0/report.html\"")
+    );
     #[cfg(unix)]
     if let Some(mut tab) = crate::chromium::Tab::start() {
         tab.open(&page);

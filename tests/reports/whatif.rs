@@ -21,7 +21,10 @@ fn only_handshakes_with_a_prediction_are_compared() {
         prediction.add(number, &handshake);
     }
     let text = prediction.text(&Provenance::default()).to_text(false);
-    assert_says(&text, "With initcwnd 20, median latency would fall by 100 ms (67%), from 150 ms to 50.0 ms, because of window stalls (-100 ms).");
+    assert_says(
+        &text,
+        "With initcwnd 20, median latency would fall by 100 ms (67%), from 150 ms to 50.0 ms, because of window stalls (-100 ms).",
+    );
     assert_says(&text, "This covers 5 of 101 handshakes");
     assert_says(&text, "Hosts stay as fast.");
 }
@@ -31,14 +34,21 @@ fn a_remedy_saves_nothing_where_it_does_not_apply() {
     let mut remedies = Remedies::new(Vec::new());
     for handshake in hundred_and_one() {
         let tried = [("Widen", Cause::Window), ("Hurry", Cause::Server)];
-        let predictions = tried.iter().filter_map(|&(label, cause)| Some((label, without(&handshake, cause)?)));
+        let predictions = tried
+            .iter()
+            .filter_map(|&(label, cause)| Some((label, without(&handshake, cause)?)));
         remedies.add(&handshake, &predictions.collect::<Vec<_>>());
     }
     let ranking = serde_json::to_value(remedies.rank(&Provenance::default())).unwrap();
     let row = |index: usize| {
         let remedy = &ranking["remedies"][index];
         let saving = remedy["mean_saving_us"].as_f64().unwrap().round();
-        json!([remedy["remedy"], remedy["handshakes_helped"], saving, remedy["predicted_p99_us"]])
+        json!([
+            remedy["remedy"],
+            remedy["handshakes_helped"],
+            saving,
+            remedy["predicted_p99_us"]
+        ])
     };
     assert_eq!(row(0), json!(["Hurry", 100, 10_000.0, 140_000.0]));
     assert_eq!(row(1), json!(["Widen", 5, 5_000.0, 50_000.0]));

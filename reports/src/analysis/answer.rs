@@ -150,7 +150,9 @@ fn remedies(summary: &Summary, mean: &Makeup) -> BTreeMap<String, f64> {
     ] {
         let coverage = mean.coverage(side);
         match mean.host_time(side).filter(|_| coverage > 0.5) {
-            Some(time) => time.iter().for_each(|(cause, us)| *remedies.entry(host_remedy(side, cause)).or_default() += us * coverage),
+            Some(time) => time.iter().for_each(|(cause, us)| {
+                *remedies.entry(host_remedy(side, cause)).or_default() += us * coverage
+            }),
             None => remedies.extend([(code.remedy().into(), mean.causes_us[Cause::host(side)])]),
         }
     }
@@ -160,13 +162,22 @@ fn remedies(summary: &Summary, mean: &Makeup) -> BTreeMap<String, f64> {
 /// A finding's remedy. Where spans show what a slow host was doing, the remedy is for that.
 pub(crate) fn remedy_line(finding: &Finding, makeup: Option<&Makeup>) -> String {
     let by_spans = || {
-        let side = Side::BOTH.into_iter().find(|&side| finding.cause == Some(Cause::host(side)))?;
+        let side = Side::BOTH
+            .into_iter()
+            .find(|&side| finding.cause == Some(Cause::host(side)))?;
         let time = makeup?.host_time(side)?;
         let (cause, us) = time.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
         let share = percent(ratio(us, time.total()));
-        Some(format!("{} Of its time, {share} is {}.", host_remedy(side, cause), cause.label()))
+        Some(format!(
+            "{} Of its time, {share} is {}.",
+            host_remedy(side, cause),
+            cause.label()
+        ))
     };
-    format!("Remedy: {}", by_spans().as_deref().unwrap_or(&finding.remedy))
+    format!(
+        "Remedy: {}",
+        by_spans().as_deref().unwrap_or(&finding.remedy)
+    )
 }
 
 fn host_remedy(side: Side, cause: HostCause) -> String {

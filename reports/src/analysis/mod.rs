@@ -102,6 +102,7 @@ impl Digest for Analysis {
         sections::answer(&mut document, &summary);
         if summary.complete > 0 {
             sections::latency(&mut document, &summary);
+            sections::in_brief(&mut document, &summary);
         }
         sections::causes(&mut document, &summary);
         sections::hosts(&mut document, &summary);
@@ -115,7 +116,7 @@ impl Digest for Analysis {
             );
         }
         sections::failures(&mut document, &summary, 8);
-        sections::findings(&mut document, &summary, 5);
+        sections::findings(&mut document, &summary, true);
         if let Some(first) = self.statistics.examples.all().next() {
             let which = if summary.complete > 1 {
                 "the slowest handshake's"
@@ -136,7 +137,8 @@ impl Digest for Analysis {
         let mut document = Document::new(format!("TLS handshakes in {}", source_name(provenance)));
         sections::answer(&mut document, &summary);
         document.figures(figures(&summary));
-        sections::findings(&mut document, &summary, usize::MAX);
+        sections::in_brief(&mut document, &summary);
+        sections::findings(&mut document, &summary, false);
         sections::failures(&mut document, &summary, 40);
         if summary.complete > 0 {
             sections::causes(&mut document, &summary);

@@ -19,6 +19,9 @@ pub(super) fn latency(document: &mut Document, summary: &Summary) {
     document
         .heading("Latency")
         .table(tables::latencies(summary));
+}
+
+pub(super) fn in_brief(document: &mut Document, summary: &Summary) {
     let brief = origin::in_brief(summary);
     if !brief.is_empty() {
         document.note(brief + ".");
@@ -208,17 +211,35 @@ pub(super) fn failures(document: &mut Document, summary: &Summary, most: usize) 
     }
 }
 
-/// Gives `most` findings in full, and names the rest.
-pub(super) fn findings(document: &mut Document, summary: &Summary, most: usize) {
-    let (full, named) = summary.findings.split_at(summary.findings.len().min(most));
-    if !full.is_empty() {
+/// In brief, only the findings that matter most are given in full, and the rest are named.
+pub(super) fn findings(document: &mut Document, summary: &Summary, in_brief: bool) {
+    let (mut costly, mut remarks) = (0, 0);
+    let (full, named): (Vec<_>, Vec<_>) = summary.findings.iter().partition(|total| {
+        let share = total
+            .total_cost_us
+            .map(|us| ratio(us, all_latency(summary)));
+        let rank = if share.is_some() {
+            &mut costly
+        } else {
+            &mut remarks
+        };
+        *rank += 1;
+        !in_brief
+            || summary.handshakes == 1
+            || (*rank <= 3 && share.is_none_or(|share| share >= 0.01))
+    });
+    if !summary.findings.is_empty() {
         document.heading("Findings, the costliest first");
     }
     for total in full {
         let example = &total.example;
         let message = match summary.handshakes {
             1 => what_happened(example),
-            _ => format!("Handshake {}: {}", total.example_handshake, what_happened(example)),
+            _ => format!(
+                "Handshake {}: {}",
+                total.example_handshake,
+                what_happened(example)
+            ),
         };
         let remedy = answer::remedy_line(example, summary.mean.as_ref());
         document.item(finding_head(total, summary), &[&message, &remedy]);
@@ -226,22 +247,31 @@ pub(super) fn findings(document: &mut Document, summary: &Summary, most: usize) 
     if !named.is_empty() {
         let named: Vec<_> = named
             .iter()
-            .map(|total| format!("{} in {}", total.code, whole(total.handshakes as f64)))
+            .map(|total| {
+                format!(
+                    "{} in {}",
+                    total.code,
+                    plural(total.handshakes, "handshake")
+                )
+            })
             .collect();
-        document.item(format!("Also {}.", named.join(", ")), &[]);
+        document.item(format!("Lesser findings: {}.", named.join(", ")), &[]);
     }
 }
 
-fn finding_head(total: &FindingTotal, summary: &Summary) -> String {
-    let all_latency = summary
+fn all_latency(summary: &Summary) -> f64 {
+    summary
         .latency_us
-        .map_or(0.0, |latency| latency.mean * latency.count as f64);
+        .map_or(0.0, |latency| latency.mean * latency.count as f64)
+}
+
+fn finding_head(total: &FindingTotal, summary: &Summary) -> String {
     let (code, count) = (total.code, plural(total.handshakes, "handshake"));
     let cost = total.total_cost_us.filter(|&us| us >= tables::LEAST_US);
     let cost = cost.map(|us| {
         (
             time(us / total.handshakes as f64),
-            percent(ratio(us, all_latency)),
+            percent(ratio(us, all_latency(summary))),
         )
     });
     match (cost, summary.handshakes, total.handshakes) {

@@ -115,7 +115,13 @@ impl Bars {
             .rows
             .iter()
             .map(|row| row.extent().1.max(row.rule.unwrap_or(0.0)));
-        Axis::linear(low, ends.fold(0.0, f64::max))
+        // A plain count gets an axis long enough for whole ticks.
+        let least = if self.quantity.unit.is_empty() {
+            4.0
+        } else {
+            0.0
+        };
+        Axis::linear(low, ends.fold(least, f64::max))
     }
 
     fn draw_bar<B: DrawingBackend>(

@@ -115,7 +115,7 @@ impl<B: DrawingBackend> Canvas<B> {
             .build_cartesian_2d(frame.x.thinned(right - left), frame.y)?;
         let mut mesh = plot.configure_mesh();
         mesh.set_all_tick_mark_size(5);
- mesh.bold_line_style(rgb(GRID)).axis_style(rgb(MUTED));
+        mesh.bold_line_style(rgb(GRID)).axis_style(rgb(MUTED));
         mesh.label_style(ASIDE.style())
             .axis_desc_style(LABEL.style());
         if let Some(title) = frame.x_title {

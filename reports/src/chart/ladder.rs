@@ -20,7 +20,7 @@ const PATH_WIDTH: i32 = 14;
 /// The run of a line that leads to a label.
 const LEADER: i32 = 16;
 const HEADS_HEIGHT: i32 = 24;
-const LEAST_HEIGHT: i32 = 380;
+const LEAST_HEIGHT: i32 = 460;
 pub(crate) const MOST_FLIGHTS: usize = 40;
 /// A shorter step is drawn, but not labelled.
 const LABELLED_SHARE: f64 = 0.02;
@@ -29,7 +29,7 @@ const LABELLED_SHARE: f64 = 0.02;
 pub(crate) struct Ladder {
     flights: Vec<Flight>,
     steps: Vec<Step>,
-    
+
     travel_us: PerSide<(f64, f64)>,
 }
 
@@ -86,9 +86,9 @@ impl Ladder {
                 .fit(&printable(&flight_name(flight)), room, 4)
                 .into_iter()
                 .map(|l| (l, LABEL));
-            let size = ASIDE
-                .fit(&flight_size(flight), room, 2)
+            let size = flight_size(flight)
                 .into_iter()
+                .flat_map(|line| ASIDE.fit(&line, room, 2))
                 .map(|l| (l, ASIDE));
             Label {
                 at_us: self.journey(side, flight.start_us)[0],
@@ -250,7 +250,9 @@ impl Figure for Ladder {
                 (PATH_X + PATH_WIDTH, y_of(&plot, step.end_us)),
             ];
             canvas.block(corners, step.cause.colour())?;
- if corners[1].1 - corners[0].1 > 6 { canvas.line(&[corners[0], (corners[1].0, corners[0].1)], PAPER, 1)?; }
+            if corners[1].1 - corners[0].1 > 6 {
+                canvas.line(&[corners[0], (corners[1].0, corners[0].1)], PAPER, 1)?;
+            }
         }
         self.flights
             .iter()

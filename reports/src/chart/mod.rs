@@ -40,6 +40,8 @@ pub struct Chart {
     pub(crate) name: String,
     pub(crate) title: String,
     subtitle: String,
+    /// Another view of the chart before it, which the page shows only on request.
+    pub(crate) is_folded: bool,
     body: Body,
 }
 
@@ -72,7 +74,15 @@ impl Chart {
             name: name.to_owned(),
             title: printable(title).into_owned(),
             subtitle: printable(subtitle).into_owned(),
+            is_folded: false,
             body: body.into(),
+        }
+    }
+
+    pub(crate) fn folded(self) -> Self {
+        Self {
+            is_folded: true,
+            ..self
         }
     }
 

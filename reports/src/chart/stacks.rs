@@ -26,7 +26,7 @@ impl Stacks<'_> {
         };
         let mut charts = vec![
             chart("", "", self.times()),
-            chart("-shares", ", as shares", self.shares(&[HostCause::Oqs])),
+            chart("-shares", ", as shares", self.shares(&[HostCause::Oqs])).folded(),
         ];
         if self.has_spans() {
             charts.push(chart(
@@ -34,11 +34,14 @@ impl Stacks<'_> {
                 ", with host time opened up",
                 self.stack(HostCause::ALL, false),
             ));
-            charts.push(chart(
-                "-hosts-shares",
-                ", with host time opened up, as shares",
-                self.shares(HostCause::ALL),
-            ));
+            charts.push(
+                chart(
+                    "-hosts-shares",
+                    ", with host time opened up, as shares",
+                    self.shares(HostCause::ALL),
+                )
+                .folded(),
+            );
         }
         charts
     }

@@ -152,17 +152,16 @@ impl Pair<'_> {
                     .collect()
             }
         };
-        let title = format!("Latency by cause: {}", self.names.join(" against ").to_lowercase());
+        let title = format!(
+            "Latency by cause: {}",
+            self.names.join(" against ").to_lowercase()
+        );
         let subtitle = if is_single {
             ""
         } else {
             "Typical is the mean of the middle tenth of handshakes by latency."
         };
-        Stacks(&rows).charts(
-            "before-after",
-            &title,
-            subtitle,
-        )
+        Stacks(&rows).charts("before-after", &title, subtitle)
     }
 
     fn movers(&self, bands: usize) -> Chart {

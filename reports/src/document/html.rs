@@ -94,13 +94,7 @@ impl Page {
                 url(path),
                 Text(text)
             ),
-            Block::Chart(chart) => writeln!(
-                out,
-                "{CHART_MARK}{name}\"><div class=\"scroll\" tabindex=\"0\" role=\"img\" aria-label=\"{}\">{svg}</div>\
-                 <figcaption>charts/{name}.svg, .png and .csv</figcaption></figure>",
-                Text(&chart.title),
-                name = chart.name,
-            ),
+            Block::Chart(chart) => self.chart(chart, svg),
             Block::Listing(listing) => listing.write(out),
         }
     }
@@ -120,6 +114,22 @@ impl Page {
             self.sections,
             Text(text)
         )
+    }
+
+    fn chart(&mut self, chart: &Chart, svg: &str) -> fmt::Result {
+        let (name, title) = (&chart.name, Text(&chart.title));
+        let figure = format!(
+            "{CHART_MARK}{name}\"><div class=\"scroll\" tabindex=\"0\" role=\"img\" \
+             aria-label=\"{title}\">{svg}</div>\
+             <figcaption>charts/{name}.svg, .png and .csv</figcaption></figure>",
+        );
+        match chart.is_folded {
+            true => writeln!(
+                self.body,
+                "<details><summary>{title}</summary>{figure}</details>"
+            ),
+            false => writeln!(self.body, "{figure}"),
+        }
     }
 
     fn terms(&mut self, class: &str, terms: &[(String, String)]) -> fmt::Result {

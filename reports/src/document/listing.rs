@@ -68,7 +68,9 @@ impl Listing {
             .collect();
         let causes = serde_json::to_string(&causes).map_err(|_| fmt::Error)?;
         let markup = MARKUP.replace("{key}", waterfall::KEY);
- writeln!(out, "{markup}<script type=\"application/json\" id=\"listing-data\">\
+        writeln!(
+            out,
+            "{markup}<script type=\"application/json\" id=\"listing-data\">\
              {{\"causes\":{causes},\"rows\":[\n{}]}}</script>\n<script>\n{SCRIPT}</script>",
             self.rows.join(",\n"),
         )

@@ -149,7 +149,15 @@ fn first_flight_limit(handshake: &Handshake) -> Option<u64> {
         .unwrap_or(USUAL_INITIAL_WINDOW);
     let window = u64::from(segments) * u64::from(handshake.path.segment_bytes?);
     if handshake.transport == Transport::Tcp {
-        return Some(window);
+        // The window counts segments, and short ones make it hold less.
+        let mut flights = handshake
+            .flights
+            .iter()
+            .filter(|f| f.from == Side::Server && f.bytes > 0);
+        let stalled = flights
+            .next()
+            .filter(|f| Some(f.packets) == handshake.path.initial_window);
+        return Some(stalled.map_or(window, |flight| flight.bytes.into()));
     }
     let opening = handshake
         .flights

@@ -64,7 +64,12 @@ impl<'a> Results<'a> {
     }
 
     /// Makes the page link to each repeat's own report, for a page in the sweep's own folder.
-pub fn with_links(self) -> Self { Self { has_links: true, ..self } }
+    pub fn with_links(self) -> Self {
+        Self {
+            has_links: true,
+            ..self
+        }
+    }
 
     /// A row for each point.
     pub fn rows(&self) -> &[PointRow<'a>] {

@@ -6,10 +6,10 @@ use tlsprof_dissect::units::{format_micros, format_rate};
 use tlsprof_dissect::{Cause, Finding, Handshake, Transport};
 
 use super::frame_range;
-use crate::stats::{Makeup, server_name};
 use crate::analysis::answer::remedy_line;
 use crate::analysis::{milestone, place};
-use crate::text::{WIDTH, capitalized, list, elide, percent, plural, printable, time, whole};
+use crate::stats::{Makeup, server_name};
+use crate::text::{WIDTH, capitalized, elide, list, percent, plural, printable, time, whole};
 
 /// A handshake in at most 80 columns, for output that follows live traffic.
 pub fn one_line(number: u64, handshake: &Handshake) -> String {
@@ -45,9 +45,16 @@ pub(crate) fn largest_cause(handshake: &Handshake) -> Option<(Cause, f64)> {
 
 /// A finding's heading, what happened, and the remedy.
 pub(crate) fn describe(finding: &Finding, handshake: &Handshake) -> [String; 3] {
-    let cost = finding.cost_us.map(|us| format!(": {}", time(us))).unwrap_or_default();
+    let cost = finding
+        .cost_us
+        .map(|us| format!(": {}", time(us)))
+        .unwrap_or_default();
     let remedy = remedy_line(finding, Makeup::of(handshake).as_ref());
-    [format!("{}{cost}", finding.code), what_happened(finding), remedy]
+    [
+        format!("{}{cost}", finding.code),
+        what_happened(finding),
+        remedy,
+    ]
 }
 
 /// A finding's message, without the cost that stands above it, and with its frames.
@@ -58,13 +65,22 @@ pub(crate) fn what_happened(finding: &Finding) -> String {
         Some(rest) => capitalized(rest),
         None => finding.message.clone(),
     };
-    let shown: Vec<_> = finding.frames.iter().take(MOST_FRAMES).map(u64::to_string).collect();
+    let shown: Vec<_> = finding
+        .frames
+        .iter()
+        .take(MOST_FRAMES)
+        .map(u64::to_string)
+        .collect();
     match finding.frames.len() {
         0 => message,
         _ if message.to_lowercase().contains("frame") => message,
         1 => format!("{message} See frame {}.", shown[0]),
         2..=MOST_FRAMES => format!("{message} See frames {}.", list(&shown)),
-        count => format!("{message} See frames {} and {} more.", shown.join(", "), count - MOST_FRAMES),
+        count => format!(
+            "{message} See frames {} and {} more.",
+            shown.join(", "),
+            count - MOST_FRAMES
+        ),
     }
 }
 
@@ -133,13 +149,9 @@ pub(crate) fn facts(handshake: &Handshake) -> Vec<(&'static str, String)> {
         ("Negotiated", joined(negotiated.collect())),
         (
             "Ended",
-            h.failure.as_ref().map(|f| {
-                format!(
-                    "{}, after {}",
-                    f.reason,
-                    milestone(h.reached)
-                )
-            }),
+            h.failure
+                .as_ref()
+                .map(|f| format!("{}, after {}", f.reason, milestone(h.reached))),
         ),
         ("Path", joined(path)),
         ("Wi-Fi", joined(radio.collect())),

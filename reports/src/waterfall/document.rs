@@ -49,7 +49,11 @@ pub fn document(number: u64, handshake: &Handshake, provenance: &Provenance) -> 
     if !handshake.findings.is_empty() {
         document.heading("Findings");
     }
-    for [head, message, remedy] in handshake.findings.iter().map(|finding| describe(finding, handshake)) {
+    for [head, message, remedy] in handshake
+        .findings
+        .iter()
+        .map(|finding| describe(finding, handshake))
+    {
         document.item(head, &[&message, &remedy]);
     }
     add_sizes(&mut document, handshake);
@@ -168,7 +172,11 @@ pub(crate) fn charts(name: &str, which: &str, handshake: &Handshake) -> Vec<Char
         ),
     );
     let ladder = format!(
-        "{about} Arrows slope by half the RTT where the capture was taken at one end. Orange-red arrows were sent again.{}",
+        "{about} Arrows slope by half the RTT where the capture was taken at one end.{}{}",
+        cut(
+            handshake.flights.iter().any(|flight| flight.retransmitted),
+            " Coloured arrows were sent again."
+        ),
         cut(
             handshake.flights.len() > MOST_FLIGHTS,
             " Only the first flights are drawn."

@@ -48,7 +48,7 @@ impl Line {
     }
 
     fn of_flight(flight: &Flight, start_us: f64, whole_us: f64) -> Self {
- let end_us = start_us + flight.end_us - flight.start_us;
+        let end_us = start_us + flight.end_us - flight.start_us;
         let arrow = if flight.from == Side::Client {
             '→'
         } else {
@@ -59,7 +59,8 @@ impl Line {
             packets => format!(" ({})", plural(packets.into(), "packet")),
         };
         Self {
-            start_us, end_us,
+            start_us,
+            end_us,
             cause: None,
             what: format!("{arrow} {}{packets}", flight_name(flight)),
             amount: if flight.bytes > 0 {
@@ -69,7 +70,8 @@ impl Line {
             },
             frames: frame_range(flight.first_frame, flight.last_frame),
             bar: Bar {
-                start: ratio(start_us, whole_us), end: ratio(end_us, whole_us),
+                start: ratio(start_us, whole_us),
+                end: ratio(end_us, whole_us),
                 colour: MUTED,
             },
         }
@@ -109,7 +111,8 @@ pub(crate) fn lines(handshake: &Handshake, most: usize) -> Vec<Line> {
         .iter()
         .enumerate()
         .filter(|(i, _)| *i < room / 2 || count - i <= room.div_ceil(2));
-    let flights = kept.map(|(_, flight)| Line::of_flight(flight, sent_at(handshake, flight), whole_us));
+    let flights =
+        kept.map(|(_, flight)| Line::of_flight(flight, sent_at(handshake, flight), whole_us));
     let mut lines: Vec<_> = flights
         .chain(steps.iter().map(|step| Line::of_step(step, whole_us)))
         .collect();
@@ -124,7 +127,9 @@ pub(crate) fn lines(handshake: &Handshake, most: usize) -> Vec<Line> {
 pub(crate) fn travel_us(handshake: &Handshake, from: Side) -> (f64, f64) {
     let one_way = handshake.rtt_us.unwrap_or(0.0) / 2.0;
     match (handshake.vantage, from) {
-        (Some(Vantage::Client), Side::Client) | (Some(Vantage::Server), Side::Server) => (0.0, one_way),
+        (Some(Vantage::Client), Side::Client) | (Some(Vantage::Server), Side::Server) => {
+            (0.0, one_way)
+        }
         (Some(Vantage::Client | Vantage::Server), _) => (one_way, 0.0),
         _ => (0.0, 0.0),
     }
@@ -136,23 +141,39 @@ fn sent_at(handshake: &Handshake, flight: &Flight) -> f64 {
     let inferred = (flight.start_us - travel).max(0.0);
     // The inference is rough, so a step that starts about then gives the exact moment.
     let steps = visible_steps(handshake).filter(|step| step.cause != Cause::host(flight.from));
-    let near = steps.map(|step| step.start_us).filter(|start| (start - inferred).abs() <= travel * 0.05);
+    let near = steps
+        .map(|step| step.start_us)
+        .filter(|start| (start - inferred).abs() <= travel * 0.05);
     let nearest = near.min_by(|a, b| (a - inferred).abs().total_cmp(&(b - inferred).abs()));
     nearest.unwrap_or(inferred)
 }
 
 /// The steps of the critical path that are long enough to matter.
 fn visible_steps(handshake: &Handshake) -> impl Iterator<Item = &Step> {
-    let least = handshake.critical_path.last().map_or(0.0, |step| step.end_us * VISIBLE_SHARE);
-    handshake.critical_path.iter().filter(move |step| step.end_us - step.start_us > least)
+    let least = handshake
+        .critical_path
+        .last()
+        .map_or(0.0, |step| step.end_us * VISIBLE_SHARE);
+    handshake
+        .critical_path
+        .iter()
+        .filter(move |step| step.end_us - step.start_us > least)
 }
 
 /// The visible steps, with neighbours of one cause joined unless a flight left between them.
 pub(crate) fn merged_steps(handshake: &Handshake) -> Vec<Step> {
-    let departures: Vec<_> = handshake.flights.iter().map(|flight| sent_at(handshake, flight)).collect();
+    let departures: Vec<_> = handshake
+        .flights
+        .iter()
+        .map(|flight| sent_at(handshake, flight))
+        .collect();
     let mut steps = Vec::<Step>::new();
     for step in visible_steps(handshake) {
-        let is_parted = |last: &Step| departures.iter().any(|&at| at >= last.end_us - 0.01 && at <= step.start_us + 0.01);
+        let is_parted = |last: &Step| {
+            departures
+                .iter()
+                .any(|&at| at >= last.end_us - 0.01 && at <= step.start_us + 0.01)
+        };
         match steps.last_mut() {
             Some(last) if last.cause == step.cause && !is_parted(last) => {
                 (last.end_us, last.frame) = (last.end_us + step.end_us - step.start_us, step.frame);
@@ -170,16 +191,19 @@ pub(crate) fn flight_name(flight: &Flight) -> String {
     }
 }
 
-/// `14,232 B in 10 packets, frames 8–26`
-pub(crate) fn flight_size(flight: &Flight) -> String {
-    let frames = frame_range(flight.first_frame, flight.last_frame);
+/// A flight's size and frames, in one short line or two.
+pub(crate) fn flight_size(flight: &Flight) -> Vec<String> {
+    let (bytes, frames) = (
+        whole(flight.bytes.into()),
+        frame_range(flight.first_frame, flight.last_frame),
+    );
     match (flight.bytes, flight.packets) {
-        (0, 0 | 1) => format!("frame {frames}"),
-        (bytes, 0 | 1) => format!("{} B, frame {frames}", whole(bytes.into())),
-        (bytes, packets) => format!(
-            "{} B in {packets} packets, frames {frames}",
-            whole(bytes.into())
-        ),
+        (0, 0 | 1) => vec![format!("frame {frames}")],
+        (_, 0 | 1) => vec![format!("{bytes} B, frame {frames}")],
+        (_, packets) => vec![
+            format!("{bytes} B in {packets} packets"),
+            format!("frames {frames}"),
+        ],
     }
 }
 

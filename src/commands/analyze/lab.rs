@@ -11,21 +11,35 @@ use crate::output::{self, Format, RowFormat};
 
 /// How the run was made, if the input is a run's folder.
 pub(super) fn facts(args: &Args) -> Vec<(String, String)> {
-    let facts = folder(args).filter(|_| args.report.report.is_some()).map(stored_facts);
+    let facts = folder(args)
+        .filter(|_| args.report.report.is_some())
+        .map(stored_facts);
     facts.unwrap_or(Ok(Vec::new())).unwrap_or_else(|error| {
-        output::warn(format_args!("the report will not say how the run was made: {error:#}"));
+        output::warn(format_args!(
+            "the report will not say how the run was made: {error:#}"
+        ));
         Vec::new()
     })
 }
 
 /// Shows the input as a sweep, if it is a sweep's folder.
 pub(super) fn show_sweep(args: &Args) -> anyhow::Result<bool> {
-    let Some((folder, Some(sweep))) = folder(args).map(|f| stored_sweep(f).map(|sweep| (f, sweep))).transpose()? else {
+    let Some((folder, Some(sweep))) = folder(args)
+        .map(|f| stored_sweep(f).map(|sweep| (f, sweep)))
+        .transpose()?
+    else {
         return Ok(false);
     };
-    let advice = format!("{} is a sweep; name the folder of one of its points", folder.display());
-    let wants_rows = args.handshake.is_some() || !args.group_by.is_empty() || !args.gates.list().is_empty();
-    ensure!(!wants_rows, "--handshake, --group-by and the gates need one run, and {advice}");
+    let advice = format!(
+        "{} is a sweep; name the folder of one of its points",
+        folder.display()
+    );
+    let wants_rows =
+        args.handshake.is_some() || !args.group_by.is_empty() || !args.gates.list().is_empty();
+    ensure!(
+        !wants_rows,
+        "--handshake, --group-by and the gates need one run, and {advice}"
+    );
     let format = match args.output.format {
         RowFormat::Text => Format::Text,
         RowFormat::Json => Format::Json,

@@ -60,8 +60,8 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     #[cfg(all(feature = "lab", target_os = "linux"))]
     if lab::show_sweep(&args)? {
- return Ok(Verdict::Done);
-}
+        return Ok(Verdict::Done);
+    }
     let report = args.report.open(args.output.force)?;
     let out = args.output.open()?;
     let gates = args.gates.list();
@@ -82,8 +82,8 @@ fn all_handshakes(
 ) -> anyhow::Result<Analysis> {
     let live = args.inputs.captures.iter().any(|path| is_pipe(path));
     let analysis = Analysis::new(&args.group_by);
-#[cfg(all(feature = "lab", target_os = "linux"))]
-let analysis = analysis.with_facts(lab::facts(args));
+    #[cfg(all(feature = "lab", target_os = "linux"))]
+    let analysis = analysis.with_facts(lab::facts(args));
     let mut results = Results::new(
         out,
         args.output.format,
