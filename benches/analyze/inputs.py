@@ -14,7 +14,7 @@ SCENARIOS = {
     "bulk": "--handshakes 200 --clients 2 --rtt 2ms --response-bytes 2MB",
     "lossy": "--handshakes 10000 --clients 500 --rtt 200ms --loss 2%",
 }
-COMMON = "--kx X25519MLKEM768 --sig mldsa65 --seed 1"
+COMMON = "--kx X25519MLKEM768 --sig mldsa65 --seed 1 --spans off"
 
 PACKET_BLOCK = 6
 # Offsets in a pcapng Enhanced Packet Block that holds Ethernet, IPv4 and TCP.
