@@ -7,6 +7,9 @@ use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, Value
 use super::font::ASIDE;
 use crate::text::whole;
 
+/// Values that differ by this factor get a logarithmic axis.
+const LOG_RATIO: f64 = 40.0;
+
 /// What an axis measures.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Quantity {
@@ -68,9 +71,10 @@ impl Axis {
     }
 
     /// Logarithmic where the values differ too much to be told apart on a linear axis.
-    pub(super) fn spanning(low: f64, high: f64) -> Self {
-        if low <= 0.0 || high / low < 40.0 {
-            return Self::linear(0.0, high);
+    /// A linear one reaches on to `headroom`.
+pub(super) fn spanning(low: f64, high: f64, headroom: f64) -> Self {
+        if low <= 0.0 || high / low < LOG_RATIO {
+            return Self::linear(0.0, high.max(headroom));
         }
         let multiples: &[f64] = if high / low < 2_000.0 {
             &[1.0, 2.0, 5.0]
@@ -98,7 +102,7 @@ impl Axis {
     pub(super) fn at(ticks: Vec<(f64, String)>) -> Self {
         let value = |tick: Option<&(f64, String)>| tick.map_or(0.0, |tick| tick.0);
         let (low, high) = (value(ticks.first()), value(ticks.last()));
-        let is_log = low > 0.0 && high / low >= 40.0;
+        let is_log = low > 0.0 && high / low >= LOG_RATIO;
         let margin = if high > low { (high - low) * 0.04 } else { 1.0 };
         let range = if is_log {
             low / 1.2..high * 1.2
@@ -221,6 +225,6 @@ mod tests {
             "0 20 40 60 80 100"
         );
         assert_eq!(labels(Axis::linear(-12.0, 9.0)), "-15 -10 -5 0 5 10");
-        assert_eq!(labels(Axis::spanning(0.7, 45.0)), "0.5 1 2 5 10 20 50");
+        assert_eq!(labels(Axis::spanning(0.7, 45.0, 0.0)), "0.5 1 2 5 10 20 50");
     }
 }

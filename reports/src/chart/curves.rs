@@ -112,12 +112,12 @@ impl Curves {
             None if self.stroke == Stroke::Steps && right < left * 2.0 => {
                 Axis::linear(left * 0.99, right * 1.01)
             }
-            None if self.stroke == Stroke::Steps => Axis::spanning(left, right),
+            None if self.stroke == Stroke::Steps => Axis::spanning(left, right, right),
             None => Axis::linear(0.0, right),
         };
         match self.stroke {
             Stroke::Steps => (x, Axis::linear(0.0, 100.0)),
-            _ => (x, Axis::spanning(low, tops.fold(high, f64::max))),
+            _ => (x, Axis::spanning(low, high, tops.fold(high, f64::max))),
         }
     }
 
@@ -142,8 +142,10 @@ impl Curves {
             if let Some([low, high]) = reading.interval {
                 let ends = [low, high].map(|y| plot.backend_coord(&(reading.x, y)));
                 canvas.line(&ends, colour, 1)?;
-                ends.iter()
-                    .try_for_each(|&(x, y)| canvas.line(&[(x - 4, y), (x + 4, y)], colour, 1))?;
+                // An interval that runs off the plot has no cap there.
+ let shown = plot.y_range();
+ for (_, (x, y)) in [low, high].into_iter().zip(ends).filter(|(end, _)| (shown.start..=shown.end).contains(end)) {
+ canvas.line(&[(x - 4, y), (x + 4, y)], colour, 1)?; }
             }
             if let mark @ Mark::Point(_) = self.mark(index) {
                 canvas.mark(mark, plot.backend_coord(&(reading.x, reading.y)), colour)?;

@@ -1,10 +1,10 @@
 //! Every figure before and after, with its change.
 
 use serde::Serialize;
-use tlsprof_dissect::{Cause, Key, Purpose};
+use tlsprof_dissect::{Cause, HostCause, Key, Purpose, Side};
 
 use super::bootstrap::{Band, Figures, Scatter};
-use crate::stats::{MeanBytes, Outline};
+use crate::stats::{Makeup, MeanBytes, Outline};
 
 /// Which handshakes a figure is of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -35,8 +35,7 @@ impl Scope {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Measure {
     Latency,
-    Cause(Cause),
-    WireBytes,
+    Cause(Cause), Host(Side, HostCause), WireBytes,
     Purpose(Purpose),
 }
 
@@ -45,7 +44,8 @@ impl Serialize for Measure {
         match self {
             Self::Latency => serializer.serialize_str("latency_us"),
             Self::Cause(cause) => serializer.collect_str(&format_args!("{cause}_us")),
-            Self::WireBytes => serializer.serialize_str("wire_bytes"),
+            Self::Host(side, cause) => serializer.collect_str(&format_args!("{side}_{cause}_us")),
+ Self::WireBytes => serializer.serialize_str("wire_bytes"),
             Self::Purpose(purpose) => serializer.collect_str(&format_args!("{purpose}_bytes")),
         }
     }
@@ -136,7 +136,19 @@ impl Changes {
         self.0.extend(Purpose::ALL.iter().map(change));
     }
 
-    pub(crate) fn of(&self, scope: Scope) -> impl Iterator<Item = &Change> {
+    /// Adds the split of each side that has spans both times.
+pub(super) fn add_hosts(&mut self, before: &Makeup, after: &Makeup) {
+ for side in Side::BOTH {
+ if let Some((before, after)) = before.host_time(side).zip(after.host_time(side)) {
+ let change = |&c: &HostCause| Change::new(Scope::Mean, Measure::Host(side, c), before[c], after[c]);
+ self.0.extend(HostCause::ALL.iter().map(change));
+ } } }
+
+pub(super) fn hosts(&self) -> impl Iterator<Item = (Side, HostCause, &Change)> {
+ self.0.iter().filter_map(|change| match change.measure { Measure::Host(side, cause) => Some((side, cause, change)), _ => None })
+}
+
+pub(crate) fn of(&self, scope: Scope) -> impl Iterator<Item = &Change> {
         self.0
             .iter()
             .filter(move |change| change.statistic == scope)

@@ -1,7 +1,10 @@
 //! What explains a difference, in one sentence.
 
+use tlsprof_dissect::Cause;
+
 use super::changes::{Change, Changes, Measure, Scope};
 use crate::analysis::answer::phrase;
+use crate::chart::palette::Styled;
 use crate::stats::ratio;
 use crate::text::{list, percent, signed_time, time};
 
@@ -61,7 +64,7 @@ impl Changes {
             list(
                 &moved
                     .map(|(cause, _, change)| {
-                        format!("{} ({})", phrase(*cause), signed_time(change.change))
+                        format!("{} ({}{})", phrase(*cause), signed_time(change.change), self.within(*cause))
                     })
                     .collect::<Vec<_>>(),
             )
@@ -72,7 +75,14 @@ impl Changes {
             (with, against) => format!("because of {with}, and in spite of {against}"),
         }
     }
-}
+
+/// For a host whose spans show one thing behind most of its change, that thing.
+fn within(&self, cause: Cause) -> String {
+ let parts = || self.hosts().filter(|&(side, ..)| Cause::host(side) == cause);
+ let whole: f64 = parts().map(|(.., change)| change.change).sum();
+ let largest = parts().map(|(_, part, change)| (part, change.change / whole)).max_by(|a, b| a.1.total_cmp(&b.1));
+ largest.filter(|&(_, share)| whole != 0.0 && share > 0.5).map(|(part, _)| format!(", mostly {}", part.label())).unwrap_or_default()
+} }
 
 fn is_real(change: &Change) -> bool {
     change.change.abs() > change.before * LEAST_SHARE && !change.may_be_chance()

@@ -58,7 +58,8 @@ impl<'a> Comparison<'a> {
         let latencies = sides.map(|(analysis, _)| &analysis.statistics.latencies);
         let scatter = [Scatter::new(latencies[0], 1), Scatter::new(latencies[1], 2)];
         let mut changes = Changes::new(outlines.each_ref(), Some(&scatter));
-        let [before, after] = sides.map(|(analysis, provenance)| analysis.summary(provenance));
+        changes.add_hosts(&outlines[0].mean, &outlines[1].mean);
+ let [before, after] = sides.map(|(analysis, provenance)| analysis.summary(provenance));
         if let (Some(before), Some(after)) = (&before.bytes, &after.bytes) {
             changes.add_purposes(before, after);
         }

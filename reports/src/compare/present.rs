@@ -47,8 +47,8 @@ impl Pair<'_> {
                 .heading(heading)
                 .table(self.table("Cause", self.cause_rows(scope)));
         }
-        document
-            .charts(self.stacks(is_single))
+        self.add_hosts(document);
+ document.charts(self.stacks(is_single))
             .chart(self.movers(bands.len()));
         let purposes = self
             .changes
@@ -73,7 +73,16 @@ impl Pair<'_> {
         }
     }
 
-    fn cause_rows(&self, scope: Scope) -> Vec<(&'static str, &Change, bool)> {
+    fn add_hosts(&self, document: &mut Document) {
+ let least = self.outlines[0].mean.latency_us.min(self.outlines[1].mean.latency_us) * 0.002;
+ let moved = self.changes.hosts().filter(|(.., change)| change.change.abs() >= least.max(LEAST_US));
+ let moved: Vec<_> = moved.map(|(side, cause, change)| (format!("{side}: {}", cause.label()), change)).collect();
+ if !moved.is_empty() {
+ let rows = moved.iter().map(|(label, change)| (label.as_str(), *change, false));
+ document.heading("Inside the hosts, where the mean changed").table(self.table("Cause", rows.collect()));
+ } }
+
+fn cause_rows(&self, scope: Scope) -> Vec<(&'static str, &Change, bool)> {
         let causes = self
             .changes
             .of(scope)
@@ -106,7 +115,7 @@ impl Pair<'_> {
                 .chain(has_intervals.then_some("95% interval")),
         );
         for (label, change, is_total) in rows {
-            let is_time = matches!(change.measure, Measure::Latency | Measure::Cause(_));
+            let is_time = !matches!(change.measure, Measure::WireBytes | Measure::Purpose(_));
             let plain = |value: f64| if is_time { time(value) } else { whole(value) };
             let signed = |value: f64| match is_time {
                 true => signed_time(value),
@@ -181,7 +190,7 @@ impl Pair<'_> {
                 .of(scope)
                 .filter(|change| matches!(change.measure, Measure::Cause(_)));
             let note = format!("{} in all", signed_time(self.changes.latency(scope).change));
-            bars.row(label, causes.map(|change| change.change / 1e3), &note);
+            bars.row(label, causes.map(|change| change.change / 1e3), &note).rule = Some(0.0);
         }
         Chart::new(
             "change-by-cause",

@@ -15,6 +15,8 @@ use crate::{Document, Table};
 /// A column's header, and its cell for a point.
 type Column = (&'static str, fn(&PointRow) -> String);
 
+const LARGEST_PART: &str = "Largest part";
+
 const LATENCY: [Column; 4] = [
     ("p50", |row| Estimate::show(row.median(), time)),
     ("p95", |row| {
@@ -30,7 +32,7 @@ const LATENCY: [Column; 4] = [
 
 const CAUSES: [Column; 3] = [
     ("liboqs", |row| row.oqs_share().map_or("–".into(), percent)),
-    ("Largest part", |row| {
+    (LARGEST_PART, |row| {
         row.mean.map_or("–".into(), |mean| {
             let (name, us) = largest_part(&mean, |cause| cause.name());
             format!("{name} {}", percent(ratio(us, mean.latency_us)))
@@ -173,8 +175,9 @@ impl Results<'_> {
                 .into_iter()
                 .chain(columns.iter().map(|column| column.0)),
         );
-        for row in &self.points {
-            table.row(
+        let is_text = |&index: &usize| index == 0 || columns[index - 1].0 == LARGEST_PART;
+ table = table.text_columns((0..=columns.len()).filter(is_text));
+ for row in &self.points { table.row(
                 [point_label(row.point)]
                     .into_iter()
                     .chain(columns.iter().map(|(_, cell)| cell(row))),
@@ -215,8 +218,7 @@ impl Results<'_> {
         let mut text = format!("Median latency runs from {low} to {high}.");
         if us > slowest.1.latency_us * 0.01 {
             text += &format!(
-                " The largest part of the difference is {name}, at {} of the mean.",
-                time(us)
+                " Their means differ by {}, of which {} is {name}.", time(gap.latency_us), time(us)
             );
         }
         let shares = || self.points.iter().filter_map(PointRow::oqs_share);
