@@ -6,10 +6,21 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use tlsprof_dissect::{Handshake, Provenance};
-use tlsprof_reports::export;
+use tlsprof_reports::{Analysis, Digest, export};
 
 use crate::input::Inputs;
 use crate::output;
+
+/// Sums up all handshakes of the input.
+pub(crate) fn analyze(inputs: &Inputs) -> anyhow::Result<(Analysis, Provenance)> {
+    let (mut analysis, mut number) = (Analysis::default(), 0);
+    let provenance = map(inputs, std::convert::identity, |handshake| {
+        number += 1;
+        analysis.add(number, &handshake);
+        Ok(())
+    })?;
+    Ok((analysis, provenance))
+}
 
 /// As [`Inputs::map`], but the input may also be what `--format json` or `jsonl` wrote.
 pub(crate) fn map<T: Send>(

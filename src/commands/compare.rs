@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::ensure;
 use tlsprof_dissect::Provenance;
 use tlsprof_dissect::units::parse_share;
-use tlsprof_reports::{Analysis, Comparison, Digest};
+use tlsprof_reports::{Analysis, Comparison};
 
 use super::Verdict;
 use crate::input::Inputs;
@@ -100,16 +100,6 @@ impl Args {
         if stored::results_in(path).is_none() {
             inputs.keylog = self.keylog.clone();
         }
-        let (mut analysis, mut number) = (Analysis::default(), 0);
-        let provenance = stored::map(
-            &inputs,
-            |handshake| handshake,
-            |handshake| {
-                number += 1;
-                analysis.add(number, &handshake);
-                Ok(())
-            },
-        )?;
-        Ok((analysis, provenance))
+        stored::analyze(&inputs)
     }
 }

@@ -66,13 +66,23 @@ fn a_planted_stall_explains_the_difference() {
 
 #[test]
 fn spans_say_what_a_slower_host_was_doing() {
- let desk = Desk::new();
- for (name, ms) in [("before.jsonl", 10.0), ("after.jsonl", 30.0)] {
- desk.store(name, [with_spans(handshake(0, "a", &[(Cause::Propagation, 40.0), (Cause::Server, ms)]))]);
- }
- let text = desk.ok("compare before.jsonl after.jsonl");
- assert_says(&text, "because of the server (+20.0 ms, mostly waiting for a CPU).");
- assert_says(&text, "server: liboqs 1.00 ms 3.00 ms +2.00 ms");
+    let desk = Desk::new();
+    for (name, ms) in [("before.jsonl", 10.0), ("after.jsonl", 30.0)] {
+        desk.store(
+            name,
+            [with_spans(handshake(
+                0,
+                "a",
+                &[(Cause::Propagation, 40.0), (Cause::Server, ms)],
+            ))],
+        );
+    }
+    let text = desk.ok("compare before.jsonl after.jsonl");
+    assert_says(
+        &text,
+        "because of the server (+20.0 ms, mostly waiting for a CPU).",
+    );
+    assert_says(&text, "server: liboqs 1.00 ms 3.00 ms +2.00 ms");
 }
 
 #[test]

@@ -158,9 +158,14 @@ fn over_time(statistics: &Statistics) -> Chart {
     let timeline = &statistics.timeline;
     let is_sparse = timeline.bins().all(|(_, bin)| bin.count() == 1);
     // A line would invent latencies for the pauses.
- let span = timeline.bins().last().map_or(0.0, |(at, _)| at / timeline.bin_seconds());
- let has_pauses = timeline.bins().count() as f64 <= span * 0.95;
- let stroke = if is_sparse || has_pauses { Stroke::Points } else {
+    let span = timeline
+        .bins()
+        .last()
+        .map_or(0.0, |(at, _)| at / timeline.bin_seconds());
+    let has_pauses = timeline.bins().count() as f64 <= span * 0.95;
+    let stroke = if is_sparse || has_pauses {
+        Stroke::Points
+    } else {
         Stroke::Line
     };
     let mut curves = Curves::new(

@@ -72,7 +72,7 @@ impl Axis {
 
     /// Logarithmic where the values differ too much to be told apart on a linear axis.
     /// A linear one reaches on to `headroom`.
-pub(super) fn spanning(low: f64, high: f64, headroom: f64) -> Self {
+    pub(super) fn spanning(low: f64, high: f64, headroom: f64) -> Self {
         if low <= 0.0 || high / low < LOG_RATIO {
             return Self::linear(0.0, high.max(headroom));
         }

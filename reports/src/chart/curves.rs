@@ -143,9 +143,14 @@ impl Curves {
                 let ends = [low, high].map(|y| plot.backend_coord(&(reading.x, y)));
                 canvas.line(&ends, colour, 1)?;
                 // An interval that runs off the plot has no cap there.
- let shown = plot.y_range();
- for (_, (x, y)) in [low, high].into_iter().zip(ends).filter(|(end, _)| (shown.start..=shown.end).contains(end)) {
- canvas.line(&[(x - 4, y), (x + 4, y)], colour, 1)?; }
+                let shown = plot.y_range();
+                for (_, (x, y)) in [low, high]
+                    .into_iter()
+                    .zip(ends)
+                    .filter(|(end, _)| (shown.start..=shown.end).contains(end))
+                {
+                    canvas.line(&[(x - 4, y), (x + 4, y)], colour, 1)?;
+                }
             }
             if let mark @ Mark::Point(_) = self.mark(index) {
                 canvas.mark(mark, plot.backend_coord(&(reading.x, reading.y)), colour)?;

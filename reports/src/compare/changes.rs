@@ -35,7 +35,9 @@ impl Scope {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Measure {
     Latency,
-    Cause(Cause), Host(Side, HostCause), WireBytes,
+    Cause(Cause),
+    Host(Side, HostCause),
+    WireBytes,
     Purpose(Purpose),
 }
 
@@ -45,7 +47,7 @@ impl Serialize for Measure {
             Self::Latency => serializer.serialize_str("latency_us"),
             Self::Cause(cause) => serializer.collect_str(&format_args!("{cause}_us")),
             Self::Host(side, cause) => serializer.collect_str(&format_args!("{side}_{cause}_us")),
- Self::WireBytes => serializer.serialize_str("wire_bytes"),
+            Self::WireBytes => serializer.serialize_str("wire_bytes"),
             Self::Purpose(purpose) => serializer.collect_str(&format_args!("{purpose}_bytes")),
         }
     }
@@ -137,18 +139,25 @@ impl Changes {
     }
 
     /// Adds the split of each side that has spans both times.
-pub(super) fn add_hosts(&mut self, before: &Makeup, after: &Makeup) {
- for side in Side::BOTH {
- if let Some((before, after)) = before.host_time(side).zip(after.host_time(side)) {
- let change = |&c: &HostCause| Change::new(Scope::Mean, Measure::Host(side, c), before[c], after[c]);
- self.0.extend(HostCause::ALL.iter().map(change));
- } } }
+    pub(super) fn add_hosts(&mut self, before: &Makeup, after: &Makeup) {
+        for side in Side::BOTH {
+            if let Some((before, after)) = before.host_time(side).zip(after.host_time(side)) {
+                let change = |&c: &HostCause| {
+                    Change::new(Scope::Mean, Measure::Host(side, c), before[c], after[c])
+                };
+                self.0.extend(HostCause::ALL.iter().map(change));
+            }
+        }
+    }
 
-pub(super) fn hosts(&self) -> impl Iterator<Item = (Side, HostCause, &Change)> {
- self.0.iter().filter_map(|change| match change.measure { Measure::Host(side, cause) => Some((side, cause, change)), _ => None })
-}
+    pub(super) fn hosts(&self) -> impl Iterator<Item = (Side, HostCause, &Change)> {
+        self.0.iter().filter_map(|change| match change.measure {
+            Measure::Host(side, cause) => Some((side, cause, change)),
+            _ => None,
+        })
+    }
 
-pub(crate) fn of(&self, scope: Scope) -> impl Iterator<Item = &Change> {
+    pub(crate) fn of(&self, scope: Scope) -> impl Iterator<Item = &Change> {
         self.0
             .iter()
             .filter(move |change| change.statistic == scope)

@@ -64,7 +64,12 @@ impl Changes {
             list(
                 &moved
                     .map(|(cause, _, change)| {
-                        format!("{} ({}{})", phrase(*cause), signed_time(change.change), self.within(*cause))
+                        format!(
+                            "{} ({}{})",
+                            phrase(*cause),
+                            signed_time(change.change),
+                            self.within(*cause)
+                        )
                     })
                     .collect::<Vec<_>>(),
             )
@@ -76,13 +81,22 @@ impl Changes {
         }
     }
 
-/// For a host whose spans show one thing behind most of its change, that thing.
-fn within(&self, cause: Cause) -> String {
- let parts = || self.hosts().filter(|&(side, ..)| Cause::host(side) == cause);
- let whole: f64 = parts().map(|(.., change)| change.change).sum();
- let largest = parts().map(|(_, part, change)| (part, change.change / whole)).max_by(|a, b| a.1.total_cmp(&b.1));
- largest.filter(|&(_, share)| whole != 0.0 && share > 0.5).map(|(part, _)| format!(", mostly {}", part.label())).unwrap_or_default()
-} }
+    /// For a host whose spans show one thing behind most of its change, that thing.
+    fn within(&self, cause: Cause) -> String {
+        let parts = || {
+            self.hosts()
+                .filter(|&(side, ..)| Cause::host(side) == cause)
+        };
+        let whole: f64 = parts().map(|(.., change)| change.change).sum();
+        let largest = parts()
+            .map(|(_, part, change)| (part, change.change / whole))
+            .max_by(|a, b| a.1.total_cmp(&b.1));
+        largest
+            .filter(|&(_, share)| whole != 0.0 && share > 0.5)
+            .map(|(part, _)| format!(", mostly {}", part.label()))
+            .unwrap_or_default()
+    }
+}
 
 fn is_real(change: &Change) -> bool {
     change.change.abs() > change.before * LEAST_SHARE && !change.may_be_chance()

@@ -59,7 +59,7 @@ impl<'a> Comparison<'a> {
         let scatter = [Scatter::new(latencies[0], 1), Scatter::new(latencies[1], 2)];
         let mut changes = Changes::new(outlines.each_ref(), Some(&scatter));
         changes.add_hosts(&outlines[0].mean, &outlines[1].mean);
- let [before, after] = sides.map(|(analysis, provenance)| analysis.summary(provenance));
+        let [before, after] = sides.map(|(analysis, provenance)| analysis.summary(provenance));
         if let (Some(before), Some(after)) = (&before.bytes, &after.bytes) {
             changes.add_purposes(before, after);
         }

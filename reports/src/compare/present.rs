@@ -48,7 +48,8 @@ impl Pair<'_> {
                 .table(self.table("Cause", self.cause_rows(scope)));
         }
         self.add_hosts(document);
- document.charts(self.stacks(is_single))
+        document
+            .charts(self.stacks(is_single))
             .chart(self.movers(bands.len()));
         let purposes = self
             .changes
@@ -74,15 +75,29 @@ impl Pair<'_> {
     }
 
     fn add_hosts(&self, document: &mut Document) {
- let least = self.outlines[0].mean.latency_us.min(self.outlines[1].mean.latency_us) * 0.002;
- let moved = self.changes.hosts().filter(|(.., change)| change.change.abs() >= least.max(LEAST_US));
- let moved: Vec<_> = moved.map(|(side, cause, change)| (format!("{side}: {}", cause.label()), change)).collect();
- if !moved.is_empty() {
- let rows = moved.iter().map(|(label, change)| (label.as_str(), *change, false));
- document.heading("Inside the hosts, where the mean changed").table(self.table("Cause", rows.collect()));
- } }
+        let least = self.outlines[0]
+            .mean
+            .latency_us
+            .min(self.outlines[1].mean.latency_us)
+            * 0.002;
+        let moved = self
+            .changes
+            .hosts()
+            .filter(|(.., change)| change.change.abs() >= least.max(LEAST_US));
+        let moved: Vec<_> = moved
+            .map(|(side, cause, change)| (format!("{side}: {}", cause.label()), change))
+            .collect();
+        if !moved.is_empty() {
+            let rows = moved
+                .iter()
+                .map(|(label, change)| (label.as_str(), *change, false));
+            document
+                .heading("Inside the hosts, where the mean changed")
+                .table(self.table("Cause", rows.collect()));
+        }
+    }
 
-fn cause_rows(&self, scope: Scope) -> Vec<(&'static str, &Change, bool)> {
+    fn cause_rows(&self, scope: Scope) -> Vec<(&'static str, &Change, bool)> {
         let causes = self
             .changes
             .of(scope)
@@ -190,7 +205,8 @@ fn cause_rows(&self, scope: Scope) -> Vec<(&'static str, &Change, bool)> {
                 .of(scope)
                 .filter(|change| matches!(change.measure, Measure::Cause(_)));
             let note = format!("{} in all", signed_time(self.changes.latency(scope).change));
-            bars.row(label, causes.map(|change| change.change / 1e3), &note).rule = Some(0.0);
+            bars.row(label, causes.map(|change| change.change / 1e3), &note)
+                .rule = Some(0.0);
         }
         Chart::new(
             "change-by-cause",

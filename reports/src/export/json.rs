@@ -24,7 +24,11 @@ pub fn json_line(value: &impl Serialize) -> io::Result<Vec<u8>> {
 /// JSON escapes only the ASCII controls, but terminals obey others too.
 fn finish(mut json: Vec<u8>) -> Vec<u8> {
     let needs_escape = |c: char| !c.is_ascii() && is_hazard(c);
-    if !json.is_ascii()
+    // Most rows have nothing beyond ASCII but the µ of their findings, and this scan is quick.
+    let is_unusual = |byte: u8| !byte.is_ascii() & (byte != 0xc2) & (byte != 0xb5);
+    if json
+        .iter()
+        .fold(false, |found, &byte| found | is_unusual(byte))
         && let Ok(text) = str::from_utf8(&json)
         && text.contains(needs_escape)
     {

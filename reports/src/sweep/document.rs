@@ -176,8 +176,9 @@ impl Results<'_> {
                 .chain(columns.iter().map(|column| column.0)),
         );
         let is_text = |&index: &usize| index == 0 || columns[index - 1].0 == LARGEST_PART;
- table = table.text_columns((0..=columns.len()).filter(is_text));
- for row in &self.points { table.row(
+        table = table.text_columns((0..=columns.len()).filter(is_text));
+        for row in &self.points {
+            table.row(
                 [point_label(row.point)]
                     .into_iter()
                     .chain(columns.iter().map(|(_, cell)| cell(row))),
@@ -218,7 +219,9 @@ impl Results<'_> {
         let mut text = format!("Median latency runs from {low} to {high}.");
         if us > slowest.1.latency_us * 0.01 {
             text += &format!(
-                " Their means differ by {}, of which {} is {name}.", time(gap.latency_us), time(us)
+                " Their means differ by {}, of which {} is {name}.",
+                time(gap.latency_us),
+                time(us)
             );
         }
         let shares = || self.points.iter().filter_map(PointRow::oqs_share);

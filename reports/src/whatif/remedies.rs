@@ -113,7 +113,8 @@ impl Remedies {
             .iter()
             .filter_map(|remedy| remedy.saving(measured.as_ref()?))
             .collect();
-        remedies.sort_by(|a, b| b.mean_saving_us.total_cmp(&a.mean_saving_us));
+        // Remedies that save the same round trip keep their order, whatever the rounding.
+        remedies.sort_by_key(|saving| (saving.saving_share * -1e3).round() as i64);
         let explanation = match remedies.first().filter(|best| best.helps()) {
             Some(best) => {
                 let each = if self.measured.count() > 1 {

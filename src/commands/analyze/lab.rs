@@ -3,11 +3,14 @@
 use std::path::Path;
 
 use anyhow::{bail, ensure};
+use tlsprof_reports::Digest;
 use tlsprof_reports::sweep::Results;
 
 use super::Args;
 use crate::commands::run::{stored_facts, stored_sweep};
-use crate::output::{self, Format, RowFormat};
+use crate::input::Inputs;
+use crate::output::{self, Format, ReportDir, RowFormat};
+use crate::stored;
 
 /// How the run was made, if the input is a run's folder.
 pub(super) fn facts(args: &Args) -> Vec<(String, String)> {
@@ -55,6 +58,19 @@ pub(super) fn show_sweep(args: &Args) -> anyhow::Result<bool> {
     }
     output::show_sweep(&results, out, format, report)?;
     Ok(true)
+}
+
+/// Writes the report of a finished run or sweep into another folder.
+pub(crate) fn draw_again(folder: &Path, report: &ReportDir) -> anyhow::Result<()> {
+    if let Some(sweep) = stored_sweep(folder)? {
+        return report.write(&Results::read(folder, &sweep)?.report());
+    }
+    let (analysis, provenance) = stored::analyze(&Inputs::of(folder))?;
+    report.write(
+        &analysis
+            .with_facts(stored_facts(folder)?)
+            .report(&provenance),
+    )
 }
 
 fn folder(args: &Args) -> Option<&Path> {

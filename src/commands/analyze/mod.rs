@@ -2,7 +2,7 @@
 
 mod gates;
 #[cfg(all(feature = "lab", target_os = "linux"))]
-mod lab;
+pub(super) mod lab;
 
 use std::num::NonZeroU64;
 use std::path::Path;
