@@ -53,11 +53,8 @@ impl Tab {
                 "CI needs Chromium"
             );
             // Unlike eprintln!, this gets past the test harness.
-            writeln!(
-                std::io::stderr(),
-                "SKIPPED a browser test: install Chromium, or set TLSPROF_CHROMIUM"
-            )
-            .unwrap();
+            let notice = b"SKIPPED a browser test: install Chromium, or set TLSPROF_CHROMIUM\n";
+            std::io::stderr().write_all(notice).unwrap();
             return None;
         };
         let profile = TempDir::new().unwrap();

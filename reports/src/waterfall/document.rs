@@ -172,7 +172,7 @@ pub(crate) fn charts(name: &str, which: &str, handshake: &Handshake) -> Vec<Char
         ),
     );
     let ladder = format!(
-        "{about} Arrows slope by half the RTT where the capture was taken at one end.{}{}",
+        "{about} Times at the far end are inferred.{}{}",
         cut(
             handshake.flights.iter().any(|flight| flight.retransmitted),
             " Coloured arrows were sent again."

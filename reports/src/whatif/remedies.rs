@@ -198,7 +198,7 @@ impl Ranking {
                 .chain(rows)
                 .collect();
             let subtitle = format!(
-                "The mean of {}. Savings do not add up.",
+                "Each remedy on its own, over {}. Savings do not add up.",
                 plural(self.complete, "complete handshake")
             );
             document.chart(Chart::new(
