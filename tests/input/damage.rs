@@ -9,9 +9,8 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use fastrand::Rng;
-use serde_json::Value;
 
-use crate::support::{Scratch, analyze_without_keys, field, rows};
+use crate::support::{Scratch, adds_up, analyze_without_keys, field, rows};
 
 /// Damaged copies take milliseconds, so only a hang lasts this long, even on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -113,23 +112,6 @@ fn analyze_damaged(original: &Path, random: &mut Rng, scratch: &Scratch) -> Resu
     let rows = rows(&fs::read(scratch.path("out")).unwrap());
     rows.iter().try_for_each(adds_up)?;
     Ok(rows.len())
-}
-
-fn adds_up(row: &Value) -> Result<(), String> {
-    for (parts, total) in [("bytes", "wire_bytes"), ("causes_us", "latency_us")] {
-        let (Some(values), Some(total)) = (row[parts].as_object(), row[total].as_f64()) else {
-            continue;
-        };
-        let values: Vec<_> = values.values().filter_map(Value::as_f64).collect();
-        // A damaged time can be decades, where a double no longer resolves a microsecond.
-        let slack = 1.0 + total * 1e-14;
-        if values.iter().any(|value| *value < 0.0)
-            || (values.iter().sum::<f64>() - total).abs() > slack
-        {
-            return Err(format!("{parts} {} do not add up to {total}", row[parts]));
-        }
-    }
-    Ok(())
 }
 
 fn damaged(mut bytes: Vec<u8>, random: &mut Rng) -> Vec<u8> {

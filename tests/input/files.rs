@@ -23,8 +23,8 @@ fn every_container_gives_the_same_answer() {
 #[test]
 fn one_file_for_each_direction_gives_the_same_answer() {
     let scratch = Scratch::new();
-    let is_from_client = |packet: &Packet| packet.bytes[26..30] == PACKETS[0].bytes[26..30];
-    let (sent, received): (Vec<_>, Vec<_>) = PACKETS.iter().cloned().partition(is_from_client);
+    let (sent, received): (Vec<_>, Vec<_>) =
+        PACKETS.iter().cloned().partition(Packet::is_from_client);
     let files = [
         scratch.write("rx", pcap(&received)),
         scratch.write("tx", pcap(&sent)),

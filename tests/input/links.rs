@@ -119,10 +119,6 @@ fn rewritten(link: u16, make: impl Fn(&[u8], usize) -> Vec<Vec<u8>>) -> Vec<u8> 
     Writer::default().pcap(Flavour::Micro, link.into(), &packets)
 }
 
-fn analyzed(capture: &[u8]) -> std::process::Output {
-    analyze(&[Scratch::new().write("capture", capture)])
-}
-
 #[test]
 fn every_link_and_tunnel_gives_the_same_answer() {
     for (name, link, wrap) in [LINKS, TUNNELS, UNANNOUNCED].concat() {

@@ -1,12 +1,16 @@
 //! Whatever form a capture comes in, the answer is the same, or a message names the cause.
 
 mod containers;
+mod conversation;
 mod damage;
+mod faults;
 mod field;
 mod files;
+mod limits;
 mod links;
 #[cfg(all(feature = "lab", target_os = "linux"))]
 mod live;
 mod reading;
+mod resplit;
 mod support;
 mod wrap;

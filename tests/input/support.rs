@@ -31,7 +31,7 @@ pub(crate) static PACKETS: LazyLock<Vec<Packet>> = LazyLock::new(|| {
 
 /// What the program says of that handshake.
 pub(crate) static ANSWER: LazyLock<Value> = LazyLock::new(|| {
-    let answer = answer(&analyze(&[Scratch::new().write("plain", pcap(&PACKETS))]));
+    let answer = answer(&analyzed(&pcap(&PACKETS)));
     assert_eq!(answer["server_certificates"][0]["der_bytes"], 7483);
     answer
 });
@@ -68,6 +68,10 @@ pub(crate) fn analyze(captures: &[PathBuf]) -> Output {
         .unwrap()
 }
 
+pub(crate) fn analyzed(capture: &[u8]) -> Output {
+    analyze(&[Scratch::new().write("capture", capture)])
+}
+
 pub(crate) fn stderr(output: &Output) -> String {
     let words: Vec<_> = str::from_utf8(&output.stderr)
         .unwrap()
@@ -86,6 +90,32 @@ pub(crate) fn only_handshake(output: &Output) -> Value {
     let mut rows = rows(&output.stdout);
     assert_eq!(rows.len(), 1, "{}", stderr(output));
     rows.remove(0)
+}
+
+pub(crate) fn has_finding(row: &Value, code: &str) -> bool {
+    row["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .any(|finding| finding["code"] == code)
+}
+
+/// Bytes and causes add up to their totals, and none is negative.
+pub(crate) fn adds_up(row: &Value) -> Result<(), String> {
+    for (parts, total) in [("bytes", "wire_bytes"), ("causes_us", "latency_us")] {
+        let (Some(values), Some(total)) = (row[parts].as_object(), row[total].as_f64()) else {
+            continue;
+        };
+        let values: Vec<_> = values.values().filter_map(Value::as_f64).collect();
+        // A damaged time can be decades, where a double no longer resolves a microsecond.
+        let slack = 1.0 + total * 1e-14;
+        if values.iter().any(|value| *value < 0.0)
+            || (values.iter().sum::<f64>() - total).abs() > slack
+        {
+            return Err(format!("{parts} {} do not add up to {total}", row[parts]));
+        }
+    }
+    Ok(())
 }
 
 /// The fields of the only handshake that no container or link may change.

@@ -119,12 +119,6 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     account.map_or(Ok(()), Account::assume)?;
     let out = args.output.open()?;
     let report = args.report.open(args.output.force)?;
-    let create = |path| Recording::create(path, args.output.force, &capture, contents);
-    let recording = Mutex::new(args.write.as_deref().map(create).transpose()?);
-    privileges::give_up(account.is_some() || args.needs_paths_later())?;
-
-    let stop = interrupt_flag()?;
-    signal_hook::flag::register(SIGHUP, stop.clone())?;
     let options = ResultOptions {
         live: true,
         report,
@@ -132,6 +126,12 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     };
     let mut results = Results::new(out, args.output.format, Analysis::default(), options)?;
     let encoder = results.encoder();
+    let create = |path| Recording::create(path, args.output.force, &capture, contents);
+    let recording = Mutex::new(args.write.as_deref().map(create).transpose()?);
+    privileges::give_up(account.is_some() || args.needs_paths_later())?;
+
+    let stop = interrupt_flag()?;
+    signal_hook::flag::register(SIGHUP, stop.clone())?;
     output::note(format_args!(
         "Capturing on {}; Ctrl-C ends it",
         capture.interface()
