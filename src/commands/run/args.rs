@@ -10,7 +10,7 @@ use tlsprof_workload::scenario::{LAB_PARAMETERS, STUDIES, Scenario};
 
 use super::folder::SCENARIO_FILE;
 use crate::commands::flags::{flag, given};
-use crate::output::{self, OutputArgs};
+use crate::output::{self, OutputArgs, ReportArgs};
 
 const EXAMPLES: &str = "\
 Every flag under Workload and Lab is also a key of a scenario file, and a list
@@ -60,6 +60,9 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     pub(super) output: OutputArgs,
+
+    #[command(flatten)]
+    pub(super) report: ReportArgs,
 
     #[command(flatten)]
     keys: Keys,

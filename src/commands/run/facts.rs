@@ -4,6 +4,8 @@ use std::path::Path;
 
 use tlsprof_dissect::Side;
 use tlsprof_dissect::units::{format_count, format_micros};
+use tlsprof_reports::Document;
+use tlsprof_reports::text::plural;
 use tlsprof_workload::lab::LinkReport;
 use tlsprof_workload::meter::{Energy, Usage};
 use tlsprof_workload::scenario::Setup;
@@ -54,16 +56,23 @@ pub(super) fn scenario(records: &[&Record]) -> String {
     flags.join(" ")
 }
 
-/// All that is known of latency without a capture.
-pub(super) fn own_timing(record: &Record) -> String {
-    let count = format_count(record.handshakes.completed);
-    match record.handshakes.median_latency_us {
-        Some(median) => format!(
-            "Handshakes completed: {count}, in {} at the median by the client's own clock.",
-            format_micros(median)
-        ),
-        None => format!("Handshakes completed: {count}."),
-    }
+/// All that can be said of a run that was not captured.
+pub(super) fn without_capture(record: &Record) -> Document {
+    let completed = plural(record.handshakes.completed, "handshake");
+    let timing = record
+        .handshakes
+        .median_latency_us
+        .map_or(String::new(), |median| {
+            format!(
+                ", in {} at the median by the client's own clock",
+                format_micros(median)
+            )
+        });
+    let mut document = Document::new("A run without capture");
+    document
+        .answer(format!("{completed} completed{timing}."))
+        .facts(of(record));
+    document
 }
 
 pub(super) fn host(host: &Host) -> String {
@@ -73,8 +82,7 @@ pub(super) fn host(host: &Host) -> String {
                 .clone()
                 .unwrap_or_else(|| host.architecture.clone()),
         ),
-        host.cpus
-            .map(|cpus| format!("{cpus} CPU{}", if cpus == 1 { "" } else { "s" })),
+        host.cpus.map(|cpus| plural(cpus as u64, "CPU")),
         host.kernel.as_ref().map(|kernel| format!("Linux {kernel}")),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")

@@ -18,7 +18,6 @@ use std::io::Write;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, bail};
-use tlsprof_reports::Document;
 use tlsprof_workload::endpoint::Credentials;
 use tlsprof_workload::lab::{self, Network, Path};
 use tlsprof_workload::meter::EnergyMeter;
@@ -29,8 +28,9 @@ pub(crate) use facts::stored_facts;
 pub(crate) use sweep::stored_sweep;
 
 use super::Verdict;
+use super::analyze::lab::draw_again;
 use super::interrupt::interrupt_flag;
-use crate::output::{self, Destination, Format};
+use crate::output::{self, Destination, Format, ReportDir};
 use folder::Folder;
 use progress::Progress;
 use record::Record;
@@ -49,10 +49,12 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
         return Ok(Verdict::Done);
     }
 
+    let report = args.report.open(args.output.force)?;
     lab::gain_privileges()?;
     let lab = Lab {
         interrupted: &*interrupt_flag()?,
         out: (out, args.output.format),
+        report,
     };
     match &points[..] {
         [Point { setup, .. }] if setup.repeats == 1 => {
@@ -72,6 +74,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
 struct Lab<'a> {
     interrupted: &'a AtomicBool,
     out: (Destination, Format),
+    /// Where a second copy of the report is wanted.
+    report: Option<ReportDir>,
 }
 
 /// Makes a point's certificates, and finds out now what would stop it later.
@@ -114,6 +118,11 @@ fn run_once(
         let path = folder.path().join(record::FILE);
         output::note(format_args!("Results: {}", path.display()));
     }
+    match &lab.report {
+        Some(report) if setup.capture => draw_again(folder.path(), report)?,
+        Some(report) => report.write(&facts::without_capture(&record))?,
+        None => {}
+    }
     if record.handshakes.completed == 0 && !record.interrupted {
         bail!("no handshake was completed; the warnings above say how they ended");
     }
@@ -125,11 +134,7 @@ fn print_without_capture(
     (mut out, format): (Destination, Format),
 ) -> anyhow::Result<()> {
     match format {
-        Format::Text => {
-            let mut document = Document::new("A run without capture");
-            document.answer(facts::own_timing(record));
-            out.text(document.facts(facts::of(record)))?;
-        }
+        Format::Text => out.text(&facts::without_capture(record))?,
         Format::Json => out.json(record)?,
         Format::Jsonl => out.json_line(record)?,
         Format::Csv => out.csv([&record.handshakes])?,

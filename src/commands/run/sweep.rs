@@ -14,6 +14,7 @@ use super::folder::{Folder, SCENARIO_FILE};
 use super::progress::Progress;
 use super::record::Record;
 use super::{Lab, facts, perform};
+use crate::commands::analyze::lab::draw_again;
 use crate::output;
 
 /// One repeat of one point.
@@ -68,6 +69,9 @@ pub(super) fn run(
     }
     if let Some(sweep) = stored_sweep(folder)?.filter(|_| finished > 0) {
         output::report_sweep(folder, &sweep, lab.out.0, lab.out.1)?;
+        if let Some(report) = &lab.report {
+            draw_again(folder, report)?;
+        }
         let records = order.iter().filter_map(|run| run.record(folder));
         let completed: u64 = records.map(|record| record.handshakes.completed).sum();
         ensure!(
