@@ -66,7 +66,7 @@ impl Conditions {
         let tcp = seen.filter(|handshake| handshake.transport == Transport::Tcp);
         let (initial_window, initial_window_source) = match (
             options.initial_window,
-            seen.and_then(|h| h.path.initial_window),
+            tcp.and_then(|h| h.path.initial_window),
         ) {
             (Some(given), _) => (given, WindowSource::Given),
             (None, Some(observed)) => (observed, WindowSource::Observed),

@@ -25,8 +25,6 @@ pub(in crate::chain) struct Messages {
     pub(super) finished: u32,
     /// What QUIC would add to `client_hello` and to `extensions`.
     pub(super) quic_extensions: u32,
-    /// The datagrams with the ClientHello, where a capture shows them.
-    pub(super) client_datagram_bytes: Option<u32>,
 }
 
 impl Messages {
@@ -39,22 +37,14 @@ impl Messages {
             verify: VERIFY_HEADER_BYTES + signature,
             finished: FINISHED_BYTES,
             quic_extensions: QUIC_EXTENSIONS_BYTES,
-            client_datagram_bytes: None,
         }
     }
 
     /// None unless the server's flight was read to its end.
     pub(in crate::chain) fn seen(handshake: &Handshake) -> Option<Self> {
         let mut sizes = Self::default();
-        match handshake.transport {
-            Transport::Tcp => sizes.quic_extensions = QUIC_EXTENSIONS_BYTES,
-            Transport::Quic => {
-                let first = handshake
-                    .flights
-                    .first()
-                    .filter(|flight| flight.from == Side::Client);
-                sizes.client_datagram_bytes = first.map(|flight| flight.bytes);
-            }
+        if handshake.transport == Transport::Tcp {
+            sizes.quic_extensions = QUIC_EXTENSIONS_BYTES;
         }
         for message in &handshake.messages {
             // After a HelloRetryRequest, the second hellos replace the first.
@@ -89,14 +79,12 @@ impl Messages {
             return Self {
                 client_hello: CLIENT_HELLO_BYTES + new.client.bytes(),
                 server_hello: SERVER_HELLO_BYTES + new.server.bytes(),
-                client_datagram_bytes: None,
                 ..self
             };
         };
         Self {
             client_hello: self.client_hello.saturating_sub(old.client.bytes()) + new.client.bytes(),
             server_hello: self.server_hello.saturating_sub(old.server.bytes()) + new.server.bytes(),
-            client_datagram_bytes: self.client_datagram_bytes.filter(|_| old == new),
             ..self
         }
     }

@@ -193,6 +193,29 @@ mod tests {
         assert_eq!(limit_and_cost(flight("X25519MLKEM768")), (Some(7200), 0));
     }
 
+    /// From `tlsprof run --transport quic --rtt 60ms` with ML-DSA chains.
+    #[test]
+    fn quic_takes_the_rounds_that_quinn_took() {
+        for (group, certificate, signature, real_bytes, real_rounds) in [
+            ("X25519MLKEM768", 8081, 2420, 12_474, 1),
+            ("X25519MLKEM768", 11_139, 3309, 16_555, 1),
+            ("x25519", 11_139, 3309, 15_416, 2),
+            ("X25519MLKEM768", 15_055, 4627, 22_031, 2),
+            ("X25519MLKEM768", 22_566, 4627, 29_830, 2),
+        ] {
+            let flight = sender(
+                Transport::Quic,
+                Stack::Rustls,
+                group,
+                certificate,
+                signature,
+            )
+            .forecast();
+            assert_eq!(flight.extra_round_trips, real_rounds, "{real_bytes}");
+            assert!(flight.flight_bytes.abs_diff(real_bytes) < 100, "{flight:?}");
+        }
+    }
+
     #[test]
     fn headroom_and_remedies_agree_with_trying_every_size() {
         let mut random = fastrand::Rng::with_seed(6);
