@@ -30,7 +30,7 @@ lint:
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
-	git ls-files -z '*.py' ':!:*tests/*' | xargs -0 $(VENV)/bin/mypy --strict
+	git ls-files -z '*.py' ':!:*tests/*' | xargs -0 -n 1 $(VENV)/bin/mypy --strict
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --package tlsprof --no-default-features --all-targets -- -D warnings
 	cargo clippy --manifest-path fuzz/Cargo.toml --target-dir $(TARGET) --all-targets -- -D warnings
