@@ -23,6 +23,9 @@ pub struct Analyzer {
     /// The sum of the flows' `memory`.
     memory: usize,
     evicted: u64,
+    /// The times of the last three packets. Their median is the clock, so that one wrong stamp
+    /// does not end every connection.
+    recent: [Timestamp; 3],
     swept_at: Timestamp,
     packets_since_sweep: usize,
 }
@@ -59,11 +62,15 @@ impl Analyzer {
     /// Takes the next packet, and the bytes of the frame that it was decoded from.
     pub fn push(&mut self, packet: &Packet, frame: &[u8], secrets: &Secrets) {
         self.packets_since_sweep += 1;
+        self.recent = [self.recent[1], self.recent[2], packet.at];
+        let [a, b, c] = self.recent;
+        let median = a.min(b).max(a.max(b).min(c));
+        let now = median.min(packet.at);
         // The count keeps a capture whose times jump about from sweeping at every packet.
-        if (packet.at - self.swept_at).abs() >= SECOND
+        if (now - self.swept_at).abs() >= SECOND
             && self.packets_since_sweep * 16 >= self.flows.len()
         {
-            self.sweep(packet.at, false, secrets);
+            self.sweep(now, false, secrets);
         }
         let key = FlowKey::of(packet);
         if packet.tcp.is_some_and(|tcp| tcp.syn)
@@ -92,7 +99,7 @@ impl Analyzer {
             chains: &mut self.chains,
         };
         let progress = flow.state.push(packet, payload, &mut resources);
-        flow.last_seen = packet.at;
+        flow.last_seen = median.max(packet.at);
         let memory = flow.state.memory();
         self.memory = self.memory + memory - std::mem::replace(&mut flow.memory, memory);
         match progress {

@@ -125,6 +125,11 @@ impl Sender<'_> {
         if self.packet.may_be_repair {
             return Release::HostOrTimer;
         }
+        if self.timeline.relayed && self.packet.from == Side::Server {
+            // What the real server was waiting for lies behind the relay.
+            let stalled = self.before.is_some() && gap > self.timeline.one_way;
+            return if stalled { Release::Unexplained } else { Release::Host };
+        }
         let outstanding = self.outstanding(self.since);
         if let Some(release) = self.awaited_ack(&outstanding) {
             return release;

@@ -249,7 +249,7 @@ impl Stall {
             Kind::Unexplained => (
                 Code::Ambiguous,
                 format!(
-                    "the {sender} paused inside a record, for an ACK that the capture lacks or for its own CPU ({frames}); spans, or a capture without gaps at the {sender}, would decide it"
+                    "the {sender} paused inside its flight, for an ACK that the capture lacks or for its own work ({frames}); spans, or a capture without gaps at the {sender}, would decide it"
                 ),
             ),
         }
@@ -319,12 +319,17 @@ fn held(
         (Transport::Quic, _) => "datagrams",
     };
     let stopped = format!("the {sender} stopped after {in_flight} {unit} ({frames})");
+    let overlap = timeline.transmission(sender, in_flight.saturating_sub(1) * timeline.segment[sender]).min(timeline.rtt());
     match hold {
         Hold::Congestion if in_flight == 0 => (
             Code::WindowStall,
             format!(
                 "the {sender}'s flight exceeds an initial window of ten segments, drop or no drop ({frames})"
             ),
+        ),
+        Hold::Congestion if overlap >= NOISE => (
+            Code::WindowStall,
+            format!("{stopped}, and its flight is {over} bytes over the initial window; the link was busy for {} of the wait, which a larger window would not save", format_nanos(overlap)),
         ),
         Hold::Congestion => (
             Code::WindowStall,

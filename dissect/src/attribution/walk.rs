@@ -45,8 +45,10 @@ impl<'a> Walk<'a> {
         self.charge(Cause::Unattributed, flight.completed, flight.completed_by);
         let drop = flight.first_drop(self.timeline);
         if drop.is_some() || flight.began_shrunk(self.timeline) {
-            self.replay(flight, drop);
-        } else {
+            self.replay(flight, drop, Cause::Loss);
+        } else if let Some(repeat) = flight.false_alarm(self.timeline) {
+ self.replay(flight, Some(repeat), Cause::NetworkQueue);
+ } else {
             self.follow(flight);
         }
         let host = Cause::host(flight.from);
@@ -322,9 +324,9 @@ impl<'a> Walk<'a> {
         (cleared > passage.sent + timeline.one_way).then_some(ahead)
     }
 
-    /// A flight that met a drop costs what the sender model says it would have without, and
-    /// the rest is the drop's.
-    fn replay(&mut self, flight: &Flight, drop: Option<usize>) {
+    /// A flight whose sender was set back, by the passage `culprit` or before it began, costs what
+    /// the sender model says it would have otherwise. The rest goes to `setback`.
+    fn replay(&mut self, flight: &Flight, culprit: Option<usize>, setback: Cause) {
         let timeline = self.timeline;
         let model = Model::of(timeline, flight).replay().arrived;
         let completing = &timeline.passages[flight.completed_by];
@@ -336,7 +338,7 @@ impl<'a> Walk<'a> {
         if rest < NOISE && spent[Cause::Window] > 0 {
             spent[Cause::Window] = (spent[Cause::Window] + std::mem::take(&mut rest)).max(0);
         }
-        spent[Cause::Loss] = rest.max(0);
+        spent[setback] += rest.max(0);
 
         let host = Cause::host(flight.from);
         let latest_first = [
@@ -359,6 +361,11 @@ impl<'a> Walk<'a> {
         } else {
             0
         };
+        if let (Cause::NetworkQueue, Some(repeat)) = (setback, culprit) {
+            let original = timeline.passages[repeat].repeats.unwrap_or(repeat);
+            self.note(Kind::Reordering, std::mem::take(&mut spent[setback]), &[original, repeat]);
+        }
+        let drop = culprit.filter(|_| setback == Cause::Loss);
         for stall in Stall::of_replay(timeline, flight, drop, &spent, flight.asked + model.at) {
             self.note(stall.0, stall.1, &stall.2);
         }

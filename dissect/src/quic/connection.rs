@@ -96,6 +96,10 @@ impl Connection {
         })
     }
 
+    pub(super) fn is_initial(payload: &[u8]) -> bool {
+        Long::parse(payload).is_some_and(|long| long.kind == Kind::Crypto(Level::Initial))
+    }
+
     fn sender(&self, packet: &Packet) -> Side {
         if packet.source == self.ends.client {
             Side::Client
@@ -116,6 +120,7 @@ impl Connection {
             *kind == Kind::VersionNegotiation || **id == *long.destination
         };
         chosen == Some(long.destination)
+            || !long.source.is_empty() && self.ids[from].as_deref() == Some(long.source)
             || from == Side::Client
                 && (*self.initial_id == *long.destination
                     || self.restart.as_ref().is_some_and(restarting))

@@ -45,8 +45,8 @@ impl Path {
             owner = Some(self.open.len());
             self.open.push(connection);
         }
-        // After the handshake, ids change to ones that only encrypted frames announce.
-        let only = (self.open.len() == 1 && super::header::is_short(payload)).then_some(0);
+        // Ids may change to ones that only encrypted frames announce.
+        let only = (self.open.len() == 1 && !Connection::is_initial(payload)).then_some(0);
         if let Some(at) = owner.or(only)
             && self.open[at].push(packet, payload, resources) == Progress::Closed
         {

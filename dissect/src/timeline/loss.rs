@@ -52,12 +52,12 @@ impl Timeline {
         };
         let first_ack = acks().find(|(_, ack)| ack.ack > last_byte || ack.sack.is_some_and(within));
         let duplicate = acks().find(|(_, ack)| ack.duplicate_sack().is_some_and(within));
-        let copy_due = self.passages[repeat].passed + self.distance[original.from.other()];
+        let copy_due = self.passages[repeat].passed + self.distance[original.from.other()] * 3 / 4 - NOISE / 20;
         let arrived = match (first_ack, duplicate) {
             _ if self.transport == Transport::Quic => original
                 .arrived
                 .filter(|_| original.confirmed || original.arrival == Evidence::Captured),
-            (Some((_, ack)), _) if ack.sent < copy_due || ack.trigger == Some(index) => {
+            (Some((_, ack)), _) if ack.passed - self.distance[ack.from] < copy_due => {
                 original.arrived
             }
             // The copy drew the first ACK, so it is the original that came second.

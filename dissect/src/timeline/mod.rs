@@ -90,6 +90,8 @@ pub(crate) struct Timeline {
     pub(crate) one_way: Nanos,
     /// False when no prompt answer sets the path's delay apart from a host's.
     pub(crate) delay_known: bool,
+    /// A middlebox near the capture acknowledges data in the far side's name.
+    pub(crate) relayed: bool,
     /// Nanoseconds for each byte through the bottleneck, by sender; 0 for a fast link.
     pub(crate) byte_time: PerSide<f64>,
     /// How far delays vary where several of them do.
@@ -143,6 +145,7 @@ impl Timeline {
             clocked: PerSide::default(),
             one_way: 0,
             delay_known: false,
+            relayed: false,
             byte_time: PerSide::default(),
             jitter: 0,
             clock_offset: PerSide::default(),

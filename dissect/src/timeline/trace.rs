@@ -40,7 +40,7 @@ pub(crate) struct Seen {
     pub(crate) answers: Option<(u32, Nanos)>,
     /// It proves the client's address to a QUIC server.
     pub(crate) validates: bool,
-    /// How often the capture's clock had jumped back before it.
+    /// Packets of different epochs have a fault of the capture's clock between them.
     pub(crate) epoch: u8,
 }
 
@@ -154,26 +154,30 @@ pub(crate) fn last_needed<'a>(
     )
 }
 
-/// Makes time run forwards. A packet stamped slightly early is moved up to its predecessor.
-/// After a larger step all later packets move too, so only the gap that held the step is lost.
+/// Makes time run forwards. A lone packet with a wrong stamp is moved next to its neighbour.
+/// After a step of the clock all later packets move, so only the gap that held the step is lost.
 pub(crate) fn repair_clock<'a>(packets: impl Iterator<Item = &'a mut Seen>) -> Option<Finding> {
     const STEP: Nanos = 5 * MILLI;
-    let (mut latest, mut shift, mut epoch) = (Timestamp::default(), 0, 0_u8);
-    let mut first = None;
-    for seen in packets {
-        seen.at = seen.at + shift;
-        let back = latest - seen.at;
+    let mut packets: Vec<_> = packets.collect();
+    let (mut first, mut epoch) = (None, 0_u8);
+    for index in 1..packets.len() {
+        let (before, at) = (packets[index - 1].at, packets[index].at);
+        let back = before - at;
         if back > 0 {
-            first.get_or_insert((seen.frame, back));
-            epoch = epoch.saturating_add(1);
-            seen.at = latest;
+            first.get_or_insert((packets[index].frame, back));
+            epoch = epoch.saturating_add(2);
+            if back <= STEP || packets.get(index + 1).is_none_or(|next| next.at >= before) {
+                (packets[index].at, packets[index].epoch) = (before, epoch - 1);
+                continue;
+            } else if index >= 2 && packets[index - 2].at <= at {
+                (packets[index - 1].at, packets[index - 1].epoch) = (at, epoch - 1);
+            } else {
+                packets[index..].iter_mut().for_each(|later| later.at = later.at + back);
+            }
         }
-        if back > STEP {
-            shift = shift.saturating_add(back);
-        }
-        (latest, seen.epoch) = (seen.at, epoch);
+        packets[index].epoch = epoch;
     }
-    first.map(|(frame, back)| clock_backwards(frame, back, "the gap before it is taken as zero"))
+    first.map(|(frame, back)| clock_backwards(frame, back, "one gap there is taken as zero"))
 }
 
 pub(crate) fn clock_backwards(frame: u64, back: Nanos, treatment: &str) -> Finding {
