@@ -171,7 +171,11 @@ impl Observation {
 fn describe_path(timeline: &Timeline, handshake: &mut Handshake) {
     if timeline.relayed {
         let message = "A NAT or proxy acknowledges data in the server's name, so only the SYN times the path, and drops and stalls beyond it count as the server's time.";
-        handshake.findings.push(Finding::new(Code::Relay, message, vec![handshake.first_frame]));
+        handshake.findings.push(Finding::new(
+            Code::Relay,
+            message,
+            vec![handshake.first_frame],
+        ));
     }
     handshake.vantage = timeline.vantage;
     handshake.rtt_us = timeline.delay_known.then(|| micros(timeline.rtt()));

@@ -23,9 +23,21 @@ mod run;
 mod serve;
 mod whatif;
 
+const EXAMPLES: &str = "\
+Examples:
+  Perform hybrid post-quantum handshakes here, and see where their time goes:
+    tlsprof run
+
+  The same for a capture of your own:
+    tlsprof analyze tls.pcap --keylog keys.log
+
+  Whether a chain fits the first round trip, and what ML-DSA would cost:
+    tlsprof chain fullchain.pem
+    tlsprof whatif tls.pcap --keylog keys.log --sig mldsa65";
+
 /// A profiler for TLS handshakes: where every byte and microsecond went
 #[derive(Debug, clap::Parser)]
-#[command(name = "tlsprof", version, max_term_width = 80)]
+#[command(name = "tlsprof", version, max_term_width = 80, after_help = EXAMPLES)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -108,12 +108,23 @@ impl Flight {
 
     /// A repeat that only reordering called for, if the window that it shrank then held the sender up.
     pub(super) fn false_alarm(&self, timeline: &Timeline) -> Option<usize> {
-        let mut stalls = self.packets.iter().filter(|(_, release)| matches!(release, Release::Ack { .. }));
+        let mut stalls = self
+            .packets
+            .iter()
+            .filter(|(_, release)| matches!(release, Release::Ack { .. }));
         let last_stall = timeline.passages[stalls.next_back()?.0].sent;
-        let needless = |repeat: &Passage| repeat.repeats.is_some_and(|first| timeline.passages[first].arrived.is_some());
-        let mut repeats = timeline.sent_by(self.from).filter(|(_, p)| (self.start.max(1)..self.end).contains(&p.start));
+        let needless = |repeat: &Passage| {
+            repeat
+                .repeats
+                .is_some_and(|first| timeline.passages[first].arrived.is_some())
+        };
+        let mut repeats = timeline
+            .sent_by(self.from)
+            .filter(|(_, p)| (self.start.max(1)..self.end).contains(&p.start));
         let felt = |repeat: &Passage| repeat.sent < last_stall - timeline.rtt() / 2;
-        repeats.find(|(_, repeat)| needless(repeat) && felt(repeat)).map(|(index, _)| index)
+        repeats
+            .find(|(_, repeat)| needless(repeat) && felt(repeat))
+            .map(|(index, _)| index)
     }
 
     /// The sender's window when the flight began, where a stall before any repair shows it.

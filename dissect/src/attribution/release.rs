@@ -128,7 +128,11 @@ impl Sender<'_> {
         if self.timeline.relayed && self.packet.from == Side::Server {
             // What the real server was waiting for lies behind the relay.
             let stalled = self.before.is_some() && gap > self.timeline.one_way;
-            return if stalled { Release::Unexplained } else { Release::Host };
+            return if stalled {
+                Release::Unexplained
+            } else {
+                Release::Host
+            };
         }
         let outstanding = self.outstanding(self.since);
         if let Some(release) = self.awaited_ack(&outstanding) {
@@ -144,8 +148,21 @@ impl Sender<'_> {
             true if gap > self.tolerance() && outstanding.short.is_none() && rtt > NOISE => {
                 Release::Unexplained
             }
+            _ if gap > rtt / 2 && gap > self.tolerance() && self.echoes_missed_packet() => {
+                Release::Unexplained
+            }
             _ => Release::Host,
         }
+    }
+
+    /// Whether it echoes a timestamp that no captured packet has: it may have awaited that one.
+    fn echoes_missed_packet(&self) -> bool {
+        let Some((_, echo)) = self.packet.stamps.filter(|&(_, echo)| echo != 0) else {
+            return false;
+        };
+        let mut others = self.timeline.sent_by(self.packet.from.other());
+        self.before.is_some()
+            && !others.any(|(_, other)| other.stamps.is_some_and(|(value, _)| value == echo))
     }
 
     fn has_more(&self) -> bool {

@@ -36,6 +36,7 @@ pub(super) enum Kind {
     ShrunkWindow,
     HostOrTimer,
     QueueOrHost,
+    QueueOrCapture,
     Unexplained,
 }
 
@@ -62,9 +63,11 @@ impl Kind {
             Self::SlowLink => Cause::Transmission,
             Self::Queueing | Self::Reordering => Cause::NetworkQueue,
             Self::Drop | Self::ShrunkWindow => Cause::Loss,
-            Self::Held { .. } | Self::HostOrTimer | Self::QueueOrHost | Self::Unexplained => {
-                Cause::Unattributed
-            }
+            Self::Held { .. }
+            | Self::HostOrTimer
+            | Self::QueueOrHost
+            | Self::QueueOrCapture
+            | Self::Unexplained => Cause::Unattributed,
         }
     }
 }
@@ -246,6 +249,12 @@ impl Stall {
                 ),
                 receiver,
             ),
+            Kind::QueueOrCapture => (
+                Code::Ambiguous,
+                format!(
+                    "either packets queued, or the fault in the capture makes it look so ({frames}); a clean capture would decide it"
+                ),
+            ),
             Kind::Unexplained => (
                 Code::Ambiguous,
                 format!(
@@ -319,7 +328,12 @@ fn held(
         (Transport::Quic, _) => "datagrams",
     };
     let stopped = format!("the {sender} stopped after {in_flight} {unit} ({frames})");
-    let overlap = timeline.transmission(sender, in_flight.saturating_sub(1) * timeline.segment[sender]).min(timeline.rtt());
+    let overlap = timeline
+        .transmission(
+            sender,
+            in_flight.saturating_sub(1) * timeline.segment[sender],
+        )
+        .min(timeline.rtt());
     match hold {
         Hold::Congestion if in_flight == 0 => (
             Code::WindowStall,
@@ -329,7 +343,10 @@ fn held(
         ),
         Hold::Congestion if overlap >= NOISE => (
             Code::WindowStall,
-            format!("{stopped}, and its flight is {over} bytes over the initial window; the link was busy for {} of the wait, which a larger window would not save", format_nanos(overlap)),
+            format!(
+                "{stopped}, and its flight is {over} bytes over the initial window; the link was busy for {} of the wait, which a larger window would not save",
+                format_nanos(overlap)
+            ),
         ),
         Hold::Congestion => (
             Code::WindowStall,

@@ -15,6 +15,7 @@ pub(super) struct Walk<'a> {
     path: Vec<Stretch>,
     stalls: Vec<Stall>,
     window_rounds: u32,
+    flawed: bool,
     /// The flight at hand.
     number: usize,
     /// Everything after `cursor` is charged, and the flight at hand goes back to `floor`.
@@ -31,6 +32,7 @@ impl<'a> Walk<'a> {
             path: Vec::with_capacity(24),
             stalls: Vec::new(),
             window_rounds: 0,
+            flawed: timeline.is_flawed(),
             number: 0,
             cursor: timeline.end,
             floor: 0,
@@ -47,8 +49,8 @@ impl<'a> Walk<'a> {
         if drop.is_some() || flight.began_shrunk(self.timeline) {
             self.replay(flight, drop, Cause::Loss);
         } else if let Some(repeat) = flight.false_alarm(self.timeline) {
- self.replay(flight, Some(repeat), Cause::NetworkQueue);
- } else {
+            self.replay(flight, Some(repeat), Cause::NetworkQueue);
+        } else {
             self.follow(flight);
         }
         let host = Cause::host(flight.from);
@@ -77,6 +79,7 @@ impl<'a> Walk<'a> {
     fn charge(&mut self, cause: Cause, start: Nanos, passage: usize) -> Nanos {
         let cause = match cause {
             Cause::Propagation if !self.timeline.delay_known => Cause::Unattributed,
+            Cause::NetworkQueue if self.flawed => Cause::Unattributed,
             cause => cause,
         };
         let (start, end) = (start.max(self.floor).max(0), self.cursor);
@@ -101,6 +104,11 @@ impl<'a> Walk<'a> {
 
     /// Adds to the flight's stall of this kind. The earliest evidence, which comes last, stands.
     fn note(&mut self, kind: Kind, cost: Nanos, passages: &[usize]) {
+        let kind = if self.flawed && kind.cause() == Cause::NetworkQueue {
+            Kind::QueueOrCapture
+        } else {
+            kind
+        };
         let (flight, passages) = (self.number, passages.to_vec());
         let same = |stall: &&mut Stall| stall.flight == flight && stall.kind.is_like(&kind);
         match self.stalls.iter_mut().find(same) {
@@ -314,10 +322,10 @@ impl<'a> Walk<'a> {
         {
             return None;
         }
-        let earlier = flight
-            .packets
-            .iter()
-            .filter_map(|&(at, _)| Some((timeline.passages[at].arrived?, at)));
+        let members = timeline
+            .sent_by(flight.from)
+            .filter(|(_, p)| p.start.max(flight.start) < p.end.min(flight.end));
+        let earlier = members.filter_map(|(at, passage)| Some((passage.arrived?, at)));
         let (cleared, ahead) = earlier
             .filter(|&(arrived, _)| Some(arrived) < passage.arrived)
             .max()?;
@@ -363,7 +371,11 @@ impl<'a> Walk<'a> {
         };
         if let (Cause::NetworkQueue, Some(repeat)) = (setback, culprit) {
             let original = timeline.passages[repeat].repeats.unwrap_or(repeat);
-            self.note(Kind::Reordering, std::mem::take(&mut spent[setback]), &[original, repeat]);
+            self.note(
+                Kind::Reordering,
+                std::mem::take(&mut spent[setback]),
+                &[original, repeat],
+            );
         }
         let drop = culprit.filter(|_| setback == Cause::Loss);
         for stall in Stall::of_replay(timeline, flight, drop, &spent, flight.asked + model.at) {

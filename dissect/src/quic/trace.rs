@@ -192,7 +192,7 @@ impl Connection {
         Ending {
             finished,
             server_flight: finished.server,
-            alert: None,
+            ..Ending::default()
         }
     }
 
@@ -236,16 +236,30 @@ impl Connection {
     /// A client's new attempt answers the Retry, and it has no Handshake keys before the
     /// ServerHello. Both hold even where no ACK can be read.
     fn link_client_answers(&mut self) {
-        let first = |from, test: &dyn Fn(&Datagram) -> bool| self.log.iter().position(|d| d.seen.from == from && test(d));
-        let hello = first(Side::Server, &|datagram| datagram.crypto(Level::Initial).is_some());
-        let has_keys = |datagram: &Datagram| datagram.opaque > 0 || datagram.part(Level::Handshake).is_some();
+        let first = |from, test: &dyn Fn(&Datagram) -> bool| {
+            self.log.iter().position(|d| d.seen.from == from && test(d))
+        };
+        let hello = first(Side::Server, &|datagram| {
+            datagram.crypto(Level::Initial).is_some()
+        });
+        let has_keys =
+            |datagram: &Datagram| datagram.opaque > 0 || datagram.part(Level::Handshake).is_some();
         let pairs = [
-            (first(Side::Server, &|datagram| datagram.restarts), first(Side::Client, &|datagram| datagram.attempt > 0)),
+            (
+                first(Side::Server, &|datagram| datagram.restarts),
+                first(Side::Client, &|datagram| datagram.attempt > 0),
+            ),
             (hello, first(Side::Client, &has_keys)),
         ];
-        for (asked, answer) in pairs.into_iter().filter_map(|(asked, answer)| asked.zip(answer)) {
+        for (asked, answer) in pairs
+            .into_iter()
+            .filter_map(|(asked, answer)| asked.zip(answer))
+        {
             if asked < answer {
-                self.log[answer].seen.answers.get_or_insert((asked as u32, 0));
+                self.log[answer]
+                    .seen
+                    .answers
+                    .get_or_insert((asked as u32, 0));
             }
         }
     }
@@ -312,7 +326,9 @@ impl Connection {
             .filter(|other| other.seen.from == from)
             .filter_map(|d| d.part(Level::Initial));
         // Some stacks number all levels as one, and some do not start at 0.
-        let restarts = numbers.start == 0 || level == Level::Handshake && initials.map(|part| part.numbers.end).max() > Some(numbers.start);
+        let restarts = numbers.start == 0
+            || level == Level::Handshake
+                && initials.map(|part| part.numbers.end).max() > Some(numbers.start);
         let first_seen = || {
             earlier
                 .clone()

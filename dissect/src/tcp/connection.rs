@@ -191,8 +191,7 @@ impl Connection {
         let resume = self.searched[from].saturating_sub(12);
         self.searched[from] = bytes.len();
         let Some(at) = tls::find_client_hello(bytes, resume) else {
-            let alone = from == Side::Server && self.log.directions.client.highest <= 1;
-            if !(alone && tls::find_server_reply(&bytes[..bytes.len().min(8)]) == Some(0)) {
+            if !self.begins_unreadably(from) {
                 return None;
             }
             let start = PerSide::from_fn(|_| Some(1));
@@ -227,6 +226,19 @@ impl Connection {
         Some(Side::Client)
     }
 
+    /// Whether this is TLS although no ClientHello can be read: the snap length left only its
+    /// first bytes, or the capture missed its start and has the server's reply.
+    fn begins_unreadably(&self, from: Side) -> bool {
+        let (client, own) = (&self.streams.client, self.streams[from].bytes());
+        match from {
+            Side::Client => own.starts_with(&[22, 3]) && !client.is_known(0..10),
+            Side::Server => {
+                let unseen = client.bytes().is_empty() || !client.is_known(0..1);
+                unseen && tls::find_server_reply(&own[..own.len().min(8)]) == Some(0)
+            }
+        }
+    }
+
     fn outwait_holes(&mut self, resources: &mut Resources) {
         let hole =
             |side: Side| self.log.directions[side.other()].acked > self.streams[side].end() + 1;
@@ -244,7 +256,8 @@ impl Connection {
     pub(super) fn skip_holes(&mut self, resources: &mut Resources) {
         for side in Side::BOTH {
             let end = self.streams[side].end();
-            if self.streams[side].skip_holes(self.log.acknowledged(side)) {
+            let captured = self.log.directions[side].packets > 0;
+            if captured && self.streams[side].skip_holes(self.log.acknowledged(side)) {
                 self.read(side, resources);
                 if let Some(tls) = &mut self.tls {
                     tls.gap.get_or_insert((side, end));

@@ -21,6 +21,8 @@ impl Connection {
             server: self.ends.server,
             ..Handshake::default()
         };
+        // Taken before any repair of the clock, so that it is the frame's own stamp.
+        handshake.client_hello_time = self.hello_entry(&tls).map(|seen| seen.at);
         handshake
             .findings
             .extend(order_by_time(&mut self.log.entries));
@@ -88,6 +90,12 @@ impl Connection {
         last.unwrap_or(entries.len() - 1)
     }
 
+    fn hello_entry(&self, tls: &Tls) -> Option<&Seen> {
+        let start = tls.start.client.unwrap_or(1);
+        let mut packets = self.log.entries.iter().map(|entry| &entry.seen);
+        packets.find(|seen| seen.from == Side::Client && seen.data_bytes() > 0 && seen.end > start)
+    }
+
     fn describe_times(&self, handshake: &mut Handshake, tls: &Tls, last: usize) {
         let entries = &self.log.entries;
         let (first, last) = (&entries[0].seen, &entries[last].seen);
@@ -96,13 +104,9 @@ impl Connection {
             handshake.first_frame,
             handshake.last_frame,
         ) = (first.at, first.frame, last.frame);
-        let start = tls.start.client.unwrap_or(1);
-        let is_hello =
-            |seen: &&Seen| seen.from == Side::Client && seen.data_bytes() > 0 && seen.end > start;
-        let Some(hello) = entries.iter().map(|entry| &entry.seen).find(is_hello) else {
+        let Some(hello) = self.hello_entry(tls) else {
             return;
         };
-        handshake.client_hello_time = Some(hello.at);
         handshake.phases_us.tcp = first.is_syn().then(|| micros(hello.at - first.at));
         if let Some(protocol) = tls.preamble {
             let opened = entries
@@ -110,7 +114,9 @@ impl Connection {
                 .map(|entry| &entry.seen)
                 .find(|seen| !seen.is_syn())
                 .unwrap_or(hello);
-            let bytes = start + tls.start.server.unwrap_or(self.streams.server.end()) - 2;
+            let bytes = tls.start.client.unwrap_or(1)
+                + tls.start.server.unwrap_or(self.streams.server.end())
+                - 2;
             let duration = (hello.at - opened.at).max(0);
             let message = format!(
                 "{}: {bytes} bytes of {protocol} came before TLS. The causes include this time.",
@@ -170,6 +176,18 @@ impl Connection {
                 Code::CaptureGap,
                 message,
                 ack.map_or(first, |entry| entry.seen.frame),
+            );
+        }
+        let opened = PerSide::from_fn(|side| self.log.directions[side].syn.is_some());
+        if opened.client
+            && !opened.server
+            && entries[0].seen.ack == 0
+            && self.log.directions.server.highest > 1
+        {
+            note(
+                Code::CaptureGap,
+                "The capture missed the SYN-ACK.".to_owned(),
+                first,
             );
         }
         if !(entries[0].seen.is_syn() && entries[0].seen.ack == 0)

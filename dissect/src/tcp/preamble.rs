@@ -39,6 +39,18 @@ pub(super) fn turns(entries: &[Entry], hello_start: PerSide<u32>) -> Vec<Turn> {
     let mut highest = PerSide::<u32>::default();
     for seen in entries.iter().map(|entry| &entry.seen) {
         let (from, end) = (seen.from, seen.end.min(hello_start[seen.from]));
+        // A SYN-ACK that the capture missed shows in the ACK for it.
+        if turns == [Turn { from, end: 1 }]
+            && seen.ack > 0
+            && !seen.is_syn()
+            && entries[0].seen.ack == 0
+        {
+            turns.push(Turn {
+                from: from.other(),
+                end: 1,
+            });
+            highest[from.other()] = 1;
+        }
         if from == Side::Client && seen.end > end && !seen.is_empty() && seen.start >= end {
             break;
         }

@@ -42,19 +42,28 @@ impl Timeline {
         }
         let evidence = PerSide::from_fn(|side| {
             let between = !self.witnessed[side] && !self.witnessed[side.other()];
-            let places = [Place::Passing, Place::Arriving].into_iter().skip(usize::from(!between));
-            places.map(|place| (place, self.link_samples(side, place))).collect::<Vec<_>>()
+            let places = [Place::Passing, Place::Arriving]
+                .into_iter()
+                .skip(usize::from(!between));
+            places
+                .map(|place| (place, self.link_samples(side, place)))
+                .collect::<Vec<_>>()
         });
         let found = PerSide::from_fn(|side| {
-            evidence[side].iter().find_map(|(place, samples)| Some((*place, consensus(samples, self.rtt())?)))
+            evidence[side]
+                .iter()
+                .find_map(|(place, samples)| Some((*place, consensus(samples, self.rtt())?)))
         });
         // A ClientHello is too short to show a rate, but may confirm that of the way back.
         let links = PerSide::from_fn(|side| {
             found[side].or_else(|| {
                 let (_, rate) = found[side.other()]?;
-                let confirms = |samples: &[Sample]| samples.iter().any(|sample| sample.agrees(rate, 0.35));
+                let confirms =
+                    |samples: &[Sample]| samples.iter().any(|sample| sample.agrees(rate, 0.35));
                 let confirmed = evidence[side].iter().find(|(_, samples)| confirms(samples));
-                let silent = evidence[side].last().filter(|(_, samples)| samples.is_empty());
+                let silent = evidence[side]
+                    .last()
+                    .filter(|(_, samples)| samples.is_empty());
                 confirmed.or(silent).map(|&(place, _)| (place, rate))
             })
         });
@@ -72,7 +81,9 @@ impl Timeline {
     fn shown_arrival(&self, passage: &Passage, place: Place) -> Option<Nanos> {
         match place {
             Place::Passing => Some(passage.passed + self.distance[passage.from.other()]),
-            Place::Arriving => passage.arrived.filter(|_| passage.arrival != Evidence::Assumed),
+            Place::Arriving => passage
+                .arrived
+                .filter(|_| passage.arrival != Evidence::Assumed),
         }
     }
 
@@ -81,9 +92,13 @@ impl Timeline {
         let mut before: Option<(&Passage, Nanos)> = None;
         // The packets since the last one with a known arrival: the first one's send time, and bytes.
         let mut run: Option<(Nanos, u32)> = None;
-        let counts = |p: &Passage| p.data_bytes() > 0 && !p.unseen && p.arrived.is_some() && p.sent <= self.end;
+        let counts = |p: &Passage| {
+            p.data_bytes() > 0 && !p.unseen && p.arrived.is_some() && p.sent <= self.end
+        };
         for (_, passage) in self.sent_by(side).filter(|(_, passage)| counts(passage)) {
-            let (sent, bytes) = run.map_or((passage.sent, passage.size), |(sent, bytes)| (sent, bytes + passage.size));
+            let (sent, bytes) = run.map_or((passage.sent, passage.size), |(sent, bytes)| {
+                (sent, bytes + passage.size)
+            });
             let Some(arrived) = self.shown_arrival(passage, place) else {
                 run = Some((sent, bytes)).filter(|_| passage.unfinished != Some(false));
                 continue;
@@ -91,11 +106,19 @@ impl Timeline {
             let unhindered = sent + self.one_way;
             let time = arrived - unhindered;
             match before {
-                Some((ahead, cleared)) if cleared > unhindered || self.may_have_queued(ahead, passage, place) => {
-                    samples.push(Sample { time: arrived - cleared, bytes });
+                Some((ahead, cleared))
+                    if cleared > unhindered || self.may_have_queued(ahead, passage, place) =>
+                {
+                    samples.push(Sample {
+                        time: arrived - cleared,
+                        bytes,
+                    });
                 }
                 _ if bytes > 400 && (self.witnessed[side] || time > NOISE) => {
-                    samples.push(Sample { time, bytes: bytes - BARE_BYTES });
+                    samples.push(Sample {
+                        time,
+                        bytes: bytes - BARE_BYTES,
+                    });
                 }
                 _ => {}
             }
@@ -122,7 +145,9 @@ impl Timeline {
             }
             let own = self.transmission(side, passage.size);
             let arrived = self.shown_arrival(&passage, place);
-            let mut sent = arrived.map_or(passage.sent, |arrived| passage.sent.min(arrived - self.one_way - own));
+            let mut sent = arrived.map_or(passage.sent, |arrived| {
+                passage.sent.min(arrived - self.one_way - own)
+            });
             if let Some(ahead) = before {
                 if !self.clocked[side] && passage.passed - ahead.passed <= own * 5 / 4 {
                     sent = ahead.sent;
@@ -136,11 +161,17 @@ impl Timeline {
         for index in (0..self.passages.len()).rev() {
             let unseen = self.passages[index];
             if unseen.from == side && unseen.unseen && !unseen.may_be_repair {
-                let firsts = || self.sent_by(side).map(|(_, p)| p).filter(|p| !p.is_empty() && p.repeats.is_none());
-                let next = firsts().find(|next| next.start == unseen.end && unseen.unfinished != Some(false));
+                let firsts = || {
+                    self.sent_by(side)
+                        .map(|(_, p)| p)
+                        .filter(|p| !p.is_empty() && p.repeats.is_none())
+                };
+                let next = firsts()
+                    .find(|next| next.start == unseen.end && unseen.unfinished != Some(false));
                 let last = firsts().find(|last| last.end == unseen.start && last.has_more());
                 let neighbour = next.or(last).map(|neighbour| neighbour.sent);
-                self.passages[index].sent = neighbour.map_or(unseen.sent, |sent| sent.min(unseen.sent));
+                self.passages[index].sent =
+                    neighbour.map_or(unseen.sent, |sent| sent.min(unseen.sent));
             }
         }
     }
@@ -148,8 +179,10 @@ impl Timeline {
 
 /// The median rate, if most samples agree on it and together they are more than noise.
 fn consensus(samples: &[Sample], rtt: Nanos) -> Option<f64> {
- if samples.len() < 2 { return None; }
- let mut samples = samples.to_vec();
+    if samples.len() < 2 {
+        return None;
+    }
+    let mut samples = samples.to_vec();
     samples.sort_unstable_by(|a, b| a.byte_time().total_cmp(&b.byte_time()));
     let median = samples[(samples.len() - 1) / 2].byte_time();
     let agreeing = || samples.iter().filter(|sample| sample.agrees(median, 0.2));
@@ -157,7 +190,8 @@ fn consensus(samples: &[Sample], rtt: Nanos) -> Option<f64> {
     let time: Nanos = agreeing().map(|sample| sample.time).sum();
     let bytes: u64 = agreeing().map(|sample| u64::from(sample.bytes)).sum();
     // Only a shaper's burst allowance lets a SYN through faster than the rate.
- let possible = median * f64::from(BARE_BYTES) <= rtt as f64;
- let convincing = count * 5 >= samples.len() * 3 && (count >= 5 || count >= 2 && time >= NOISE && possible);
+    let possible = median * f64::from(BARE_BYTES) <= rtt as f64;
+    let convincing =
+        count * 5 >= samples.len() * 3 && (count >= 5 || count >= 2 && time >= NOISE && possible);
     (convincing && median >= LEAST_BYTE_TIME).then(|| time as f64 / bytes as f64)
 }

@@ -1,6 +1,6 @@
 //! Packets that were dropped, whether or not the capture saw them first, and those it missed.
 
-use super::{Evidence, NOISE, Passage, Timeline};
+use super::{Evidence, NOISE, Passage, Timeline, Turn};
 use crate::stream::Coverage;
 use crate::time::{MILLI, Nanos};
 use crate::{PerSide, Side, Transport};
@@ -52,7 +52,8 @@ impl Timeline {
         };
         let first_ack = acks().find(|(_, ack)| ack.ack > last_byte || ack.sack.is_some_and(within));
         let duplicate = acks().find(|(_, ack)| ack.duplicate_sack().is_some_and(within));
-        let copy_due = self.passages[repeat].passed + self.distance[original.from.other()] * 3 / 4 - NOISE / 20;
+        let copy_due = self.passages[repeat].passed + self.distance[original.from.other()] * 3 / 4
+            - NOISE / 20;
         let arrived = match (first_ack, duplicate) {
             _ if self.transport == Transport::Quic => original
                 .arrived
@@ -192,7 +193,8 @@ impl Timeline {
             .iter()
             .rfind(|turn| turn.from == side)
             .map_or(0, |turn| turn.end);
-        for hole in coverage.holes(1..acked.min(end)) {
+        let awaits_syn = self.turns.contains(&Turn { from: side, end: 1 });
+        for hole in coverage.holes(u32::from(!awaits_syn)..acked.min(end)) {
             for start in hole.clone().step_by(self.segment[side] as usize).take(256) {
                 self.add_missed(side, start, hole.end.min(start + self.segment[side]));
             }
@@ -250,13 +252,10 @@ impl Timeline {
         let Some(&model) = data().next() else {
             return;
         };
-        let before = data()
-            .filter(|p| p.end <= start)
-            .max_by_key(|p| p.end)
-            .unwrap_or(&model);
+        let before = data().filter(|p| p.end <= start).map(|p| p.sent).max();
         let after = data().filter(|p| p.start >= end).map(|p| p.sent).min();
         let latest = (acked - self.one_way).min(after.unwrap_or(Nanos::MAX));
-        let sent = latest.max(before.sent);
+        let sent = latest.max(before.unwrap_or(0));
         let size = end - start + self.header_bytes;
         let mut packet = super::Seen::bare(0, model.at, side, size);
         (packet.start, packet.end, packet.full) = (start, end, end - start == self.segment[side]);

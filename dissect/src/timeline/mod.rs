@@ -111,6 +111,10 @@ impl Timeline {
         }
         timeline.measure_link();
         timeline.settle_arrivals();
+        // What became of the last packet after the capture point is no part of the latency.
+        let last = &mut timeline.passages[timeline.last];
+        let onward = timeline.end + timeline.distance[last.from.other()].min(timeline.one_way);
+        last.arrived = last.arrived.map(|arrived| arrived.min(onward));
         timeline
     }
 
@@ -176,6 +180,14 @@ impl Timeline {
     /// The time that the bottleneck takes over this many of one side's bytes.
     pub(crate) fn transmission(&self, from: Side, bytes: u32) -> Nanos {
         (self.byte_time[from] * f64::from(bytes)) as Nanos
+    }
+
+    /// Whether the capture missed data or its clock jumped, either of which looks like queueing.
+    pub(crate) fn is_flawed(&self) -> bool {
+        let missed = |passage: &Passage| passage.unseen && passage.arrived.is_some();
+        self.passages
+            .iter()
+            .any(|passage| missed(passage) || passage.epoch > 0)
     }
 
     /// Segments that each side sent again before the handshake ended.

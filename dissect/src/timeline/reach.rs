@@ -85,20 +85,36 @@ impl Timeline {
     fn see_through_relay(&mut self) {
         let delay = |answer: &Passage| Some(answer.passed - self.passages[answer.trigger?].passed);
         let answers = || self.sent_by(Side::Server).map(|(_, passage)| passage);
-        let Some(path) = answers().find(|p| p.is_syn()).and_then(delay).filter(|&path| path > 5 * MILLI) else {
+        let Some(path) = answers()
+            .find(|p| p.is_syn())
+            .and_then(delay)
+            .filter(|&path| path > 5 * MILLI)
+        else {
             return;
         };
-        let quickest_ack = answers().filter(|passage| passage.is_empty()).filter_map(delay).min();
-        let hello = self.sent_by(Side::Client).find(|(_, passage)| passage.data_bytes() > 0);
-        let reply = self.sent_by(Side::Server).find(|(_, passage)| passage.data_bytes() > 0);
-        let (Some(ack), Some((asked, hello)), Some((answer, reply))) = (quickest_ack, hello, reply) else {
+        let quickest_ack = answers()
+            .filter(|passage| passage.is_empty())
+            .filter_map(delay)
+            .min();
+        let hello = self
+            .sent_by(Side::Client)
+            .find(|(_, passage)| passage.data_bytes() > 0);
+        let reply = self
+            .sent_by(Side::Server)
+            .find(|(_, passage)| passage.data_bytes() > 0);
+        let (Some(ack), Some((asked, hello)), Some((answer, reply))) = (quickest_ack, hello, reply)
+        else {
             return;
         };
         if ack * 10 > path || reply.passed - hello.passed < path / 2 {
             return;
         }
         self.relayed = true;
-        for passage in self.passages.iter_mut().filter(|p| p.from == Side::Server && !p.is_syn()) {
+        for passage in self
+            .passages
+            .iter_mut()
+            .filter(|p| p.from == Side::Server && !p.is_syn())
+        {
             passage.trigger = None;
         }
         self.passages[answer].trigger = Some(asked);

@@ -172,7 +172,9 @@ pub(crate) fn repair_clock<'a>(packets: impl Iterator<Item = &'a mut Seen>) -> O
             } else if index >= 2 && packets[index - 2].at <= at {
                 (packets[index - 1].at, packets[index - 1].epoch) = (at, epoch - 1);
             } else {
-                packets[index..].iter_mut().for_each(|later| later.at = later.at + back);
+                packets[index..]
+                    .iter_mut()
+                    .for_each(|later| later.at = later.at + back);
             }
         }
         packets[index].epoch = epoch;

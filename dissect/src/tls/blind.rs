@@ -32,6 +32,10 @@ impl Session {
     pub(crate) fn ending(&self, heard: &impl Heard) -> Ending {
         let mut ending = Ending {
             finished: self.dialogue.finished,
+            first_hello: self
+                .records_of(Side::Server)
+                .next()
+                .and_then(|first| heard(Side::Server, first.start)),
             server_flight: self
                 .dialogue
                 .ends_of(Side::Server, SERVER_HELLO_DONE)

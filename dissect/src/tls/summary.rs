@@ -13,6 +13,8 @@ use crate::{
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Ending {
     pub(crate) finished: PerSide<Option<u32>>,
+    /// How much of the client's stream the server had when it first replied.
+    pub(crate) first_hello: Option<u32>,
     /// The end of the server's first flight.
     pub(crate) server_flight: Option<u32>,
     /// The sender, description and end of a fatal alert.
@@ -43,9 +45,13 @@ impl Dialogue {
         let (Some(finished), Some(flight)) = (ending.complete(), ending.server_flight) else {
             return Vec::new();
         };
-        let mut hellos = self.ends_of(Side::Client, CLIENT_HELLO);
+        let mut hellos = self.ends_of(Side::Client, CLIENT_HELLO).peekable();
+        // The capture may have missed the first one.
+        let first = hellos.next_if(|&end| {
+            self.retry_end.is_none() || ending.first_hello.is_none_or(|had| end <= had)
+        });
         let ends = [
-            (Side::Client, hellos.next()),
+            (Side::Client, first.or(ending.first_hello)),
             (Side::Server, self.retry_end),
             (Side::Client, hellos.next()),
             (Side::Server, Some(flight)),

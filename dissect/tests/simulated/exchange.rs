@@ -41,24 +41,59 @@ pub fn run(plan: &Plan, script: &Script) -> Vec<Crossing> {
             rtt: plan.rtt,
         })
     });
-    let mut link = Link { plan, crossings: Vec::new(), free: PerSide::default(), counts: PerSide::default(), pending: Vec::new() };
+    let mut link = Link {
+        plan,
+        crossings: Vec::new(),
+        free: PerSide::default(),
+        counts: PerSide::default(),
+        pending: Vec::new(),
+    };
     // The SYNs are turns of one byte that take no thought.
     let syns = Side::BOTH.map(|side| (side, 1));
-    let mut turns = syns.into_iter().chain(script.turns.iter().map(|(side, bytes)| (*side, bytes.len() as u32))).peekable();
-    let (mut now, mut writes, mut asked) = (0, Vec::<(i64, Side, u32)>::new(), PerSide::<u32>::default());
+    let mut turns = syns
+        .into_iter()
+        .chain(
+            script
+                .turns
+                .iter()
+                .map(|(side, bytes)| (*side, bytes.len() as u32)),
+        )
+        .peekable();
+    let (mut now, mut writes, mut asked) =
+        (0, Vec::<(i64, Side, u32)>::new(), PerSide::<u32>::default());
     loop {
-        if let Some((side, bytes)) = turns.next_if(|&(side, _)| hosts[side].received >= asked[side.other()]) {
-            let mut at = now + if asked[side] == 0 { 0 } else { plan.think[side] };
-            let most = if side == Side::Server { plan.write_bytes } else { bytes };
+        if let Some((side, bytes)) =
+            turns.next_if(|&(side, _)| hosts[side].received >= asked[side.other()])
+        {
+            let mut at = now
+                + if asked[side] == 0 {
+                    0
+                } else {
+                    plan.think[side]
+                };
+            let most = if side == Side::Server {
+                plan.write_bytes
+            } else {
+                bytes
+            };
             for start in (0..bytes).step_by(most as usize) {
                 at += 10_000;
                 writes.push((at, side, most.min(bytes - start)));
             }
             asked[side] += bytes;
         }
-        let timers = Side::BOTH.into_iter().filter_map(|side| hosts[side].next_timer());
-        let arrivals = link.pending.iter().map(|&at| link.crossings[at].arrived.unwrap());
-        let Some(next) = timers.chain(arrivals).chain(writes.iter().map(|write| write.0)).min() else {
+        let timers = Side::BOTH
+            .into_iter()
+            .filter_map(|side| hosts[side].next_timer());
+        let arrivals = link
+            .pending
+            .iter()
+            .map(|&at| link.crossings[at].arrived.unwrap());
+        let Some(next) = timers
+            .chain(arrivals)
+            .chain(writes.iter().map(|write| write.0))
+            .min()
+        else {
             return link.crossings;
         };
         now = next.max(now + 2_000);
@@ -70,7 +105,10 @@ pub fn run(plan: &Plan, script: &Script) -> Vec<Crossing> {
         }
         for side in Side::BOTH {
             hosts[side].fire_timers(now);
-            hosts[side].out.drain(..).for_each(|segment| link.carry(side, segment));
+            hosts[side]
+                .out
+                .drain(..)
+                .for_each(|segment| link.carry(side, segment));
         }
         assert!(now < 60_000 * MS, "the simulation does not end: {plan:?}");
     }
@@ -94,19 +132,35 @@ impl Link<'_> {
         });
         let is = |side, nth| (side, Some(nth)) == (from, number);
         if self.plan.drop.is_some_and(|(side, nth)| is(side, nth)) {
-            return self.crossings.push(Crossing { from, segment, arrived: None });
+            return self.crossings.push(Crossing {
+                from,
+                segment,
+                arrived: None,
+            });
         }
         let bits = 8 * i64::from(52 + segment.end - segment.start);
-        let time = self.plan.bits_per_second.map_or(0, |rate| bits * 1_000_000_000 / rate);
+        let time = self
+            .plan
+            .bits_per_second
+            .map_or(0, |rate| bits * 1_000_000_000 / rate);
         self.free[from] = self.free[from].max(segment.sent) + time;
-        let held = self.plan.hold.filter(|&(side, nth, _)| is(side, nth)).map_or(0, |hold| hold.2);
+        let held = self
+            .plan
+            .hold
+            .filter(|&(side, nth, _)| is(side, nth))
+            .map_or(0, |hold| hold.2);
         self.pending.push(self.crossings.len());
         let arrived = Some(self.free[from] + self.plan.rtt / 2 + held);
-        self.crossings.push(Crossing { from, segment, arrived });
+        self.crossings.push(Crossing {
+            from,
+            segment,
+            arrived,
+        });
     }
 
     fn take_arrival(&mut self, now: i64) -> Option<Crossing> {
-        let first = (0..self.pending.len()).min_by_key(|&at| self.crossings[self.pending[at]].arrived)?;
+        let first =
+            (0..self.pending.len()).min_by_key(|&at| self.crossings[self.pending[at]].arrived)?;
         let due = self.crossings[self.pending[first]].arrived <= Some(now);
         due.then(|| self.crossings[self.pending.remove(first)])
     }

@@ -54,7 +54,12 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn new(options: Options) -> Self {
-        Self { options, window: options.window, id: 700, ..Self::default() }
+        Self {
+            options,
+            window: options.window,
+            id: 700,
+            ..Self::default()
+        }
     }
 
     pub fn write(&mut self, now: i64, bytes: u32) {
@@ -66,18 +71,36 @@ impl Endpoint {
         self.id += 1;
         self.ack_due = None;
         let push = end == self.written || end - start < MSS;
-        self.out.push(Segment { start, end, ack: self.received, sack, push, id: self.id, sent: now });
+        self.out.push(Segment {
+            start,
+            end,
+            ack: self.received,
+            sack,
+            push,
+            id: self.id,
+            sent: now,
+        });
     }
 
     fn send(&mut self, now: i64) {
-        while self.next < self.written && self.unacked.iter().filter(|s| !s.sacked).count() < self.window as usize {
+        while self.next < self.written
+            && self.unacked.iter().filter(|s| !s.sacked).count() < self.window as usize
+        {
             let (start, end) = (self.next, self.written.min(self.next + MSS));
-            let short_in_flight = self.unacked.iter().any(|s| s.start > 0 && s.end - s.start < MSS);
+            let short_in_flight = self
+                .unacked
+                .iter()
+                .any(|s| s.start > 0 && s.end - s.start < MSS);
             if self.options.nagle && end - start < MSS && short_in_flight {
                 break;
             }
             self.emit(now, start, end, None);
-            self.unacked.push(Unacked { start, end, sacked: false, resent: false });
+            self.unacked.push(Unacked {
+                start,
+                end,
+                sacked: false,
+                resent: false,
+            });
             self.next = end;
             self.arm_probe(now);
         }
@@ -104,10 +127,15 @@ impl Endpoint {
             while let Some(end) = self.ahead.remove(&self.received) {
                 self.received = end;
             }
-            let sack = (duplicate || segment.start > self.received).then_some((segment.start, segment.end));
+            let sack = (duplicate || segment.start > self.received)
+                .then_some((segment.start, segment.end));
             if segment.start == 0 && segment.ack == 0 {
                 // A SYN is answered by the SYN-ACK, which the application asks for.
-            } else if self.options.delays_acks && in_order && segment.start > 0 && self.ack_due.is_none() {
+            } else if self.options.delays_acks
+                && in_order
+                && segment.start > 0
+                && self.ack_due.is_none()
+            {
                 self.ack_due = Some(now + 42 * MS);
             } else {
                 reply = Some(sack);
@@ -130,7 +158,11 @@ impl Endpoint {
             }
             self.arm_probe(now);
         }
-        for s in self.unacked.iter_mut().filter(|s| segment.sack.is_some_and(|(left, _)| left == s.start)) {
+        for s in self
+            .unacked
+            .iter_mut()
+            .filter(|s| segment.sack.is_some_and(|(left, _)| left == s.start))
+        {
             s.sacked = true;
         }
         match self.unacked.iter().filter(|s| s.sacked).count() {
@@ -145,7 +177,12 @@ impl Endpoint {
         self.repair_due = None;
         let last_sacked = self.unacked.iter().rposition(|s| s.sacked).unwrap_or(0);
         for at in 0..last_sacked {
-            let Unacked { start, end, sacked, resent } = self.unacked[at];
+            let Unacked {
+                start,
+                end,
+                sacked,
+                resent,
+            } = self.unacked[at];
             if !sacked && !resent {
                 if !std::mem::replace(&mut self.recovering, true) {
                     self.window = (self.window * 7 / 10).max(2);
@@ -158,7 +195,10 @@ impl Endpoint {
     }
 
     pub fn next_timer(&self) -> Option<i64> {
-        [self.ack_due, self.repair_due, self.probe_due].into_iter().flatten().min()
+        [self.ack_due, self.repair_due, self.probe_due]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     pub fn fire_timers(&mut self, now: i64) {
