@@ -10,7 +10,7 @@ use rustls::crypto::hash::{Context, Hash, HashAlgorithm, Output};
 use rustls::crypto::tls13::{Hkdf, HkdfExpander, OkmBlock, OutputLengthError};
 use rustls::crypto::{CipherSuiteCommon, hmac};
 use rustls::quic::{self, HeaderProtectionKey, PacketKey, Tag};
-use rustls::{ConnectionTrafficSecrets, Error, SupportedCipherSuite, Tls13CipherSuite};
+use rustls::{CipherSuite, ConnectionTrafficSecrets, Error, SupportedCipherSuite, Tls13CipherSuite};
 
 use super::{STOCK, forever};
 use crate::endpoint::trace::{Op, timed};
@@ -19,7 +19,10 @@ use crate::endpoint::trace::{Op, timed};
 pub(super) static SUITES: LazyLock<Vec<SupportedCipherSuite>> = LazyLock::new(|| {
     let suites = STOCK.cipher_suites.iter();
     let timed = suites.map(|suite| suite.tls13().map_or(*suite, timed_suite));
-    timed.collect()
+    let mut suites: Vec<_> = timed.collect();
+    // Most of the web negotiates this one, and SHA-256 has hardware where SHA-384 has none.
+    suites.sort_by_key(|suite| suite.suite() != CipherSuite::TLS13_AES_128_GCM_SHA256);
+    suites
 });
 
 fn timed_suite(suite: &'static Tls13CipherSuite) -> SupportedCipherSuite {

@@ -8,6 +8,7 @@ use std::fs::File;
 use std::mem;
 use std::os::unix::fs::FileExt;
 
+use nix::sys::time::{TimeSpec, TimeValLike};
 use nix::time::ClockId;
 
 use super::Op;
@@ -15,8 +16,11 @@ use super::Op;
 /// Nanoseconds; as a moment, on `CLOCK_REALTIME`, the clock of packet captures.
 pub(super) type Nanos = i64;
 
-/// A shorter slice is taken to have been on the CPU throughout.
-const LONG_SLICE: Nanos = 10_000;
+/// A shorter slice is taken to have been on the CPU throughout. If it was not, the next long
+/// slice shows the wait in its place. A lower limit would make spans cost too much.
+const LONG_SLICE: Nanos = 50_000;
+/// Longer than reading the counters takes, unless the thread is preempted meanwhile.
+const LONG_READING: Nanos = 25_000;
 /// The clocks are not read at one instant, so they disagree by up to this much.
 const NOISE: Nanos = 2_000;
 
@@ -151,7 +155,7 @@ impl Clock {
             self.sample.runnable = self.run_queue_wait().unwrap_or(before.runnable);
             // A preemption between the readings would count in one of them and not the other.
             let read_at = mem::replace(&mut wall, now());
-            if wall - read_at < LONG_SLICE {
+            if wall - read_at < LONG_READING {
                 return;
             }
         }
@@ -193,6 +197,6 @@ fn now() -> Nanos {
 }
 
 fn read(clock: ClockId) -> Nanos {
-    let time = clock.now().map(std::time::Duration::from);
-    time.unwrap_or_default().as_nanos() as Nanos
+    let nanos = |time: TimeSpec| time.num_nanoseconds();
+    clock.now().map_or(0, nanos)
 }
