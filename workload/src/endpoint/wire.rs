@@ -2,7 +2,10 @@
 
 use std::io::{self, Read};
 use std::net::SocketAddr;
+use std::os::fd::AsRawFd;
 
+use nix::errno::Errno;
+use nix::sys::socket::{MsgFlags, recv};
 use rustls::Connection;
 use socket2::{Domain, Socket, Type};
 
@@ -34,6 +37,7 @@ pub(super) struct Wire {
     pub(super) tls: Connection,
     /// The peer will send no more.
     pub(super) closed: bool,
+    pub(super) blocks: bool,
 }
 
 impl Wire {
@@ -42,6 +46,7 @@ impl Wire {
             socket,
             tls: tls.into(),
             closed: false,
+            blocks: true,
         }
     }
 
@@ -59,7 +64,7 @@ impl Wire {
         mut deliver: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut buffer = [0; READ_BYTES];
-        let length = timed(Op::Read, || self.socket.read(&mut buffer))?;
+        let length = self.read(&mut buffer)?;
         self.closed |= length == 0;
         let mut plain = Vec::new();
         let result = timed(Op::Tls, || self.process(&buffer[..length], &mut plain));
@@ -69,6 +74,20 @@ impl Wire {
         }
         result?;
         deliver(&plain)
+    }
+
+    /// Asks first for what is there, so that the clock does its costly reading only when the
+    /// thread has nothing to do but sleep.
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let descriptor = self.socket.as_raw_fd();
+        match timed(Op::Read, || {
+            recv(descriptor, buffer, MsgFlags::MSG_DONTWAIT)
+        }) {
+            Err(Errno::EAGAIN) if self.blocks => {
+                timed(Op::BlockingRead, || self.socket.read(buffer))
+            }
+            result => Ok(result?),
+        }
     }
 
     fn process(&mut self, mut received: &[u8], plain: &mut Vec<u8>) -> io::Result<()> {

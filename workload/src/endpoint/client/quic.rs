@@ -43,8 +43,8 @@ pub(super) fn connect(config: &Config, attempt: &mut Attempt<'_>) -> io::Result<
     let endpoint = timed(Op::Quic, || {
         Endpoint::new(config.endpoint.clone(), None, false, None)
     });
-    let mut port = timed(Op::Connect, || Port::bind(any_source(server), endpoint))?;
-    timed(Op::Connect, || port.socket.connect(server))?;
+    let mut port = timed(Op::Socket, || Port::bind(any_source(server), endpoint))?;
+    timed(Op::Socket, || port.socket.connect(server))?;
     let (now, config) = (Instant::now(), config.connection.clone());
     let started = timed(Op::Quic, || {
         port.endpoint.connect(now, config, server, &name)

@@ -40,7 +40,7 @@ pub(super) fn connect(attempt: &mut Attempt<'_>) -> io::Result<()> {
 
 fn open(attempt: &mut Attempt<'_>) -> io::Result<Socket> {
     let server = attempt.client.server;
-    let socket = timed(Op::Connect, || {
+    let socket = timed(Op::Socket, || {
         wire::socket(&attempt.client.settings, server)
     })?;
     attempt.began = Instant::now();

@@ -10,7 +10,9 @@ use rustls::crypto::hash::{Context, Hash, HashAlgorithm, Output};
 use rustls::crypto::tls13::{Hkdf, HkdfExpander, OkmBlock, OutputLengthError};
 use rustls::crypto::{CipherSuiteCommon, hmac};
 use rustls::quic::{self, HeaderProtectionKey, PacketKey, Tag};
-use rustls::{CipherSuite, ConnectionTrafficSecrets, Error, SupportedCipherSuite, Tls13CipherSuite};
+use rustls::{
+    CipherSuite, ConnectionTrafficSecrets, Error, SupportedCipherSuite, Tls13CipherSuite,
+};
 
 use super::{STOCK, forever};
 use crate::endpoint::trace::{Op, timed};

@@ -90,6 +90,7 @@ impl Session {
 
     /// Does what a non-blocking socket allows.
     pub(super) fn turn(&mut self) -> Poll<io::Result<()>> {
+        self.exchange.wire.blocks = false;
         self.trace.during(|| self.exchange.advance())
     }
 

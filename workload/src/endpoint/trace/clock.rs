@@ -1,20 +1,21 @@
 //! One thread's time, cut into pieces at the boundaries of operations.
 //!
-//! A boundary reads only the wall clock, which costs some tens of nanoseconds. The thread's CPU
-//! time and run-queue wait cost a system call each, so they are read only when a slice was long
-//! enough to hide a preemption or a sleep.
+//! Three clocks are read, each as seldom as its cost demands. The wall clock, at every boundary.
+//! The thread's CPU time, after a slice that was long enough to hide a preemption or a sleep. The
+//! run-queue wait, after a preemption, or before the thread sleeps again: right after waking, it
+//! would delay the answer to the packet that woke it.
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::mem;
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
-use nix::sys::time::{TimeSpec, TimeValLike};
+use nix::sys::time::TimeValLike;
 use nix::time::ClockId;
 
 use super::Op;
-
-/// Nanoseconds; as a moment, on `CLOCK_REALTIME`, the clock of packet captures.
-pub(super) type Nanos = i64;
+use super::piece::{Nanos, Piece, Waking};
 
 /// A shorter slice is taken to have been on the CPU throughout. If it was not, the next long
 /// slice shows the wait in its place. A lower limit would make spans cost too much.
@@ -24,21 +25,18 @@ const LONG_READING: Nanos = 25_000;
 /// The clocks are not read at one instant, so they disagree by up to this much.
 const NOISE: Nanos = 2_000;
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Piece {
-    pub(super) start: Nanos,
-    pub(super) end: Nanos,
-    pub(super) op: Op,
-    pub(super) calls: u32,
-}
-
 pub(super) struct Clock {
     current: Op,
     /// Whether the current slice is the first of its call.
     uncounted: bool,
     slice_start: Nanos,
-    sample: Sample,
-    schedstat: Option<File>,
+    /// The wall clock less the CPU time, when both were last read.
+    off_cpu: Nanos,
+    /// The run-queue wait, when it was last read.
+    runnable: Nanos,
+    /// Of the last sleep, until it is known.
+    waking: Option<Waking>,
+    schedstat: OnceCell<Option<File>>,
     /// Time and calls by operation since `batch_start`. Between two packets the order of work
     /// does not matter, so a hundred short hashes become one piece.
     batch: Vec<(Op, Nanos, u32)>,
@@ -46,46 +44,30 @@ pub(super) struct Clock {
     pieces: Vec<Piece>,
 }
 
-#[derive(Clone, Copy)]
-struct Sample {
-    wall: Nanos,
-    cpu: Nanos,
-    runnable: Nanos,
-}
-
 impl Clock {
-    /// For a thread that has just begun. Its life so far makes the first pieces.
+    /// For a thread that has just begun. To its first connection, it was asleep until now.
     pub(super) fn start() -> Self {
-        let schedstat = File::open("/proc/thread-self/schedstat").ok();
+        let (cpu, now) = (cpu_time(), now());
         let mut clock = Self {
             current: Op::Application,
             uncounted: false,
-            slice_start: 0,
-            sample: Sample {
-                wall: 0,
-                cpu: 0,
-                runnable: 0,
-            },
-            schedstat,
+            slice_start: now,
+            off_cpu: now - cpu,
+            runnable: 0,
+            waking: None,
+            schedstat: OnceCell::new(),
             batch: Vec::with_capacity(16),
             batch_start: 0,
-            pieces: Vec::with_capacity(64),
+            pieces: Vec::with_capacity(48),
         };
-        clock.take_sample(now());
-        let Sample {
-            wall,
-            cpu,
-            runnable,
-        } = clock.sample;
-        (clock.slice_start, clock.batch_start) = (wall, wall - cpu - runnable);
-        clock.add(Op::Runnable, runnable, 1);
+        clock.add_sleep(Op::Queued, now - cpu);
         clock.add(Op::ThreadStart, cpu, 1);
         clock
     }
 
     /// Returns the operation that `op` interrupts.
     pub(super) fn enter(&mut self, op: Op) -> Op {
-        self.end_slice();
+        self.end_slice(op.may_sleep());
         if op.touches_network() {
             self.end_batch();
         }
@@ -94,79 +76,99 @@ impl Clock {
     }
 
     pub(super) fn leave(&mut self, outer: Op) {
-        self.end_slice();
+        self.end_slice(false);
         if mem::replace(&mut self.current, outer).touches_network() {
             self.end_batch();
         }
     }
 
+    /// Finds out now how the last sleep ended.
+    pub(super) fn settle(&mut self) {
+        self.end_slice(true);
+    }
+
     /// All pieces up to now that were not yet drained.
     pub(super) fn drain(&mut self) -> impl Iterator<Item = Piece> {
-        self.end_slice();
+        self.end_slice(false);
         self.end_batch();
         self.pieces.drain(..)
     }
 
-    fn end_slice(&mut self) {
+    fn end_slice(&mut self, settle: bool) {
+        let op = self.current;
         let (mut end, mut off_cpu, mut runnable) = (now(), 0, 0);
         if end - self.slice_start > LONG_SLICE {
-            let before = self.sample;
-            self.take_sample(end);
-            end = self.sample.wall;
-            off_cpu = (end - before.wall) - (self.sample.cpu - before.cpu);
-            runnable = self.sample.runnable - before.runnable;
+            off_cpu = self.newly_off_cpu(end);
         }
-        let length = (end - self.slice_start).max(0);
+        if (off_cpu > NOISE && !op.may_sleep()) || (settle && self.waking.is_some()) {
+            runnable = self.newly_runnable(&mut end, &mut off_cpu);
+        }
+        let length = (end - mem::replace(&mut self.slice_start, end)).max(0);
         let calls = mem::take(&mut self.uncounted).into();
         if off_cpu <= NOISE {
-            self.add(self.current, length, calls);
-            self.slice_start = end;
-            return;
+            return self.add(op, length, calls);
         }
 
-        let off_cpu = off_cpu.min(length);
-        let runnable = runnable.clamp(0, off_cpu);
-        let (op, asleep) = (self.current, off_cpu - runnable);
         // The kernel gives totals, not moments. A thread that slept did its work after waking;
         // one that was preempted, typically by the reader whom its write woke, did it before.
-        let slept = asleep > NOISE && op != Op::Write;
-        self.end_batch();
-        if !slept {
+        let off_cpu = off_cpu.min(length);
+        if op.may_sleep() {
+            self.add_sleep(op.asleep(), off_cpu);
             self.add(op, length - off_cpu, calls);
-        }
-        self.add(if asleep > NOISE { op.asleep() } else { op }, asleep, 0);
-        self.add(Op::Runnable, runnable, (runnable > 0).into());
-        if slept {
+        } else {
+            let runnable = runnable.min(off_cpu);
+            let unexplained = off_cpu - runnable;
             self.add(op, length - off_cpu, calls);
+            self.add(
+                if unexplained > NOISE { op.asleep() } else { op },
+                unexplained,
+                0,
+            );
+            self.add(Op::Runnable, runnable, (runnable > 0).into());
         }
-        self.slice_start = end;
         self.end_batch();
     }
 
-    /// `wall` was read just now.
-    fn take_sample(&mut self, mut wall: Nanos) {
+    /// Since this was last asked. `now` was read just now.
+    fn newly_off_cpu(&mut self, now: Nanos) -> Nanos {
+        let total = now - cpu_time();
+        total - mem::replace(&mut self.off_cpu, total)
+    }
+
+    /// Shares the run-queue wait since the last reading between the slice up to `end`, whose part
+    /// it returns, and the last sleep.
+    fn newly_runnable(&mut self, end: &mut Nanos, off_cpu: &mut Nanos) -> Nanos {
+        let before = self.runnable;
         for _ in 0..4 {
-            let cpu = read(ClockId::CLOCK_THREAD_CPUTIME_ID);
-            let before = self.sample;
-            (self.sample.wall, self.sample.cpu) = (wall, cpu);
-            if (wall - before.wall) - (cpu - before.cpu) <= NOISE {
-                return;
-            }
-            self.sample.runnable = self.run_queue_wait().unwrap_or(before.runnable);
+            self.runnable = self.read_run_queue_wait().unwrap_or(before);
             // A preemption between the readings would count in one of them and not the other.
-            let read_at = mem::replace(&mut wall, now());
-            if wall - read_at < LONG_READING {
-                return;
+            let after = now();
+            if after - *end < LONG_READING {
+                break;
             }
+            *end = after;
+            *off_cpu += self.newly_off_cpu(after);
         }
+        let runnable = (self.runnable - before).max(0);
+        let in_slice = runnable.min(*off_cpu).max(0);
+        if let Some(waking) = self.waking.take() {
+            waking.get_or_init(|| runnable - in_slice);
+        }
+        in_slice
     }
 
     /// The second field of `schedstat`: all the time that the thread was runnable but not running.
-    fn run_queue_wait(&self) -> Option<Nanos> {
+    fn read_run_queue_wait(&self) -> Option<Nanos> {
+        let open = || File::open("/proc/thread-self/schedstat").ok();
+        let file = self.schedstat.get_or_init(open).as_ref()?;
         let mut text = [0; 64];
-        let length = self.schedstat.as_ref()?.read_at(&mut text, 0).ok()?;
-        let text = str::from_utf8(&text[..length]).ok()?;
-        text.split(' ').nth(1)?.parse().ok()
+        let length = file.read_at(&mut text, 0).ok()?;
+        str::from_utf8(&text[..length])
+            .ok()?
+            .split(' ')
+            .nth(1)?
+            .parse()
+            .ok()
     }
 
     fn add(&mut self, op: Op, length: Nanos, calls: u32) {
@@ -177,18 +179,35 @@ impl Clock {
         }
     }
 
+    fn add_sleep(&mut self, op: Op, length: Nanos) {
+        self.lay_out_batch();
+        self.waking = Some(Arc::default());
+        self.lay_out(op, length, 0, self.waking.clone());
+    }
+
     fn end_batch(&mut self) {
-        let mut end = mem::replace(&mut self.batch_start, self.slice_start);
-        for (op, length, calls) in self.batch.drain(..) {
-            let start = end;
-            end += length;
-            self.pieces.push(Piece {
-                start,
-                end,
-                op,
-                calls,
-            });
+        self.lay_out_batch();
+        self.batch_start = self.slice_start;
+    }
+
+    fn lay_out_batch(&mut self) {
+        for index in 0..self.batch.len() {
+            let (op, length, calls) = self.batch[index];
+            self.lay_out(op, length, calls, None);
         }
+        self.batch.clear();
+    }
+
+    fn lay_out(&mut self, op: Op, length: Nanos, calls: u32, waking: Option<Waking>) {
+        let start = self.batch_start;
+        self.batch_start += length;
+        self.pieces.push(Piece {
+            start,
+            end: self.batch_start,
+            op,
+            calls,
+            waking,
+        });
     }
 }
 
@@ -196,7 +215,10 @@ fn now() -> Nanos {
     read(ClockId::CLOCK_REALTIME)
 }
 
+fn cpu_time() -> Nanos {
+    read(ClockId::CLOCK_THREAD_CPUTIME_ID)
+}
+
 fn read(clock: ClockId) -> Nanos {
-    let nanos = |time: TimeSpec| time.num_nanoseconds();
-    clock.now().map_or(0, nanos)
+    clock.now().map_or(0, |time| time.num_nanoseconds())
 }

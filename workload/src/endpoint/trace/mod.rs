@@ -5,6 +5,7 @@
 
 mod clock;
 mod op;
+mod piece;
 
 use std::cell::RefCell;
 use std::io::{self, Write};
@@ -14,8 +15,9 @@ use std::time::Duration;
 use tlsprof_dissect::spans::{Line, Span, VERSION};
 use tlsprof_dissect::{ClientRandom, Side};
 
-use clock::{Clock, Nanos, Piece};
+use clock::Clock;
 pub(super) use op::Op;
+use piece::{Nanos, Piece};
 
 /// A peer that trickles bytes could otherwise grow a trace for as long as it is tolerated.
 const MAX_PIECES: usize = 4096;
@@ -100,6 +102,7 @@ fn drain() -> Vec<Piece> {
 pub(super) fn end_handshake() {
     STATE.with_borrow_mut(|state| {
         if !mem::replace(&mut state.ended, true) {
+            CLOCK.with_borrow_mut(|clock| clock.as_mut().map(Clock::settle));
             state.last_pieces = drain();
         }
     });
@@ -173,16 +176,15 @@ impl Trace {
         for piece in &stretch.0 {
             let end = self.end.unwrap_or(piece.start);
             if piece.start > end {
-                self.pieces.push(Piece {
-                    start: end,
-                    end: piece.start,
-                    op: Op::Queued,
-                    calls: 1,
-                });
+                self.pieces
+                    .push(Piece::new(Op::Queued, end, piece.start, 1));
             }
             if piece.end >= end {
                 let start = piece.start.max(end);
-                self.pieces.push(Piece { start, ..*piece });
+                self.pieces.push(Piece {
+                    start,
+                    ..piece.clone()
+                });
                 self.end = Some(piece.end);
             }
         }
@@ -198,13 +200,17 @@ impl Trace {
         let (Some(client_random), Some(first)) = (self.state.random, self.pieces.first()) else {
             return Ok(());
         };
-        let spans = self.pieces.iter().map(|piece| Span {
-            kind: piece.op.label().0,
-            name: piece.op.label().1.into(),
-            offset_ns: (piece.start - first.start) as u64,
-            duration_ns: (piece.end - piece.start) as u64,
-            count: piece.calls,
-        });
+        let spans = self
+            .pieces
+            .iter()
+            .flat_map(Piece::resolve)
+            .map(|piece| Span {
+                kind: piece.op.label().0,
+                name: piece.op.label().1.into(),
+                offset_ns: (piece.start - first.start) as u64,
+                duration_ns: (piece.end - piece.start) as u64,
+                count: piece.calls,
+            });
         let line = Line {
             version: VERSION,
             client_random,

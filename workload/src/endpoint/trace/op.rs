@@ -48,7 +48,10 @@ operations! {
     Tls = Tls "rustls",
     Quic = Tls "quinn",
     Connect = Syscalls "connect",
+    /// One that takes what is there.
     Read = Syscalls "read",
+    BlockingRead = Syscalls "read",
+    Socket = Syscalls "socket",
     Write = Syscalls "write",
     Poll = Syscalls "poll",
     ThreadStart = Syscalls "thread_start",
@@ -65,7 +68,16 @@ operations! {
 impl Op {
     /// Whether packets pass here, so that its exact place in time matters.
     pub(super) fn touches_network(self) -> bool {
-        matches!(self, Self::Connect | Self::Read | Self::Write | Self::Poll)
+        matches!(
+            self,
+            Self::Connect | Self::Read | Self::BlockingRead | Self::Write | Self::Poll
+        )
+    }
+
+    /// Whether it is expected to put the thread to sleep.
+    pub(super) fn may_sleep(self) -> bool {
+        let on_the_network = matches!(self, Self::Connect | Self::BlockingRead | Self::Poll);
+        on_the_network || self.asleep() == self
     }
 
     /// What it means when a thread sleeps in this operation.

@@ -10,7 +10,11 @@ use crate::endpoint::threads;
 const MILLI: Nanos = 1_000_000;
 
 fn total(trace: &Trace, op: Op) -> Nanos {
-    let pieces = trace.pieces.iter().filter(|piece| piece.op == op);
+    let pieces = trace
+        .pieces
+        .iter()
+        .flat_map(Piece::resolve)
+        .filter(|piece| piece.op == op);
     pieces.map(|piece| piece.end - piece.start).sum()
 }
 
@@ -23,7 +27,10 @@ fn compute(length: Duration) {
 fn traced(work: impl FnOnce()) -> Trace {
     start_clock();
     let mut trace = Trace::default();
-    trace.during(work);
+    trace.during(|| {
+        work();
+        end_handshake();
+    });
     trace
 }
 
@@ -49,7 +56,7 @@ fn sleep_belongs_to_a_log_but_not_to_a_signature() {
     let trace = traced(|| {
         timed(Op::Log, nap);
         timed(Op::Sign, nap);
-        timed(Op::Read, nap);
+        timed(Op::BlockingRead, nap);
     });
     for op in [Op::Log, Op::OffCpu, Op::Wait] {
         assert!(total(&trace, op) > 10 * MILLI, "{op:?} in {trace:?}");
