@@ -48,7 +48,7 @@ fn wrap<T>(op: Op, make: impl FnOnce() -> T) -> Box<Timed<T>> {
 
 impl Hash for Timed<&dyn Hash> {
     fn start(&self) -> Box<dyn Context> {
-        wrap(Op::Hash, || self.0.start())
+        Box::new(Timed(self.0.start()))
     }
 
     fn hash(&self, data: &[u8]) -> Output {
@@ -70,7 +70,7 @@ impl Context for Timed<Box<dyn Context>> {
     }
 
     fn fork(&self) -> Box<dyn Context> {
-        wrap(Op::Hash, || self.0.fork())
+        Box::new(Timed(self.0.fork()))
     }
 
     fn finish(self: Box<Self>) -> Output {

@@ -2,14 +2,13 @@
 //!
 //! Three clocks are read, each as seldom as its cost demands. The wall clock, at every boundary.
 //! The thread's CPU time, after a slice that was long enough to hide a preemption or a sleep. The
-//! run-queue wait, after a preemption, or before the thread sleeps again: right after waking, it
-//! would delay the answer to the packet that woke it.
+//! run-queue wait, only when the thread is about to sleep: any sooner, it would delay the answer
+//! to a packet.
 
 use std::cell::OnceCell;
 use std::fs::File;
 use std::mem;
 use std::os::unix::fs::FileExt;
-use std::sync::Arc;
 
 use nix::sys::time::TimeValLike;
 use nix::time::ClockId;
@@ -19,7 +18,7 @@ use super::piece::{Nanos, Piece, Waking};
 
 /// A shorter slice is taken to have been on the CPU throughout. If it was not, the next long
 /// slice shows the wait in its place. A lower limit would make spans cost too much.
-const LONG_SLICE: Nanos = 50_000;
+const LONG_SLICE: Nanos = 100_000;
 /// Longer than reading the counters takes, unless the thread is preempted meanwhile.
 const LONG_READING: Nanos = 25_000;
 /// The clocks are not read at one instant, so they disagree by up to this much.
@@ -34,8 +33,8 @@ pub(super) struct Clock {
     off_cpu: Nanos,
     /// The run-queue wait, when it was last read.
     runnable: Nanos,
-    /// Of the last sleep, until it is known.
-    waking: Option<Waking>,
+    /// The times off the CPU since then, oldest first. Only the first can be a sleep.
+    absences: Vec<(Waking, Nanos)>,
     schedstat: OnceCell<Option<File>>,
     /// Time and calls by operation since `batch_start`. Between two packets the order of work
     /// does not matter, so a hundred short hashes become one piece.
@@ -54,13 +53,13 @@ impl Clock {
             slice_start: now,
             off_cpu: now - cpu,
             runnable: 0,
-            waking: None,
+            absences: Vec::new(),
             schedstat: OnceCell::new(),
             batch: Vec::with_capacity(16),
             batch_start: 0,
             pieces: Vec::with_capacity(48),
         };
-        clock.add_sleep(Op::Queued, now - cpu);
+        clock.add_absence(Op::Queued, now - cpu);
         clock.add(Op::ThreadStart, cpu, 1);
         clock
     }
@@ -82,7 +81,7 @@ impl Clock {
         }
     }
 
-    /// Finds out now how the last sleep ended.
+    /// Finds out now how much of each absence was a wait for a CPU.
     pub(super) fn settle(&mut self) {
         self.end_slice(true);
     }
@@ -95,36 +94,36 @@ impl Clock {
     }
 
     fn end_slice(&mut self, settle: bool) {
-        let op = self.current;
-        let (mut end, mut off_cpu, mut runnable) = (now(), 0, 0);
-        if end - self.slice_start > LONG_SLICE {
+        let (op, mut end, mut off_cpu) = (self.current, now(), 0);
+        let long = if op.may_sleep() { NOISE } else { LONG_SLICE };
+        if end - self.slice_start > long {
             off_cpu = self.newly_off_cpu(end);
         }
-        if (off_cpu > NOISE && !op.may_sleep()) || (settle && self.waking.is_some()) {
-            runnable = self.newly_runnable(&mut end, &mut off_cpu);
-        }
+        let settle = settle && (off_cpu > NOISE || !self.absences.is_empty());
+        let runnable = settle.then(|| self.newly_runnable(&mut end, &mut off_cpu));
         let length = (end - mem::replace(&mut self.slice_start, end)).max(0);
-        let calls = mem::take(&mut self.uncounted).into();
+        self.add_slice(length, off_cpu.min(length));
+        if let Some(mut runnable) = runnable {
+            // A preemption is all waiting for a CPU, so the sleep before them gets what is left.
+            for (waking, length) in self.absences.drain(..).rev() {
+                runnable -= waking.get_or_init(|| runnable.min(length));
+            }
+        }
+    }
+
+    fn add_slice(&mut self, length: Nanos, off_cpu: Nanos) {
+        let (op, calls) = (self.current, mem::take(&mut self.uncounted).into());
         if off_cpu <= NOISE {
             return self.add(op, length, calls);
         }
-
         // The kernel gives totals, not moments. A thread that slept did its work after waking;
         // one that was preempted, typically by the reader whom its write woke, did it before.
-        let off_cpu = off_cpu.min(length);
         if op.may_sleep() {
-            self.add_sleep(op.asleep(), off_cpu);
+            self.add_absence(op.asleep(), off_cpu);
             self.add(op, length - off_cpu, calls);
         } else {
-            let runnable = runnable.min(off_cpu);
-            let unexplained = off_cpu - runnable;
             self.add(op, length - off_cpu, calls);
-            self.add(
-                if unexplained > NOISE { op.asleep() } else { op },
-                unexplained,
-                0,
-            );
-            self.add(Op::Runnable, runnable, (runnable > 0).into());
+            self.add_absence(op.asleep(), off_cpu);
         }
         self.end_batch();
     }
@@ -135,8 +134,7 @@ impl Clock {
         total - mem::replace(&mut self.off_cpu, total)
     }
 
-    /// Shares the run-queue wait since the last reading between the slice up to `end`, whose part
-    /// it returns, and the last sleep.
+    /// Since this was last asked. If the reading is preempted, it moves the slice's `end` on.
     fn newly_runnable(&mut self, end: &mut Nanos, off_cpu: &mut Nanos) -> Nanos {
         let before = self.runnable;
         for _ in 0..4 {
@@ -149,12 +147,7 @@ impl Clock {
             *end = after;
             *off_cpu += self.newly_off_cpu(after);
         }
-        let runnable = (self.runnable - before).max(0);
-        let in_slice = runnable.min(*off_cpu).max(0);
-        if let Some(waking) = self.waking.take() {
-            waking.get_or_init(|| runnable - in_slice);
-        }
-        in_slice
+        (self.runnable - before).max(0)
     }
 
     /// The second field of `schedstat`: all the time that the thread was runnable but not running.
@@ -179,10 +172,11 @@ impl Clock {
         }
     }
 
-    fn add_sleep(&mut self, op: Op, length: Nanos) {
+    fn add_absence(&mut self, op: Op, length: Nanos) {
+        let waking = Waking::default();
+        self.absences.push((waking.clone(), length));
         self.lay_out_batch();
-        self.waking = Some(Arc::default());
-        self.lay_out(op, length, 0, self.waking.clone());
+        self.lay_out(op, length, 0, Some(waking));
     }
 
     fn end_batch(&mut self) {

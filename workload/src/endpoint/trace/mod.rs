@@ -173,6 +173,7 @@ impl Trace {
         if self.pieces.len() > MAX_PIECES {
             return;
         }
+        self.pieces.reserve(stretch.0.len() + 1);
         for piece in &stretch.0 {
             let end = self.end.unwrap_or(piece.start);
             if piece.start > end {

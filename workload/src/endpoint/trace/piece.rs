@@ -7,7 +7,7 @@ use super::Op;
 /// Nanoseconds; as a moment, on `CLOCK_REALTIME`, the clock of packet captures.
 pub(super) type Nanos = i64;
 
-/// How long a thread that had been woken waited for a CPU. Its clock fills this in later.
+/// How much of its time off the CPU a thread spent waiting for one. Its clock fills this in later.
 pub(super) type Waking = Arc<OnceLock<Nanos>>;
 
 #[derive(Clone, Debug)]
@@ -16,7 +16,7 @@ pub(super) struct Piece {
     pub(super) end: Nanos,
     pub(super) op: Op,
     pub(super) calls: u32,
-    /// Present for a sleep.
+    /// Present for time off the CPU.
     pub(super) waking: Option<Waking>,
 }
 
@@ -31,12 +31,15 @@ impl Piece {
         }
     }
 
-    /// The piece, with the wait for a CPU at the end of a sleep set apart.
+    /// The piece, with the wait for a CPU at its end set apart.
     pub(super) fn resolve(&self) -> impl Iterator<Item = Self> {
         let runnable = self.waking.as_ref().and_then(|waking| waking.get());
         let woken = (self.end - runnable.unwrap_or(&0)).max(self.start);
         let own = Self::new(self.op, self.start, woken, self.calls);
         let waiting = (woken < self.end).then(|| Self::new(Op::Runnable, woken, self.end, 1));
-        std::iter::once(own).chain(waiting)
+        Some(own)
+            .filter(|own| own.end > own.start || own.calls > 0)
+            .into_iter()
+            .chain(waiting)
     }
 }
