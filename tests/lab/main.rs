@@ -1,0 +1,12 @@
+//! `tlsprof run` from the outside: real namespaces, real TCP and QUIC, real captures.
+//!
+//! `run` is started as an unprivileged user, even when the tests run as root.
+
+#![cfg(all(feature = "lab", target_os = "linux"))]
+
+mod planted;
+mod runs;
+mod scenarios;
+mod support;
+mod sweeps;
+mod wire;
