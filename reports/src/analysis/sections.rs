@@ -270,7 +270,7 @@ fn finding_head(total: &FindingTotal, summary: &Summary) -> String {
     let cost = total.total_cost_us.filter(|&us| us >= tables::LEAST_US);
     let cost = cost.map(|us| {
         (
-            time(us / total.handshakes as f64),
+            time(us / total.complete as f64),
             percent(ratio(us, all_latency(summary))),
         )
     });
