@@ -154,7 +154,8 @@ fn one_handshake_shows_its_waterfall() {
 #[test]
 fn gates_say_by_how_much() {
     let desk = desk();
-    desk.ok("analyze known.jsonl --max-latency p95=50ms --max-extra-round-trips 1 --fail-on nagle-stall");
+    desk.ok("analyze known.jsonl --max-latency p95=50ms --max-extra-round-trips 1");
+    desk.ok("analyze known.jsonl --fail-on nagle-stall");
     desk.fails(
         "analyze known.jsonl --max-latency p99=100ms",
         1,

@@ -149,8 +149,10 @@ impl Tab {
     /// Clicks with the mouse, so that a covered or hidden element is not hit.
     pub(crate) fn click(&mut self, selector: &str) {
         let at = self.eval(&format!(
-            "{{ const node = document.querySelector({selector:?}); node.scrollIntoView({{block: 'center'}});
-               const box = node.getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }}"
+            "{{ const node = document.querySelector({selector:?});
+                node.scrollIntoView({{block: 'center'}});
+                const box = node.getBoundingClientRect();
+                [box.x + box.width / 2, box.y + box.height / 2] }}"
         ));
         for kind in ["mousePressed", "mouseReleased"] {
             self.call(

@@ -23,7 +23,8 @@ fn only_handshakes_with_a_prediction_are_compared() {
     let text = prediction.text(&Provenance::default()).to_text(false);
     assert_says(
         &text,
-        "With initcwnd 20, median latency would fall by 100 ms (67%), from 150 ms to 50.0 ms, because of window stalls (-100 ms).",
+        "With initcwnd 20, median latency would fall by 100 ms (67%), from 150 ms to 50.0 ms, \
+         because of window stalls (-100 ms).",
     );
     assert_says(&text, "This covers 5 of 101 handshakes");
     assert_says(&text, "Hosts stay as fast.");

@@ -10,6 +10,8 @@ use crate::text::{list, percent, plural, time, whole};
 
 /// Less than this share of latency is not worth a place in the answer.
 const NOTABLE_SHARE: f64 = 0.05;
+const NOTHING_TO_MEND: &str =
+    "Little of it is avoidable: only a nearer server, or reusing connections, would save much.";
 
 pub(super) fn where_the_time_went(summary: &Summary) -> String {
     let (Some(latency), Some(mean)) = (&summary.latency_us, &summary.mean) else {
@@ -114,12 +116,18 @@ pub(super) fn best_remedy(summary: &Summary) -> Option<String> {
     let share = |us| ratio(us, mean.latency_us);
     match best.filter(|&(_, us)| share(us) >= NOTABLE_SHARE) {
         Some((remedy, us)) => {
-            let each = if summary.complete > 1 { " a handshake" } else { "" };
-            Some(format!("Best remedy, for up to {}{each} ({}): {remedy}", time(us), percent(share(us))))
+            let each = if summary.complete > 1 {
+                " a handshake"
+            } else {
+                ""
+            };
+            Some(format!(
+                "Best remedy, for up to {}{each} ({}): {remedy}",
+                time(us),
+                percent(share(us))
+            ))
         }
-        None if mean.share(Cause::Propagation) >= 0.75 => {
-            Some("Little of it is avoidable: only a nearer server, or reusing connections, would save much.".into())
-        }
+        None if mean.share(Cause::Propagation) >= 0.75 => Some(NOTHING_TO_MEND.into()),
         None => None,
     }
 }

@@ -229,8 +229,8 @@ pub(super) fn examples(statistics: &Statistics, summary: &Summary) -> Vec<Chart>
 
 pub(super) fn sizes(statistics: &Statistics, summary: &Summary) -> Vec<Chart> {
     let flights: Vec<_> = summary.chains.iter().filter_map(FlightBar::of).collect();
-    let assumptions = "The limit is what the server sent before it stalled, or else 10 full segments. \
-        For QUIC it is at most three times what the client had sent.";
+    let assumptions = "The limit is what the server sent before it stalled, or else 10 full \
+        segments. For QUIC it is at most three times what the client had sent.";
     let chains =
         (!flights.is_empty()).then(|| Chart::flights_against_window(&flights, assumptions));
     [bytes(summary), chains, records(statistics)]

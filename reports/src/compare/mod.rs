@@ -158,11 +158,17 @@ impl<'a> Comparison<'a> {
             [before, after].map(|side| side.seen.vantages.first().map(|count| &count.name))
             && was != is
         {
-            cautions.push(format!("The captures were taken at different places ({was}, then {is}), which by itself changes latency."));
+            cautions.push(format!(
+                "The captures were taken at different places ({was}, then {is}), \
+                 which by itself changes latency."
+            ));
         }
         let least = Scope::P50.least_handshakes();
         if before.complete.min(after.complete) < least {
-            cautions.push(format!("A confidence interval needs {least} complete handshakes on each side, so the change may be chance."));
+            cautions.push(format!(
+                "A confidence interval needs {least} complete handshakes on each side, \
+                 so the change may be chance."
+            ));
         }
         cautions
     }

@@ -10,6 +10,8 @@ use tlsprof_dissect::{Handshake, Provenance, SCHEMA_VERSION};
 const LONGEST_LINE: u64 = 64 << 20;
 /// A whole document names its list of handshakes, or its summary, within this many bytes.
 const OPENING_BYTES: usize = 256;
+const REMEDY: &str =
+    "Name a capture, a run's folder, or what `analyze --format json` or `jsonl` wrote";
 
 /// Stored results that cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -17,9 +19,9 @@ const OPENING_BYTES: usize = 256;
 pub enum StoredError {
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error("line {line} is not a handshake that tlsprof wrote: {cause}")]
+    #[error("line {line} is not a handshake ({cause}). {REMEDY}")]
     Row { line: u64, cause: String },
-    #[error("it is not the JSON that `tlsprof analyze` writes: {0}")]
+    #[error("it is JSON, but holds no handshakes that can be read ({0}). {REMEDY}")]
     Document(serde_json::Error),
     #[error("it has schema version {0}, and this program reads {SCHEMA_VERSION}; update tlsprof")]
     Version(u32),
@@ -100,7 +102,10 @@ fn bad_row(line: u64, text: &[u8], cause: &serde_json::Error) -> StoredError {
         Ok(row) if row.schema_version != SCHEMA_VERSION => StoredError::Version(row.schema_version),
         _ => StoredError::Row {
             line,
-            cause: cause.to_string().replace("at line 1 ", "at "),
+            cause: match cause.is_eof() {
+                true => "it is not a whole object".into(),
+                false => cause.to_string().replace("at line 1 ", "at "),
+            },
         },
     }
 }

@@ -21,9 +21,9 @@ pub(crate) struct FindingTotal {
     /// Summed over complete handshakes, so that it is a part of their latency.
     pub(crate) total_cost_us: Option<f64>,
     /// Those of `handshakes` that are complete.
- #[serde(skip)]
- pub(crate) complete: u64,
- /// The handshake in which it cost most, or else the first.
+    #[serde(skip)]
+    pub(crate) complete: u64,
+    /// The handshake in which it cost most, or else the first.
     pub(crate) example_handshake: u64,
     pub(crate) example: Finding,
 }
@@ -54,7 +54,8 @@ impl Troubles {
                 .or_insert_with(|| FindingTotal {
                     code: finding.code,
                     handshakes: 0,
-                    total_cost_us: None, complete: 0,
+                    total_cost_us: None,
+                    complete: 0,
                     example_handshake: number,
                     example: finding.clone(),
                 });
@@ -62,7 +63,7 @@ impl Troubles {
                 .iter()
                 .any(|f| f.code == finding.code);
             total.handshakes += u64::from(!is_repeat);
- total.complete += u64::from(!is_repeat && handshake.latency_us.is_some());
+            total.complete += u64::from(!is_repeat && handshake.latency_us.is_some());
             if let (Some(cost), Some(_)) = (finding.cost_us, handshake.latency_us) {
                 *total.total_cost_us.get_or_insert(0.0) += cost;
             }

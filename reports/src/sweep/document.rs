@@ -96,7 +96,10 @@ impl Results<'_> {
         document
             .heading("How the data was captured")
             .facts(self.sweep.facts.iter().map(|(label, value)| (label, value)));
-        document.note("Each point was performed, captured and analyzed on its own. Its report says what could not be known.");
+        document.note(
+            "Each point was performed, captured and analyzed on its own. \
+             Its report says what could not be known.",
+        );
         if self.has_links {
             document.heading("Each point's report");
             for point in self

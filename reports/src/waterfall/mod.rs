@@ -22,8 +22,9 @@ use crate::text::{plural, time, whole};
 const VISIBLE_SHARE: f64 = 0.001;
 
 /// How to read the lines.
-pub(crate) const KEY: &str = "→ is from the client, and ← from the server. A flight stands at the time it was sent, \
-    which for the far end is inferred from the RTT. Waits under 0.1% of the latency have no line.";
+pub(crate) const KEY: &str = "→ is from the client, and ← from the server. \
+    A flight stands at the time it was sent, which for the far end is inferred from the RTT. \
+    Waits under 0.1% of the latency have no line.";
 
 /// A flight, or a wait on the critical path.
 pub(crate) struct Line {

@@ -111,7 +111,10 @@ impl Digest for Prediction {
         let count = measured.latency_us.count;
         if count < self.handshakes {
             let (count, all) = (whole(count as f64), whole(self.handshakes as f64));
-            document.note(format!("This covers {count} of {all} handshakes. The others did not complete, or show too little."));
+            document.note(format!(
+                "This covers {count} of {all} handshakes. \
+                 The others did not complete, or show too little."
+            ));
         }
         let (latencies, outlines) = ([&self.measured, &self.predicted], [measured, predicted]);
         Pair {

@@ -4,7 +4,6 @@ mod gates;
 #[cfg(all(feature = "lab", target_os = "linux"))]
 pub(super) mod lab;
 
-use std::num::NonZeroU64;
 use std::path::Path;
 
 use anyhow::Context;
@@ -41,7 +40,8 @@ pub(crate) struct Args {
 
     /// Show only the Nth handshake, counted from 1, with its waterfall
     #[arg(long, value_name = "N", conflicts_with = "group_by")]
-    handshake: Option<NonZeroU64>,
+    #[arg(value_parser = clap::value_parser!(u64).range(1..))]
+    handshake: Option<u64>,
 
     /// Give figures for each group; `group` is the key exchange
     #[arg(long, value_name = "KEY", value_delimiter = ',', value_parser = key_parser::<GroupBy>())]
@@ -66,7 +66,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let out = args.output.open()?;
     let gates = args.gates.list();
     let analysis = match args.handshake {
-        Some(number) => one_handshake(&args, number.get(), out, report)?,
+        Some(number) => one_handshake(&args, number, out, report)?,
         None => all_handshakes(&args, out, report, !gates.is_empty())?,
     };
     Ok(output::verdict(
