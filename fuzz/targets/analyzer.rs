@@ -6,6 +6,7 @@ use std::io::Cursor;
 
 use libfuzzer_sys::fuzz_target;
 use tlsprof_capture::{Batch, Files, Source, parse_key_log};
+use tlsprof_dissect::whatif::Predictor;
 use tlsprof_dissect::{Analyzer, Context, Decoder, Handshake, Observation, Secrets};
 
 /// A small compressed input can hold millions of frames, which only waste the fuzzer's time.
@@ -27,7 +28,9 @@ fuzz_target!(|data: &[u8]| {
         check(&observation.explain(peer, &context));
     }
     for observation in peers {
-        check(&observation.explain(None, &context));
+        let handshake = observation.explain(None, &context);
+        check(&handshake);
+        Predictor::default().remedies(&handshake);
     }
 });
 
