@@ -79,6 +79,16 @@ fn reading_resumes_after_damage() {
 }
 
 #[test]
+fn a_length_that_runs_past_the_end_hides_no_later_packet() {
+    let (mut bytes, offset) = (pcap(&MANY[..20]), pcap(&MANY[..5]).len());
+    bytes[offset + 8..offset + 12].copy_from_slice(&200_000u32.to_le_bytes());
+    let contents = read_bytes(bytes);
+    assert!(contents.packets == [&MANY[..5], &MANY[6..20]].concat());
+    let [warning] = contents.warnings.try_into().unwrap();
+    assert!(warning.contains("damaged"), "{warning}");
+}
+
+#[test]
 fn rotated_and_overlapping_files_are_one_timeline_in_any_order() {
     let mut random = fastrand::Rng::with_seed(2);
     type Choice = fn(usize) -> usize;

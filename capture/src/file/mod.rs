@@ -1,5 +1,6 @@
 //! Capture files as one timeline.
 
+mod damage;
 mod merge;
 mod pcap;
 mod pcapng;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use super::Step;
+use super::damage::Damage;
 use super::pcap::Pcap;
 use super::pcapng::Pcapng;
 use super::trailing::TrailingSecrets;
@@ -39,15 +40,6 @@ enum Format {
     Empty,
     Pcap(Pcap),
     Pcapng(Pcapng),
-}
-
-#[derive(Default)]
-struct Damage {
-    /// The search for the next good record is on.
-    lost: bool,
-    skipped_bytes: u64,
-    /// The offset of the first damage, and the frames before it.
-    first: Option<(u64, u64)>,
 }
 
 impl Reader {
@@ -187,7 +179,7 @@ impl Reader {
     fn parse(&mut self, batch: &mut Batch, mut at: usize, filled: usize) -> (usize, usize) {
         let buffer = &batch.buffer[..filled];
         loop {
-            let (lost, records) = (self.damage.lost, &mut batch.records);
+            let (lost, records) = (self.damage.is_lost(), &mut batch.records);
             let offset = self.offset + at as u64;
             let step = match &mut self.format {
                 Format::Empty => Step::Needs(1),
@@ -199,17 +191,16 @@ impl Reader {
                     pcapng.step(buffer, at, lost, records, &mut batch.secrets)
                 }
             };
+            let frames = self.frames + records.len() as u64;
             match step {
-                Step::Needs(count) => return (at, count),
                 Step::Took(count) => {
-                    self.damage.lost = false;
+                    self.damage.found(offset);
                     at += count;
                 }
-                Step::Damaged => {
-                    let frames = self.frames + records.len() as u64;
-                    self.damage.first.get_or_insert((offset, frames));
-                    self.damage.lost = true;
-                    self.damage.skipped_bytes += 1;
+                Step::Needs(count) if !self.ended || at == filled => return (at, count),
+                // A record that runs past the end was cut, unless a sound one starts inside it.
+                Step::Needs(_) | Step::Damaged => {
+                    self.damage.lose(offset, frames, step != Step::Damaged);
                     at += 1;
                 }
             }
@@ -217,14 +208,7 @@ impl Reader {
     }
 
     pub(super) fn warnings(&self) -> Vec<String> {
-        let mut all = Vec::new();
-        if let Some((offset, frames)) = self.damage.first {
-            all.push(format!(
-                "is damaged at byte {offset}, after {frames} packets. {} unreadable bytes were \
-                 skipped; later frame numbers may differ from Wireshark's",
-                self.damage.skipped_bytes
-            ));
-        }
+        let mut all = Vec::from_iter(self.damage.warning(self.offset));
         all.extend(self.ending());
         if let Format::Pcapng(pcapng) = &self.format {
             all.extend(self.pcapng_warnings(pcapng));
@@ -235,9 +219,8 @@ impl Reader {
 
     fn ending(&self) -> Option<String> {
         let frames = self.frames;
-        let inside_record = !self.damage.lost
-            && (!self.carry.is_empty()
-                || matches!(&self.format, Format::Pcapng(pcapng) if pcapng.is_inside_block()));
+        let inside_record = self.damage.is_cut()
+            || matches!(&self.format, Format::Pcapng(pcapng) if pcapng.is_inside_block());
         match &self.broken {
             _ if !self.ended => None,
             Some(cause) => Some(format!(
