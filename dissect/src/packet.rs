@@ -47,10 +47,6 @@ pub struct Packet {
     pub(crate) payload: Payload,
     /// None for IPv6.
     pub(crate) ip_id: Option<u16>,
-    /// TTL or hop limit.
-    pub(crate) hops_left: u8,
-    /// The IP length field was 0, as segmentation offload leaves it.
-    pub(crate) zero_length: bool,
     pub(crate) radio: Option<Radio>,
     /// None for UDP.
     pub(crate) tcp: Option<TcpHeader>,

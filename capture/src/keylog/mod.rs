@@ -162,10 +162,11 @@ impl KeyLog {
 /// Drops NULs and returns the new length. Key logs are ASCII, so this reads UTF-16 of either byte
 /// order, even where PowerShell's `>>` has appended it to plain text.
 fn narrow(text: &mut [u8]) -> usize {
-    let Some(mut kept) = memchr::memchr(0, text) else {
+    let Some(first) = memchr::memchr(0, text) else {
         return text.len();
     };
-    for index in kept..text.len() {
+    let mut kept = first;
+    for index in first..text.len() {
         text[kept] = text[index];
         kept += usize::from(text[kept] != 0);
     }

@@ -26,8 +26,6 @@ pub(super) struct Network {
     /// Where it starts in the frame.
     pub(super) offset: u32,
     pub(super) id: Option<u16>,
-    pub(super) hops_left: u8,
-    pub(super) zero_length: bool,
 }
 
 impl Default for Network {
@@ -38,8 +36,6 @@ impl Default for Network {
             header_bytes: 0,
             offset: 0,
             id: None,
-            hops_left: 0,
-            zero_length: false,
         }
     }
 }
@@ -62,10 +58,9 @@ fn v4(cursor: &mut Cursor<'_>, network: &mut Network) -> Result<Layer, Skip> {
         header_bytes: header.slice().len() as u32,
         offset: cursor.range().start,
         id: Some(header.identification()),
-        hops_left: header.ttl(),
-        zero_length: header.total_len() == 0,
     };
-    if !network.zero_length {
+    // Segmentation offload may leave the length 0: the packet then fills its frame.
+    if header.total_len() != 0 {
         cursor.set_wire_len(header.total_len().into());
     }
     cursor.skip(header.slice().len())?;
@@ -89,11 +84,9 @@ fn v6(cursor: &mut Cursor<'_>, network: &mut Network) -> Result<Layer, Skip> {
         header_bytes: header.header_len() as u32,
         offset: cursor.range().start,
         id: None,
-        hops_left: header.hop_limit(),
-        zero_length: header.payload_length() == 0,
     };
     cursor.skip(header.header_len())?;
-    if !network.zero_length {
+    if header.payload_length() != 0 {
         cursor.set_wire_len(header.payload_length().into());
     }
     Ok(Layer::Protocol(header.next_header()))

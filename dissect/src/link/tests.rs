@@ -125,7 +125,6 @@ fn ip_length_zero_means_the_rest_of_the_frame() {
     let mut bytes = [segment(&[], b""), vec![1; 70_000]].concat();
     bytes[2..4].fill(0);
     let packet = decode(LinkType::RAW, &bytes);
-    assert!(packet.zero_length);
     assert_eq!(sizes(&packet), [0, 20, 20, 70_000]);
 }
 

@@ -120,8 +120,6 @@ fn packet(
         payload_bytes,
         payload: Payload::InFrame(payload.range()),
         ip_id: network.id,
-        hops_left: network.hops_left,
-        zero_length: network.zero_length,
         radio: walk.radio,
         tcp,
     }
