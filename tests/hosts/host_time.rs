@@ -96,3 +96,26 @@ fn an_open_loop_counts_from_the_intended_start_too() {
         assert!(number(&handshake["intended_latency_us"]) > number(&handshake["latency_us"]));
     }
 }
+
+#[test]
+fn the_client_sends_one_key_share_and_a_retry_when_asked() {
+    if !works_in_namespaces("true") {
+        return;
+    }
+    for transport in ["tcp", "quic"] {
+        for (flags, retry) in [
+            ("", false),
+            ("--hello-retry", true),
+            ("--hello-retry --resume", true),
+        ] {
+            let run = format!("run --handshakes 2 --transport {transport} {flags}");
+            for handshake in Desk::new().rows(&run) {
+                assert_eq!(handshake["hello_retry"], retry, "{run}");
+                assert_eq!(
+                    handshake["bytes"]["key_share_unused"],
+                    if retry { 32 } else { 0 }
+                );
+            }
+        }
+    }
+}

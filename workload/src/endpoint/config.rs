@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use rustls::client::Resumption;
+use rustls::client::{KeyShareSelection, KeyShareSelector, Resumption};
 use rustls::compress::{self, CertCompressor, CertDecompressor, DecompressionFailed};
+use rustls::crypto::SupportedKxGroup;
 use rustls::server::{
     ClientHello, NoServerSessionStorage, ResolvesServerCert, ServerSessionMemoryCache,
 };
@@ -51,6 +52,7 @@ pub(super) fn client(
         true => Resumption::store(Arc::new(Tickets::default())),
         false => Resumption::disabled(),
     };
+    config.kx_selector = &FirstGroup;
     config.enable_early_data = settings.early_data;
     (config.cert_compressors, config.cert_decompressors) = compression(settings.compression);
     config.key_log = Arc::new(KeyLog);
@@ -105,6 +107,20 @@ fn refused_group(settings: &Settings) -> Option<KeyExchange> {
 
 fn http_protocols() -> Vec<Vec<u8>> {
     vec![http::OWN_PROTOCOL.into(), b"http/1.1".into()]
+}
+
+/// One key share. By default rustls sends a post-quantum and a classical one.
+#[derive(Debug)]
+struct FirstGroup;
+
+impl KeyShareSelector for FirstGroup {
+    fn select_key_shares(
+        &self,
+        _hint: Option<usize>,
+        _groups: &[&'static dyn SupportedKxGroup],
+    ) -> KeyShareSelection {
+        KeyShareSelection::new().with(0)
+    }
 }
 
 /// Choosing a certificate is where rustls calls the application, over TCP and QUIC alike.

@@ -7,7 +7,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::Pid;
 use tlsprof_dissect::Side;
 
-use super::trace::{self, Stretch};
+use super::trace::{self, Stretch, Trace};
 use super::{Error, Settings};
 
 const THIS_THREAD: Pid = Pid::from_raw(0);
@@ -16,9 +16,12 @@ pub(super) fn builder(side: Side) -> thread::Builder {
     thread::Builder::new().name(format!("tls-{side}"))
 }
 
-/// Begins a thread's spans if they are wanted, and returns its life so far.
-pub(super) fn begin(settings: &Settings) -> Stretch {
-    settings.spans.then(trace::start_clock).unwrap_or_default()
+/// Begins a thread's spans if they are wanted. Returns its start, for the `waiting` connection.
+pub(super) fn begin(settings: &Settings, waiting: Option<&Trace>) -> Stretch {
+    match settings.spans {
+        true => trace::start_clock(waiting),
+        false => Stretch::default(),
+    }
 }
 
 /// Runs `spawn` on `cpus`, so that the threads which it starts, and theirs, stay there.

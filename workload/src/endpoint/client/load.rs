@@ -122,7 +122,7 @@ impl<'a> Load<'a> {
         work: impl FnOnce() + Send + 's,
     ) -> Result<(), Error> {
         let spawned = threads::builder(Side::Client).spawn_scoped(scope, || {
-            threads::begin(self.plan);
+            threads::begin(self.plan, None);
             work();
         });
         spawned

@@ -9,8 +9,7 @@ use rustls::pki_types::ServerName;
 
 use crate::endpoint::tally::lock;
 
-/// rustls's own store keeps eight tickets for a server, too few for concurrent clients. It also
-/// remembers the server's group, which would avoid a HelloRetryRequest that was asked for.
+/// rustls's own store keeps eight tickets for a server, too few for concurrent clients.
 #[derive(Debug, Default)]
 pub(crate) struct Tickets {
     tls13: Mutex<VecDeque<Tls13ClientSessionValue>>,

@@ -134,7 +134,7 @@ impl Server {
         let shared = self.shared.clone();
         self.threads
             .push(threads::builder(Side::Server).spawn(move || {
-                threads::begin(&shared.settings);
+                threads::begin(&shared.settings, None);
                 work(&shared);
             })?);
         Ok(())

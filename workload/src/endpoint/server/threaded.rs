@@ -18,7 +18,10 @@ pub(super) fn spawn_for_each(mut listener: Listener, shared: &Arc<Shared>) {
     while !shared.is_stopped() {
         for accepted in listener.wait(shared) {
             let own = shared.clone();
-            let work = move || serve(accepted, &threads::begin(&own.settings));
+            let work = move || {
+                let start = threads::begin(&own.settings, Some(&accepted.trace));
+                serve(accepted, &start);
+            };
             if let Err(error) = threads::builder(Side::Server).spawn(work) {
                 shared.turn_away(error);
             }

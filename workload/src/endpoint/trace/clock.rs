@@ -19,6 +19,9 @@ use super::piece::{Nanos, Piece, Waking};
 /// A shorter slice is taken to have been on the CPU throughout. If it was not, the next long
 /// slice shows the wait in its place. A lower limit would make spans cost too much.
 const LONG_SLICE: Nanos = 100_000;
+/// Less time off the CPU is not worth a reading of the run-queue wait. Opening `schedstat` alone
+/// would add several percent to the handshake of a new thread on an idle host.
+const LONG_ABSENCE: Nanos = 200_000;
 /// Longer than reading the counters takes, unless the thread is preempted meanwhile.
 const LONG_READING: Nanos = 25_000;
 /// The clocks are not read at one instant, so they disagree by up to this much.
@@ -33,8 +36,10 @@ pub(super) struct Clock {
     off_cpu: Nanos,
     /// The run-queue wait, when it was last read.
     runnable: Nanos,
-    /// The times off the CPU since then, oldest first. Only the first can be a sleep.
-    absences: Vec<(Waking, Nanos)>,
+    /// The times off the CPU since then.
+    absences: Vec<Absence>,
+    /// How many of them came before the last write.
+    before_write: usize,
     schedstat: OnceCell<Option<File>>,
     /// Time and calls by operation since `batch_start`. Between two packets the order of work
     /// does not matter, so a hundred short hashes become one piece.
@@ -43,30 +48,43 @@ pub(super) struct Clock {
     pieces: Vec<Piece>,
 }
 
+struct Absence {
+    length: Nanos,
+    /// The operation that it interrupted.
+    op: Op,
+    waking: Waking,
+}
+
 impl Clock {
-    /// For a thread that has just begun. To its first connection, it was asleep until now.
-    pub(super) fn start() -> Self {
+    /// For a thread that has just begun, for which a connection may have waited `since` then.
+    pub(super) fn start(since: Option<Nanos>) -> Self {
         let (cpu, now) = (cpu_time(), now());
+        let since = since.unwrap_or(now).min(now - cpu);
         let mut clock = Self {
-            current: Op::Application,
+            current: Op::Queued,
             uncounted: false,
             slice_start: now,
             off_cpu: now - cpu,
             runnable: 0,
             absences: Vec::new(),
+            before_write: 0,
             schedstat: OnceCell::new(),
             batch: Vec::with_capacity(16),
-            batch_start: 0,
+            batch_start: since,
             pieces: Vec::with_capacity(48),
         };
-        clock.add_absence(Op::Queued, now - cpu);
+        clock.add_absence(now - cpu - since);
+        clock.current = Op::Application;
         clock.add(Op::ThreadStart, cpu, 1);
         clock
     }
 
     /// Returns the operation that `op` interrupts.
     pub(super) fn enter(&mut self, op: Op) -> Op {
-        self.end_slice(op.may_sleep());
+        self.end_slice(op.may_sleep() && is_long(&self.absences));
+        if op == Op::Write {
+            self.before_write = self.absences.len();
+        }
         if op.touches_network() {
             self.end_batch();
         }
@@ -81,9 +99,11 @@ impl Clock {
         }
     }
 
-    /// Finds out now how much of each absence was a wait for a CPU.
+    /// Ends a handshake. Its last write was the last that could delay the peer.
     pub(super) fn settle(&mut self) {
-        self.end_slice(true);
+        let computing = |absence: &Absence| absence.op.asleep() == Op::OffCpu;
+        let preempted = self.absences.iter().any(computing);
+        self.end_slice(preempted || is_long(&self.absences[..self.before_write]));
     }
 
     /// All pieces up to now that were not yet drained.
@@ -99,16 +119,22 @@ impl Clock {
         if end - self.slice_start > long {
             off_cpu = self.newly_off_cpu(end);
         }
-        let settle = settle && (off_cpu > NOISE || !self.absences.is_empty());
         let runnable = settle.then(|| self.newly_runnable(&mut end, &mut off_cpu));
         let length = (end - mem::replace(&mut self.slice_start, end)).max(0);
         self.add_slice(length, off_cpu.min(length));
-        if let Some(mut runnable) = runnable {
-            // A preemption is all waiting for a CPU, so the sleep before them gets what is left.
-            for (waking, length) in self.absences.drain(..).rev() {
-                runnable -= waking.get_or_init(|| runnable.min(length));
-            }
+        if let Some(runnable) = runnable {
+            self.share_out(runnable);
         }
+    }
+
+    /// A preemption is all waiting for a CPU. Sleeps get what is left, the longest first.
+    fn share_out(&mut self, mut runnable: Nanos) {
+        self.absences
+            .sort_by_key(|absence| (absence.op.may_sleep(), -absence.length));
+        for Absence { length, waking, .. } in self.absences.drain(..) {
+            runnable -= waking.get_or_init(|| runnable.min(length));
+        }
+        self.before_write = 0;
     }
 
     fn add_slice(&mut self, length: Nanos, off_cpu: Nanos) {
@@ -119,11 +145,11 @@ impl Clock {
         // The kernel gives totals, not moments. A thread that slept did its work after waking;
         // one that was preempted, typically by the reader whom its write woke, did it before.
         if op.may_sleep() {
-            self.add_absence(op.asleep(), off_cpu);
+            self.add_absence(off_cpu);
             self.add(op, length - off_cpu, calls);
         } else {
             self.add(op, length - off_cpu, calls);
-            self.add_absence(op.asleep(), off_cpu);
+            self.add_absence(off_cpu);
         }
         self.end_batch();
     }
@@ -172,11 +198,11 @@ impl Clock {
         }
     }
 
-    fn add_absence(&mut self, op: Op, length: Nanos) {
-        let waking = Waking::default();
-        self.absences.push((waking.clone(), length));
+    fn add_absence(&mut self, length: Nanos) {
+        let (op, waking) = (self.current, Waking::default());
         self.lay_out_batch();
-        self.lay_out(op, length, 0, Some(waking));
+        self.lay_out(op.asleep(), length, 0, Some(waking.clone()));
+        self.absences.push(Absence { length, op, waking });
     }
 
     fn end_batch(&mut self) {
@@ -203,6 +229,10 @@ impl Clock {
             waking,
         });
     }
+}
+
+fn is_long(absences: &[Absence]) -> bool {
+    absences.iter().map(|absence| absence.length).sum::<Nanos>() > LONG_ABSENCE
 }
 
 fn now() -> Nanos {

@@ -62,9 +62,9 @@ pub(super) struct Wakeup {
     busy_since: Option<Nanos>,
 }
 
-/// Starts the clock of a new thread, and returns its life so far.
-pub(super) fn start_clock() -> Stretch {
-    CLOCK.set(Some(Clock::start()));
+/// Starts the clock of a new thread, and returns what that took of the `waiting` connection.
+pub(super) fn start_clock(waiting: Option<&Trace>) -> Stretch {
+    CLOCK.set(Some(Clock::start(waiting.and_then(|trace| trace.end))));
     Stretch(drain())
 }
 

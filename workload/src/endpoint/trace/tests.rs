@@ -25,7 +25,7 @@ fn compute(length: Duration) {
 }
 
 fn traced(work: impl FnOnce()) -> Trace {
-    start_clock();
+    start_clock(None);
     let mut trace = Trace::default();
     trace.during(|| {
         work();
