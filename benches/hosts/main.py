@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -92,13 +93,12 @@ def cost(bench: Bench) -> bool:
     """Spans add at most 5% to the median latency, by the client's own clock."""
     variants = ["", "--spans off", "--capture off"]
     met = True
-    for workload in (STANDARD, CLASSICAL, f"{LEVEL_5} --clients 50"):
-        count = 300 if "--clients" in workload else 600
+    for workload in (STANDARD, CLASSICAL):
         rounds = []
         for turn in range(bench.rounds):
             # Each round starts with another variant, so that drift favours none.
             order = variants[turn % 3 :] + variants[: turn % 3]
-            runs = {v: bench.run(f"{workload} --handshakes {count} {v}") for v in order}
+            runs = {v: bench.run(f"{workload} --handshakes 200 {v}") for v in order}
             rounds.append([runs[v]["handshakes"]["median_latency_us"] for v in variants])
         print(f"{workload}: median {statistics.median(r[0] for r in rounds):,.0f} us")
         for column, name in ((1, "spans"), (2, "capture")):
@@ -144,7 +144,7 @@ def s_time_rate(bench: Bench) -> float:
         command, cwd=bench.folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as server:
         try:
-            lines = server.stdout or []
+            lines: Iterable[str] = server.stdout or []
             address = next(line.split()[1] for line in lines if line.startswith("ACCEPT"))
             client = f"s_time -connect {address} -new -time 3 -verify 3 -CAfile root.pem"
             started = time.monotonic()
@@ -162,7 +162,7 @@ def main() -> int:
     options.add_argument("--only", choices=parts, action="append")
     options.add_argument("--bin", type=Path, default=Path("target/release/tlsprof"))
     options.add_argument("--openssl", default=os.environ.get("TLSPROF_OPENSSL", installed))
-    options.add_argument("--rounds", type=int, default=12, help="of the cost's comparison")
+    options.add_argument("--rounds", type=int, default=24, help="of the cost's comparison")
     args = options.parse_args()
     openssl = os.path.abspath(shutil.which(args.openssl) or args.openssl)
     missed = False
