@@ -40,10 +40,14 @@ pub(crate) fn is_stdin(path: &Path) -> bool {
 }
 
 fn remedy(cause: &io::Error) -> &'static str {
+    const EMFILE: i32 = 24;
     match cause.kind() {
         ErrorKind::NotFound => ". Check the path",
         ErrorKind::PermissionDenied => ". Make it readable for this user, with chown or chmod",
         ErrorKind::IsADirectory => ". Name the files in it",
+        _ if cfg!(unix) && cause.raw_os_error() == Some(EMFILE) => {
+            ". Captures that overlap in time are open together: raise `ulimit -n`"
+        }
         _ => "",
     }
 }
