@@ -14,7 +14,7 @@ fn last_frame() -> usize {
         .unwrap() as usize
 }
 
-/// Checks that the one handshake has this finding and no network fault, and returns it.
+/// Checks that the one handshake has this finding and blames neither network nor host.
 #[track_caller]
 fn blameless(capture: &[u8], code: &str, case: &str) -> Value {
     let row = only_handshake(&analyzed(capture));
@@ -27,6 +27,14 @@ fn blameless(capture: &[u8], code: &str, case: &str) -> Value {
     for cause in ["loss", "network_queue", "nagle", "transmission"] {
         let micros = row["causes_us"][cause].as_f64().unwrap_or_default();
         assert!(micros < 1000.0, "{case}: {}", row["causes_us"]);
+    }
+    for host in ["client", "server"] {
+        let micros = |row: &Value| row["causes_us"][host].as_f64().unwrap_or_default();
+        assert!(
+            micros(&row) < micros(&ANSWER) + 3000.0,
+            "{case}: {}",
+            row["causes_us"]
+        );
     }
     adds_up(&row).unwrap();
     row
@@ -64,6 +72,19 @@ fn any_missed_segment_of_the_server_is_a_gap() {
         let capture = pcap(&[&PACKETS[..index], &PACKETS[index + 1..]].concat());
         blameless(
             &capture,
+            "capture-gap",
+            &format!("without frame {}", index + 1),
+        );
+    }
+}
+
+#[test]
+fn a_missed_syn_ack_or_start_of_the_hello_is_a_gap() {
+    for index in [1, 3] {
+        let mut packets = PACKETS.clone();
+        packets.remove(index);
+        blameless(
+            &pcap(&packets),
             "capture-gap",
             &format!("without frame {}", index + 1),
         );
