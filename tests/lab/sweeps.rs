@@ -74,6 +74,16 @@ fn an_interrupted_sweep_keeps_its_finished_runs_and_continues() {
 }
 
 #[test]
+fn a_sweep_of_response_sizes_charts_the_time_to_the_last_byte() {
+    let Some(bench) = Bench::with_lab() else {
+        return;
+    };
+    bench.succeeds("run --response-bytes 0,20KiB --handshakes 2 --out s");
+    let charts = bench.names_in("s/charts");
+    assert!(charts.iter().any(|c| c.contains("last-byte")), "{charts:?}");
+}
+
+#[test]
 fn a_congestion_control_that_the_kernel_lacks_stops_the_sweep_before_it_begins() {
     let Some(bench) = Bench::with_lab() else {
         return;

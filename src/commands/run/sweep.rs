@@ -235,7 +235,7 @@ fn parameter((key, text): &(&str, String)) -> report::Parameter {
         .or_else(|| parse_rate(text).ok().map(|bits| bits as f64))
         .or_else(|| parse_share(text).ok());
     report::Parameter {
-        name: (*key).to_owned(),
+        name: key.replace('-', "_"),
         text: text.clone(),
         number: number.filter(|_| *key != "case"),
     }
