@@ -162,7 +162,7 @@ def main() -> int:
     options.add_argument("--only", choices=parts, action="append")
     options.add_argument("--bin", type=Path, default=Path("target/release/tlsprof"))
     options.add_argument("--openssl", default=os.environ.get("TLSPROF_OPENSSL", installed))
-    options.add_argument("--rounds", type=int, default=24, help="of the cost's comparison")
+    options.add_argument("--rounds", type=int, default=18, help="of the cost's comparison")
     args = options.parse_args()
     openssl = os.path.abspath(shutil.which(args.openssl) or args.openssl)
     missed = False

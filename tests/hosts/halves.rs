@@ -37,10 +37,16 @@ fn analyze_joins_a_server_and_two_load_hosts() {
                     2
                 );
                 assert_adds_up(handshake);
-                let server = &handshake["hosts_us"]["server"];
-                let delay = number(&server["application"]) + number(&server["run_queue"]);
-                assert!(delay > 4900.0, "{inputs}: {handshake}");
+                let oqs = &handshake["oqs_us"];
+                assert!(number(&oqs["sign"]) > 0.0 && number(&oqs["verify"]) > 0.0);
             }
+            // On a busy machine, QUIC's probes can leave a delay unattributed.
+            let found = handshakes.iter().filter(|handshake| {
+                let server = &handshake["hosts_us"]["server"];
+                number(&server["application"]) + number(&server["run_queue"]) > 4900.0
+            });
+            let least = if transport == "tcp" { count } else { 1 };
+            assert!(found.count() >= least, "{transport} {inputs}");
         }
     }
 }

@@ -75,7 +75,7 @@ impl Spans {
             1.0
         };
         let mut time = HostTime::from_fn(|cause| micros((nanos[cause] as f64 * scale) as Nanos));
-        time[HostCause::Other] = ((charged_us - time.total()) * 1e3).round().max(0.0) / 1e3;
+        time[HostCause::Other] = ((charged_us - time.total()) * 1e3).max(0.0).round().abs() / 1e3;
         time
     }
 
