@@ -150,7 +150,7 @@ pub(crate) fn available(is_there: bool, what: &str) -> bool {
     if !is_there {
         assert!(std::env::var_os("CI").is_none(), "this test needs {what}");
         // The test harness hides `eprintln!`.
-        writeln!(std::io::stderr(), "SKIPPED: a test needs {what}").unwrap();
+        let _ = writeln!(std::io::stderr(), "SKIPPED: a test needs {what}");
     }
     is_there
 }

@@ -3,6 +3,7 @@
 use std::{io, thread};
 
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::sys::prctl::set_thp_disable;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::Pid;
 use tlsprof_dissect::Side;
@@ -50,8 +51,12 @@ pub(super) fn pin(cpus: &[usize]) -> io::Result<()> {
     }
 }
 
-/// A connection takes two descriptors, and the usual soft limit is 1,024.
-pub(super) fn allow_many_descriptors() {
+/// Readies the process for many threads and connections.
+pub(super) fn prepare_process() {
+    // The allocator would give each thread a huge page, which takes longer to clear than a
+    // handshake takes. A kernel that refuses this has no such pages.
+    let _ = set_thp_disable(true);
+    // A connection takes two descriptors, and the usual soft limit is 1,024.
     if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
         // If this fails, connections past the limit fail and say why.
         let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);

@@ -48,7 +48,7 @@ impl Client {
         server: SocketAddr,
     ) -> Result<Self, Error> {
         settings.check()?;
-        threads::allow_many_descriptors();
+        threads::prepare_process();
         let tls = config::client(settings, credentials)?;
         let quic = (settings.transport == Transport::Quic)
             .then(|| quic::Config::new(settings, tls.clone()));

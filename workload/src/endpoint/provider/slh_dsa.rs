@@ -5,12 +5,14 @@ use slh_dsa::{ParameterSet, Signature, SigningKey, VerifyingKey};
 
 use crate::endpoint::SignatureAlgorithm;
 
+type Verify = fn(public: &[u8], message: &[u8], signature: &[u8]) -> Option<()>;
+
 /// One parameter set's operations, on raw keys.
 pub(super) struct SlhDsa {
     /// The public and the secret key.
     pub(super) generate: fn() -> (Vec<u8>, Vec<u8>),
     pub(super) sign: fn(secret: &[u8], message: &[u8]) -> Option<Vec<u8>>,
-    pub(super) verify: fn(public: &[u8], message: &[u8], signature: &[u8]) -> Option<()>,
+    pub(super) verify: Verify,
 }
 
 impl SlhDsa {

@@ -54,7 +54,7 @@ impl Server {
         log: &Path,
     ) -> Result<Self, Error> {
         settings.check()?;
-        threads::allow_many_descriptors();
+        threads::prepare_process();
         let log = Arc::new(Log::create(settings, log)?);
         let (hello_log, delay) = (log.clone(), settings.server_delay);
         let tls = config::server(settings, credentials, move || {

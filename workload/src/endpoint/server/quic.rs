@@ -158,12 +158,15 @@ impl QuicServer {
             return;
         };
         let mut turn = || session.exchange.turn(handle, &mut self.port, shared);
-        let outcome = match &mut session.trace {
-            Some(trace) => trace.during(turn),
-            None => Trace::ended().during(&mut turn),
-        };
+        let outcome = session
+            .trace
+            .as_mut()
+            .and_then(|trace| trace.during(&mut turn));
         if let Some((outcome, trace)) = outcome.and_then(|o| Some((o, session.trace.take()?))) {
             shared.ledger.record(trace, outcome.map(|()| None));
+        }
+        if session.trace.is_none() {
+            while Trace::ended().during(&mut turn).is_some() {}
         }
         let connection = &mut session.exchange.connection;
         (session.timer, session.is_ready) = (connection.poll_timeout(), false);
@@ -201,7 +204,7 @@ impl Session {
 }
 
 impl Exchange {
-    /// Returns the handshake's outcome, in the turn that decides it.
+    /// A turn that brings an outcome ends there, so that it is recorded before the client knows.
     fn turn(
         &mut self,
         handle: ConnectionHandle,
@@ -225,6 +228,7 @@ impl Exchange {
         }
         if outcome.is_some() {
             trace::end_handshake();
+            return outcome;
         }
         while let Some(id) = connection.streams().accept(Dir::Bi) {
             self.streams.push(Stream {
@@ -238,7 +242,7 @@ impl Exchange {
             .retain_mut(|stream| stream.serve(connection, shared).unwrap_or(false));
         // To quinn, a datagram that cannot be sent is one more loss.
         let _ = port.transmit(handle, connection);
-        outcome
+        None
     }
 }
 

@@ -40,7 +40,11 @@ fn preemption_inside_a_call_is_run_queue() {
     let done = AtomicBool::new(false);
     let trace = thread::scope(|scope| {
         threads::pin(&cpu).unwrap();
-        scope.spawn(|| while !done.load(Ordering::Relaxed) {});
+        scope.spawn(|| {
+            while !done.load(Ordering::Relaxed) {
+                std::hint::spin_loop()
+            }
+        });
         let trace = traced(|| timed(Op::Sign, || compute(Duration::from_millis(60))));
         done.store(true, Ordering::Relaxed);
         trace
@@ -66,7 +70,9 @@ fn sleep_belongs_to_a_log_but_not_to_a_signature() {
 
 #[test]
 fn pieces_tile_the_time_and_count_the_calls() {
-    let mut trace = traced(|| timed(Op::Tls, || (0..100).for_each(|_| timed(Op::Hash, || ()))));
+    start_clock(None);
+    let mut trace = Trace::default();
+    trace.during(|| timed(Op::Tls, || (0..100).for_each(|_| timed(Op::Hash, || ()))));
     thread::sleep(Duration::from_millis(5));
     trace.during(|| {
         timed(Op::Write, || ());
