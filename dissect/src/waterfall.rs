@@ -3,7 +3,7 @@
 use crate::algorithms::message_name;
 use crate::time::{MILLI, micros};
 use crate::timeline::{Seen, Timeline, Trace};
-use crate::{Flight, Handshake, Side};
+use crate::{Flight, Handshake, Side, Transport};
 
 /// A flight in the making, with the offsets that it spans.
 struct Burst {
@@ -31,6 +31,10 @@ pub(crate) fn flights(
         .filter(|seen| !seen.is_empty())
     {
         let at = micros(seen.at - timeline.origin);
+        let bytes = match trace.transport {
+            Transport::Tcp => seen.data_bytes(),
+            Transport::Quic => seen.size.saturating_sub(trace.header_bytes),
+        };
         let retransmitted = repeats.contains(&seen.frame);
         let pause = (timeline.rtt() / 4)
             .max(MILLI)
@@ -49,7 +53,7 @@ pub(crate) fn flights(
         {
             (flight.end_us, flight.last_frame) = (at, seen.frame);
             flight.packets += 1;
-            flight.bytes = flight.bytes.saturating_add(seen.data_bytes());
+            flight.bytes = flight.bytes.saturating_add(bytes);
             (*last, *offsets) = (*seen, (offsets.0.min(seen.start), offsets.1.max(seen.end)));
             continue;
         }
@@ -60,7 +64,7 @@ pub(crate) fn flights(
             first_frame: seen.frame,
             last_frame: seen.frame,
             packets: 1,
-            bytes: seen.data_bytes(),
+            bytes,
             retransmitted,
             label: String::new(),
         };

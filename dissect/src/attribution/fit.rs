@@ -22,13 +22,16 @@ impl Model {
             } => Some(ack_delay(timeline, ack)),
             _ => None,
         });
+        // quinn stays below its window of ten datagrams.
+        let usual = USUAL_WINDOW - u32::from(timeline.transport == Transport::Quic);
         let conditions = Conditions {
             segment: timeline.segment[flight.from],
             header: match timeline.transport {
                 Transport::Tcp => timeline.header_bytes,
                 Transport::Quic => datagram_overhead(timeline, flight),
             },
-            window: window.unwrap_or_else(|| first_burst(timeline, flight).max(USUAL_WINDOW)),
+            window: window.unwrap_or_else(|| first_burst(timeline, flight).max(usual)),
+            amplification: timeline.transport == Transport::Quic,
             one_way: timeline.one_way,
             byte_time: timeline.byte_time[flight.from],
             return_byte_time: timeline.byte_time[flight.from.other()],

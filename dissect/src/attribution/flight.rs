@@ -3,7 +3,7 @@
 use super::release::{self, Hold, Release};
 use crate::time::Nanos;
 use crate::timeline::{Passage, Timeline, Turn};
-use crate::{Side, Transport};
+use crate::Side;
 
 /// RFC 6928's initial window, assumed until a stall shows another.
 pub(crate) const USUAL_WINDOW: u32 = 10;
@@ -142,10 +142,6 @@ impl Flight {
             && before.iter().map(passage).any(|p| p.arrived.is_none())
         {
             return None;
-        }
-        if timeline.transport == Transport::Quic {
-            // The window has grown by what was acknowledged while the amplification limit held.
-            return Some((2 * in_flight).saturating_sub(position as u32).max(2));
         }
         // Unseen packets next to the stall may have left on either side of it.
         let unplaced = after.iter().map(passage).take_while(|p| p.unseen).count() as u32;

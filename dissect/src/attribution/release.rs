@@ -7,6 +7,8 @@ use crate::{Side, Transport};
 
 /// Packets closer than this are one burst.
 pub(super) const BURST: Nanos = 100 * MICRO;
+/// How long a kernel may take over an ACK.
+const KERNEL_LAG: Nanos = 250 * MICRO;
 /// Linux paces nothing of a connection's first ten segments.
 const UNPACED_SEGMENTS: usize = 10;
 /// The fewest datagrams that RFC 9002's initial window of about 12,000 bytes holds.
@@ -145,7 +147,7 @@ impl Sender<'_> {
                 Release::Pacing
             }
             // Under Nagle's algorithm, a write's short tail stays behind while the host works on.
-            true if gap > self.tolerance() && outstanding.short.is_none() && rtt > NOISE => {
+            true if gap > self.tolerance() && outstanding.short.is_none() && rtt > NOISE && !self.is_quic_host() => {
                 Release::Unexplained
             }
             _ if gap > rtt / 2 && gap > self.tolerance() && self.echoes_missed_packet() => {
@@ -163,6 +165,11 @@ impl Sender<'_> {
         let mut others = self.timeline.sent_by(self.packet.from.other());
         self.before.is_some()
             && !others.any(|(_, other)| other.stamps.is_some_and(|(value, _)| value == echo))
+    }
+
+    /// QUIC is sent by the application, so at its capture a pause with no ACK in sight is its own.
+    fn is_quic_host(&self) -> bool {
+        self.timeline.transport == Transport::Quic && self.timeline.witnessed[self.packet.from]
     }
 
     fn has_more(&self) -> bool {
@@ -221,10 +228,12 @@ impl Sender<'_> {
     /// The release by an ACK, if the packet left as one arrived and had a reason to wait for it.
     fn awaited_ack(&self, outstanding: &Outstanding) -> Option<Release> {
         let (timeline, packet) = (self.timeline, self.packet);
-        let early = if timeline.witnessed[packet.from] {
-            0
-        } else {
-            self.tolerance()
+        let near = timeline.witnessed[packet.from];
+        // At the sender, the capture may have missed the very ACK, and have the one just after it.
+        let early = match near {
+            true if timeline.rtt() > 4 * NOISE => NOISE / 4,
+            true => 0,
+            false => self.tolerance(),
         };
         let acks = self.heard().filter(|&(_, _, arrived)| {
             arrived > self.since + BURST && arrived <= packet.sent + early
@@ -272,11 +281,15 @@ impl Sender<'_> {
         // Seen from afar, the ACK may have been held up on its way to a sender that was surely waiting.
         let surely_waiting = hold != Hold::Nagle && (window_full || self.has_more());
         let long_wait = arrived - self.since > timeline.rtt() / 4;
-        let slack = if early > 0 && surely_waiting && long_wait {
+        let slack = if !near && surely_waiting && long_wait {
             timeline.rtt() / 4
         } else {
             0
         };
+        // The kernel lets a held segment go as it handles the ACK. A later one was written later.
+        if near && hold == Hold::Nagle && packet.sent - arrived > KERNEL_LAG {
+            return None;
+        }
         let in_flight = outstanding.packets;
         (packet.sent - arrived <= self.tolerance().max(slack)).then_some(Release::Ack {
             ack,
@@ -305,12 +318,15 @@ impl Sender<'_> {
         let quic = self.timeline.transport == Transport::Quic;
         match outstanding.packets {
             0 => None,
+            // RFC 9002 §7.2: no window is below two datagrams.
+            1 if quic => None,
+            // On a path as quick as the hosts, some ACK arrives at any moment.
+            _ if !window_full && self.timeline.rtt() < NOISE => None,
             ..QUIC_WINDOW if quic && before.unfinished.is_none() => Some(Hold::CongestionOrRepair),
             ..QUIC_WINDOW if quic => before.has_more().then_some(Hold::Congestion),
             1 if before.full && unseen_syns && self.window.is_none() => Some(Hold::SingleSegment),
             _ if window_full || before.full => Some(Hold::Congestion),
             1 => None,
-            // On a path as quick as the hosts, some ACK arrives at any moment.
             _ if self.timeline.rtt() < 4 * NOISE => None,
             count if inside_write || count >= USUAL_WINDOW => Some(Hold::Congestion),
             _ => Some(Hold::CongestionOrHost),

@@ -33,6 +33,8 @@ pub(crate) struct Conditions {
     /// Bytes around each segment on the link, and of a bare ACK.
     pub(crate) header: u32,
     pub(crate) window: u32,
+    /// The first allowance is QUIC's amplification limit.
+    pub(crate) amplification: bool,
     pub(crate) one_way: Nanos,
     /// Nanoseconds for a byte, with the flight and against it.
     pub(crate) byte_time: f64,
@@ -57,6 +59,15 @@ pub(crate) struct Moment {
 pub(crate) struct Replayed {
     pub(crate) sent: Moment,
     pub(crate) arrived: Moment,
+}
+
+impl Conditions {
+    /// Segments whose ACKs do not grow the window, because it was not full (RFC 9002 §7.8).
+    fn uncounted(&self) -> usize {
+        let first = self.allowance.first().filter(|_| self.amplification);
+        let allowed = first.map_or(0, |&(_, bytes)| bytes / self.segment);
+        if allowed < self.window { allowed as usize } else { 0 }
+    }
 }
 
 impl Moment {
@@ -198,7 +209,8 @@ impl Replay<'_> {
         let number = self.segments.len();
         let mut opens = Moment::default();
         if let Some(beyond) = number.checked_sub(window as usize) {
-            opens = self.acknowledged(beyond / 2, Cause::Window);
+            let uncounted = beyond.min(self.conditions.uncounted());
+            opens = self.acknowledged(uncounted + (beyond - uncounted) / 2, Cause::Window);
         }
         // Linux paces in pairs, from the eleventh segment.
         if paced && number > USUAL_WINDOW as usize && number.is_multiple_of(2) {

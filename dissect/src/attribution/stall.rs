@@ -167,9 +167,13 @@ impl Stall {
         stalls
     }
 
-    /// None where it is too small to be worth a reader's time.
+    /// Anything less is not worth a reader's time.
+    pub(super) fn least_cost(timeline: &Timeline) -> Nanos {
+        (timeline.end / 200).clamp(NOISE / 2, NOISE)
+    }
+
     pub(super) fn finding(&self, timeline: &Timeline, flight: &Flight) -> Option<Finding> {
-        if self.kind != Kind::Drop && self.cost < (timeline.end / 200).clamp(NOISE / 2, NOISE) {
+        if self.kind != Kind::Drop && self.cost < Self::least_cost(timeline) {
             return None;
         }
         let mut frames: Vec<_> = self
@@ -325,7 +329,8 @@ fn held(
     let unit = match (timeline.transport, in_flight) {
         (Transport::Tcp, 1) => "segment",
         (Transport::Tcp, _) => "segments",
-        (Transport::Quic, _) => "datagrams",
+        (Transport::Quic, 1) => "datagram",
+ (Transport::Quic, _) => "datagrams",
     };
     let stopped = format!("the {sender} stopped after {in_flight} {unit} ({frames})");
     let overlap = timeline
@@ -362,7 +367,7 @@ fn held(
         Hold::Amplification { allowed } => (
             Code::AmplificationStall,
             format!(
-                "{stopped}: until it knows the client's address it may send {} bytes, three times what it received, and its flight is {over} bytes over that",
+                "{stopped}: until it knows the client's address it may send {} bytes, three times what it received, and {over} bytes of its handshake data were still to go",
                 format_count(allowed.into())
             ),
         ),

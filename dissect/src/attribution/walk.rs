@@ -263,7 +263,9 @@ impl<'a> Walk<'a> {
         let (asked, transit) = self.transit(flight, asked, cause);
         cost += transit;
         if cost > 0 {
-            self.window_rounds += u32::from(cause == Cause::Window && cost >= timeline.one_way);
+            // A wait that is too short for a finding is no round trip to speak of either.
+ let counts = cost >= timeline.one_way && cost >= Stall::least_cost(timeline);
+ self.window_rounds += u32::from(cause == Cause::Window && counts);
             self.note(kind, cost, &evidence);
         }
         asked

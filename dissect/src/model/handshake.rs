@@ -273,7 +273,7 @@ pub struct Preamble {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PathFacts {
-    /// The most payload that fits one of the server's segments or datagrams.
+    /// The most handshake data that fits one of the server's segments or datagrams.
     pub segment_bytes: Option<u32>,
     /// The server's initial congestion window in segments. Only a stall reveals it.
     pub initial_window: Option<u32>,

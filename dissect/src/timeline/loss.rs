@@ -241,7 +241,7 @@ impl Timeline {
     /// Adds a packet that the capture missed, as late as its ACK and its successor allow.
     fn add_missed(&mut self, side: Side, start: u32, end: u32) {
         let acks = self.sent_by(side.other()).filter(|(_, ack)| ack.ack >= end);
-        let Some(acked) = acks.map(|(_, ack)| ack.sent).min() else {
+        let Some((acked, bare)) = acks.map(|(_, ack)| (ack.sent, ack.is_empty())).min() else {
             return;
         };
         let data = || {
@@ -263,8 +263,8 @@ impl Timeline {
             packet,
             passed: sent + self.distance[side],
             sent,
-            arrived: Some(sent + self.one_way),
-            arrival: Evidence::Assumed,
+            arrived: Some((sent + self.one_way).max(if bare { acked } else { 0 })),
+            arrival: if bare { Evidence::Acknowledged } else { Evidence::Assumed },
             trigger: None,
             unseen: true,
             may_be_repair: false,
