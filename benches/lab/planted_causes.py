@@ -87,6 +87,12 @@ def verdict(handshake: Handshake, costs: dict[str, float]) -> tuple[str, str]:
     slack = {
         c: tolerance + (costs["computing"] if c in ("server", "client") else 0) for c in CAUSES
     }
+    # On a slow link, a stall is a whole round trip, with the bytes that crossed meanwhile.
+    for stall in ("window", "nagle"):
+        if costs[stall] > tolerance:
+            moved = min(max(0.0, found[stall] - costs[stall]), costs["transmission"])
+            found[stall] -= moved
+            found["transmission"] += moved
     details = ", ".join(
         f"{c} {found[c]:.1f} for {costs.get(c, 0):.1f}"
         for c in found

@@ -31,7 +31,7 @@ impl Inputs {
             let found = files.unpack(path)?.into_iter();
             files
                 .peer
-                .extend(found.filter(|peer| !files.captures.contains(peer)).last());
+                .extend(found.rev().find(|peer| !files.captures.contains(peer)));
         }
         Ok(files)
     }

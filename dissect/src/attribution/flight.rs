@@ -1,9 +1,9 @@
 //! Flights: the packets that one side sends in answer to the other's, and when they were whole.
 
 use super::release::{self, Hold, Release};
+use crate::Side;
 use crate::time::Nanos;
 use crate::timeline::{Passage, Timeline, Turn};
-use crate::Side;
 
 /// RFC 6928's initial window, assumed until a stall shows another.
 pub(crate) const USUAL_WINDOW: u32 = 10;
@@ -78,6 +78,10 @@ impl Flight {
             completed: completed.max(asked),
             packets: release::explain(timeline, asked, firsts),
         })
+    }
+
+    pub(super) fn holds(&self, passage: &Passage) -> bool {
+        passage.from == self.from && passage.start.max(self.start) < passage.end.min(self.end)
     }
 
     /// The first time that the congestion window stopped the sender: the packet that had to

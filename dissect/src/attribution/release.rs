@@ -147,7 +147,11 @@ impl Sender<'_> {
                 Release::Pacing
             }
             // Under Nagle's algorithm, a write's short tail stays behind while the host works on.
-            true if gap > self.tolerance() && outstanding.short.is_none() && rtt > NOISE && !self.is_quic_host() => {
+            true if gap > self.tolerance()
+                && outstanding.short.is_none()
+                && rtt > NOISE
+                && !self.is_quic_host() =>
+            {
                 Release::Unexplained
             }
             _ if gap > rtt / 2 && gap > self.tolerance() && self.echoes_missed_packet() => {
@@ -287,7 +291,13 @@ impl Sender<'_> {
             0
         };
         // The kernel lets a held segment go as it handles the ACK. A later one was written later.
-        if near && hold == Hold::Nagle && packet.sent - arrived > KERNEL_LAG {
+        // On a quick path a loaded host often wakes at the same tick as the delayed-ACK timer.
+        let lag = if timeline.rtt() < NOISE {
+            BURST
+        } else {
+            KERNEL_LAG
+        };
+        if near && hold == Hold::Nagle && packet.sent - arrived > lag {
             return None;
         }
         let in_flight = outstanding.packets;

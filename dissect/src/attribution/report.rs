@@ -21,7 +21,8 @@ impl Attribution {
             .filter(|flight| flight.from == Side::Server);
         handshake.path.initial_window = (server_flights
             .filter(|flight| !flight.began_shrunk(timeline)))
-        .find_map(|flight| flight.window(timeline)).filter(|_| self.window_rounds > 0);
+        .find_map(|flight| flight.window(timeline))
+        .filter(|_| self.window_rounds > 0);
         handshake.critical_path = (self.path.iter())
             .map(|stretch| Step {
                 cause: stretch.cause,

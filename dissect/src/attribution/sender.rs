@@ -66,7 +66,11 @@ impl Conditions {
     fn uncounted(&self) -> usize {
         let first = self.allowance.first().filter(|_| self.amplification);
         let allowed = first.map_or(0, |&(_, bytes)| bytes / self.segment);
-        if allowed < self.window { allowed as usize } else { 0 }
+        if allowed < self.window {
+            allowed as usize
+        } else {
+            0
+        }
     }
 }
 

@@ -140,8 +140,7 @@ impl Stall {
 
         let mut repair_cost = 0;
         if let Some(drop) = drop {
-            let in_flight =
-                |p: &Passage| p.repeats.is_some() && p.start < flight.end && p.end > flight.start;
+            let in_flight = |p: &Passage| p.repeats.is_some() && flight.holds(p);
             let repairs = || timeline.sent_by(flight.from).filter(|(_, p)| in_flight(p));
             let repaired = repairs()
                 .filter_map(|(_, p)| p.arrived.filter(|&at| at <= flight.completed))
@@ -330,7 +329,7 @@ fn held(
         (Transport::Tcp, 1) => "segment",
         (Transport::Tcp, _) => "segments",
         (Transport::Quic, 1) => "datagram",
- (Transport::Quic, _) => "datagrams",
+        (Transport::Quic, _) => "datagrams",
     };
     let stopped = format!("the {sender} stopped after {in_flight} {unit} ({frames})");
     let overlap = timeline

@@ -198,7 +198,8 @@ impl<'a> Walk<'a> {
             }
             index = before.unwrap_or(index);
         }
-        self.charge(Cause::Unattributed, self.floor, index);
+        let cost = self.charge(Cause::Unattributed, self.floor, index);
+        self.note(Kind::Unexplained, cost, &[index]);
     }
 
     /// A repeat that overtook its own original saved the flight from a slow path, not from a drop.
@@ -244,7 +245,7 @@ impl<'a> Walk<'a> {
         };
         let asked = (timeline.passages[ack]
             .trigger
-            .filter(|&at| at != released && timeline.passages[at].from == flight.from))
+            .filter(|&at| at != released && flight.holds(&timeline.passages[at])))
         .or_else(|| {
             flight
                 .packets
@@ -264,8 +265,8 @@ impl<'a> Walk<'a> {
         cost += transit;
         if cost > 0 {
             // A wait that is too short for a finding is no round trip to speak of either.
- let counts = cost >= timeline.one_way && cost >= Stall::least_cost(timeline);
- self.window_rounds += u32::from(cause == Cause::Window && counts);
+            let counts = cost >= timeline.one_way && cost >= Stall::least_cost(timeline);
+            self.window_rounds += u32::from(cause == Cause::Window && counts);
             self.note(kind, cost, &evidence);
         }
         asked
@@ -326,7 +327,7 @@ impl<'a> Walk<'a> {
         }
         let members = timeline
             .sent_by(flight.from)
-            .filter(|(_, p)| p.start.max(flight.start) < p.end.min(flight.end));
+            .filter(|(_, passage)| flight.holds(passage));
         let earlier = members.filter_map(|(at, passage)| Some((passage.arrived?, at)));
         let (cleared, ahead) = earlier
             .filter(|&(arrived, _)| Some(arrived) < passage.arrived)

@@ -52,15 +52,24 @@ impl Timeline {
         };
         let first_ack = acks().find(|(_, ack)| ack.ack > last_byte || ack.sack.is_some_and(within));
         let duplicate = acks().find(|(_, ack)| ack.duplicate_sack().is_some_and(within));
-        let copy_due = self.passages[repeat].passed + self.distance[original.from.other()] * 3 / 4
-            - NOISE / 20;
+        // An ACK that came too soon for the copy answers the original. A SYN is repeated after a
+        // second, and is smaller than the packets that timed the path, so it gets more leeway.
+        let (copy, reach) = (
+            &self.passages[repeat],
+            2 * self.distance[original.from.other()],
+        );
+        let copy_due = copy.passed
+            + if copy.is_syn() {
+                reach / 3
+            } else {
+                reach * 7 / 8
+            };
+        let is_too_soon = |ack: &Passage| ack.passed < copy_due && !ack.echoes(copy, &original);
         let arrived = match (first_ack, duplicate) {
             _ if self.transport == Transport::Quic => original
                 .arrived
                 .filter(|_| original.confirmed || original.arrival == Evidence::Captured),
-            (Some((_, ack)), _) if ack.passed - self.distance[ack.from] < copy_due => {
-                original.arrived
-            }
+            (Some((_, ack)), _) if is_too_soon(ack) => original.arrived,
             // The copy drew the first ACK, so it is the original that came second.
             (Some((first, _)), Some((second, ack))) if first != second => Some(ack.sent),
             (_, Some(_)) => original.arrived,
@@ -264,7 +273,11 @@ impl Timeline {
             passed: sent + self.distance[side],
             sent,
             arrived: Some((sent + self.one_way).max(if bare { acked } else { 0 })),
-            arrival: if bare { Evidence::Acknowledged } else { Evidence::Assumed },
+            arrival: if bare {
+                Evidence::Acknowledged
+            } else {
+                Evidence::Assumed
+            },
             trigger: None,
             unseen: true,
             may_be_repair: false,

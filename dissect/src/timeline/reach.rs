@@ -60,10 +60,13 @@ impl Timeline {
                 continue;
             };
             let mut carriers = self.carriers(index, offset);
-            let (latest, several) = (carriers.next(), repeated && carriers.next().is_some());
+            let (latest, earlier) = (carriers.next(), repeated.then(|| carriers.next()).flatten());
             drop(carriers);
-            // RFC 6298 §3: a range that went out twice cannot be timed by its ACK.
-            if several {
+            let is_unclear = |(latest, earlier): (usize, usize)| {
+                !ack.echoes(&self.passages[latest], &self.passages[earlier])
+            };
+            // RFC 6298 §3: a range that went out twice cannot be timed by its ACK alone.
+            if latest.zip(earlier).is_some_and(is_unclear) {
                 undecided.push((index, offset));
             } else {
                 self.passages[index].trigger = latest;

@@ -99,6 +99,14 @@ impl Seen {
         self.full && self.unfinished != Some(false)
     }
 
+    /// Whether it echoes the timestamp of a repeat, and so cannot answer the original. The
+    /// converse proves nothing: a host need not update its echo for a duplicate.
+    pub(crate) fn echoes(&self, repeat: &Self, original: &Self) -> bool {
+        let value = |seen: &Self| seen.stamps.map(|(value, _)| value);
+        let echo = self.stamps.map(|(_, echo)| echo);
+        echo.is_some() && echo == value(repeat) && echo != value(original)
+    }
+
     /// The range that it reports as received twice (RFC 2883).
     pub(crate) fn duplicate_sack(&self) -> Option<(u32, u32)> {
         self.sack.filter(|&(_, right)| right <= self.ack)

@@ -94,10 +94,13 @@ pub(super) fn staple_length(status: &[u8]) -> u32 {
     parsed.map_or(0, |(_, status)| status.blob.len() as u32)
 }
 
+/// A message, and what it was found to hold.
+type Parsed = (Layout, Box<[u8]>, Arc<Chain>);
+
 /// Recently parsed Certificate messages.
 #[derive(Default)]
 pub(crate) struct ChainCache {
-    by_fingerprint: HashMap<u64, (Layout, Box<[u8]>, Arc<Chain>)>,
+    by_fingerprint: HashMap<u64, Parsed>,
     bytes: usize,
 }
 

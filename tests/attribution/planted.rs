@@ -1,0 +1,134 @@
+//! Linux TCP and OpenSSL, with planted causes.
+
+use serde_json::Value;
+
+use crate::{finding, fixtures, millis, row, views};
+
+pub(crate) fn truths() -> Vec<(String, Value)> {
+    let read = |entry: std::io::Result<std::fs::DirEntry>| {
+        let path = entry.unwrap().path();
+        let name = path
+            .file_name()?
+            .to_str()?
+            .strip_suffix(".truth.json")?
+            .to_owned();
+        Some((
+            name,
+            serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap(),
+        ))
+    };
+    let truths: Vec<_> = fixtures("planted")
+        .read_dir()
+        .unwrap()
+        .filter_map(read)
+        .collect();
+    assert_eq!(truths.len(), 30);
+    truths
+}
+
+#[test]
+fn every_view_finds_every_planted_cause() {
+    for (name, truth) in truths() {
+        for (view, inputs) in views(&name, "pcap") {
+            let found = row("planted", &format!("analyze {inputs}"));
+            let seen = &truth["handshake_ms"];
+            let latency = seen[if view == "server" { "server" } else { "client" }]
+                .as_f64()
+                .unwrap();
+            assert!(
+                (millis(&found["latency_us"]) - latency).abs() < 0.01,
+                "{name}, {view}"
+            );
+            // The server never sees a SYN that was dropped.
+            let unseen = Some(seen["client"].as_f64().unwrap() - latency).filter(|&ms| ms > 500.0);
+            for (cause, cost) in found["causes_us"].as_object().unwrap() {
+                let planted = truth["causes_ms"][cause].as_f64().unwrap_or(0.0);
+                let planted = planted - unseen.filter(|_| cause == "loss").unwrap_or(0.0);
+                let error = (millis(cost) - planted).abs();
+                assert!(
+                    error <= (latency * 0.02).max(3.0),
+                    "{name}, {view}: {cause} is {cost} µs for {planted} ms"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn each_kind_of_stall_has_its_own_finding() {
+    let expected = [
+        ("cwnd_mldsa87", "window-stall"),
+        ("cwnd_mldsa87_bbr", "pacing"),
+        ("nagle_delayed_ack", "nagle-stall"),
+        ("hello_retry", "hello-retry"),
+        ("slow_link_1mbit", "slow-link"),
+        ("reordering", "reordering"),
+        ("duplication", "duplication"),
+        ("loss_syn", "syn-loss"),
+        ("loss_synack", "syn-ack-loss"),
+        ("loss_server_middle", "fast-retransmit"),
+        ("loss_server_tail", "tail-loss"),
+        ("loss_shrinks_cwnd", "loss-shrank-window"),
+        ("server_sleep_mid_flight", "server-delay"),
+        ("client_sleep_before_hello", "client-delay"),
+    ];
+    for (name, code) in expected {
+        for (view, inputs) in views(name, "pcap").into_iter().take(2) {
+            let found = row("planted", &format!("analyze {inputs}"));
+            let finding = finding(&found, code)
+                .unwrap_or_else(|| panic!("{name}, {view}: {}", found["findings"]));
+            assert!(finding["frames"][0].as_u64() > Some(0), "{name}, {view}");
+        }
+    }
+    assert_eq!(
+        row(
+            "planted",
+            "analyze clean_mldsa44.client.pcap --keylog clean_mldsa44.keys"
+        )["findings"],
+        Value::Array(vec![])
+    );
+}
+
+#[test]
+fn a_window_stall_names_its_frames_and_its_excess() {
+    let found = row(
+        "planted",
+        "analyze cwnd_mldsa87.client.pcap --keylog cwnd_mldsa87.keys",
+    );
+    let message = finding(&found, "window-stall").unwrap()["message"]
+        .as_str()
+        .unwrap();
+    assert!(
+        message.contains("stopped after 10 segments") && message.contains("6,771 bytes over"),
+        "{message}"
+    );
+    assert_eq!(
+        (
+            &found["path"]["initial_window"],
+            &found["extra_round_trips"]
+        ),
+        (&10.into(), &1.into())
+    );
+}
+
+#[test]
+fn the_estimate_of_an_unreadable_chain_has_true_bounds() {
+    for (name, truth) in truths() {
+        let sizes = truth["server_chain_der_bytes"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default();
+        let chain: u64 = sizes.iter().filter_map(Value::as_u64).sum();
+        let found = row("planted", &format!("analyze {name}.client.pcap"));
+        assert!(found["server_certificates"].is_null());
+        let bounds =
+            ["min_bytes", "max_bytes"].map(|bound| found["chain_estimate"][bound].as_u64());
+        match bounds {
+            [Some(min), Some(max)] => assert!(
+                (min..=max).contains(&chain),
+                "{name}: {chain} in {min}..{max}"
+            ),
+            _ => assert_eq!(chain, 0, "{name} has no estimate"),
+        }
+    }
+}
