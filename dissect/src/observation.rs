@@ -260,8 +260,10 @@ fn hello_retry(trace: &Trace, handshake: &Handshake, message_ends: &[u32]) -> Op
 fn needless_repeat(timeline: &Timeline) -> Option<Finding> {
     let (repeat, original) = timeline.passages.iter().find_map(|repeat| {
         let original = &timeline.passages[repeat.repeats?];
-        let needless =
-            original.arrived.is_some() && repeat.data_bytes() > 0 && repeat.sent <= timeline.end;
+        let needless = original.arrived.is_some()
+            && original.repeats.is_none()
+            && repeat.data_bytes() > 0
+            && repeat.sent <= timeline.end;
         needless.then_some((repeat, original))
     })?;
     let (from, wait) = (repeat.from, format_nanos(repeat.sent - original.sent));

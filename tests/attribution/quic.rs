@@ -33,19 +33,19 @@ fn a_drop_is_loss_and_without_keys_it_is_not_blamed_on_anything_else() {
     for (view, inputs) in views("drop", "pcapng") {
         let found = row("quic", &format!("analyze {inputs}"));
         let cost = |cause: &str| millis(&found["causes_us"][cause]);
-        let due = cost(if view == "no keys" {
-            "unattributed"
-        } else {
-            "loss"
-        });
+        let due = cost("loss")
+            + if view == "no keys" {
+                cost("unattributed")
+            } else {
+                0.0
+            };
         assert!(
-            due > 55.0 && cost("window") + cost("server") + cost("client") < 10.0,
+            (due - 243.0).abs() < 3.0 && cost("window") + cost("server") + cost("client") < 10.0,
             "{view}: {}",
             found["causes_us"]
         );
-        assert_eq!(
+        assert!(
             found["retransmissions"]["server"].as_u64() > Some(0),
-            view != "no keys",
             "{view}"
         );
     }

@@ -51,6 +51,7 @@ impl Model {
 fn writes(timeline: &Timeline, flight: &Flight) -> Vec<Write> {
     let mut writes: Vec<Write> = Vec::new();
     let (mut since, mut open, mut stalled) = (flight.asked, false, false);
+    let mut dropped = false;
     for &(index, release) in &flight.packets {
         let passage = &timeline.passages[index];
         let bytes = passage
@@ -60,9 +61,12 @@ fn writes(timeline: &Timeline, flight: &Flight) -> Vec<Write> {
         let gap = (passage.sent - since).max(0);
         let (pause, cause) = match release {
             Release::Host => (gap, Cause::host(flight.from)),
-            Release::HostOrTimer | Release::Unexplained if !stalled => (gap, Cause::Unattributed),
+            Release::HostOrTimer | Release::Unexplained if !stalled && !dropped => {
+                (gap, Cause::Unattributed)
+            }
             _ => (0, Cause::host(flight.from)),
         };
+        dropped |= passage.arrived.is_none();
         stalled |= matches!(release, Release::Ack { .. } | Release::Pacing);
         match writes.last_mut() {
             Some(last) if (open || stalled) && pause < BURST => last.bytes += bytes,

@@ -141,6 +141,11 @@ impl Sender<'_> {
             return release;
         }
         let rtt = self.timeline.rtt();
+        // Without keys, QUIC's repairs look like new data.
+        let unread = self.timeline.transport == Transport::Quic && self.packet.unfinished.is_none();
+        if unread && self.before.is_some() && gap > (rtt * 9 / 10).max(5 * NOISE) {
+            return Release::HostOrTimer;
+        }
         let paces = self.earlier().count() >= UNPACED_SEGMENTS;
         match self.has_more() {
             true if paces && ((rtt / 100).max(3 * BURST)..=rtt / 2).contains(&gap) => {
@@ -332,6 +337,7 @@ impl Sender<'_> {
             1 if quic => None,
             // On a path as quick as the hosts, some ACK arrives at any moment.
             _ if !window_full && self.timeline.rtt() < NOISE => None,
+            ..QUIC_WINDOW if quic && self.packet.sent - self.since < self.timeline.one_way => None,
             ..QUIC_WINDOW if quic && before.unfinished.is_none() => Some(Hold::CongestionOrRepair),
             ..QUIC_WINDOW if quic => before.has_more().then_some(Hold::Congestion),
             1 if before.full && unseen_syns && self.window.is_none() => Some(Hold::SingleSegment),

@@ -291,11 +291,12 @@ impl Stall {
                 && p.repeats.is_none()
                 && p.arrived.is_some_and(|at| at < repair.sent)
         });
+        const BY_ACKS: &str = "later ACKs showed the hole";
         let (code, how) = match timeline.transport {
-            _ if followed && wait < (2 * rtt).max(190 * MILLI) => {
-                (Code::FastRetransmit, "later ACKs showed the hole")
-            }
+            _ if followed && wait < 2 * rtt + 2 * NOISE => (Code::FastRetransmit, BY_ACKS),
             Transport::Quic => (Code::ProbeTimeout, "only the probe timer could notice"),
+            // No timeout is shorter than 200 ms.
+            Transport::Tcp if followed && wait < 190 * MILLI => (Code::FastRetransmit, BY_ACKS),
             Transport::Tcp if !followed && wait < 4 * rtt + 300 * MILLI => (
                 Code::TailLoss,
                 "it was the last, so only the tail probe's timer could notice",

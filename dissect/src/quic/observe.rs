@@ -6,7 +6,7 @@ use super::header::Kind;
 use super::trace::Layout;
 use crate::observation::Detour;
 use crate::time::micros;
-use crate::timeline::{Trace, last_needed, repair_clock};
+use crate::timeline::{CPU_SKEW, Trace, last_needed, repair_clock};
 use crate::tls::{Ending, oversized};
 use crate::{
     Code, Failure, Finding, Handshake, Observation, Outcome, PerSide, Purpose, Side, Transport,
@@ -30,6 +30,7 @@ impl Connection {
         };
         handshake.findings.extend(repair_clock(
             self.log.iter_mut().map(|datagram| &mut datagram.seen),
+            CPU_SKEW,
         ));
         let layout = self.lay_out();
         self.dialogue

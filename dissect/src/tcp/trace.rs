@@ -4,7 +4,7 @@ use super::log::{Entry, Log};
 use super::{Connection, counters, preamble};
 use crate::faults::Tally;
 use crate::limits::HANDSHAKE_PACKETS;
-use crate::timeline::{Seen, Trace, Turn, clock_backwards, repair_clock};
+use crate::timeline::{CPU_SKEW, Seen, Trace, Turn, clock_backwards, repair_clock};
 use crate::{Code, Finding, Handshake, PerSide, Side, Transport};
 
 impl Connection {
@@ -141,14 +141,10 @@ pub(super) fn order_by_time(entries: &mut Vec<Entry>) -> Option<Finding> {
     let mut sorted = entries.clone();
     sorted.sort_by_key(|entry| entry.seen.at);
     if early_acks(&sorted) > 0 && early_acks(&sorted) >= early_acks(entries) {
-        return repair_clock(entries.iter_mut().map(|entry| &mut entry.seen));
+        return repair_clock(entries.iter_mut().map(|entry| &mut entry.seen), 0);
     }
     *entries = sorted;
-    Some(clock_backwards(
-        frame,
-        back,
-        "the packets were put in order of time",
-    ))
+    (back > CPU_SKEW).then(|| clock_backwards(frame, back, "the packets were put in order of time"))
 }
 
 fn early_acks(entries: &[Entry]) -> usize {

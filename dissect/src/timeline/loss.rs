@@ -60,7 +60,7 @@ impl Timeline {
         );
         let copy_due = copy.passed
             + if copy.is_syn() {
-                reach / 3
+                reach * 3 / 5
             } else {
                 reach * 7 / 8
             };

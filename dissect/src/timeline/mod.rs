@@ -13,7 +13,7 @@ mod trace;
 
 use std::ops::Deref;
 
-pub(crate) use trace::{Seen, Trace, Turn, clock_backwards, last_needed, repair_clock};
+pub(crate) use trace::{CPU_SKEW, Seen, Trace, Turn, clock_backwards, last_needed, repair_clock};
 
 use crate::time::{MILLI, Nanos};
 use crate::{PerSide, Side, Timestamp, Transport, Vantage};

@@ -162,9 +162,16 @@ pub(crate) fn last_needed<'a>(
     )
 }
 
+/// Two CPUs may hand packets to a capture this far out of order.
+pub(crate) const CPU_SKEW: Nanos = MILLI / 10;
+
 /// Makes time run forwards. A lone packet with a wrong stamp is moved next to its neighbour.
 /// After a step of the clock all later packets move, so only the gap that held the step is lost.
-pub(crate) fn repair_clock<'a>(packets: impl Iterator<Item = &'a mut Seen>) -> Option<Finding> {
+/// Only a step beyond `tolerance` is a finding.
+pub(crate) fn repair_clock<'a>(
+    packets: impl Iterator<Item = &'a mut Seen>,
+    tolerance: Nanos,
+) -> Option<Finding> {
     const STEP: Nanos = 5 * MILLI;
     let mut packets: Vec<_> = packets.collect();
     let (mut first, mut epoch) = (None, 0_u8);
@@ -172,7 +179,7 @@ pub(crate) fn repair_clock<'a>(packets: impl Iterator<Item = &'a mut Seen>) -> O
         let (before, at) = (packets[index - 1].at, packets[index].at);
         let back = before - at;
         if back > 0 {
-            first.get_or_insert((packets[index].frame, back));
+            first = first.or((back > tolerance).then_some((packets[index].frame, back)));
             epoch = epoch.saturating_add(2);
             if back <= STEP || packets.get(index + 1).is_none_or(|next| next.at >= before) {
                 (packets[index].at, packets[index].epoch) = (before, epoch - 1);
