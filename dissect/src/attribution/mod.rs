@@ -8,6 +8,7 @@ mod report;
 mod sender;
 mod stall;
 mod walk;
+mod wording;
 
 pub(crate) use flight::Flight;
 pub(crate) use sender::Model;

@@ -1,6 +1,6 @@
 //! Writes the critical path into a handshake's result.
 
-use super::stall::name_frames;
+use super::wording::name_frames;
 use super::{Attribution, Spent};
 use crate::spans::HostInterval;
 use crate::time::{MILLI, format_nanos, micros};

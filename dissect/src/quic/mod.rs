@@ -6,6 +6,7 @@ mod datagram;
 mod frame;
 mod header;
 mod observe;
+mod packets;
 mod path;
 mod protection;
 mod response;

@@ -138,8 +138,11 @@ impl Timeline {
                 .filter(|&(_, arrived)| arrived <= passage.sent + NOISE)
         };
         let asked = heard().filter(|(other, _)| !other.is_empty() && other.repeats.is_none());
-        let asked = asked.map(|(_, arrived)| arrived).max();
-        let before = before.filter(|before| Some(before.sent) >= asked);
+        // A delayed ACK would date the arrival too late.
+        let asked = asked
+            .map(|(other, _)| other.passed + self.distance[passage.from])
+            .max();
+        let before = before.filter(|before| before.has_more() || Some(before.sent) >= asked);
         let Some(since) = before.map(|before| before.sent).or(asked) else {
             return;
         };

@@ -1,0 +1,253 @@
+//! Reads the packets in a datagram, and the frames in those that can be decrypted.
+
+use super::connection::{Connection, Space};
+use super::frame::{Ack, Frame, frames};
+use super::header::{self, Kind, Level, Long};
+use super::protection::Keys;
+use crate::time::{MICRO, Nanos};
+use crate::tls::{KeyStatus, Resources, Suite};
+use crate::{SecretLabel, Side};
+
+impl Connection {
+    /// Reads the packets that are coalesced in the latest datagram.
+    pub(super) fn read_packets(&mut self, from: Side, payload: &[u8], resources: &mut Resources) {
+        let index = self.log.len() - 1;
+        let mut at = 0;
+        while let Some(long) = payload.get(at..).and_then(Long::parse) {
+            let length = long
+                .length
+                .min((self.log[index].payload_bytes as usize).saturating_sub(at));
+            let bytes = &payload[at..payload.len().min(at + length)];
+            at += long.length;
+            match long.kind {
+                Kind::Retry | Kind::VersionNegotiation => self.note_restart(from, &long, index),
+                Kind::ZeroRtt => {
+                    self.offered_early_data = true;
+                    self.log[index].application += length as u32;
+                }
+                Kind::Crypto(Level::Initial) => self.read_initial(from, &long, bytes, resources),
+                Kind::Crypto(Level::Handshake) => {
+                    self.log[index].seen.validates = from == Side::Client;
+                    self.log[index].opaque += opaque_bytes(&long, length);
+                    match self.dialogue.has_server_hello() {
+                        true => self.read_handshake(index, &long, bytes, resources),
+                        false => self.early.push((index, bytes.into())),
+                    }
+                }
+            }
+        }
+        let (rest, datagram) = (payload.get(at..).unwrap_or_default(), &mut self.log[index]);
+        let length = datagram.payload_bytes.saturating_sub(at as u32);
+        if !header::is_short(rest) {
+            return datagram.padding += if rest.is_empty() { 0 } else { length };
+        }
+        (datagram.application, datagram.has_short) = (datagram.application + length, true);
+        if from == Side::Server {
+            self.read_response(index, rest, resources);
+        }
+    }
+
+    /// A client obeys only the first of these, and only before the server's first Initial.
+    fn note_restart(&mut self, from: Side, long: &Long, index: usize) {
+        let repeated = self.restarts.iter().any(|&(kind, _)| kind == long.kind);
+        if from == Side::Server && !repeated && self.ids.server.is_none() && self.restart.is_none()
+        {
+            self.restart = Some((long.kind, long.source.into()));
+            self.restarts.push((long.kind, self.log[index].seen.frame));
+            self.log[index].restarts = true;
+        }
+    }
+
+    fn obey_restart(&mut self, long: &Long) {
+        let obeyed = |(kind, id): &mut (Kind, Box<[u8]>)| match kind {
+            Kind::Retry => **id == *long.destination,
+            _ => long.version != self.version,
+        };
+        let Some((kind, _)) = self.restart.take_if(obeyed) else {
+            return;
+        };
+        self.attempt += 1;
+        (self.initial_id, self.ids.client) = (long.destination.into(), Some(long.source.into()));
+        self.spaces[0].client.keys = None;
+        if kind == Kind::VersionNegotiation {
+            (self.spaces, self.dialogue) = Default::default();
+            for datagram in &mut self.log {
+                datagram.repeated += std::mem::take(&mut datagram.fresh);
+            }
+        }
+    }
+
+    fn read_initial(&mut self, from: Side, long: &Long, bytes: &[u8], resources: &mut Resources) {
+        let index = self.log.len() - 1;
+        if from == Side::Client {
+            self.obey_restart(long);
+            self.log[index].attempt = self.attempt;
+            // A token from an earlier connection may be refused; that of a Retry is not.
+            self.log[index].seen.validates = long.has_token && self.attempt > 0;
+        } else {
+            self.ids.server.get_or_insert(long.source.into());
+        }
+        self.version = long.version;
+        // A server may answer in another version, under keys from the same id (RFC 9368).
+        let keys = &mut self.spaces[0][from].keys;
+        if keys
+            .as_ref()
+            .is_none_or(|keys| keys.version != long.version)
+        {
+            *keys = Keys::initial(long.version, &self.initial_id, from);
+        }
+        self.read_frames(index, Level::Initial, long, bytes, resources);
+    }
+
+    pub(super) fn read_early(&mut self, index: usize, bytes: &[u8], resources: &mut Resources) {
+        if let Some(long) = Long::parse(bytes) {
+            self.read_handshake(index, &long, bytes, resources);
+        }
+    }
+
+    fn read_handshake(
+        &mut self,
+        index: usize,
+        long: &Long,
+        bytes: &[u8],
+        resources: &mut Resources,
+    ) {
+        let from = self.log[index].seen.from;
+        if self.spaces[1][from].keys.is_none() {
+            self.spaces[1][from].keys =
+                self.logged_keys(KeyStatus::handshake_label(from), resources);
+        }
+        if self.spaces[1][from].keys.is_none() {
+            self.key_status[from] = KeyStatus::of_missing(&self.dialogue, resources.secrets);
+        } else if self.read_frames(index, Level::Handshake, long, bytes, resources) {
+            self.log[index].opaque = self.log[index]
+                .opaque
+                .saturating_sub(opaque_bytes(long, bytes.len()));
+            self.key_status[from] = KeyStatus::Fine;
+        } else if bytes.len() == long.length && self.spaces[1][from].highest == 0 {
+            self.key_status[from] = KeyStatus::Wrong;
+        }
+    }
+
+    fn logged_keys(&self, label: SecretLabel, resources: &Resources) -> Option<Keys> {
+        let secret = resources.secrets.secret(label, self.dialogue.random()?)?;
+        Keys::new(self.version, Suite::of(&self.dialogue)?, secret)
+    }
+
+    fn read_response(&mut self, index: usize, packet: &[u8], resources: &Resources) {
+        if self.response.keys.is_none() {
+            self.response.keys = self.logged_keys(SecretLabel::ServerTraffic, resources);
+        }
+        let id_bytes = self.ids.client.as_ref().map_or(0, |id| id.len());
+        self.response
+            .read(packet, id_bytes, self.log[index].seen.at, &mut self.scratch);
+        if self.response.handshake_done {
+            self.confirmed_by.get_or_insert(index);
+        }
+    }
+
+    /// Returns whether the packet could be decrypted.
+    fn read_frames(
+        &mut self,
+        index: usize,
+        level: Level,
+        long: &Long,
+        bytes: &[u8],
+        resources: &mut Resources,
+    ) -> bool {
+        let (from, mut scratch) = (self.log[index].seen.from, std::mem::take(&mut self.scratch));
+        let keys = self.spaces[level as usize][from].keys.as_mut();
+        let Some((number, payload)) =
+            keys.and_then(|keys| keys.open(bytes, long.number_at, &mut scratch))
+        else {
+            return false;
+        };
+        self.log[index].note_packet(level, number);
+        for frame in frames(payload) {
+            match frame {
+                Frame::Padding(bytes) => self.log[index].padding += bytes as u32,
+                Frame::Ack(ack) => self.note_ack(index, level, &ack),
+                Frame::Crypto { offset, data } => {
+                    self.note_crypto(index, level, number, offset, data)
+                }
+                // An application's code is hidden during the handshake (RFC 9000 §10.2.3).
+                Frame::Close {
+                    code,
+                    by_application,
+                } => {
+                    self.close.get_or_insert((
+                        from,
+                        if by_application { 0x0c } else { code },
+                        index,
+                    ));
+                }
+                _ => {}
+            }
+        }
+        self.scratch = scratch;
+        let before = if level == Level::Handshake {
+            self.spaces[0][from].highest
+        } else {
+            0
+        };
+        let Space { stream, framer, .. } = &mut self.spaces[level as usize][from];
+        framer.extend(stream.bytes(), std::iter::empty());
+        stream.consume(stream.bytes().len());
+        framer.drain(
+            from,
+            1 + before + stream.end(),
+            &mut self.dialogue,
+            resources.chains,
+        );
+        true
+    }
+
+    fn note_crypto(&mut self, index: usize, level: Level, number: u64, offset: u64, data: &[u8]) {
+        const FARTHEST: u64 = 1 << 24;
+        if offset > FARTHEST || data.is_empty() {
+            return;
+        }
+        let datagram = &mut self.log[index];
+        let space = &mut self.spaces[level as usize][datagram.seen.from];
+        let (start, length) = (offset as u32, data.len() as u32);
+        space.stream.insert(start, data, length);
+        space.highest = space.highest.max(start + length);
+        let fresh = space.coverage.add(start..start + length);
+        (datagram.fresh, datagram.repeated) =
+            (datagram.fresh + fresh, datagram.repeated + length - fresh);
+        let part = datagram.note_packet(level, number);
+        let known = part.offsets.clone().unwrap_or(start..start);
+        (part.offsets, part.bytes) = (
+            Some(known.start.min(start)..known.end.max(start + length)),
+            part.bytes + length,
+        );
+    }
+
+    fn note_ack(&mut self, index: usize, level: Level, ack: &Ack) {
+        let from = self.log[index].seen.from;
+        let largest = &mut self.spaces[level as usize][from].largest_acked;
+        let is_news = largest.is_none_or(|known| ack.largest > known);
+        *largest = (*largest).max(Some(ack.largest));
+        for at in (0..index).rev().take(256) {
+            let asked = &mut self.log[at];
+            let Some(numbers) = asked
+                .part(level)
+                .map(|part| part.numbers.clone())
+                .filter(|_| asked.seen.from != from)
+            else {
+                continue;
+            };
+            asked.seen.confirmed |= ack.covers(numbers.end - 1);
+            if is_news && numbers.contains(&ack.largest) {
+                let held = ack.delay.min(1 << 32) as Nanos * 8 * MICRO;
+                let answers = &mut self.log[index].seen.answers;
+                *answers = (*answers).max(Some((at as u32, held)));
+            }
+        }
+    }
+}
+
+/// A packet's frames, if its number takes one byte.
+fn opaque_bytes(long: &Long, length: usize) -> u32 {
+    length.saturating_sub(long.number_at + 1 + 16) as u32
+}
