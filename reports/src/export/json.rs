@@ -4,10 +4,8 @@ use std::io;
 
 use serde::Serialize;
 
+use super::compact;
 use crate::text::is_hazard;
-
-/// Enough for most handshakes, so that a row is allocated once.
-const ROW_BYTES: usize = 6 << 10;
 
 /// One value as indented JSON, with a final newline.
 pub fn json(value: &impl Serialize) -> io::Result<Vec<u8>> {
@@ -16,8 +14,7 @@ pub fn json(value: &impl Serialize) -> io::Result<Vec<u8>> {
 
 /// One value as a line of JSON Lines, with its newline.
 pub fn json_line(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    let mut line = Vec::with_capacity(ROW_BYTES);
-    serde_json::to_writer(&mut line, value)?;
+    let line = compact::to_vec(value).map_or_else(|| serde_json::to_vec(value), Ok)?;
     Ok(finish(line))
 }
 

@@ -1,6 +1,7 @@
 //! Results for programs: JSON, JSON Lines and CSV.
 
 mod columns;
+mod compact;
 mod json;
 mod parquet;
 mod spreadsheet;
