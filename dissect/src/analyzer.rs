@@ -41,7 +41,8 @@ pub(crate) enum Progress {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct FlowKey {
-    addresses: [u128; 2],
+    /// An array would be hashed as a slice of bytes, which is slower.
+    addresses: (u128, u128),
     ports_and_protocol: u64,
 }
 
@@ -315,7 +316,7 @@ impl FlowKey {
         let (a, b) = (flat(&packet.source), flat(&packet.destination));
         let (low, high) = if a <= b { (a, b) } else { (b, a) };
         Self {
-            addresses: [low.0, high.0],
+            addresses: (low.0, high.0),
             ports_and_protocol: low.1 << 32 | high.1 << 16 | u64::from(packet.tcp.is_some()),
         }
     }

@@ -1,5 +1,7 @@
 //! Faults of the capture itself, which are never the network's doing.
 
+use std::fmt::Display;
+
 use crate::packet::{Packet, Radio};
 use crate::units::format_count;
 use crate::{Code, Finding, Handshake, Wifi};
@@ -20,7 +22,15 @@ impl Tally {
     }
 
     /// A finding, if it happened by the time of `last_frame`. `what` follows "N packets".
-    pub(crate) fn finding(&self, code: Code, last_frame: u64, what: &str) -> Option<Finding> {
+    pub(crate) fn finding(
+        &self,
+        code: Code,
+        last_frame: u64,
+        what: impl Display,
+    ) -> Option<Finding> {
+        if self.count == 0 {
+            return None;
+        }
         let frames: Vec<_> = self
             .frames
             .iter()

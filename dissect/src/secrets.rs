@@ -3,7 +3,7 @@
 use std::fmt;
 
 use foldhash::HashMap;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 /// The random of a ClientHello. It is public, and names a connection in key logs and spans.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -11,10 +11,9 @@ pub struct ClientRandom(pub [u8; 32]);
 
 impl Serialize for ClientRandom {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
-        let mut text = String::with_capacity(64);
-        text.extend(self.0.iter().flat_map(|b| [digit(b >> 4), digit(b & 15)]));
-        serializer.serialize_str(&text)
+        let mut digits = [0; 64];
+        hex::encode_to_slice(self.0, &mut digits).map_err(ser::Error::custom)?;
+        serializer.serialize_str(str::from_utf8(&digits).map_err(ser::Error::custom)?)
     }
 }
 

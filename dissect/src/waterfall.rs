@@ -84,7 +84,7 @@ pub(crate) fn flights(
 
 fn label(burst: &Burst, trace: &Trace, handshake: &Handshake, message_ends: &[u32]) -> String {
     let (from, (start, end)) = (burst.first.from, burst.offsets);
-    let mut label = String::new();
+    let mut label = String::with_capacity(80);
     let mut add = |part: &str| {
         label.push_str(if label.is_empty() { "" } else { ", " });
         label.push_str(part);

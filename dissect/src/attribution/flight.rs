@@ -46,7 +46,8 @@ impl Flight {
     ) -> Option<Self> {
         let Turn { from, end } = turn;
         let belongs = |passage: &Passage| passage.start.max(start) < passage.end.min(end);
-        let mut members: Vec<_> = timeline.sent_by(from).filter(|(_, p)| belongs(p)).collect();
+        let mut members = Vec::with_capacity(timeline.passages.len());
+        members.extend(timeline.sent_by(from).filter(|(_, p)| belongs(p)));
         if start == end {
             // A turn without data is the ACK that ends TCP's own handshake.
             members.extend(

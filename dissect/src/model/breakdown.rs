@@ -5,6 +5,7 @@ use std::iter::Sum;
 use std::marker::PhantomData;
 use std::ops::{AddAssign, Index, IndexMut};
 
+use serde::ser::SerializeStruct;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Side, named_enum};
@@ -177,7 +178,11 @@ impl<K, V: Copy + AddAssign, const N: usize> AddAssign<&Self> for Breakdown<K, V
 
 impl<K: Key, V: Copy + Serialize, const N: usize> Serialize for Breakdown<K, V, N> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.iter().map(|(key, value)| (key.name(), value)))
+        let mut fields = serializer.serialize_struct("Breakdown", N)?;
+        for (key, value) in self.iter() {
+            fields.serialize_field(key.name(), &value)?;
+        }
+        fields.end()
     }
 }
 

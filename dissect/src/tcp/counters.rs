@@ -17,23 +17,25 @@ enum Ids {
 /// Sets `resent` and `skipped` on one side's data.
 pub(super) fn annotate(entries: &mut [Entry], side: Side, segment: u32) {
     let ids = classify(entries, side, segment);
-    let (mut highest, mut counted) = (0, None::<Entry>);
+    let (mut highest, mut counted) = (0, None::<usize>);
     for index in 0..entries.len() {
-        let entry = entries[index];
+        let entry = &entries[index];
         if entry.seen.from != side {
             continue;
         }
-        if !entry.seen.is_empty() && entry.seen.end <= highest {
-            entries[index].seen.resent = was_resent(&entries[..index], &entry, ids);
-        } else if !entry.seen.is_empty() && ids == Ids::Consecutive {
+        let (end, is_empty) = (entry.seen.end, entry.seen.is_empty());
+        let counts = is_counted(entry) && (counted.is_none() || !is_empty);
+        if !is_empty && end <= highest {
+            entries[index].seen.resent = was_resent(&entries[..index], entry, ids);
+        } else if !is_empty && ids == Ids::Consecutive {
             entries[index].seen.skipped =
-                counted.and_then(|last| skipped(entries, &last, &entry, segment));
+                counted.and_then(|last| skipped(entries, &entries[last], entry, segment));
         }
-        if !entry.seen.is_empty() {
-            highest = highest.max(entry.seen.end);
+        if !is_empty {
+            highest = highest.max(end);
         }
-        if is_counted(&entry) && (counted.is_none() || !entry.seen.is_empty()) {
-            counted = Some(entry);
+        if counts {
+            counted = Some(index);
         }
     }
 }
@@ -49,7 +51,10 @@ fn step(from: &Entry, to: &Entry) -> Option<i32> {
 
 /// The ids that a packet uses up: offload gives one to each segment on the wire.
 fn width(entry: &Entry, segment: u32) -> i32 {
-    entry.seen.data_bytes().div_ceil(segment).max(1) as i32
+    match entry.seen.data_bytes() {
+        bytes if bytes <= segment => 1,
+        bytes => bytes.div_ceil(segment) as i32,
+    }
 }
 
 fn classify(entries: &[Entry], side: Side, segment: u32) -> Ids {

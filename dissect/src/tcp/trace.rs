@@ -42,15 +42,15 @@ impl Connection {
                 }
             }
         }
-        let what = format!(
-            "merged by offload; the {} captured stand for about {} on the wire",
-            last + 1,
-            last_piece + 1
-        );
-        handshake
-            .findings
-            .extend(merged.finding(Code::CaptureOffload, u64::MAX, &what));
-        handshake.path.estimated_wire_packets = (merged.count > 0).then_some(last_piece as u32 + 1);
+        let (captured, wire) = (last + 1, last_piece + 1);
+        handshake.findings.extend(merged.finding(
+            Code::CaptureOffload,
+            u64::MAX,
+            format_args!(
+                "merged by offload; the {captured} captured stand for about {wire} on the wire"
+            ),
+        ));
+        handshake.path.estimated_wire_packets = (merged.count > 0).then_some(wire as u32);
 
         let mut turns = Vec::new();
         if let Some(hello) = tls_turns.first() {
@@ -83,12 +83,13 @@ fn split(entry: &Entry, segment: u32, record_ends: Option<&[u32]>, packets: &mut
         return packets.push(seen);
     }
     // A damaged length must not multiply into millions of packets.
-    let piece = if packets.len() < HANDSHAKE_PACKETS && seen.data_bytes() / segment < 512 {
+    let piece = if packets.len() < HANDSHAKE_PACKETS && seen.data_bytes() / 512 < segment {
         segment
     } else {
         u32::MAX
     };
-    for start in (seen.start..seen.end).step_by(piece as usize) {
+    let mut start = seen.start;
+    while start < seen.end {
         let end = seen.end.min(start.saturating_add(piece));
         packets.push(Seen {
             start,
@@ -101,6 +102,7 @@ fn split(entry: &Entry, segment: u32, record_ends: Option<&[u32]>, packets: &mut
                 .map(|count| if start == seen.start { count } else { 0 }),
             ..seen
         });
+        start = end;
     }
 }
 
