@@ -83,9 +83,6 @@ impl SideProcess {
             .arg0("tlsprof")
             .args(["run", "--lab-side"])
             .process_group(0);
-        // Otherwise the allocator clears a 2 MiB page for each thread, which would be most of a
-        // threaded server's memory and much of its CPU time.
-        command.env("MIMALLOC_ALLOW_THP", "0");
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let child = network.on(side, || command.spawn())?;
         let mut child = child.with_context(|| format!("cannot start the {side}'s process"))?;
