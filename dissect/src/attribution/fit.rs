@@ -82,7 +82,7 @@ fn writes(timeline: &Timeline, flight: &Flight) -> Vec<Write> {
     writes
 }
 
-/// The segments that left before any ACK could be back, up to the last one that was seen.
+/// The segments that left before any ACK could be back.
 fn first_burst(timeline: &Timeline, flight: &Flight) -> u32 {
     let passages = || {
         flight
@@ -97,7 +97,17 @@ fn first_burst(timeline: &Timeline, flight: &Flight) -> u32 {
     let seen = data()
         .zip(1..)
         .filter(|(passage, _)| passage.sent <= back && !passage.unseen);
-    seen.last().map_or(0, |(_, count)| count)
+    let count: u32 = seen.last().map_or(0, |(_, count)| count);
+    // A burst that ends at no usual window was not ended by one, so the unseen packets were in it.
+    let unseen = data()
+        .skip(count as usize)
+        .take_while(|passage| passage.unseen)
+        .count() as u32;
+    if count > USUAL_WINDOW && !count.is_multiple_of(USUAL_WINDOW) {
+        count + unseen
+    } else {
+        count
+    }
 }
 
 fn allowance(timeline: &Timeline, flight: &Flight) -> Vec<(u32, u32)> {

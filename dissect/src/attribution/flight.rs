@@ -159,6 +159,18 @@ impl Flight {
         )
     }
 
+    /// Whether no packet was seen to wait, and the last one was not seen to leave.
+    pub(super) fn may_have_fitted(&self, timeline: &Timeline) -> bool {
+        let waited = |(_, release): &(usize, Release)| {
+            matches!(release, Release::Ack { .. } | Release::Pacing)
+        };
+        !self.packets.iter().any(waited)
+            && self
+                .packets
+                .last()
+                .is_some_and(|&(index, _)| timeline.passages[index].unseen)
+    }
+
     /// Whether an earlier drop had left its sender a smaller window than it would have had.
     pub(super) fn began_shrunk(&self, timeline: &Timeline) -> bool {
         let Some(window) = self.window(timeline) else {

@@ -7,8 +7,6 @@ use crate::{Side, Transport};
 
 /// Packets closer than this are one burst.
 pub(super) const BURST: Nanos = 100 * MICRO;
-/// How long a kernel may take over an ACK.
-const KERNEL_LAG: Nanos = 250 * MICRO;
 /// Linux paces nothing of a connection's first ten segments.
 const UNPACED_SEGMENTS: usize = 10;
 /// The fewest datagrams that RFC 9002's initial window of about 12,000 bytes holds.
@@ -295,14 +293,9 @@ impl Sender<'_> {
         } else {
             0
         };
-        // The kernel lets a held segment go as it handles the ACK. A later one was written later.
-        // On a quick path a loaded host often wakes at the same tick as the delayed-ACK timer.
-        let lag = if timeline.rtt() < NOISE {
-            BURST
-        } else {
-            KERNEL_LAG
-        };
-        if near && hold == Hold::Nagle && packet.sent - arrived > lag {
+        // On a quick path a loaded host often wakes at the same tick as the delayed-ACK timer. The
+        // kernel lets a held segment go as it handles the ACK, so a later one was written later.
+        if hold == Hold::Nagle && timeline.rtt() < NOISE && packet.sent - arrived > BURST {
             return None;
         }
         let in_flight = outstanding.packets;

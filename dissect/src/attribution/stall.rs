@@ -34,6 +34,7 @@ pub(super) enum Kind {
     Drop,
     ShrunkWindow,
     HostOrTimer,
+    WindowOrDrop,
     QueueOrHost,
     QueueOrCapture,
     Unexplained,
@@ -64,6 +65,7 @@ impl Kind {
             Self::Drop | Self::ShrunkWindow => Cause::Loss,
             Self::Held { .. }
             | Self::HostOrTimer
+            | Self::WindowOrDrop
             | Self::QueueOrHost
             | Self::QueueOrCapture
             | Self::Unexplained => Cause::Unattributed,

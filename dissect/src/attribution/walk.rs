@@ -351,6 +351,12 @@ impl<'a> Walk<'a> {
         }
         spent[setback] += rest.max(0);
 
+        // Only unseen packets exceed the window that is assumed, and a larger one fits as well.
+        let guessed = spent[Cause::Window] > 0 && flight.may_have_fitted(timeline);
+        if guessed {
+            spent[Cause::Unattributed] += std::mem::take(&mut spent[Cause::Window]);
+        }
+
         let host = Cause::host(flight.from);
         let latest_first = [
             Cause::Propagation,
@@ -379,6 +385,10 @@ impl<'a> Walk<'a> {
                 std::mem::take(&mut spent[setback]),
                 &[original, repeat],
             );
+        }
+        if guessed {
+            let cost = std::mem::take(&mut spent[Cause::Unattributed]);
+            self.note(Kind::WindowOrDrop, cost, &[flight.completed_by]);
         }
         let drop = culprit.filter(|_| setback == Cause::Loss);
         for stall in Stall::of_replay(timeline, flight, drop, &spent, flight.asked + model.at) {

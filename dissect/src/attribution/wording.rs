@@ -84,6 +84,12 @@ impl Stall {
                 ),
                 sender,
             ),
+            Kind::WindowOrDrop => undecided(
+                format!(
+                    "either the {sender}'s window held back the packet that was then dropped, or this is part of the drop's cost"
+                ),
+                sender,
+            ),
             Kind::QueueOrHost => undecided(
                 format!(
                     "either the network held a packet, or the {receiver} was slow to answer it"

@@ -100,6 +100,7 @@ impl Connection {
     }
 
     pub(super) fn read_early(&mut self, index: usize, bytes: &[u8], resources: &mut Resources) {
+        self.log[index].seen.premature = true;
         if let Some(long) = Long::parse(bytes) {
             self.read_handshake(index, &long, bytes, resources);
         }

@@ -107,7 +107,16 @@ impl Connection {
                 next = total.min(next + part.bytes);
                 initial = Some(next.saturating_sub(part.bytes)..next);
             }
-            let ranges = [initial, datagram.crypto(Level::Handshake)];
+            // A repair may join pieces that lie far apart; the Initial one holds up all the rest.
+            let adjoins = |rest: &Range<u32>| {
+                initial
+                    .as_ref()
+                    .is_none_or(|first| first.end == total && rest.start == 0)
+            };
+            let ranges = [
+                initial.clone(),
+                datagram.crypto(Level::Handshake).filter(adjoins),
+            ];
             let placed = || {
                 ranges
                     .iter()
@@ -277,7 +286,19 @@ impl Connection {
         let before = self.log[..finished].iter().rposition(is_server)?;
         let answer = finished + self.log[finished..].iter().position(is_server)?;
         let at = |index: usize| self.log[index].seen.at;
-        let unrivalled = at(finished) - at(before + 1) < APART;
+        // After more than one pause, timers may be sending too.
+        let times: Vec<_> = (0..finished)
+            .filter(|&index| is_server(&self.log[index]))
+            .map(at)
+            .collect();
+        let calm = times
+            .windows(2)
+            .filter(|pair| pair[1] - pair[0] >= APART)
+            .count()
+            <= 1;
+        let unrivalled = calm
+            && at(finished) - at(before + 1) < APART
+            && self.log[answer].opaque < FINISHED_BYTES;
         (unrivalled && at(answer) - at(before) >= APART).then_some(answer)
     }
 

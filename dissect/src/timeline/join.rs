@@ -9,13 +9,17 @@ type Matches = Vec<Option<usize>>;
 
 impl Timeline {
     /// Takes each side's packets from the capture nearer to it, and their arrivals from the other.
-    pub(super) fn join(&mut self, peer: Timeline) {
+    pub(super) fn join(&mut self, mut peer: Timeline) {
         let lean = |timeline: &Timeline| timeline.distance.client - timeline.distance.server;
         let home = if lean(self) <= lean(&peer) {
             Side::Client
         } else {
             Side::Server
         };
+        if self.transport == Transport::Quic {
+            // Only applications answer in QUIC, and a busy one would make its capture seem far away.
+            (self.witnessed[home], peer.witnessed[home.other()]) = (true, true);
+        }
         let views = PerSide::from_fn(|side| if side == home { &*self } else { &peer });
         let mut matches =
             PerSide::from_fn(|side| match_unique(side, views[side], views[side.other()]));
@@ -58,6 +62,11 @@ impl Timeline {
         self.delay_known |= self.witnessed.client && self.witnessed.server;
         if self.witnessed[home] && self.vantage != Some(Vantage::Local) {
             self.distance = PerSide::from_fn(|side| if side == home { 0 } else { one_way });
+            self.vantage = Some(if home == Side::Client {
+                Vantage::Client
+            } else {
+                Vantage::Server
+            });
         }
     }
 }
@@ -188,13 +197,21 @@ fn merge(
                 passage.packet.frame = received.map_or(0, |received| received.frame);
             }
             match received {
+                Some(received) if received.premature && received.arrived.is_none() => {
+                    passage.arrived = None
+                }
                 Some(received) => {
                     let arrived = received
                         .arrived
                         .filter(|_| !receiver.witnessed[side.other()]);
                     let passed = received.passed + gap(receiver, side.other());
                     passage.arrived = Some(arrived.unwrap_or(passed) + to_home(side.other()));
-                    (passage.arrival, passage.overtaken) = (received.arrival, received.overtaken);
+                    passage.arrival = if arrived.is_some() {
+                        received.arrival
+                    } else {
+                        Evidence::Captured
+                    };
+                    passage.overtaken = received.overtaken;
                 }
                 None if was_dropped(index, &own, sender, receiver) => passage.arrived = None,
                 None if passage.arrival == Evidence::Captured => {
@@ -211,10 +228,10 @@ fn merge(
 /// Data that the receiver's capture lacks was dropped if it was sent again. Otherwise that
 /// capture missed it, unless repeats cannot be recognised, as in QUIC without keys.
 fn was_dropped(index: usize, passage: &Passage, sender: &Timeline, receiver: &Timeline) -> bool {
-    let repeated = sender
-        .passages
-        .iter()
-        .any(|other| other.repeats == Some(index));
+    let mut later = sender.sent_by(passage.from).filter(|&(at, _)| at != index);
+    let repeated = later.any(|(_, other)| {
+        other.repeats.is_some() && other.sent > passage.sent && other.overlaps(passage)
+    });
     let unreadable = receiver.transport == Transport::Quic && passage.unfinished.is_none();
     !passage.is_empty() && (repeated || unreadable && passage.sent < sender.end - sender.rtt())
 }

@@ -66,9 +66,9 @@ impl Timeline {
             };
         let is_too_soon = |ack: &Passage| ack.passed < copy_due && !ack.echoes(copy, &original);
         let arrived = match (first_ack, duplicate) {
-            _ if self.transport == Transport::Quic => original
-                .arrived
-                .filter(|_| original.confirmed || original.arrival == Evidence::Captured),
+            _ if self.transport == Transport::Quic => original.arrived.filter(|_| {
+                original.confirmed || original.arrival == Evidence::Captured && !original.premature
+            }),
             (Some((_, ack)), _) if is_too_soon(ack) => original.arrived,
             // The copy drew the first ACK, so it is the original that came second.
             (Some((first, _)), Some((second, ack))) if first != second => Some(ack.sent),

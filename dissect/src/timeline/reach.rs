@@ -197,10 +197,7 @@ impl Timeline {
                 other.from != packet.from && !other.is_empty() && other.passed <= reached
             };
             let trigger = trigger.or_else(|| (0..index).rev().find(heard));
-            let ack = (0..=trigger.unwrap_or(0))
-                .filter(heard)
-                .map(|i| self.passages[i].end)
-                .max();
+            let ack = (0..index).filter(heard).map(|i| self.passages[i].end).max();
             self.passages[index].trigger = trigger;
             self.passages[index].packet.ack = ack.unwrap_or(0);
         }

@@ -36,6 +36,8 @@ pub(crate) struct Seen {
     pub(crate) skipped: Option<u32>,
     /// The transport confirms that this very copy arrived.
     pub(crate) confirmed: bool,
+    /// It came before the keys to open it, so its receiver may have thrown it away.
+    pub(crate) premature: bool,
     /// The packet that this one is known to answer, and for how long its sender held the answer.
     pub(crate) answers: Option<(u32, Nanos)>,
     /// It proves the client's address to a QUIC server.
@@ -66,6 +68,7 @@ impl Seen {
             resent: None,
             skipped: None,
             confirmed: false,
+            premature: false,
             answers: None,
             validates: false,
             epoch: 0,
