@@ -18,7 +18,7 @@ pub(super) fn protocol(sent: PerSide<&[u8]>) -> &'static str {
             "PROXY protocol"
         }
         (client, _) if client.starts_with(b"CONNECT ") => "HTTP CONNECT",
-        (client, _) if client.ends_with(&[0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f]) => "PostgreSQL",
+        ([.., 0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f], _) => "PostgreSQL",
         (_, [_, _, _, 0, 10, ..]) => "MySQL",
         ([3, 0, _, _, _, 0xe0, ..], _) => "RDP",
         ([4, ..], [0, ..]) | ([5, ..], [5, ..]) => "SOCKS",

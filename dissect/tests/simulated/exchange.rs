@@ -7,31 +7,31 @@ use crate::wire::Script;
 
 /// What is planted. The default is a clean, fast path with a window that never fills.
 #[derive(Clone, Debug, Default)]
-pub struct Plan {
-    pub rtt: i64,
-    pub bits_per_second: Option<i64>,
-    pub server_window: Option<u32>,
-    pub nagle: bool,
-    pub delays_acks: bool,
+pub(crate) struct Plan {
+    pub(crate) rtt: i64,
+    pub(crate) bits_per_second: Option<i64>,
+    pub(crate) server_window: Option<u32>,
+    pub(crate) nagle: bool,
+    pub(crate) delays_acks: bool,
     /// Each host's time over a flight.
-    pub think: PerSide<i64>,
+    pub(crate) think: PerSide<i64>,
     /// The largest write of the server's.
-    pub write_bytes: u32,
+    pub(crate) write_bytes: u32,
     /// A side's nth packet with data or a SYN, from 0.
-    pub drop: Option<(Side, usize)>,
-    pub hold: Option<(Side, usize, i64)>,
+    pub(crate) drop: Option<(Side, usize)>,
+    pub(crate) hold: Option<(Side, usize, i64)>,
 }
 
 /// A packet on the link.
 #[derive(Clone, Copy, Debug)]
-pub struct Crossing {
-    pub from: Side,
-    pub segment: Segment,
-    pub arrived: Option<i64>,
+pub(crate) struct Crossing {
+    pub(crate) from: Side,
+    pub(crate) segment: Segment,
+    pub(crate) arrived: Option<i64>,
 }
 
 /// Runs the script to its end, and returns every packet in the order of sending.
-pub fn run(plan: &Plan, script: &Script) -> Vec<Crossing> {
+pub(crate) fn run(plan: &Plan, script: &Script) -> Vec<Crossing> {
     let mut hosts = PerSide::from_fn(|side| {
         let is_server = side == Side::Server;
         Endpoint::new(Options {

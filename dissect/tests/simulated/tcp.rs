@@ -3,27 +3,27 @@
 
 use std::collections::BTreeMap;
 
-pub const MS: i64 = 1_000_000;
-pub const MSS: u32 = 1448;
+pub(crate) const MS: i64 = 1_000_000;
+pub(crate) const MSS: u32 = 1448;
 
 /// A segment, with sequence numbers from 0 for the SYN.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Segment {
-    pub start: u32,
-    pub end: u32,
-    pub ack: u32,
-    pub sack: Option<(u32, u32)>,
-    pub push: bool,
-    pub id: u16,
-    pub sent: i64,
+pub(crate) struct Segment {
+    pub(crate) start: u32,
+    pub(crate) end: u32,
+    pub(crate) ack: u32,
+    pub(crate) sack: Option<(u32, u32)>,
+    pub(crate) push: bool,
+    pub(crate) id: u16,
+    pub(crate) sent: i64,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
-    pub window: u32,
-    pub nagle: bool,
-    pub delays_acks: bool,
-    pub rtt: i64,
+pub(crate) struct Options {
+    pub(crate) window: u32,
+    pub(crate) nagle: bool,
+    pub(crate) delays_acks: bool,
+    pub(crate) rtt: i64,
 }
 
 struct Unacked {
@@ -34,26 +34,26 @@ struct Unacked {
 }
 
 #[derive(Default)]
-pub struct Endpoint {
+pub(crate) struct Endpoint {
     options: Options,
     /// The application has written up to here.
-    pub written: u32,
+    pub(crate) written: u32,
     next: u32,
     unacked: Vec<Unacked>,
     window: u32,
     recovering: bool,
     /// Everything before this has arrived.
-    pub received: u32,
+    pub(crate) received: u32,
     ahead: BTreeMap<u32, u32>,
     ack_due: Option<i64>,
     repair_due: Option<i64>,
     probe_due: Option<i64>,
     id: u16,
-    pub out: Vec<Segment>,
+    pub(crate) out: Vec<Segment>,
 }
 
 impl Endpoint {
-    pub fn new(options: Options) -> Self {
+    pub(crate) fn new(options: Options) -> Self {
         Self {
             options,
             window: options.window,
@@ -62,7 +62,7 @@ impl Endpoint {
         }
     }
 
-    pub fn write(&mut self, now: i64, bytes: u32) {
+    pub(crate) fn write(&mut self, now: i64, bytes: u32) {
         self.written += bytes;
         self.send(now);
     }
@@ -116,7 +116,7 @@ impl Endpoint {
         };
     }
 
-    pub fn receive(&mut self, now: i64, segment: Segment) {
+    pub(crate) fn receive(&mut self, now: i64, segment: Segment) {
         let mut reply = None;
         if segment.end > segment.start {
             let in_order = segment.start == self.received && self.ahead.is_empty();
@@ -194,14 +194,14 @@ impl Endpoint {
         }
     }
 
-    pub fn next_timer(&self) -> Option<i64> {
+    pub(crate) fn next_timer(&self) -> Option<i64> {
         [self.ack_due, self.repair_due, self.probe_due]
             .into_iter()
             .flatten()
             .min()
     }
 
-    pub fn fire_timers(&mut self, now: i64) {
+    pub(crate) fn fire_timers(&mut self, now: i64) {
         if self.ack_due.is_some_and(|due| due <= now) {
             self.emit(now, self.next, self.next, None);
         }

@@ -7,8 +7,8 @@ use crate::exchange::Crossing;
 use crate::tcp::MS;
 
 /// What each side sends, turn by turn.
-pub struct Script {
-    pub turns: Vec<(Side, Vec<u8>)>,
+pub(crate) struct Script {
+    pub(crate) turns: Vec<(Side, Vec<u8>)>,
 }
 
 fn prefixed(width: usize, body: &[u8]) -> Vec<u8> {
@@ -28,7 +28,7 @@ fn records(kind: u8, content: &[u8], most: usize) -> Vec<u8> {
 
 impl Script {
     /// Plain-text handshake records hold at most `record_bytes`.
-    pub fn new(tls13: bool, chain_bytes: usize, record_bytes: usize) -> Self {
+    pub(crate) fn new(tls13: bool, chain_bytes: usize, record_bytes: usize) -> Self {
         let share = |bytes| [vec![0x11, 0xec], prefixed(2, &vec![7; bytes])].concat();
         let extension = |kind, body: &[u8]| [vec![0, kind], prefixed(2, body)].concat();
         let start = [&[3, 3][..], &[9; 32], &[0]].concat();
@@ -90,16 +90,16 @@ impl Script {
 
 /// Which evidence the hosts' headers hold.
 #[derive(Clone, Copy, Debug)]
-pub struct Headers {
-    pub timestamps: bool,
-    pub ip_ids: bool,
+pub(crate) struct Headers {
+    pub(crate) timestamps: bool,
+    pub(crate) ip_ids: bool,
 }
 
-pub type Capture = Vec<(i64, Vec<u8>)>;
+pub(crate) type Capture = Vec<(i64, Vec<u8>)>;
 
 /// The frames at a point `place` of the way from the client (0) to the server (1).
 /// The link's faults lie just past a quarter of the way.
-pub fn capture(
+pub(crate) fn capture(
     crossings: &[Crossing],
     script: &Script,
     headers: Headers,
@@ -192,7 +192,7 @@ fn frame(crossing: &Crossing, stream: &[u8], headers: Headers) -> Vec<u8> {
 }
 
 /// The one handshake in a capture whose clock reads `clock` at the simulation's start.
-pub fn observe(capture: &Capture, clock: i64) -> Observation {
+pub(crate) fn observe(capture: &Capture, clock: i64) -> Observation {
     let (mut decoder, mut analyzer, secrets) =
         (Decoder::default(), Analyzer::default(), Secrets::default());
     for (number, (at, bytes)) in (1..).zip(capture) {
