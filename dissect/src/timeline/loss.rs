@@ -142,7 +142,8 @@ impl Timeline {
         let asked = asked
             .map(|(other, _)| other.passed + self.distance[passage.from])
             .max();
-        let before = before.filter(|before| before.has_more() || Some(before.sent) >= asked);
+        let continues = |before: &Passage| before.has_more() && before.end == passage.start;
+        let before = before.filter(|before| continues(before) || Some(before.sent) >= asked);
         let Some(since) = before.map(|before| before.sent).or(asked) else {
             return;
         };
