@@ -7,8 +7,8 @@ use tlsprof_dissect::{Frame, LinkType, Timestamp};
 
 use crate::Error;
 
-/// Large enough to make system calls rare, small enough to stay in a core's cache.
-pub(crate) const BATCH_BYTES: usize = 512 << 10;
+/// Large enough that threads seldom wake each other, small enough to stay in the shared cache.
+pub(crate) const BATCH_BYTES: usize = 1 << 20;
 
 /// How long a live source waits for a packet before it returns an empty batch.
 pub(crate) const IDLE: Duration = Duration::from_millis(100);
