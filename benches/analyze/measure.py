@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 NOWHERE = Path("/dev/null")
-# A slow tool is not repeated once it has taken this long.
+# A slow tool is not repeated once it has had this many runs and taken this long.
+FEWEST_RUNS = 3
 BUDGET_SECONDS = 15
 
 
@@ -44,7 +45,9 @@ def once(command: list[str], output: Path = NOWHERE, feed: Iterable[bytearray] =
 def repeated(command: list[str], runs: int, output: Path = NOWHERE) -> Measure:
     """The median time and the highest peak."""
     measures: list[Measure] = []
-    while len(measures) < runs and sum(m.seconds for m in measures) < BUDGET_SECONDS:
+    for _ in range(runs):
         measures.append(once(command, output))
+        if len(measures) >= FEWEST_RUNS and sum(m.seconds for m in measures) >= BUDGET_SECONDS:
+            break
     seconds = statistics.median(m.seconds for m in measures)
     return Measure(seconds, max(m.peak_mib for m in measures), len(measures))
