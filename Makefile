@@ -31,6 +31,8 @@ lint:
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	git ls-files -z '*.py' ':!:*tests/*' | xargs -0 -n 1 $(VENV)/bin/mypy --strict
+	cargo check --locked --workspace
+	cargo check --locked --package tlsprof --no-default-features
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --package tlsprof --no-default-features --all-targets -- -D warnings
 	cargo clippy --manifest-path fuzz/Cargo.toml --target-dir $(TARGET) --all-targets -- -D warnings

@@ -22,6 +22,8 @@ pub struct Observation {
     /// For each message, where it ends in its sender's stream.
     pub(crate) message_ends: Vec<u32>,
     pub(crate) detours: Vec<Detour>,
+    /// The memory of the chains that no earlier handshake had.
+    pub(crate) chain_bytes: usize,
 }
 
 /// A round trip that the protocol itself added.
@@ -99,7 +101,10 @@ impl Observation {
         } = &self.handshake;
         let lists =
             size_of_val(&records[..]) + 2 * size_of_val(&messages[..]) + 256 * findings.len();
-        size_of::<Self>() + self.trace.packets.capacity() * size_of::<Seen>() + lists
+        size_of::<Self>()
+            + self.trace.packets.capacity() * size_of::<Seen>()
+            + lists
+            + self.chain_bytes
     }
 
     /// Finds where the time went. `peer` is the same handshake in the other end's capture.
@@ -110,6 +115,7 @@ impl Observation {
             shares,
             message_ends,
             mut detours,
+            ..
         } = self;
         shares.describe(&mut handshake, &context.groups);
         let timeline = Timeline::new(&trace, peer.map(|peer| &peer.trace));

@@ -66,6 +66,7 @@ impl Connection {
             header_bytes: first.size - self.log[0].payload_bytes,
         };
         let frames = |from, offset| trace.frames_of(from, offset);
+        let chain_bytes = self.dialogue.new_chain_bytes;
         let (shares, message_ends) = self.dialogue.describe(&mut handshake, &ending, &frames);
         handshake.early_data |= self.offered_early_data;
         count_bytes(&self.log[..=last], &mut handshake);
@@ -80,6 +81,7 @@ impl Connection {
             shares,
             message_ends,
             detours,
+            chain_bytes,
         })
     }
 

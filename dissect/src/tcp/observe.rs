@@ -49,6 +49,7 @@ impl Connection {
             .and_then(|ends| tls.session.response_start(ends, &heard));
         let record_ends = PerSide::from_fn(|side| tls.session.record_ends(side));
         let tls_turns = tls.session.dialogue.turns(&ending);
+        let chain_bytes = tls.session.dialogue.new_chain_bytes;
         let (shares, message_ends) =
             tls.session
                 .dialogue
@@ -69,6 +70,7 @@ impl Connection {
             shares,
             message_ends,
             detours: Vec::new(),
+            chain_bytes,
         };
         Some(match response {
             Some(start) => Response::new(observation, base, start.offset, start.may_be_ticket),

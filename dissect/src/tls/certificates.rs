@@ -82,7 +82,7 @@ impl Chain {
         })
     }
 
-    pub(super) fn memory(&self) -> usize {
+    fn memory(&self) -> usize {
         let der: usize = self.certificates.iter().map(|c| c.der.len()).sum();
         der + size_of_val(&self.certificates[..])
     }
@@ -105,17 +105,23 @@ pub(crate) struct ChainCache {
 }
 
 impl ChainCache {
-    pub(super) fn parse(&mut self, layout: Layout, body: &[u8]) -> Result<Arc<Chain>, String> {
+    /// Returns the chain, and the memory that it newly takes.
+    pub(super) fn parse(
+        &mut self,
+        layout: Layout,
+        body: &[u8],
+    ) -> Result<(Arc<Chain>, usize), String> {
         // The leaf's serial number lies near the start; the comparison below makes it exact.
         let sample = (body.len(), &body[..body.len().min(96)]);
         let fingerprint = self.by_fingerprint.hasher().hash_one(sample);
         if let Some((known_layout, known, chain)) = self.by_fingerprint.get(&fingerprint)
             && (*known_layout, &**known) == (layout, body)
         {
-            return Ok(chain.clone());
+            return Ok((chain.clone(), 0));
         }
         let chain = Arc::new(Chain::parse(layout, body)?);
-        let bytes = body.len() + chain.memory();
+        let memory = chain.memory();
+        let bytes = body.len() + memory;
         if self.bytes + bytes > CHAIN_CACHE_BYTES {
             self.by_fingerprint.clear();
             self.bytes = 0;
@@ -125,6 +131,6 @@ impl ChainCache {
             let entry = (layout, body.into(), chain.clone());
             self.by_fingerprint.insert(fingerprint, entry);
         }
-        Ok(chain)
+        Ok((chain, memory))
     }
 }

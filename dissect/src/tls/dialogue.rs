@@ -40,6 +40,8 @@ pub(crate) struct Dialogue {
     pub(super) server_hello_end: Option<u32>,
     pub(super) shares: KeyShares,
     pub(super) chains: PerSide<Option<Arc<Chain>>>,
+    /// The memory of chains that this handshake was the first to bring. It may outlive the cache.
+    pub(crate) new_chain_bytes: usize,
     pub(super) alpn: Option<String>,
     pub(super) signature_scheme: Option<u16>,
     pub(super) staple_bytes: Option<u32>,
@@ -159,7 +161,8 @@ impl Dialogue {
             (_, true) => Layout::Tls13,
             (_, false) => Layout::Tls12,
         };
-        let chain = chains.parse(layout, body)?;
+        let (chain, new_bytes) = chains.parse(layout, body)?;
+        self.new_chain_bytes = self.new_chain_bytes.saturating_add(new_bytes);
         let mut rest = HEADER_BYTES + body.len();
         for certificate in chain
             .certificates
@@ -275,14 +278,8 @@ impl Dialogue {
     }
 
     pub(crate) fn memory(&self) -> usize {
-        // A chain that only this handshake holds is not counted by the cache.
-        let chains = Side::BOTH
-            .into_iter()
-            .filter_map(|side| self.chains[side].as_ref());
-        let own: usize = chains
-            .filter(|c| Arc::strong_count(c) == 1)
-            .map(|c| c.memory())
-            .sum();
-        own + size_of_val(&self.messages[..]) + size_of_val(&self.shares.offered[..])
+        self.new_chain_bytes
+            + size_of_val(&self.messages[..])
+            + size_of_val(&self.shares.offered[..])
     }
 }
