@@ -132,3 +132,13 @@ fn the_estimate_of_an_unreadable_chain_has_true_bounds() {
         }
     }
 }
+
+/// The client's own delayed ACK leaves just before its Finished, and must not pass for queueing.
+#[test]
+fn two_delayed_acks_that_cross_are_still_nagle() {
+    let found = crate::rows("lab", "analyze nagle-delayed-ack.server.pcapng");
+    assert_eq!(found.len(), 3);
+    for causes in found.iter().map(|row| &row["causes_us"]) {
+        assert!((41.0..45.0).contains(&millis(&causes["nagle"])), "{causes}");
+    }
+}

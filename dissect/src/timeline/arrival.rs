@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Evidence, NOISE, Timeline};
+use super::{Evidence, NOISE, Passage, Timeline};
 use crate::time::{MILLI, Nanos};
 use crate::{Side, Transport};
 
@@ -89,8 +89,16 @@ impl Timeline {
         if lag < SHORTEST_ACK_DELAY || passage.is_syn() || passage.overtaken {
             return (dated, 0);
         }
-        let answered = (self.sent_by(passage.from.other()))
-            .any(|(_, p)| p.data_bytes() > 0 && (dated..=dated + PROMPT_ANSWER).contains(&p.sent));
+        // Data that a later packet released, as under Nagle's algorithm, says nothing of this one.
+        let released = |data: &Passage| {
+            let mut later = self
+                .sent_by(passage.from)
+                .filter(|(_, other)| other.sent > passage.sent + 2 * PROMPT_ANSWER);
+            later.any(|(_, other)| (data.sent - other.sent - self.one_way).abs() <= PROMPT_ANSWER)
+        };
+        let answered = (self.sent_by(passage.from.other())).any(|(_, p)| {
+            p.data_bytes() > 0 && (dated..=dated + PROMPT_ANSWER).contains(&p.sent) && !released(p)
+        });
         match lag {
             _ if answered => (dated, 0),
             _ if LINUX_ACK_DELAY.contains(&lag) => (expected, 0),
