@@ -127,6 +127,9 @@ for_test() {
             "Install micromamba or conda, or set TLSPROF_OPENSSL to such an openssl"
     [[ -x $tools/servers/bin/nginx ]] || from_conda servers nginx curl 'openssl=3.5' ||
         do_without "there is no nginx on OpenSSL 3.5, so the tests of profile will not run"
+    # Debian's package would start a daemon.
+    [[ -x $tools/prometheus/bin/prometheus ]] || has prometheus || from_conda prometheus prometheus ||
+        do_without "there is no Prometheus, so the test of --metrics will not run"
     python_packages test || do_without "there is no DuckDB, so the Parquet tests will not run"
 }
 
@@ -162,6 +165,7 @@ for_bench() {
     need tcptrace has tcptrace
     need time test -x /usr/bin/time
     need tshark has tshark
+    need valgrind has valgrind
     install_missing
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tlsprof_dissect::{Frame, LinkType, Timestamp};
 
 use crate::Error;
+use crate::details::Details;
 
 /// Large enough that threads seldom wake each other, small enough to stay in the shared cache.
 pub(crate) const BATCH_BYTES: usize = 1 << 20;
@@ -36,6 +37,8 @@ pub struct Batch {
     /// Files are read straight into this. Its length survives `clear`, to spare zeroing it again.
     pub(crate) buffer: Vec<u8>,
     pub(crate) records: Vec<Record>,
+    /// One for each record, or none.
+    pub(crate) details: Vec<Details>,
     pub(crate) secrets: Vec<u8>,
     /// How many frames came before this batch.
     pub(crate) frames_before: u64,
@@ -90,6 +93,7 @@ impl Batch {
 
     pub(crate) fn clear(&mut self) {
         self.records.clear();
+        self.details.clear();
         self.secrets.clear();
         // One huge block must not leave every batch in the pipeline huge.
         if self.buffer.len() > 2 * BATCH_BYTES {

@@ -29,7 +29,18 @@ impl Input {
         Ok(input)
     }
 
-    pub(crate) fn of_stream(path: &Path, mut stream: Stream) -> Result<Self, Error> {
+    /// `size` stored bytes from `bytes`. Messages call it `name`.
+    pub fn from_reader(
+        name: &str,
+        bytes: impl Read + Send + 'static,
+        size: u64,
+    ) -> Result<Self, Error> {
+        let path = Path::new(name);
+        let stream = Stream::new(Box::new(bytes), Some(size));
+        Self::of_stream(path, stream.map_err(|cause| Error::read(path, cause))?)
+    }
+
+    fn of_stream(path: &Path, mut stream: Stream) -> Result<Self, Error> {
         let mut start = Vec::new();
         let mut read = |count, start: &mut _| stream.bytes.by_ref().take(count).read_to_end(start);
         read(4, &mut start).map_err(|cause| match stream.compressed {
@@ -79,7 +90,7 @@ impl Input {
         Ok(self.into_stream()?.bytes)
     }
 
-    pub(crate) fn can_reopen(&self) -> bool {
+    pub fn can_reopen(&self) -> bool {
         self.only_stream.is_none()
     }
 

@@ -1,6 +1,8 @@
 //! Capture files, key logs and live capture.
 
 mod batch;
+mod copy;
+mod details;
 mod error;
 mod file;
 mod identify;
@@ -16,6 +18,8 @@ mod stream;
 mod writer;
 
 pub use batch::{Batch, Source};
+#[doc(hidden)]
+pub use copy::CommentedCopy;
 pub use error::Error;
 pub use file::Files;
 #[doc(hidden)]

@@ -1,4 +1,4 @@
-//! Writing pcapng (draft-ietf-opsawg-pcapng): one section, one interface, nanosecond times.
+//! Writing pcapng (draft-ietf-opsawg-pcapng): one section, nanosecond times.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -6,6 +6,8 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::PermissionsExt;
 
 use tlsprof_dissect::{Frame, LinkType, Timestamp};
+
+use crate::details::{IF_NAME, PcapngOption};
 
 const SECTION_HEADER: u32 = 0x0A0D_0D0A;
 const INTERFACE_DESCRIPTION: u32 = 1;
@@ -17,7 +19,6 @@ const BYTE_ORDER_MAGIC: u32 = 0x1A2B_3C4D;
 const TLS_KEY_LOG: u32 = 0x544C_534B;
 
 const SHB_USERAPPL: u16 = 4;
-const IF_NAME: u16 = 2;
 const IF_TSRESOL: u16 = 9;
 const ISB_OSDROP: u16 = 7;
 
@@ -30,6 +31,17 @@ pub struct PcapngWriter<W> {
 impl<W: Write> PcapngWriter<W> {
     /// Starts a file that holds frames of one interface.
     pub fn new(out: W, link: LinkType, interface: &str) -> io::Result<Self> {
+        let mut writer = Self::section(out, &[])?;
+        writer.interface(link, &[(IF_NAME, interface.into())])?;
+        Ok(writer)
+    }
+
+    /// Adds a frame.
+    pub fn frame(&mut self, frame: &Frame<'_>) -> io::Result<()> {
+        self.packet(0, frame, &[])
+    }
+
+    pub(crate) fn section(out: W, own: &[PcapngOption]) -> io::Result<Self> {
         let mut writer = Self { out };
         let (version, unknown_length) = ([1, 0, 0, 0], [0xFF; 8]);
         let application = concat!("tlsprof ", env!("CARGO_PKG_VERSION"));
@@ -39,31 +51,42 @@ impl<W: Write> PcapngWriter<W> {
                 &BYTE_ORDER_MAGIC.to_le_bytes(),
                 &version,
                 &unknown_length,
-                &options(&[(SHB_USERAPPL, application.as_bytes())]),
-            ],
-        )?;
-        let (reserved, no_snap_length) = ([0; 2], [0; 4]);
-        writer.block(
-            INTERFACE_DESCRIPTION,
-            &[
-                &link.0.to_le_bytes(),
-                &reserved,
-                &no_snap_length,
-                &options(&[(IF_NAME, interface.as_bytes()), (IF_TSRESOL, &[9])]),
+                &options(own.iter().chain([&(SHB_USERAPPL, application.into())])),
             ],
         )?;
         Ok(writer)
     }
 
-    /// Adds a frame.
-    pub fn frame(&mut self, frame: &Frame<'_>) -> io::Result<()> {
+    /// Interfaces are numbered from 0, in the order of these calls.
+    pub(crate) fn interface(&mut self, link: LinkType, own: &[PcapngOption]) -> io::Result<()> {
+        let (reserved, no_snap_length) = ([0; 2], [0; 4]);
+        self.block(
+            INTERFACE_DESCRIPTION,
+            &[
+                &link.0.to_le_bytes(),
+                &reserved,
+                &no_snap_length,
+                &options(own.iter().chain([&(IF_TSRESOL, vec![9])])),
+            ],
+        )
+    }
+
+    pub(crate) fn packet(
+        &mut self,
+        interface: u32,
+        frame: &Frame<'_>,
+        own: &[PcapngOption],
+    ) -> io::Result<()> {
+        let bytes = frame.bytes.len();
         self.block(
             ENHANCED_PACKET,
             &[
-                &interface_and_time(frame.at),
-                &length(frame.bytes.len())?.to_le_bytes(),
+                &interface_and_time(interface, frame.at),
+                &length(bytes)?.to_le_bytes(),
                 &frame.wire_len.to_le_bytes(),
                 frame.bytes,
+                &[0; 3][..bytes.next_multiple_of(4) - bytes],
+                &options(own),
             ],
         )
     }
@@ -82,8 +105,11 @@ impl<W: Write> PcapngWriter<W> {
 
     /// Records how many packets the kernel had dropped by the time `at`.
     pub fn drops(&mut self, at: Timestamp, dropped: u64) -> io::Result<()> {
-        let counters = options(&[(ISB_OSDROP, &dropped.to_le_bytes())]);
-        self.block(INTERFACE_STATISTICS, &[&interface_and_time(at), &counters])
+        let counters = options([&(ISB_OSDROP, dropped.to_le_bytes().into())]);
+        self.block(
+            INTERFACE_STATISTICS,
+            &[&interface_and_time(0, at), &counters],
+        )
     }
 
     /// Pushes what is buffered to the file.
@@ -136,24 +162,27 @@ pub fn embed_key_log(mut file: &File, key_log: &[u8]) -> io::Result<()> {
     file.write_all(&block)
 }
 
-fn interface_and_time(at: Timestamp) -> [u8; 12] {
+fn interface_and_time(interface: u32, at: Timestamp) -> [u8; 12] {
     let nanos = at.nanos().to_le_bytes();
     let mut fields = [0; 12];
+    fields[..4].copy_from_slice(&interface.to_le_bytes());
     fields[4..8].copy_from_slice(&nanos[4..]);
     fields[8..].copy_from_slice(&nanos[..4]);
     fields
 }
 
-fn options(options: &[(u16, &[u8])]) -> Vec<u8> {
+fn options<'a>(options: impl IntoIterator<Item = &'a PcapngOption>) -> Vec<u8> {
     let mut bytes = Vec::new();
-    for &(code, value) in options {
+    for (code, value) in options {
         let value = &value[..value.len().min(u16::MAX.into())];
         bytes.extend(code.to_le_bytes());
         bytes.extend((value.len() as u16).to_le_bytes());
         bytes.extend(value);
         bytes.resize(bytes.len().next_multiple_of(4), 0);
     }
-    bytes.extend([0; 4]);
+    if !bytes.is_empty() {
+        bytes.extend([0; 4]);
+    }
     bytes
 }
 

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
-use std::net::{IpAddr, SocketAddr};
 
 use foldhash::HashMap;
 
+use crate::endpoint::Endpoint;
 use crate::given_up::{Forgotten, GivenUp};
 use crate::limits::{RESPONSE_IDLE, SHARD_BYTES, TENANTS};
 use crate::observation::BlindSpot;
@@ -71,7 +71,7 @@ pub(crate) enum Progress {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct FlowKey {
     /// An array would be hashed as a slice of bytes, which is slower.
-    addresses: (u128, u128),
+    addresses: ((u64, u64), (u64, u64)),
     /// With the tenant's number in the top 16 bits.
     ports_and_protocol: u64,
 }
@@ -114,7 +114,7 @@ impl Analyzer {
             };
             key = key.of_tenant(tenant);
         }
-        if packet.tcp.is_some_and(|tcp| tcp.syn)
+        if packet.tcp.as_ref().is_some_and(|tcp| tcp.syn)
             && !packet.is_copy
             && self
                 .flows
@@ -229,6 +229,7 @@ impl Analyzer {
     }
 
     /// The next handshake whose connection has ended.
+    #[inline]
     pub fn poll(&mut self) -> Option<Observation> {
         self.observed.pop_front()
     }
@@ -475,15 +476,12 @@ impl FlowKey {
     }
 
     fn of(packet: &Packet) -> Self {
-        let flat = |endpoint: &SocketAddr| match endpoint.ip() {
-            IpAddr::V4(ip) => (ip.to_ipv6_mapped().to_bits(), u64::from(endpoint.port())),
-            IpAddr::V6(ip) => (ip.to_bits(), u64::from(endpoint.port())),
-        };
+        let flat = |endpoint: &Endpoint| (u64::from(endpoint.port()), endpoint.address());
         let (a, b) = (flat(&packet.source), flat(&packet.destination));
         let (low, high) = if a <= b { (a, b) } else { (b, a) };
         Self {
-            addresses: (low.0, high.0),
-            ports_and_protocol: low.1 << 32 | high.1 << 16 | u64::from(packet.tcp.is_some()),
+            addresses: (low.1, high.1),
+            ports_and_protocol: low.0 << 32 | high.0 << 16 | u64::from(packet.tcp.is_some()),
         }
     }
 }

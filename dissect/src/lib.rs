@@ -9,6 +9,7 @@ mod attribution;
 mod compression;
 mod coverage;
 mod diagnosis;
+mod endpoint;
 mod faults;
 mod given_up;
 mod limits;

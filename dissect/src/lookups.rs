@@ -3,10 +3,9 @@
 //! They belong to other flows, which other analyzers follow. The decoder sees all of them in
 //! order, so it passes them on with the packets that may end such a wait.
 
-use std::net::{IpAddr, SocketAddr};
-
 use foldhash::HashMap;
 
+use crate::endpoint::Endpoint;
 use crate::limits::{LOOKUP_HOSTS, LOOKUPS_EACH};
 use crate::packet::is_tls_port;
 use crate::time::Nanos;
@@ -21,7 +20,7 @@ const REACTION: Nanos = Nanos::millis(10);
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Lookup {
     pub(crate) kind: LookupKind,
-    pub(crate) peer: SocketAddr,
+    pub(crate) peer: Endpoint,
     port: u16,
     pub(crate) began: Timestamp,
     pub(crate) frame: u64,
@@ -31,7 +30,7 @@ pub(crate) struct Lookup {
 
 /// Each host's latest ones.
 #[derive(Default)]
-pub(crate) struct Lookups(HashMap<IpAddr, Vec<Lookup>>);
+pub(crate) struct Lookups(HashMap<Endpoint, Vec<Lookup>>);
 
 impl Lookups {
     /// Takes any packet. For one with data, returns those that its sender has just had the answer
@@ -63,7 +62,7 @@ impl Lookups {
             self.0.clear();
         }
         let (own, port, peer) = (
-            self.0.entry(packet.source.ip()).or_default(),
+            self.0.entry(packet.source.host()).or_default(),
             packet.source.port(),
             packet.destination,
         );
@@ -88,7 +87,7 @@ impl Lookups {
     fn follow(&mut self, packet: &Packet) -> Option<Box<[Lookup]>> {
         for lookup in self
             .0
-            .get_mut(&packet.destination.ip())
+            .get_mut(&packet.destination.host())
             .into_iter()
             .flatten()
         {
@@ -98,7 +97,7 @@ impl Lookups {
         }
         let own = self
             .0
-            .get(&packet.source.ip())
+            .get(&packet.source.host())
             .filter(|_| packet.payload_bytes > 0)?;
         let awaited = own.iter().copied().filter(|lookup| {
             // On loopback, a server shares its address with the clients that connect to it.

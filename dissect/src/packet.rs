@@ -1,9 +1,10 @@
 //! A captured frame, and the TCP segment or UDP datagram inside it.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::ops::Range;
 
 use crate::Timestamp;
+use crate::endpoint::Endpoint;
 use crate::lookups::Lookup;
 
 /// A `LINKTYPE_` number from the tcpdump.org registry.
@@ -31,12 +32,12 @@ pub struct Frame<'a> {
 }
 
 /// The innermost TCP segment or UDP datagram of a frame.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Packet {
     pub(crate) frame: u64,
     pub(crate) at: Timestamp,
-    pub(crate) source: SocketAddr,
-    pub(crate) destination: SocketAddr,
+    pub(crate) source: Endpoint,
+    pub(crate) destination: Endpoint,
     /// Link and tunnel headers, padding and trailers: all that is outside the innermost IP packet.
     pub(crate) link_bytes: u32,
     /// The innermost IP header with its extensions, over all fragments.
@@ -66,12 +67,15 @@ pub struct Packet {
 impl Packet {
     /// Its source and its destination.
     pub fn endpoints(&self) -> (SocketAddr, SocketAddr) {
-        (self.source, self.destination)
+        (self.source.socket(), self.destination.socket())
     }
 
     /// Whether it is a client's SYN.
+    #[inline]
     pub fn opens_connection(&self) -> bool {
-        self.tcp.is_some_and(|tcp| tcp.syn && tcp.ack.is_none())
+        self.tcp
+            .as_ref()
+            .is_some_and(|tcp| tcp.syn && tcp.ack.is_none())
     }
 
     /// A hash of the endpoints that is the same for both directions, and in every run.
@@ -81,10 +85,11 @@ impl Packet {
             let product = u128::from(value) * 0x9e37_79b9_7f4a_7c15;
             product as u64 ^ (product >> 64) as u64
         };
-        let hash = |endpoint: &SocketAddr| {
-            let address = match endpoint.ip() {
-                IpAddr::V4(ip) => u64::from(ip.to_bits()),
-                IpAddr::V6(ip) => mix((ip.to_bits() >> 64) as u64) ^ ip.to_bits() as u64,
+        let hash = |endpoint: &Endpoint| {
+            let (high, low) = endpoint.address();
+            let address = match endpoint.is_ipv6() {
+                true => mix(high) ^ low,
+                false => u64::from(low as u32),
             };
             mix(address.rotate_left(16) ^ u64::from(endpoint.port()))
         };
@@ -92,6 +97,7 @@ impl Packet {
     }
 
     /// The captured payload, given the bytes of the frame that this packet was decoded from.
+    #[inline]
     pub(crate) fn payload<'a>(&'a self, frame: &'a [u8]) -> &'a [u8] {
         match &self.payload {
             Payload::InFrame(range) => frame
@@ -118,6 +124,12 @@ pub(crate) enum Payload {
     InFrame(Range<u32>),
     /// Put together from IP fragments.
     Reassembled(Box<[u8]>),
+}
+
+impl Default for Payload {
+    fn default() -> Self {
+        Self::InFrame(0..0)
+    }
 }
 
 /// What the analysis needs of a TCP header.

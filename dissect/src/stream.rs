@@ -132,6 +132,10 @@ impl Stream {
         &self.buffer[self.head..self.ordered]
     }
 
+    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.buffer[self.head..self.ordered]
+    }
+
     /// The offset of the first unconsumed byte.
     pub(crate) fn start(&self) -> Offset {
         self.end - self.bytes().len() as u32

@@ -125,6 +125,7 @@ pub struct Timestamp(i64);
 impl Timestamp {
     /// Nanoseconds since the Unix epoch. Values before 1970 or past 2116, which only
     /// damaged files hold, are clamped so that differences cannot overflow.
+    #[inline]
     pub fn from_nanos(nanos: i64) -> Self {
         Self(nanos.clamp(0, i64::MAX / 2))
     }

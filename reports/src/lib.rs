@@ -29,7 +29,11 @@ pub mod waterfall;
 pub mod whatif;
 
 pub use analysis::Analysis;
+#[doc(hidden)]
+pub use analysis::LabError;
 pub use chart::{Chart, FlightBar};
+#[doc(hidden)]
+pub use chart::{ChartSize, ChartStyle};
 pub use compare::{Change, Comparison, NothingToCompare};
 pub use digest::Digest;
 pub use document::{Document, Table};

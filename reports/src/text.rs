@@ -121,6 +121,27 @@ pub(crate) fn time(us: impl Into<Option<f64>>) -> String {
     }
 }
 
+/// The unit, with its seconds, for a time that is too long to give in seconds.
+pub(crate) fn long_unit(seconds: f64) -> Option<(&'static str, f64)> {
+    let units = [
+        ("years", 31_557_600.0),
+        ("days", 86_400.0),
+        ("hours", 3_600.0),
+        ("minutes", 60.0),
+    ];
+    units
+        .into_iter()
+        .find(|&(_, size)| seconds >= (3.0_f64 * size).max(600.0))
+}
+
+/// A time that may be long.
+pub(crate) fn duration(seconds: f64) -> String {
+    match long_unit(seconds) {
+        Some((unit, size)) => format!("{:.1} {unit}", seconds / size),
+        None => time(seconds * 1e6),
+    }
+}
+
 /// A difference of times, with its sign.
 pub(crate) fn signed_time(us: f64) -> String {
     format!("{}{}", if us >= 0.05 { "+" } else { "" }, time(us))

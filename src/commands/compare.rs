@@ -76,6 +76,12 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let report = args.report.open(args.output.force, &mut claims)?;
     let mut out = args.output.open(&mut claims)?;
     let (before, after) = (before.analyze()?, after.analyze()?);
+    #[cfg(all(feature = "lab", target_os = "linux"))]
+    let [before, after] =
+        [(before, &args.before), (after, &args.after)].map(|((analysis, provenance), path)| {
+            let setting = crate::lab::setting::Setting::stored_or_warn(path, None);
+            (setting.apply(analysis), provenance)
+        });
     let comparison = match Comparison::new([&before, &after]) {
         Err(nothing) if args.max_regression.is_some() || args.floors().next().is_some() => {
             return Ok(output::verdict([nothing]));

@@ -14,6 +14,7 @@ use super::half::{Flags, Half, RecordArgs, Totals, resolve};
 use crate::lab::credential_files;
 use crate::lab::folder::Plan;
 use crate::lab::progress::Progress;
+use crate::lab::setting::Setting;
 use crate::output::{self, Claims, OutputArgs};
 use crate::signals;
 
@@ -149,7 +150,11 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
         ]
         .concat();
         let shown = Some((out, args.output.format));
-        crate::lab::results::report_run(folder.work(), folder.path(), facts, shown)?;
+        let setting = Setting {
+            facts,
+            ..Setting::default()
+        };
+        crate::lab::results::report_run(folder.work(), folder.path(), setting, shown)?;
     } else {
         totals.print(out, args.output.format)?;
     }

@@ -135,12 +135,17 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
     let out = args.output.open(&mut claims)?;
     let report = args.report.open(args.output.force, &mut claims)?;
     args.inputs.need = Need::Prediction;
+    #[cfg(all(feature = "lab", target_os = "linux"))]
+    let lab_error = (args.inputs.captures.iter())
+        .find_map(|path| crate::lab::setting::Setting::stored_or_warn(path, None).lab_error);
+    #[cfg(not(all(feature = "lab", target_os = "linux")))]
+    let lab_error = None;
     let opened = args.inputs.open()?;
     let predictor = args.predictor.predictor(&change, &opened)?;
 
     let parts = change.describe();
     let Some((last, others)) = parts.split_last() else {
-        let mut remedies = Remedies::new(predictor.assumptions(&change));
+        let mut remedies = Remedies::new(predictor.assumptions(&change)).with_lab_error(lab_error);
         let provenance = opened.map(
             |handshake| (predictor.listed_remedies(&handshake), handshake),
             |(predicted, handshake)| {

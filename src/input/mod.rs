@@ -3,21 +3,26 @@
 mod files;
 mod peer;
 mod pipeline;
+mod prefetch;
 mod reader;
+mod replay;
 mod session;
 mod stored;
+mod tap;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use tlsprof_capture::{Files, Input, Source};
+use tlsprof_capture::{Batch, Files, Input, Source};
 use tlsprof_dissect::algorithms::{self, Group};
 use tlsprof_dissect::{Handshake, Provenance};
 use tlsprof_reports::{Analysis, Digest};
 
 #[cfg(all(feature = "lab", target_os = "linux"))]
 pub(crate) use files::default_key_log;
+pub(crate) use replay::Replay;
 pub(crate) use session::Session;
+pub(crate) use tap::Tapped;
 
 /// The captures to analyze, and what goes with them.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -152,18 +157,40 @@ impl Opened {
     pub(crate) fn map<T: Send>(
         self,
         prepare: impl Fn(Handshake) -> T + Sync,
+        each: impl FnMut(T) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Provenance> {
+        self.map_for_replay(None, prepare, each)
+    }
+
+    /// A way to read the frames again, once [`Self::map_for_replay`] has had it.
+    pub(crate) fn replay(&self, scratch: &Path) -> anyhow::Result<Replay> {
+        Replay::of(&self.sources, scratch)
+    }
+
+    pub(crate) fn map_for_replay<T: Send>(
+        self,
+        replay: Option<&mut Replay>,
+        prepare: impl Fn(Handshake) -> T + Sync,
         mut each: impl FnMut(T) -> anyhow::Result<()>,
     ) -> anyhow::Result<Provenance> {
         if self.sources.iter().any(stored::holds_results) {
             return stored::read(&self.inputs, self.sources, |row| each(prepare(row)));
         }
-        let mut source = Files::of(self.sources)?;
+        let spool = replay.and_then(Replay::spool);
+        let source = &mut match spool {
+            Some(_) => Files::with_details(self.sources)?,
+            None => Files::of(self.sources)?,
+        };
         let reads_on = source.is_live() && !self.inputs.is_quiet;
         let mut session = Session::open(self.inputs, source.is_live())?;
         if reads_on {
             session.read_on_after_interrupt()?;
         }
-        session.run(&mut source, prepare, each)
+        let Some(spool) = spool else {
+            return session.run(source, prepare, each);
+        };
+        let tap = |batch: &Batch, _: &Files| spool.keep(batch);
+        session.run(&mut Tapped { source, tap }, prepare, each)
     }
 }
 

@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{PoisonError, RwLock};
-use std::thread::{Scope, ScopedJoinHandle};
+use std::thread::{Builder, Scope, ScopedJoinHandle};
 
 use tlsprof_dissect::{Analyzer, Observation, SHARDS, Secrets, Timestamp, Unopened};
 
+use super::prefetch;
 use super::reader::{Message, QUEUE, Reader, Reading, Work};
 
 /// When a result came about: the batch, the frame in it, and the handshake's own first frame.
@@ -50,7 +51,8 @@ impl<'scope, T: Send + 'scope> Pipeline<'scope, T> {
         jobs: usize,
         show_progress: bool,
         prepare: &'env (impl Fn(Observation) -> T + Sync),
-    ) -> Self {
+    ) -> std::io::Result<Self> {
+        let thread = |name: &str| Builder::new().name(name.into());
         let (mut inboxes, mut lanes, mut workers) = (Vec::new(), Vec::new(), Vec::new());
         for number in 0..jobs.clamp(1, SHARDS) {
             let (inbox, messages) = mpsc::sync_channel(QUEUE);
@@ -62,7 +64,7 @@ impl<'scope, T: Send + 'scope> Pipeline<'scope, T> {
                 outbox,
                 shards: Default::default(),
             };
-            workers.push(scope.spawn(move || worker.run(messages)));
+            workers.push(thread("worker").spawn_scoped(scope, move || worker.run(messages))?);
             inboxes.push(inbox);
             lanes.push((
                 Chunk {
@@ -72,12 +74,12 @@ impl<'scope, T: Send + 'scope> Pipeline<'scope, T> {
                 chunks,
             ));
         }
-        let reader = scope.spawn(move || reader.run(&inboxes, show_progress));
-        Self {
+        let read = move || reader.run(&inboxes, show_progress);
+        Ok(Self {
             lanes,
-            reader,
+            reader: thread("reader").spawn_scoped(scope, read)?,
             workers,
-        }
+        })
     }
 
     /// Ends the threads. Returns what was read, and what has no row.
@@ -165,19 +167,24 @@ impl<F: Fn(Observation) -> T, T> Worker<'_, F, T> {
 
     fn analyze(&mut self, batch: u64, work: &Work) -> VecDeque<(Order, T)> {
         let secrets = self.secrets.read().unwrap_or_else(PoisonError::into_inner);
-        let mut results = VecDeque::new();
+        let mut ended = Vec::new();
         let mut collect = |shard: &mut Analyzer, index| {
             while let Some(observation) = shard.poll() {
-                results.push_back(((batch, index, 0), (self.prepare)(observation)));
+                ended.push(((batch, index, 0), observation));
             }
         };
-        for dealt in &work.packets[self.number] {
+        let own: Vec<_> = (work.dealt[self.number].iter())
+            .map(|dealt| {
+                let frame = work.batch.frame(dealt.index as usize).bytes;
+                (*dealt, &work.packets[dealt.packet as usize], frame)
+            })
+            .collect();
+        for (place, &(dealt, packet, frame)) in own.iter().enumerate() {
+            if let Some(&(_, packet, frame)) = own.get(place + prefetch::AHEAD) {
+                prefetch::packet(packet, frame);
+            }
             let shard = &mut self.shards[usize::from(dealt.shard)];
-            shard.push(
-                &dealt.packet,
-                work.batch.frame(dealt.index as usize).bytes,
-                &secrets,
-            );
+            shard.push(packet, frame, &secrets);
             collect(shard, dealt.index);
         }
         if let Some(now) = work.now {
@@ -186,7 +193,9 @@ impl<F: Fn(Observation) -> T, T> Worker<'_, F, T> {
                 collect(shard, u32::MAX);
             }
         }
-        results
+        // Explaining them all together keeps that code, and the packets' code, in the CPU's caches.
+        let prepare = |(order, observation)| (order, (self.prepare)(observation));
+        ended.into_iter().map(prepare).collect()
     }
 
     /// Sends the connections that were still open at the end, in the order in which they began.

@@ -9,6 +9,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tlsprof_capture::{Batch, KeyLog, Source, parse_key_log};
 use tlsprof_dissect::{Decoder, Packet, SHARDS, Secrets, Timestamp};
 
+use super::prefetch;
+
 /// Batches that may wait for a worker.
 pub(super) const QUEUE: usize = 4;
 /// A client logs its secrets just after the packets that they open have passed the capture.
@@ -18,8 +20,10 @@ const KEY_LOG_LAG: Duration = Duration::from_millis(50);
 #[derive(Default)]
 pub(super) struct Work {
     pub(super) batch: Batch,
-    /// For each worker, its packets in order.
-    pub(super) packets: Vec<Vec<Dealt>>,
+    /// Those of all workers. The next batch overwrites them in place.
+    pub(super) packets: Vec<Packet>,
+    /// For each worker, its frames in order.
+    pub(super) dealt: Vec<Vec<Dealt>>,
     /// For live traffic, the capture's time now.
     pub(super) now: Option<Timestamp>,
 }
@@ -27,7 +31,7 @@ pub(super) struct Work {
 impl Work {
     /// The earlier stamp of its last two packets, since one alone may be wrong.
     pub(super) fn reached(&self) -> Option<Timestamp> {
-        let ends = self.packets.iter().flat_map(|own| own.iter().rev().take(2));
+        let ends = self.dealt.iter().flat_map(|own| own.iter().rev().take(2));
         let last = ends.clone().max_by_key(|dealt| dealt.index)?;
         let earlier = ends.filter(|dealt| dealt.index < last.index);
         let before = earlier.max_by_key(|dealt| dealt.index)?;
@@ -36,11 +40,13 @@ impl Work {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Dealt {
     /// Its frame's place in the batch.
     pub(super) index: u32,
+    /// Its place among the packets.
+    pub(super) packet: u32,
     pub(super) shard: u8,
-    pub(super) packet: Packet,
 }
 
 pub(super) enum Message {
@@ -190,21 +196,34 @@ impl<'a> Reader<'a> {
     }
 
     fn deal(&mut self, work: &mut Work, workers: usize) {
-        work.packets.resize_with(workers, Vec::new);
-        work.packets.iter_mut().for_each(Vec::clear);
+        work.dealt.resize_with(workers, Vec::new);
+        work.dealt.iter_mut().for_each(Vec::clear);
+        let mut count = 0;
         let worker_of: [usize; SHARDS] = std::array::from_fn(|shard| shard % workers);
         for (index, frame) in (0..).zip(work.batch.frames()) {
             let (first, last) = self.reading.span.get_or_insert((frame.at, frame.at));
             (*first, *last) = (frame.at.min(*first), frame.at.max(*last));
-            if let Some(packet) = self.decoder.decode(&frame) {
+            if count == work.packets.len() {
+                work.packets.push(Packet::default());
+            }
+            let later = index as usize + prefetch::AHEAD;
+            if let Some(packet) = work.packets.get(count + prefetch::AHEAD)
+                && later < work.batch.len()
+            {
+                prefetch::headers(work.batch.frame(later).bytes, packet);
+            }
+            let packet = &mut work.packets[count];
+            if self.decoder.decode_into(&frame, packet) {
                 let shard = packet.flow_hash() as usize % SHARDS;
-                work.packets[worker_of[shard]].push(Dealt {
+                work.dealt[worker_of[shard]].push(Dealt {
                     index,
+                    packet: count as u32,
                     shard: shard as u8,
-                    packet,
                 });
+                count += 1;
             }
         }
+        work.packets.truncate(count);
         self.reading.frames += work.batch.len() as u64;
     }
 }

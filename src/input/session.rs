@@ -118,16 +118,17 @@ impl Session {
         let readings = thread::scope(|scope| -> anyhow::Result<_> {
             let Some(peer) = peer.transpose()? else {
                 let mut results =
-                    Pipeline::start(scope, reader, secrets, jobs, !self.is_quiet, &explain);
+                    Pipeline::start(scope, reader, secrets, jobs, !self.is_quiet, &explain)?;
                 results
                     .by_ref()
                     .inspect(|_| count += 1)
                     .try_for_each(&mut each)?;
                 return Ok(vec![results.finish()?]);
             };
-            let mut ours = Pipeline::start(scope, reader, secrets, jobs, !self.is_quiet, &Box::new);
+            let mut ours =
+                Pipeline::start(scope, reader, secrets, jobs, !self.is_quiet, &Box::new)?;
             let mut theirs =
-                Pipeline::start(scope, peer, secrets, jobs.div_ceil(2), false, &Box::new);
+                Pipeline::start(scope, peer, secrets, jobs.div_ceil(2), false, &Box::new)?;
             let mut peer = Peer::new(theirs.by_ref().map(|observation| *observation));
             for observation in ours.by_ref() {
                 let counterpart = peer.find(&observation);

@@ -1,7 +1,5 @@
 //! A run's record in words, for the top of its report.
 
-use std::path::Path;
-
 use tlsprof_dissect::Side;
 use tlsprof_dissect::units::{format_count, format_micros};
 use tlsprof_reports::Document;
@@ -14,11 +12,6 @@ use super::host::Host;
 use super::record::{Profiled, Record};
 
 pub(crate) type Facts = Vec<(String, String)>;
-
-/// The facts of the run in `folder`, which are none if it is not a run's folder.
-pub(crate) fn stored_facts(folder: &Path) -> anyhow::Result<Facts> {
-    Ok(Record::read(folder)?.as_ref().map(of).unwrap_or_default())
-}
 
 pub(crate) fn of(record: &Record) -> Facts {
     let usage = |side| record.resources[side].as_ref().map(usage);

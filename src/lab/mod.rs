@@ -12,6 +12,7 @@ pub(crate) mod perform;
 pub(crate) mod progress;
 pub(crate) mod record;
 pub(crate) mod results;
+pub(crate) mod setting;
 pub(crate) mod side;
 pub(crate) mod sweep;
 

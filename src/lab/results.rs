@@ -7,7 +7,7 @@ use tlsprof_dissect::Provenance;
 use tlsprof_reports::sweep::{self, Sweep};
 use tlsprof_reports::{Analysis, Digest, export};
 
-use super::facts::stored_facts;
+use super::setting::{Setting, path_between};
 use super::sweep::stored_sweep;
 use crate::input::Inputs;
 use crate::output::{Destination, Format, ReportDir, ResultOptions, Results};
@@ -17,7 +17,7 @@ use crate::output::{Destination, Format, ReportDir, ResultOptions, Results};
 pub(crate) fn report_run(
     folder: &Path,
     name: &Path,
-    facts: Vec<(String, String)>,
+    setting: Setting,
     shown: Option<(Destination, Format)>,
 ) -> anyhow::Result<()> {
     let (out, format) = shown.unwrap_or_else(|| (Destination::nowhere(), Format::Text));
@@ -25,7 +25,7 @@ pub(crate) fn report_run(
         wants_digest: true,
         ..ResultOptions::default()
     };
-    let mut results = Results::new(out, format, Analysis::default().with_facts(facts), options)?;
+    let mut results = Results::new(out, format, setting.apply(Analysis::default()), options)?;
     let mut stored = Destination::file(&folder.join("handshakes.jsonl"), true)?;
     let encoder = results.encoder();
     let mut provenance = Inputs::of(folder).open()?.map(
@@ -52,7 +52,7 @@ pub(crate) fn report_run(
         }
     }
     let analysis = results.finish(&provenance)?;
-    ReportDir(folder.to_owned()).write_quietly(&analysis.report(&provenance))?;
+    ReportDir::own(folder).write_quietly(&analysis.report(&provenance))?;
     Ok(())
 }
 
@@ -67,7 +67,7 @@ pub(crate) fn report_sweep(
     let mut stored = Destination::file(&folder.join("sweep.json"), true)?;
     stored.json(&results)?;
     stored.finish()?;
-    ReportDir(folder.to_owned()).write_quietly(&results.report())?;
+    ReportDir::own(folder).write_quietly(&results.report())?;
     show_sweep(&results, out, format, None)
 }
 
@@ -94,12 +94,14 @@ pub(crate) fn show_sweep(
 /// Writes the report of a finished run or sweep into another folder.
 pub(crate) fn draw_again(folder: &Path, report: &ReportDir) -> anyhow::Result<()> {
     if let Some(sweep) = stored_sweep(folder)? {
-        return report.write(&sweep::Results::read(folder, &sweep)?.report());
+        let results = sweep::Results::read(folder, &sweep)?;
+        return report.write(
+            &results
+                .with_links_into(path_between(&report.path, folder))
+                .report(),
+        );
     }
     let (analysis, provenance) = Inputs::of(folder).analyze()?;
-    report.write(
-        &analysis
-            .with_facts(stored_facts(folder)?)
-            .report(&provenance),
-    )
+    let setting = Setting::stored(folder, Some(&report.path))?;
+    report.write(&setting.apply(analysis).report(&provenance))
 }

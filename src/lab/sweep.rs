@@ -12,6 +12,7 @@ use tlsprof_workload::scenario::{Point, Scenario};
 use super::folder::{Folder, Plan, SCENARIO_FILE};
 use super::progress::Progress;
 use super::record::Record;
+use super::setting::Setting;
 use super::{facts, files_read, perform, results};
 use crate::output::Claims;
 
@@ -145,7 +146,11 @@ impl Run<'_> {
         folder.keep_records();
         if setup.capture {
             let name = sweep.path().join(self.name());
-            results::report_run(folder.work(), &name, facts::of(&record), None)?;
+            let setting = Setting {
+                sweep_page: Some("../report.html".into()),
+                ..Setting::of(&record)
+            };
+            results::report_run(folder.work(), &name, setting, None)?;
         }
         folder.commit()?;
         Ok(record)

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use clap::ValueEnum;
-use tlsprof_reports::{Document, StoredReport};
+use tlsprof_reports::{ChartSize, ChartStyle, Document, StoredReport};
 
-use super::{Claims, Destination, note};
+use super::{Claims, Destination, note, warn};
 
 /// The formats that every result has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -82,6 +82,24 @@ pub(crate) struct ReportArgs {
     /// Also write report.html and charts/ into this folder
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     pub(crate) report: Option<PathBuf>,
+
+    /// The charts' width, or width and height: 600x400, 3.4in, 85x60mm
+    #[arg(
+        long,
+        value_name = "SIZE",
+        requires = "report",
+        help_heading = "Output"
+    )]
+    chart_size: Option<ChartSize>,
+
+    /// A title for every chart, or NAME=TITLE for one; "" leaves it out
+    #[arg(
+        long,
+        value_name = "TITLE",
+        requires = "report",
+        help_heading = "Output"
+    )]
+    chart_title: Vec<String>,
 }
 
 impl ReportArgs {
@@ -91,35 +109,60 @@ impl ReportArgs {
         force: bool,
         claims: &mut Claims,
     ) -> anyhow::Result<Option<ReportDir>> {
-        let open = |path| ReportDir::claim(path, force, claims);
-        self.report.as_deref().map(open).transpose()
+        if let Some(path) = &self.report {
+            claim_report(path, force, claims)?;
+        }
+        Ok(self.unclaimed())
+    }
+
+    /// For a folder that is the command's own.
+    pub(crate) fn unclaimed(&self) -> Option<ReportDir> {
+        Some(ReportDir {
+            path: self.report.clone()?,
+            style: ChartStyle {
+                size: self.chart_size.unwrap_or_default(),
+                titles: self.chart_title.clone(),
+            },
+        })
     }
 }
 
 /// A folder that a report may be written into.
 #[derive(Debug)]
-pub(crate) struct ReportDir(pub(crate) PathBuf);
+pub(crate) struct ReportDir {
+    pub(crate) path: PathBuf,
+    pub(crate) style: ChartStyle,
+}
+
+fn claim_report(path: &Path, force: bool, claims: &mut Claims) -> anyhow::Result<()> {
+    let shown = path.display();
+    ensure!(
+        path.is_dir() || !path.exists(),
+        "{shown} is a file, and a report needs a folder; name another"
+    );
+    let has_charts = fs::read_dir(path.join("charts")).is_ok_and(|mut f| f.next().is_some());
+    ensure!(
+        force || !(has_charts || path.join("report.html").exists()),
+        "{shown} already holds a report; name another folder, or add --force to replace it"
+    );
+    let mut files = StoredReport::find(path)?.files;
+    if files.is_empty() {
+        files.push("report.html".into());
+    }
+    for name in files {
+        claims.write(&path.join(name))?;
+    }
+    Ok(())
+}
 
 impl ReportDir {
-    fn claim(path: &Path, force: bool, claims: &mut Claims) -> anyhow::Result<Self> {
-        let shown = path.display();
-        ensure!(
-            path.is_dir() || !path.exists(),
-            "{shown} is a file, and a report needs a folder; name another"
-        );
-        let has_charts = fs::read_dir(path.join("charts")).is_ok_and(|mut f| f.next().is_some());
-        ensure!(
-            force || !(has_charts || path.join("report.html").exists()),
-            "{shown} already holds a report; name another folder, or add --force to replace it"
-        );
-        let mut files = StoredReport::find(path)?.files;
-        if files.is_empty() {
-            files.push("report.html".into());
+    /// A command's own folder, with charts as usual.
+    #[cfg(all(feature = "lab", target_os = "linux"))]
+    pub(crate) fn own(path: &Path) -> Self {
+        Self {
+            path: path.to_owned(),
+            style: ChartStyle::default(),
         }
-        for name in files {
-            claims.write(&path.join(name))?;
-        }
-        Ok(Self(path.to_owned()))
     }
 
     /// Writes `report.html` and `charts/`, and says where they are.
@@ -133,7 +176,10 @@ impl ReportDir {
 
     /// Writes `report.html` and `charts/`, and returns the page's path.
     pub(crate) fn write_quietly(&self, document: &Document) -> anyhow::Result<PathBuf> {
-        let written = document.write_report(&self.0);
-        written.with_context(|| format!("cannot write the report into {}", self.0.display()))
+        let written = document.write_styled_report(&self.path, &self.style);
+        let (page, warnings) = written
+            .with_context(|| format!("cannot write the report into {}", self.path.display()))?;
+        warnings.iter().for_each(warn);
+        Ok(page)
     }
 }

@@ -14,4 +14,4 @@ pub(crate) use destination::Destination;
 pub(crate) use file::ResultFile;
 pub(crate) use messages::{Verdict, error, is_closed_pipe, note, verdict, warn};
 pub(crate) use ranking::show_ranking;
-pub(crate) use results::{Liveness, ResultOptions, Results};
+pub(crate) use results::{Liveness, ResultOptions, Results, Row};

@@ -50,6 +50,13 @@ pub(crate) struct Row {
     handshake: Option<Box<Handshake>>,
 }
 
+impl Row {
+    /// It is kept for a digest, a report, or a format that needs it.
+    pub(crate) fn handshake(&self) -> Option<&Handshake> {
+        self.handshake.as_deref()
+    }
+}
+
 impl Encoder {
     pub(crate) fn row(self, handshake: Handshake) -> Row {
         let bytes = match self.format {

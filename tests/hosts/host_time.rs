@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Desk, number, works_in_namespaces};
+use crate::support::{Desk, median, number, works_in_namespaces};
 
 pub(crate) fn assert_adds_up(handshake: &Value) {
     for side in ["client", "server"] {
@@ -18,13 +18,11 @@ pub(crate) fn assert_adds_up(handshake: &Value) {
     }
 }
 
-fn median(handshakes: &[Value], pointer: &str) -> f64 {
+fn median_at(handshakes: &[Value], pointer: &str) -> f64 {
     let values = handshakes
         .iter()
         .map(|h| number(h.pointer(pointer).unwrap()));
-    let mut values: Vec<_> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+    median(&values.collect::<Vec<_>>())
 }
 
 #[test]
@@ -41,7 +39,7 @@ fn a_planted_delay_and_a_slow_log_are_found_in_every_design() {
     ] {
         let handshakes = Desk::new().rows(&format!("run --sig p256_mldsa44 {planted} {design}"));
         handshakes.iter().for_each(assert_adds_up);
-        let server = |key| median(&handshakes, &format!("/hosts_us/server/{key}"));
+        let server = |key| median_at(&handshakes, &format!("/hosts_us/server/{key}"));
         assert!(
             (19_500.0..25_000.0).contains(&server("application")),
             "{design}"
@@ -56,12 +54,12 @@ fn a_planted_delay_and_a_slow_log_are_found_in_every_design() {
             "syscalls",
         ] {
             assert!(
-                median(&handshakes, &format!("/hosts_us/client/{key}")) > 0.0,
+                median_at(&handshakes, &format!("/hosts_us/client/{key}")) > 0.0,
                 "{design} {key}"
             );
         }
         for operation in ["keypair", "encaps", "decaps", "sign", "verify"] {
-            assert!(median(&handshakes, &format!("/oqs_us/{operation}")) > 0.0);
+            assert!(median_at(&handshakes, &format!("/oqs_us/{operation}")) > 0.0);
         }
     }
 }
@@ -75,11 +73,11 @@ fn waiting_behind_other_clients_is_the_worker_queue() {
         let flags = "--clients 4 --handshakes 16 --workers 1 --server-delay 40ms";
         let handshakes = Desk::new().rows(&format!("run --server-model {model} {flags}"));
         assert!(
-            median(&handshakes, "/hosts_us/server/worker_queue") > 39_000.0,
+            median_at(&handshakes, "/hosts_us/server/worker_queue") > 39_000.0,
             "{model}"
         );
         assert!(
-            median(&handshakes, "/hosts_us/server/application") < 50_000.0,
+            median_at(&handshakes, "/hosts_us/server/application") < 50_000.0,
             "{model}"
         );
     }

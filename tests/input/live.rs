@@ -13,7 +13,7 @@ use nix::unistd::Pid;
 use serde_json::Value;
 
 use crate::sample::{analyze_without_keys, read, stderr};
-use crate::support::{Desk, cannot_run, rows};
+use crate::support::{Desk, available, cannot_run, repository, rows, wait_until};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const PROGRAM: &str = env!("CARGO_BIN_EXE_tlsprof");
@@ -389,4 +389,108 @@ fn refusals_name_the_remedy() {
         );
     }
     assert_eq!(fs::read(network.desk.path("old")).unwrap(), b"results");
+}
+
+#[test]
+fn prometheus_scrapes_what_the_rows_say() {
+    let tools = repository("target/tools/prometheus/bin/prometheus");
+    let mut programs = [tools.to_str().unwrap(), "prometheus"].into_iter();
+    let prometheus = programs.find(|name| Command::new(name).arg("--version").output().is_ok());
+    let Some(network) = Network::new().filter(|_| available(prometheus.is_some(), "Prometheus"))
+    else {
+        return;
+    };
+    assert!(
+        network
+            .command("ip link set lo up")
+            .status()
+            .unwrap()
+            .success()
+    );
+    let capture = network.capture("--metrics 9464 tcp port 4433");
+    assert!(says(&capture.stderr, "http://127.0.0.1:9464/metrics"));
+    let odd = r#"a"}\b"#;
+    ["shop", "shop", odd]
+        .into_iter()
+        .for_each(|name| network.fetch(name));
+    let refused = "openssl s_client -connect 10.7.0.2:4433 -servername shop -verify_return_error";
+    assert!(!network.command(refused).output().unwrap().status.success());
+    let rows = [(); 4].map(|()| capture.row());
+
+    let targets = "static_configs: [{targets: ['127.0.0.1:9464']}]";
+    let config = format!("scrape_configs: [{{job_name: tlsprof, scrape_interval: 1s, {targets}}}]");
+    network.desk.write("prometheus.yml", config);
+    let flags = "--config.file=prometheus.yml --web.listen-address=127.0.0.1:9090";
+    let _server = Process::start(&mut network.command(&format!("{} {flags}", prometheus.unwrap())));
+    let query = |expression: &str| -> Option<f64> {
+        const FETCH: &str = "import sys, urllib.parse as p, urllib.request as r
+query = p.urlencode({'query': sys.argv[1]})
+print(r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:9090/api/v1/query?' + query).read().decode())";
+        let answer = network
+            .command("python3 -c")
+            .args([FETCH, expression])
+            .output()
+            .unwrap();
+        let answer: Value = serde_json::from_slice(&answer.stdout).ok()?;
+        answer["data"]["result"][0]["value"][1]
+            .as_str()?
+            .parse()
+            .ok()
+    };
+    wait_until("Prometheus has scraped", || query("up").is_some());
+    let counts = [
+        ("up", 1.0),
+        (
+            r#"tlsprof_handshakes_total{server_name="shop",outcome="complete"}"#,
+            2.0,
+        ),
+        (r#"tlsprof_handshakes_total{server_name="a\"}\\b"}"#, 1.0),
+        (
+            r#"tlsprof_handshakes_total{outcome="failed",reason=~"alert.*"}"#,
+            1.0,
+        ),
+        (
+            r#"sum(tlsprof_handshake_duration_seconds_bucket{le="+Inf"})"#,
+            3.0,
+        ),
+        ("sum(tlsprof_key_exchanges_total)", 4.0),
+        ("tlsprof_packets_total > bool 30", 1.0),
+        ("tlsprof_packets_dropped_total", 0.0),
+    ];
+    for (expression, count) in counts {
+        assert_eq!(query(expression), Some(count), "{expression}");
+    }
+    let negotiated = rows
+        .iter()
+        .filter(|row| row["post_quantum"] == "negotiated")
+        .count();
+    assert_eq!(
+        query("tlsprof_post_quantum_ratio"),
+        Some(negotiated as f64 / 4.0)
+    );
+    let complete = || rows.iter().filter(|row| row["outcome"] == "complete");
+    for (expression, field) in [
+        ("sum(tlsprof_handshake_duration_seconds_sum)", "/latency_us"),
+        ("sum(tlsprof_cause_seconds_total)", "/latency_us"),
+        (
+            r#"sum(tlsprof_cause_seconds_total{cause="server"})"#,
+            "/causes_us/server",
+        ),
+    ] {
+        let us: f64 = complete()
+            .map(|row| row.pointer(field).unwrap().as_f64().unwrap())
+            .sum();
+        assert!(
+            (query(expression).unwrap() * 1e6 - us).abs() < 0.1,
+            "{expression}"
+        );
+    }
+
+    let taken = network
+        .command("tlsprof capture -i near --metrics 9464")
+        .output()
+        .unwrap();
+    assert!(stderr(&taken).contains("cannot listen on 127.0.0.1:9464"));
+    capture.signal(Signal::SIGINT);
+    assert_eq!(capture.finish().0, Some(0));
 }

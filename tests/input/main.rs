@@ -1,5 +1,6 @@
 //! Whatever form a capture comes in, the answer is the same, or a message names the cause.
 
+mod annotate;
 mod containers;
 mod conversation;
 mod damage;

@@ -13,5 +13,4 @@ mod scenarios;
 #[path = "../support/mod.rs"]
 mod support;
 mod sweeps;
-mod tshark;
 mod wire;

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::support::{Desk, millis, number, rows};
+use crate::support::{Desk, has_finding, median, millis, rows};
+use Cost::{Beyond, Fixed};
 
 const RTT: f64 = 60.0;
 const MOST_LATENESS: f64 = 3.0;
@@ -23,6 +24,14 @@ const VIEWS: [(&str, bool); 3] = [
 
 /// The causes that the lab plants on the network. Those that a test does not name must be absent.
 const STALLS: [&str; 5] = ["transmission", "window", "loss", "nagle", "network_queue"];
+
+/// What a planted cause costs a handshake, in milliseconds.
+#[derive(Clone, Copy)]
+enum Cost {
+    Fixed(f64),
+    /// All of its latency beyond this one, which the same run has without the fault.
+    Beyond(f64),
+}
 
 struct Run<'a> {
     desk: &'a Desk,
@@ -55,7 +64,13 @@ impl<'a> Run<'a> {
     }
 
     fn latency(&self) -> f64 {
-        median(&self.desk.handshakes("r"), |h| number(&h["latency_us"]))
+        median(&self.latencies())
+    }
+
+    fn latencies(&self) -> Vec<f64> {
+        let handshakes = self.desk.handshakes("r");
+        let latencies = handshakes.iter().map(|h| millis(&h["latency_us"]));
+        latencies.collect()
     }
 
     fn view(&self, captures: &str) -> Vec<Value> {
@@ -67,50 +82,52 @@ impl<'a> Run<'a> {
         handshakes
     }
 
-    /// Both ends together must find each planted cause, in milliseconds, and give this finding.
+    /// Both ends together must find each planted cause and give this finding.
     /// One end alone may leave it unattributed. No view may blame another cause.
-    fn shows(&self, planted: &[(&str, f64)], finding: Option<&str>) {
+    fn shows(&self, planted: &[(&str, Cost)], finding: Option<&str>) {
         self.shows_in(&VIEWS, planted, finding);
     }
 
-    fn shows_in(&self, views: &[(&str, bool)], planted: &[(&str, f64)], finding: Option<&str>) {
+    fn shows_in(&self, views: &[(&str, bool)], planted: &[(&str, Cost)], finding: Option<&str>) {
+        let latencies = self.latencies();
         for &(captures, has_both_ends) in views {
             let handshakes = self.view(captures);
-            let found = |cause: &str| median(&handshakes, |h| number(&h["causes_us"][cause]));
-            let context = format!("in {captures}: {}", handshakes[1]["causes_us"]);
-            let undecided = if has_both_ends {
-                0.0
-            } else {
-                found("unattributed")
+            // A kernel timer differs by tens of milliseconds between handshakes, so each is held
+            // to its own cost. The median error then leaves out one whose host was held up.
+            let error = |causes: &[&str], cost: Cost| {
+                let errors = handshakes.iter().zip(&latencies).map(|(h, latency)| {
+                    let found: f64 = causes.iter().map(|c| millis(&h["causes_us"][c])).sum();
+                    match cost {
+                        Fixed(truth) => found - truth,
+                        Beyond(clean) => found - (latency - clean),
+                    }
+                });
+                median(&errors.collect::<Vec<_>>())
             };
-            for &(cause, truth) in planted {
+            let causes: Value = handshakes.iter().map(|h| h["causes_us"].clone()).collect();
+            let context = format!("in {captures}: {causes}");
+            for &(cause, cost) in planted {
+                let short = if has_both_ends {
+                    -error(&[cause], cost)
+                } else {
+                    -error(&[cause, "unattributed"], cost)
+                };
                 assert!(
-                    found(cause) + undecided > truth - self.tolerance,
-                    "{cause} {truth} {context}"
+                    short < self.tolerance,
+                    "{cause} is {short} ms short {context}"
                 );
             }
             for cause in STALLS {
-                let truth = planted.iter().find(|p| p.0 == cause).map_or(0.0, |p| p.1);
-                assert!(
-                    found(cause) < truth + self.tolerance,
-                    "{cause} {truth} {context}"
-                );
+                let cost = planted.iter().find(|p| p.0 == cause);
+                let over = error(&[cause], cost.map_or(Fixed(0.0), |p| p.1));
+                assert!(over < self.tolerance, "{cause} is {over} ms over {context}");
             }
             if let Some(code) = finding.filter(|_| has_both_ends) {
-                let mut findings = handshakes
-                    .iter()
-                    .flat_map(|h| h["findings"].as_array().unwrap());
-                assert!(findings.any(|f| f["code"] == code), "no {code} {context}");
+                let is_found = handshakes.iter().any(|h| has_finding(h, code));
+                assert!(is_found, "no {code} {context}");
             }
         }
     }
-}
-
-/// In milliseconds.
-fn median(handshakes: &[Value], micros: impl Fn(&Value) -> f64) -> f64 {
-    let mut values: Vec<_> = handshakes.iter().map(micros).collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2] / 1e3
 }
 
 #[test]
@@ -120,11 +137,11 @@ fn a_flight_over_the_initial_window_costs_a_round_trip_until_the_window_is_raise
     };
     let stalled = Run::of(&desk, "--sig mldsa65 --rtt 60ms");
     stalled.shows(
-        &[("propagation", 2.0 * RTT), ("window", RTT)],
+        &[("propagation", Fixed(2.0 * RTT)), ("window", Fixed(RTT))],
         Some("window-stall"),
     );
     let raised = Run::of(&desk, "--sig mldsa65 --rtt 60ms --initcwnd 20");
-    raised.shows(&[("propagation", 2.0 * RTT)], None);
+    raised.shows(&[("propagation", Fixed(2.0 * RTT))], None);
 }
 
 #[test]
@@ -133,7 +150,7 @@ fn a_small_receive_window_is_told_from_the_congestion_window() {
         return;
     };
     let run = Run::of(&desk, &format!("{FITS} --receive-window 8kB"));
-    run.shows(&[("window", RTT)], Some("receive-window-stall"));
+    run.shows(&[("window", Fixed(RTT))], Some("receive-window-stall"));
 }
 
 #[test]
@@ -161,7 +178,7 @@ fn each_kind_of_drop_costs_what_it_adds_to_the_same_run_without_it() {
         } else {
             &VIEWS
         };
-        run.shows_in(views, &[("loss", added)], Some(finding));
+        run.shows_in(views, &[("loss", Beyond(clean))], Some(finding));
     }
 }
 
@@ -171,7 +188,7 @@ fn a_held_packet_is_queueing_and_a_copied_one_costs_nothing() {
         return;
     };
     let held = Run::of(&desk, &format!("{FITS} --hold server:4@12ms"));
-    held.shows(&[("network_queue", 12.0)], Some("reordering"));
+    held.shows(&[("network_queue", Fixed(12.0))], Some("reordering"));
     let copied = Run::of(&desk, &format!("{FITS} --duplicate server:2-3"));
     copied.shows(&[], None);
     assert!(
@@ -191,7 +208,7 @@ fn a_slow_link_is_transmission() {
     let added = run.slower_than(clean);
     // Some 14 kB, at 125 bytes a millisecond.
     assert!(added > 100.0, "{added}");
-    run.shows(&[("transmission", added)], Some("slow-link"));
+    run.shows(&[("transmission", Beyond(clean))], Some("slow-link"));
 }
 
 #[test]
@@ -205,7 +222,10 @@ fn a_write_that_waits_for_an_ack_is_nagle() {
     let run = Run::of(&desk, "--sig mldsa65 --rtt 60ms --nagle");
     let added = run.slower_than(clean);
     assert!(added > 35.0 - run.tolerance, "{added}");
-    run.shows(&[("window", RTT), ("nagle", added)], Some("nagle-stall"));
+    run.shows(
+        &[("window", Fixed(RTT)), ("nagle", Beyond(clean))],
+        Some("nagle-stall"),
+    );
 }
 
 #[test]
@@ -214,7 +234,10 @@ fn a_slow_server_is_the_servers_time() {
         return;
     };
     let run = Run::of(&desk, &format!("{FITS} --server-delay 50ms"));
-    run.shows(&[("server", 50.0), ("propagation", 2.0 * RTT)], None);
+    run.shows(
+        &[("server", Fixed(50.0)), ("propagation", Fixed(2.0 * RTT))],
+        None,
+    );
 }
 
 #[test]
@@ -224,11 +247,11 @@ fn quic_stalls_at_the_amplification_limit_unless_the_chain_is_small() {
     };
     let large = Run::of(&desk, "--transport quic --sig mldsa65 --rtt 60ms");
     large.shows(
-        &[("propagation", RTT), ("window", RTT)],
+        &[("propagation", Fixed(RTT)), ("window", Fixed(RTT))],
         Some("amplification-stall"),
     );
     let small = Run::of(&desk, "--transport quic --sig p256 --rtt 60ms");
-    small.shows(&[("propagation", RTT)], None);
+    small.shows(&[("propagation", Fixed(RTT))], None);
 }
 
 #[test]
@@ -238,10 +261,17 @@ fn quic_shows_a_planted_delay_and_a_planted_drop() {
     };
     let small = "--transport quic --sig p256 --rtt 60ms";
     let delayed = Run::of(&desk, &format!("{small} --server-delay 50ms"));
-    delayed.shows(&[("server", 50.0), ("propagation", RTT)], None);
+    delayed.shows(
+        &[("server", Fixed(50.0)), ("propagation", Fixed(RTT))],
+        None,
+    );
     let clean = Run::of(&desk, small).latency();
     let dropped = Run::of(&desk, &format!("{small} --drop client:1-2"));
     let added = dropped.slower_than(clean);
     assert!(added > RTT, "{added}");
-    dropped.shows_in(&VIEWS[..2], &[("loss", added)], Some("probe-timeout"));
+    dropped.shows_in(
+        &VIEWS[..2],
+        &[("loss", Beyond(clean))],
+        Some("probe-timeout"),
+    );
 }

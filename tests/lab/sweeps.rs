@@ -121,7 +121,7 @@ fn a_seed_repeats_the_losses() {
             .map(|syn| !arrived.contains(syn))
             .collect()
     };
-    if crate::tshark::has_tshark() {
+    if crate::support::has_tshark() {
         let lost = first_syn_lost(5);
         assert!(lost.contains(&true) && lost.contains(&false));
         assert_eq!(lost, first_syn_lost(5));

@@ -6,8 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::Value;
 
-use crate::support::{Desk, number};
-use crate::tshark::has_tshark;
+use crate::support::{Desk, has_tshark, number};
 
 fn lab_and_tshark() -> Option<Desk> {
     Desk::with_lab().filter(|_| has_tshark())

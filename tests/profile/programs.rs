@@ -1,7 +1,7 @@
 //! Each program's time is split truly.
 
 use crate::site::{Site, is_root};
-use crate::support::{assert_says, assert_valid, finding, millis, number};
+use crate::support::{assert_says, assert_valid, finding, median, millis, number};
 
 fn nginx(workers: u32) -> String {
     let user = if is_root() {
@@ -12,10 +12,6 @@ fn nginx(workers: u32) -> String {
     format!(
         r#"$tools/sbin/nginx -e stderr -p . -c nginx.conf -g "worker_processes {workers}; {user}""#
     )
-}
-
-fn median(times: &[f64]) -> f64 {
-    times[times.len() / 2]
 }
 
 #[test]

@@ -1,13 +1,15 @@
 //! `report.html` in a real browser.
 
 use serde_json::{Value, json};
-use tlsprof_dissect::{Cause, Key};
+use tlsprof_dissect::{Cause, Code, Finding, HostCause, HostTime, Key, PerSide, Timestamp};
+use tlsprof_reports::LabError;
+use tlsprof_reports::whatif::Remedies;
 
 use crate::chromium::Tab;
 use crate::known::*;
 use crate::support::*;
 
-fn open_report(desk: &Desk, command: &str) -> Option<Tab> {
+pub(crate) fn open_report(desk: &Desk, command: &str) -> Option<Tab> {
     let mut tab = Tab::start()?;
     desk.ok(&format!("{command} --report page"));
     set_width(&mut tab, 1_200);
@@ -15,144 +17,189 @@ fn open_report(desk: &Desk, command: &str) -> Option<Tab> {
     Some(tab)
 }
 
-fn set_width(tab: &mut Tab, width: u32) {
+pub(crate) fn set_width(tab: &mut Tab, width: u32) {
     let screen = json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
     tab.call("Emulation.setDeviceMetricsOverride", screen);
 }
 
-fn column(tab: &mut Tab, index: usize) -> Vec<Value> {
-    let script =
-        format!("[...handshakes.tBodies[0].rows].map(row => row.cells[{index}].textContent)");
-    tab.eval(&script).as_array().unwrap().clone()
+/// The lines of text in a chart, as a desktop shows it.
+pub(crate) fn texts(tab: &mut Tab, chart: &str) -> Vec<String> {
+    let script = format!(
+        "[...document.querySelectorAll('[data-chart={chart}] .wide text')].map(text => text.textContent.trim())"
+    );
+    serde_json::from_value(tab.eval(&script)).unwrap()
 }
 
-fn filter(tab: &mut Tab, words: &str) {
-    tab.eval("filter.focus(); filter.select()");
-    tab.call("Input.insertText", json!({"text": words}));
-}
-
+/// On a phone, and then on a desktop.
 #[track_caller]
 pub(crate) fn assert_sound(tab: &mut Tab) {
-    assert_eq!(tab.eval(include_str!("misplaced-text.js")), json!([]));
+    const ONE_PICTURE_EACH: &str = "[...document.querySelectorAll('figure')].every(figure =>
+        [...figure.querySelectorAll('svg')].filter(svg => svg.checkVisibility()).length == 1)";
+    set_width(tab, 390);
+    assert_eq!(tab.eval(include_str!("cut-off.js")), json!([]));
+    for width in [390, 1_280] {
+        set_width(tab, width);
+        assert_eq!(
+            tab.eval(include_str!("misplaced-text.js")),
+            json!([]),
+            "at {width}"
+        );
+        assert_eq!(tab.eval(ONE_PICTURE_EACH), true);
+    }
     assert_eq!(tab.complaints(), [] as [&Value; 0]);
 }
 
 #[test]
-fn the_table_sorts_filters_and_opens_by_mouse_and_keyboard() {
+fn a_late_emulator_is_admitted_beside_the_answer_and_the_path_is_not_blamed() {
     let desk = Desk::with_stall();
-    desk.store("known.jsonl", hundred_and_one());
-    let Some(mut tab) = open_report(&desk, "analyze known.jsonl") else {
+    let mut queued = handshake(
+        0,
+        "a",
+        &[(Cause::Propagation, 10.0), (Cause::NetworkQueue, 30.0)],
+    );
+    let finding = Finding::new(Code::Queueing, "Packets were late.", vec![1]);
+    queued
+        .findings
+        .push(finding.costing(Cause::NetworkQueue, 30e3));
+    std::fs::create_dir(desk.path("run")).unwrap();
+    let best_remedy = |is_late: bool| {
+        let error = is_late.then(|| LabError {
+            warning: "it ran late".into(),
+            lost_packets: false,
+        });
+        let mut remedies = Remedies::default().with_lab_error(error);
+        remedies.add_listed(&queued, &[]);
+        remedies.rank(&Default::default()).text().to_text(false)
+    };
+    assert_says(&best_remedy(false), "Find the queue on the path");
+    assert_says(
+        &best_remedy(true),
+        "None of the remedies would save time. It ran late",
+    );
+    desk.store("run/handshakes.jsonl", [queued]);
+    desk.store_record("run", true);
+    assert_says(&desk.ok("analyze run"), "Find the queue on the path");
+    if !cfg!(all(feature = "lab", target_os = "linux")) {
+        return;
+    }
+    desk.store_record("run", false);
+    assert_says(
+        &desk.ok("compare run run"),
+        "After, the link emulator could not keep time",
+    );
+    std::fs::create_dir(desk.path("captured")).unwrap();
+    let capture = repository("fixtures/run/client.pcapng");
+    std::fs::copy(capture, desk.path("captured/client.pcapng")).unwrap();
+    desk.store_record("captured", false);
+    assert_says(&desk.ok("whatif captured"), "could not keep time");
+    let Some(mut tab) = open_report(&desk, "analyze run") else {
         return;
     };
-    assert_eq!(
-        column(&mut tab, 3)[4..6],
-        ["150 ms", "50.0 ms"],
-        "the slowest come first"
-    );
-    tab.click("#handshakes th:nth-child(4) button");
-    assert_eq!(
-        column(&mut tab, 3)[0],
-        "50.0 ms",
-        "by number, and the unmeasured last"
-    );
-    tab.click("#more");
-    assert_eq!(column(&mut tab, 0).len(), 100);
-
-    filter(&mut tab, "unknown_ca");
-    assert_eq!(column(&mut tab, 0), ["101"]);
-    filter(&mut tab, "SLOW window-stall");
-    assert_eq!(column(&mut tab, 0), ["96", "97", "98", "99", "100"]);
-
-    tab.click("#handshakes tbody tr:nth-child(2) td:nth-child(2)");
-    assert_eq!(tab.eval("detail.open"), true);
+    let page = tab.eval("document.body.innerText");
+    for text in [&desk.ok("analyze run"), page.as_str().unwrap()] {
+        assert!(!text.contains("on the path"), "{text}");
+        assert_says(text, "This may be the lab's own error");
+    }
+    let beside = tab.eval("document.querySelector('h1 + .answer + .trouble').innerText");
     assert_says(
-        tab.eval("waterfall.innerText").as_str().unwrap(),
-        "963 50.0 ms window (full, or paced) 100 ms",
+        beside.as_str().unwrap(),
+        "The link emulator could not keep time",
     );
-    assert_says(
-        tab.eval("wireshark.value").as_str().unwrap(),
-        "tcp.port == 443 && frame.number >= 961",
-    );
-    tab.click("#copy");
-    assert_eq!(
-        tab.eval("wireshark.selectionEnd - wireshark.selectionStart == wireshark.value.length"),
-        true
-    );
-    tab.press("Escape");
-    assert_eq!(tab.eval("detail.open"), false);
-
-    tab.eval("filter.focus()");
-    ["Tab", "Enter", "Enter"]
-        .into_iter()
-        .for_each(|key| tab.press(key));
-    assert_eq!(column(&mut tab, 0)[0], "100", "the keyboard sorts");
-    (0..9).for_each(|_| tab.press("Tab"));
-    tab.press("Enter");
-    assert_eq!(
-        tab.eval("detail.open && detail.querySelector('h2').textContent"),
-        "Handshake 100: 150 ms"
-    );
-    assert_sound(&mut tab);
 }
 
 #[test]
-fn the_table_shows_and_filters_by_who_holds_post_quantum_back() {
-    let desk = Desk::with_mixed_clients();
-    let Some(mut tab) = open_report(&desk, "analyze mixed.pcap") else {
-        return;
-    };
-    assert_says(
-        tab.eval("document.body.innerText").as_str().unwrap(),
-        "Negotiated in 36 of 79 handshakes",
-    );
-    tab.eval("readiness.focus()");
-    tab.call(
-        "Input.dispatchKeyEvent",
-        json!({"type": "char", "text": "s"}),
-    );
-    assert_eq!(column(&mut tab, 7), ["server-declined"; 15]);
-    filter(&mut tab, "legacy");
-    assert_eq!(column(&mut tab, 1), ["legacy.example.test"; 5]);
-    assert_sound(&mut tab);
-}
-
-#[test]
-fn markup_stays_text_and_forty_long_names_fit() {
+fn charts_for_a_paper_take_their_size_and_title_and_stay_readable() {
     let desk = Desk::with_stall();
-    let name = |index: u64| match index % 45 {
-        0 => HOSTILE.to_owned(),
-        group => format!("{}.{group}.example", "Wm".repeat(group as usize * 3)),
-    };
-    let path = |index: u64| {
-        Cause::ALL
-            .iter()
-            .map(move |&cause| (cause, 1e5 / (1 + index % 45 * index) as f64))
-    };
-    let handshakes =
-        (0..225).map(|i| handshake(i, &name(i), &path(i).cycle().take(60).collect::<Vec<_>>()));
-    desk.store("names.jsonl", handshakes.map(with_spans));
-    let Some(mut tab) = open_report(&desk, "analyze names.jsonl") else {
-        return;
-    };
-    filter(&mut tab, "onerror");
+    let mut many_parts = handshake(
+        0,
+        "a",
+        &Vec::from_iter(Cause::ALL.iter().map(|&cause| (cause, 11.0))),
+    );
+    let inside = HostTime::from_fn(|cause| {
+        if cause == HostCause::Oqs {
+            200.0
+        } else {
+            1_080.0
+        }
+    });
+    many_parts.hosts_us = Some(PerSide {
+        client: Some(inside),
+        server: Some(inside),
+    });
+    desk.store("parts.jsonl", [many_parts]);
+    let flags = "--chart-size 3.5x2.5in --chart-title= --chart-title latency-by-cause=<Level>1 --chart-title typo-name=x";
+    let ran = desk.succeeds(&format!("analyze parts.jsonl {flags} --report paper"));
+    ran.says(0, "no chart is called typo-name");
+    ran.says(
+        0,
+        "taller than asked, to stay readable: latency-by-cause, host-time, handshake-waterfall, handshake-ladder",
+    );
+    let hosts = desk.text("paper/charts/latency-by-cause-hosts.svg");
     assert!(
-        column(&mut tab, 1)[0]
-            .as_str()
-            .unwrap()
-            .starts_with("=1+1</script><img src=x")
+        hosts.starts_with(r#"<svg width="336" height="240""#),
+        "{hosts}"
     );
-    tab.click("#handshakes tbody button");
-    assert_says(tab.eval("detail.innerText").as_str().unwrap(), "<img src=x");
+    let png = std::fs::read(desk.path("paper/charts/latency-by-cause-hosts.png")).unwrap();
     assert_eq!(
-        tab.eval("[window.attacked, document.images.length, document.scripts.length]"),
-        json!([null, 0, 2])
+        png[16..24],
+        [672_u32.to_be_bytes(), 480_u32.to_be_bytes()].concat()
+    );
+    assert!(
+        desk.text("paper/charts/latency-by-cause-hosts.csv")
+            .contains("logging (ms)")
+    );
+    desk.exits(
+        "analyze parts.jsonl --chart-size 3x2 --report small",
+        2,
+        "from 280 to 4000 pixels",
+    );
+
+    let Some(mut tab) = Tab::start() else { return };
+    tab.open(&desk.path("paper/report.html"));
+    assert_sound(&mut tab);
+    assert_eq!(texts(&mut tab, "latency-by-cause")[0], "<Level>1");
+    let legend = texts(&mut tab, "latency-by-cause-hosts");
+    assert_eq!(
+        [&legend[0], &legend[7]],
+        ["post-quantum calls", "other"],
+        "{legend:?}"
+    );
+}
+
+#[test]
+fn a_long_wait_breaks_the_ladders_axis_and_years_are_not_given_in_seconds() {
+    let desk = Desk::with_stall();
+    let path = [
+        (Cause::Propagation, 20.0),
+        (Cause::Server, 3_000.0),
+        (Cause::Propagation, 20.0),
+        (Cause::Client, 2.0),
+    ];
+    let yearly = |index: u64| {
+        let mut one = handshake(index, "a", &path);
+        one.start_time = Timestamp::from_nanos(index as i64 * 31_557_600_000_000_000);
+        one
+    };
+    desk.store("slow.jsonl", (0..5).map(yearly));
+    let Some(mut tab) = open_report(&desk, "analyze slow.jsonl") else {
+        return;
+    };
+    let heights =
+        "[...document.querySelectorAll('[data-chart=slowest-ladder] .wide rect[width=\"14\"]')]
+        .map(bar => bar.height.baseVal.value)";
+    let heights: Vec<f64> = serde_json::from_value(tab.eval(heights)).unwrap();
+    assert!(
+        heights.len() == 4 && heights[0] > 100.0 && heights[3] > 10.0,
+        "{heights:?}"
+    );
+    let ladder = texts(&mut tab, "slowest-ladder").join(" ");
+    assert_says(&ladder, "The axis is broken");
+    assert_says(&ladder, "server 3.00 s");
+    assert_says(
+        &texts(&mut tab, "latency-over-time").join(" "),
+        "Time since the first handshake (years)",
     );
     assert_sound(&mut tab);
-    set_width(&mut tab, 360);
-    assert_eq!(
-        tab.eval("document.documentElement.scrollWidth <= innerWidth"),
-        true
-    );
 }
 
 #[test]
@@ -225,40 +272,6 @@ fn failures_are_the_first_box_and_one_of_them_is_drawn_with_its_drops() {
 }
 
 #[test]
-fn a_large_input_gives_a_small_page_that_says_what_it_holds() {
-    let desk = Desk::with_stall();
-    let server_ms = |index| {
-        if index == 4_321 {
-            9_000.0
-        } else {
-            (index * 37 % 1_000) as f64
-        }
-    };
-    desk.store(
-        "many.jsonl",
-        (0..10_000).map(|i| {
-            handshake(
-                i,
-                "a",
-                &[(Cause::Propagation, 1.0), (Cause::Server, server_ms(i))],
-            )
-        }),
-    );
-    let Some(mut tab) = open_report(&desk, "analyze many.jsonl") else {
-        return;
-    };
-    assert!(desk.text("page/report.html").len() < 2_000_000);
-    assert_eq!(column(&mut tab, 0)[0], "4322");
-    let text = tab.eval("document.body.innerText");
-    assert_says(
-        text.as_str().unwrap(),
-        "The statistics cover all 10,000 handshakes",
-    );
-    assert_says(text.as_str().unwrap(), "the slowest, and a random sample");
-    assert_sound(&mut tab);
-}
-
-#[test]
 fn the_other_commands_pages_are_sound() {
     let desk = Desk::with_stall();
     desk.store("known.jsonl", hundred_and_one());
@@ -269,7 +282,10 @@ fn the_other_commands_pages_are_sound() {
         "whatif stall.pcap --keylog stall.keys --no-loss",
         "chain stall.pcap --keylog stall.keys",
         "analyze stall.pcap --handshake 1",
+        "analyze mixed.pcap",
     ];
+    let mixed = repository("fixtures/rollout/mixed-clients.server.pcap");
+    std::fs::copy(mixed, desk.path("mixed.pcap")).unwrap();
     for (index, command) in commands.into_iter().enumerate() {
         assert_fits_a_terminal(&desk.ok(&format!("{command} --report {index}")));
         tab.open(&desk.path(&format!("{index}/report.html")));

@@ -97,6 +97,12 @@ impl Tab {
     }
 
     pub(crate) fn call(&mut self, method: &str, parameters: Value) -> Value {
+        let answer = self.ask(method, parameters);
+        assert!(answer["error"].is_null(), "{method}: {answer}");
+        answer["result"].clone()
+    }
+
+    fn ask(&mut self, method: &str, parameters: Value) -> Value {
         self.calls += 1;
         let mut request = json!({"id": self.calls, "method": method, "params": parameters});
         if let Some(session) = &self.session {
@@ -106,8 +112,7 @@ impl Tab {
         loop {
             let message = self.next_message();
             if message["id"] == self.calls {
-                assert!(message["error"].is_null(), "{method}: {message}");
-                return message["result"].clone();
+                return message;
             }
             self.events.push(message);
         }
@@ -138,6 +143,12 @@ impl Tab {
         let result = self.call("Runtime.evaluate", parameters);
         assert!(result["exceptionDetails"].is_null(), "{script}: {result}");
         result["result"]["value"].clone()
+    }
+
+    /// Whether a condition is true. While a page is being left, it is not.
+    pub(crate) fn holds(&mut self, condition: &str) -> bool {
+        let answer = self.ask("Runtime.evaluate", json!({"expression": condition}));
+        answer["result"]["result"]["value"] == true
     }
 
     /// Clicks with the mouse, so that a covered or hidden element is not hit.

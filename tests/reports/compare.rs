@@ -159,3 +159,29 @@ fn a_side_without_a_complete_handshake_never_passes() {
         "no complete handshake",
     );
 }
+
+#[test]
+fn a_different_path_or_algorithm_is_named_with_the_answer() {
+    let desk = Desk::new();
+    let store = |name: &str, rtt_ms: f64, signature: Option<&'static str>| {
+        let mut one = handshake(
+            0,
+            "a",
+            &[(Cause::Propagation, 2.0 * rtt_ms), (Cause::Server, 1.0)],
+        );
+        one.signature_scheme_name = signature.map(Into::into);
+        desk.store(name, [one]);
+    };
+    store("old", 20.0, Some("ed25519"));
+    store("new", 20.5, Some("mldsa65"));
+    store("far", 60.0, Some("mldsa65"));
+    store("keyless", 20.0, None);
+    let said = |after: &str| desk.json(&format!("compare old {after}"))["explanation"].to_string();
+    assert_says(
+        &said("far"),
+        "The paths differ: the median RTT went from 20.0 ms to 60.0 ms.",
+    );
+    assert_says(&said("far"), "cannot be put down to the algorithms alone");
+    assert_says(&said("new"), "The signature went from ed25519 to mldsa65.");
+    assert!(!said("new").contains("RTT") && !said("keyless").contains("went from"));
+}

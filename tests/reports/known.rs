@@ -24,6 +24,13 @@ impl Desk {
         desk
     }
 
+    /// Makes a folder that of a run whose emulator did or did not keep time.
+    pub(crate) fn store_record(&self, folder: &str, kept_time: bool) {
+        let mut record = Self::in_fixtures("").record("run");
+        record["link"]["kept_time"] = kept_time.into();
+        self.write(&format!("{folder}/run.json"), record.to_string());
+    }
+
     pub(crate) fn store(&self, name: &str, handshakes: impl IntoIterator<Item = Handshake>) {
         let lines = handshakes.into_iter();
         let lines = lines.map(|h| serde_json::to_string(&h).unwrap() + "\n");

@@ -8,6 +8,8 @@ mod chromium;
 mod compare;
 mod known;
 #[cfg(unix)]
+mod listing;
+#[cfg(unix)]
 mod manual;
 mod output;
 mod readiness;

@@ -1,4 +1,4 @@
-//! Real output against `docs/schema/`, and the schemas against the manual.
+//! Real output against `docs/schema/`, and the columns against the manual.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -7,7 +7,7 @@ use serde_json::json;
 use tlsprof_dissect::{Code, Key};
 
 use crate::known::*;
-use crate::support::schemas::{NAMES, each_object, schema, strictly_validate};
+use crate::support::schemas::{schema, strictly_validate};
 use crate::support::*;
 
 #[test]
@@ -71,34 +71,30 @@ fn a_missing_a_mistyped_and_an_undocumented_field_are_caught() {
 }
 
 #[test]
-fn the_manual_names_every_field_and_column() {
+fn the_manual_names_every_column() {
     let manual = fs::read_to_string(repository("docs/json.md")).unwrap();
-    let mut names = BTreeSet::new();
-    for name in NAMES {
-        each_object(&mut schema(name), &mut |object| {
-            names.extend(object["properties"].as_object().unwrap().keys().cloned())
-        });
+    let (_, manual) = manual.split_once("## Columns").unwrap();
+    let handshake = schema("handshake");
+    let keys = |object: &str| {
+        let properties = handshake.pointer(object).expect(object)["properties"].as_object();
+        properties.unwrap().keys()
+    };
+    let patterns = [
+        ("CAUSE_us", "CAUSE", "/$defs/causes"),
+        ("client_KEY_us", "KEY", "/$defs/host"),
+        ("server_KEY_us", "KEY", "/$defs/host"),
+        ("oqs_OPERATION_us", "OPERATION", "/$defs/oqs"),
+        ("PURPOSE_bytes", "PURPOSE", "/properties/bytes"),
+    ];
+    let mut named: BTreeSet<_> = manual.split('`').map(str::to_owned).collect();
+    for (pattern, blank, object) in patterns {
+        assert!(named.contains(pattern), "{pattern}");
+        named.extend(keys(object).map(|key| pattern.replace(blank, key)));
     }
     let csv = Desk::with_stall().ok("analyze stall.pcap --format csv");
-    // The manual gives the columns of causes, hosts and purposes by their pattern.
-    let key_of = |column: &str| {
-        let key = column
-            .strip_suffix("_us")
-            .or(column.strip_suffix("_bytes"))
-            .unwrap_or(column);
-        let key = ["client_", "server_", "oqs_"]
-            .iter()
-            .find_map(|side| key.strip_prefix(side))
-            .unwrap_or(key);
-        (if names.contains(key) { key } else { column }).to_owned()
-    };
-    let columns: Vec<_> = csv.lines().next().unwrap().split(',').map(key_of).collect();
-    let missing: Vec<_> = names
-        .iter()
-        .chain(&columns)
-        .filter(|name| !manual.contains(&format!("`{name}`")))
-        .collect();
-    assert_eq!(missing, [] as [&String; 0]);
+    let columns = csv.lines().next().unwrap().split(',');
+    let missing: Vec<_> = columns.filter(|&name| !named.contains(name)).collect();
+    assert_eq!(missing, [] as [&str; 0]);
 }
 
 #[test]

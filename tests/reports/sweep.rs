@@ -81,7 +81,11 @@ fn each_point_has_the_mean_and_interval_of_its_repeats() {
     let text = results.text().to_text(false);
     assert_says(
         &text,
-        "differ by 45.0 ms, of which 40.5 ms is server waiting for a CPU",
+        "Changing response bytes from 0 to 50000 raised the median time to the last byte from 15.0 ms \
+         to 65.0 ms (at p256, clients 5, where it mattered most). Changing clients from 5 to 50 raised \
+         median latency from 15.0 ms to 60.0 ms (at p256, response bytes 0, where it mattered most). \
+         In the mean, that is server waiting for a CPU (+40.5 ms) and post-quantum calls (+4.50 ms). \
+         Changing sig from p256 to p521_mldsa87 made no clear difference",
     );
     assert_says(&text, "15.0 ms ±17%");
     assert_fits_a_terminal(&text);
@@ -121,5 +125,85 @@ fn the_page_plots_against_load_and_response_size() {
     if let Some(mut tab) = crate::chromium::Tab::start() {
         tab.open(&page);
         crate::browser::assert_sound(&mut tab);
+    }
+}
+
+#[test]
+fn the_headline_gives_each_part_its_sign_and_late_points_are_marked() {
+    let desk = Desk::with_stall();
+    let point = |window: &str, path: &[(Cause, f64)], spread: f64| {
+        let repeat = |offset: f64| {
+            let folder = format!("{window}-{offset}");
+            fs::create_dir(desk.path(&folder)).unwrap();
+            let path = [path, &[(Cause::Client, 2.0 + offset * spread)]].concat();
+            desk.store(
+                &format!("{folder}/handshakes.jsonl"),
+                [handshake(0, "a", &path)],
+            );
+            desk.store_record(&folder, window == "10" || offset < 0.0);
+            Repeat {
+                folder: folder.into(),
+                ..Repeat::default()
+            }
+        };
+        Point {
+            parameters: vec![Parameter {
+                name: "initcwnd".into(),
+                text: window.into(),
+                number: window.parse().ok(),
+            }],
+            repeats: [-1.0, 1.0].map(repeat).into(),
+        }
+    };
+    let points = vec![
+        point(
+            "20",
+            &[(Cause::Propagation, 40.0), (Cause::Server, 5.7)],
+            0.0,
+        ),
+        point(
+            "10",
+            &[(Cause::Propagation, 40.0), (Cause::Window, 20.0)],
+            1.0,
+        ),
+    ];
+    let sweep = Sweep {
+        points,
+        ..Sweep::default()
+    };
+    let results = Results::read(&desk.path(""), &sweep).unwrap();
+    let text = results.text().to_text(false);
+    assert_says(
+        &text,
+        "Changing initcwnd from 10 to 20 cut median latency from 62.0 ms to 47.7 ms. In the mean, that \
+         is window stalls (-20.0 ms) and the server (+5.70 ms). The link emulator could not keep time \
+         at 1 of 2 points, marked †.",
+    );
+    assert!(
+        text.contains("initcwnd 20 †") && !text.contains("initcwnd 10 †"),
+        "{text}"
+    );
+    assert_eq!(
+        serde_json::to_value(results.rows()).unwrap()[0]["late_repeats"],
+        1
+    );
+
+    let page = results
+        .with_links()
+        .report()
+        .write_report(&desk.path(""))
+        .unwrap();
+    #[cfg(unix)]
+    if let Some(mut tab) = crate::chromium::Tab::start() {
+        tab.open(&page);
+        crate::browser::assert_sound(&mut tab);
+        assert_eq!(
+            tab.eval("document.querySelector('td a').getAttribute('href')"),
+            "20--1/report.html"
+        );
+        let texts = crate::browser::texts(&mut tab, "latency-against-initcwnd");
+        assert!(texts.contains(&"the emulator ran late".into()), "{texts:?}");
+        // The interval of 62 ms reaches to 74.7.
+        assert!(texts.contains(&"80".into()), "{texts:?}");
     }
 }

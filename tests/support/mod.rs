@@ -5,6 +5,7 @@
 mod desk;
 mod rows;
 pub(crate) mod schemas;
+mod tshark;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -12,8 +13,9 @@ use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 pub(crate) use desk::{Desk, PROGRAM, Ran, tlsprof};
-pub(crate) use rows::{adds_up, each, finding, has_finding, millis, number, rows};
+pub(crate) use rows::{adds_up, each, finding, has_finding, median, millis, number, rows};
 pub(crate) use schemas::assert_valid;
+pub(crate) use tshark::has_tshark;
 
 pub(crate) fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)

@@ -18,6 +18,13 @@ pub(crate) fn millis(micros: &Value) -> f64 {
     number(micros) / 1e3
 }
 
+/// Of an even count, the upper of the middle two.
+pub(crate) fn median(values: &[f64]) -> f64 {
+    let mut values = values.to_vec();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
 /// One field of each object in a list.
 pub(crate) fn each(list: &Value, field: &str) -> Value {
     let items = list.as_array().unwrap().iter();

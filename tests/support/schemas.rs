@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::repository;
 
-pub(crate) const NAMES: [&str; 7] = [
+const NAMES: [&str; 7] = [
     "handshake",
     "analyze",
     "compare",
@@ -24,7 +24,7 @@ pub(crate) fn schema(name: &str) -> Value {
 }
 
 /// Calls `visit` on each object in a schema that has `properties`.
-pub(crate) fn each_object(schema: &mut Value, visit: &mut impl FnMut(&mut Value)) {
+fn each_object(schema: &mut Value, visit: &mut impl FnMut(&mut Value)) {
     if schema.get("properties").is_some() {
         visit(schema);
     }

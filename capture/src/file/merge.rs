@@ -20,6 +20,7 @@ pub(super) struct Merge {
     waiting: Vec<Waiting>,
     /// In the order in which they started, which settles equal times.
     open: Vec<Open>,
+    keeps_details: bool,
     size: Option<u64>,
     closed_bytes: u64,
     closed_warnings: Vec<String>,
@@ -39,14 +40,15 @@ struct Open {
 }
 
 impl Merge {
-    pub(super) fn open(inputs: Vec<Input>) -> Result<Self, Error> {
+    pub(super) fn open(inputs: Vec<Input>, keeps_details: bool) -> Result<Self, Error> {
         let mut merge = Self {
+            keeps_details,
             size: Some(0),
             ..Self::default()
         };
         for input in inputs {
             let (path, reopens) = (input.path().to_owned(), input.can_reopen());
-            let mut file = Open::new(input)?;
+            let mut file = Open::new(input, keeps_details)?;
             let size = file.reader.size();
             merge.size = merge.size.zip(size).map(|(sum, size)| sum + size);
             merge.waiting.push(Waiting {
@@ -110,9 +112,12 @@ impl Merge {
         if alone && file.next == 0 && next_start.is_none_or(ends_before) {
             mem::swap(&mut out.buffer, &mut file.batch.buffer);
             mem::swap(&mut out.records, &mut file.batch.records);
+            mem::swap(&mut out.details, &mut file.batch.details);
             return true;
         }
         out.push(&file.batch.frame(file.next));
+        out.details
+            .extend(file.batch.details.get(file.next).cloned());
         file.next += 1;
         false
     }
@@ -136,9 +141,10 @@ impl Merge {
         let Some(waiting) = self.waiting.pop() else {
             return Ok(false);
         };
-        let mut file = waiting
-            .pipe
-            .map_or_else(|| Open::new(Input::open(&waiting.path)?), Ok)?;
+        let mut file = waiting.pipe.map_or_else(
+            || Open::new(Input::open(&waiting.path)?, self.keeps_details),
+            Ok,
+        )?;
         out.secrets.append(&mut file.batch.secrets);
         self.open.push(file);
         Ok(true)
@@ -146,9 +152,9 @@ impl Merge {
 }
 
 impl Open {
-    fn new(input: Input) -> Result<Self, Error> {
+    fn new(input: Input, keeps_details: bool) -> Result<Self, Error> {
         Ok(Self {
-            reader: Reader::open(input)?,
+            reader: Reader::open(input, keeps_details)?,
             batch: Batch::default(),
             next: 0,
         })

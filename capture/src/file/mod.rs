@@ -9,10 +9,9 @@ mod trailing;
 
 use std::collections::HashSet;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::batch::BATCH_BYTES;
-use crate::stream::Stream;
 use crate::{Batch, Error, Input, Source};
 use merge::Merge;
 use reader::Reader;
@@ -50,7 +49,17 @@ impl Files {
     }
 
     #[doc(hidden)]
-    pub fn of(mut inputs: Vec<Input>) -> Result<Self, Error> {
+    pub fn of(inputs: Vec<Input>) -> Result<Self, Error> {
+        Self::new(inputs, false)
+    }
+
+    /// For a [`crate::CommentedCopy`]: each frame comes with its interface and its options.
+    #[doc(hidden)]
+    pub fn with_details(inputs: Vec<Input>) -> Result<Self, Error> {
+        Self::new(inputs, true)
+    }
+
+    fn new(mut inputs: Vec<Input>, keeps_details: bool) -> Result<Self, Error> {
         let (mut warnings, mut seen) = (Vec::new(), HashSet::new());
         inputs.retain(|input| {
             let path = input.path();
@@ -62,11 +71,11 @@ impl Files {
         });
         let (size, inner) = match <[Input; 1]>::try_from(inputs) {
             Ok([only]) => {
-                let reader = Reader::open(only)?.refuse_empty()?;
+                let reader = Reader::open(only, keeps_details)?.refuse_empty()?;
                 (reader.size(), Inner::One(Box::new(reader)))
             }
             Err(several) => {
-                let merge = Merge::open(several)?;
+                let merge = Merge::open(several, keeps_details)?;
                 (merge.size(), Inner::Many(merge))
             }
         };
@@ -84,10 +93,7 @@ impl Files {
         bytes: impl Read + Send + 'static,
         size: u64,
     ) -> Result<Self, Error> {
-        let path = Path::new(name);
-        let stream = Stream::new(Box::new(bytes), Some(size));
-        let stream = stream.map_err(|cause| Error::read(path, cause))?;
-        Self::of(vec![Input::of_stream(path, stream)?])
+        Self::of(vec![Input::from_reader(name, bytes, size)?])
     }
 }
 

@@ -8,6 +8,7 @@ use tlsprof_dissect::{LinkType, Timestamp};
 
 use super::{MAX_BLOCK_BYTES, Step, word};
 use crate::batch::Record;
+use crate::details::{Details, InterfaceLabel, packet_options};
 
 /// The Packet Block, which the Enhanced Packet Block replaced.
 pub(super) const OBSOLETE_PACKET: u32 = 2;
@@ -16,6 +17,7 @@ pub(super) const FRAMING_BYTES: usize = 12;
 /// Type, length, kind of secrets and their length.
 pub(super) const SECRETS_HEADER_BYTES: usize = 16;
 const PACKET_HEADER_BYTES: usize = 28;
+const INTERFACE_HEADER_BYTES: usize = 16;
 const MAX_INTERFACES: usize = 65_536;
 /// Options other than packets' are parsed into a list, which this keeps short.
 const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
@@ -42,6 +44,7 @@ struct Interface {
     resolution: Resolution,
     offset_nanos: i64,
     dropped: u64,
+    label: InterfaceLabel,
 }
 
 #[derive(Clone, Copy)]
@@ -59,7 +62,7 @@ struct SecretsLeft {
 
 impl Pcapng {
     /// Parses the block at `start`. After damage (`lost`), only a convincing one is accepted.
-    #[inline]
+    #[inline(always)]
     pub(super) fn step(
         &mut self,
         buffer: &[u8],
@@ -126,7 +129,7 @@ impl Pcapng {
     }
 
     /// Read by hand: pcap-parser allocates for each packet that has an option.
-    #[inline]
+    #[inline(always)]
     fn packet(
         &mut self,
         kind: u32,
@@ -135,17 +138,12 @@ impl Pcapng {
         records: &mut Vec<Record>,
     ) -> Option<()> {
         let room = block.len().checked_sub(PACKET_HEADER_BYTES + 4)?;
-        let [id, high, low, length, wire_len] =
-            [8, 12, 16, 20, 24].map(|offset| word(block, offset, self.big_endian));
+        let field = |offset| word(block, offset, self.big_endian);
+        let (high, low, length, wire_len) = (field(12), field(16), field(20), field(24));
         if length as usize > room {
             return None;
         }
-        let id = match kind {
-            OBSOLETE_PACKET if self.big_endian => id >> 16,
-            OBSOLETE_PACKET => id & 0xffff,
-            _ => id,
-        };
-        let Some(interface) = self.interfaces.get(id as usize) else {
+        let Some(interface) = self.interfaces.get(self.interface_id(kind, block)) else {
             self.orphans += 1;
             return Some(());
         };
@@ -159,6 +157,33 @@ impl Pcapng {
             link: interface.link,
         });
         Some(())
+    }
+
+    #[inline]
+    fn interface_id(&self, kind: u32, block: &[u8]) -> usize {
+        let id = word(block, 8, self.big_endian) as usize;
+        match kind {
+            OBSOLETE_PACKET if self.big_endian => id >> 16,
+            OBSOLETE_PACKET => id & 0xffff,
+            SPB_MAGIC => 0,
+            _ => id,
+        }
+    }
+
+    /// Of the block that has just yielded a frame.
+    pub(super) fn details(&self, block: &[u8]) -> Details {
+        let kind = word(block, 0, self.big_endian);
+        let options = (kind != SPB_MAGIC).then(|| {
+            let bytes = word(block, 20, self.big_endian) as usize;
+            let start = PACKET_HEADER_BYTES + bytes.next_multiple_of(4);
+            packet_options(&block[start..block.len() - 4], self.big_endian)
+        });
+        Details {
+            interface: self.interfaces[self.interface_id(kind, block)]
+                .label
+                .clone(),
+            options: options.unwrap_or_default(),
+        }
     }
 
     fn simple_packet(&mut self, block: &[u8], start: usize, out: &mut Vec<Record>) -> Option<()> {
@@ -187,9 +212,11 @@ impl Pcapng {
             parse_block_le
         };
         match parse(block).ok()?.1 {
-            Block::InterfaceDescription(block) if self.interfaces.len() < MAX_INTERFACES => {
+            Block::InterfaceDescription(parsed) if self.interfaces.len() < MAX_INTERFACES => {
+                let options = block.get(INTERFACE_HEADER_BYTES..block.len() - 4)?;
+                let label = InterfaceLabel::new(self.interfaces.len(), options, self.big_endian);
                 self.interfaces
-                    .push(Interface::new(&block, self.big_endian));
+                    .push(Interface::new(&parsed, label, self.big_endian));
             }
             Block::InterfaceStatistics(block) => {
                 let count = |code| long_option(&block.options, code, self.big_endian).unwrap_or(0);
@@ -259,7 +286,7 @@ pub(super) fn take_lines(bytes: &[u8], left: usize, out: &mut Vec<u8>) -> usize 
 }
 
 impl Interface {
-    fn new(block: &InterfaceDescriptionBlock<'_>, big_endian: bool) -> Self {
+    fn new(block: &InterfaceDescriptionBlock<'_>, label: InterfaceLabel, big_endian: bool) -> Self {
         // pcap-parser's own `if_tsoffset` is little-endian in every file.
         let offset = long_option(&block.options, OptionCode::IfTsoffset, big_endian);
         let exponent = u32::from(block.if_tsresol & 0x7f);
@@ -277,6 +304,7 @@ impl Interface {
             },
             offset_nanos: (offset.unwrap_or(0) as i64).saturating_mul(1_000_000_000),
             dropped: 0,
+            label,
         }
     }
 

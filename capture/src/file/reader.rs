@@ -9,15 +9,20 @@ use super::damage::Damage;
 use super::pcap::Pcap;
 use super::pcapng::Pcapng;
 use super::trailing::TrailingSecrets;
+use crate::details::Details;
 use crate::error::name_of;
 use crate::identify::{self, Kind};
 use crate::stream::{Impatient, Stream};
 use crate::{Batch, Error, Input};
 
+/// What is read at once is parsed while it is still in the CPU's cache.
+const READ_BYTES: usize = 128 << 10;
+
 pub(super) struct Reader {
     path: PathBuf,
     stream: Stream,
     format: Format,
+    keeps_details: bool,
     /// Read but not parsed: the start of a record that the last batch did not hold whole.
     carry: Vec<u8>,
     /// The offset of `carry` in the file, after decompression.
@@ -40,9 +45,9 @@ enum Format {
 }
 
 impl Reader {
-    pub(super) fn open(input: Input) -> Result<Self, Error> {
+    pub(super) fn open(input: Input, keeps_details: bool) -> Result<Self, Error> {
         let reopens = input.can_reopen();
-        let mut reader = Self::new(input)?;
+        let mut reader = Self::new(input, keeps_details)?;
         if let (Format::Pcapng(_), Some(size)) = (&reader.format, reader.size())
             && !reader.stream.compressed
             && reopens
@@ -54,7 +59,7 @@ impl Reader {
         Ok(reader)
     }
 
-    fn new(input: Input) -> Result<Self, Error> {
+    fn new(input: Input, keeps_details: bool) -> Result<Self, Error> {
         let path = &input.path().to_owned();
         let format = match identify::capture_kind(input.start()) {
             Some(Kind::Pcap) => Format::Pcap(Pcap::default()),
@@ -72,6 +77,7 @@ impl Reader {
             stream,
             ended: matches!(format, Format::Empty),
             format,
+            keeps_details,
             carry: Vec::new(),
             offset: 0,
             trailing: None,
@@ -123,7 +129,9 @@ impl Reader {
         batch.grow_to(limit);
         batch.buffer[..filled].copy_from_slice(&self.carry);
         let mut parsed = 0;
-        while let Some(count) = self.read(&mut batch.buffer[filled..limit])? {
+        while let Some(count) =
+            self.read(&mut batch.buffer[filled..limit.min(filled + READ_BYTES)])?
+        {
             filled += count;
             let needed;
             (parsed, needed) = self.parse(batch, parsed, filled);
@@ -181,6 +189,12 @@ impl Reader {
             match step {
                 Step::Took(count) => {
                     self.damage.found(offset);
+                    if self.keeps_details && batch.details.len() < records.len() {
+                        batch.details.push(match &self.format {
+                            Format::Pcapng(pcapng) => pcapng.details(&buffer[at..at + count]),
+                            _ => Details::default(),
+                        });
+                    }
                     at += count;
                 }
                 Step::Needs(count) if !self.ended || at == filled => return (at, count),

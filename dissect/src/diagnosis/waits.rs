@@ -55,7 +55,7 @@ impl Case<'_> {
         let evidence = Evidence::SideLookup {
             side,
             lookup: lookup.kind,
-            peer: lookup.peer,
+            peer: lookup.peer.socket(),
             answered: lookup.answered.is_some(),
             waited_us: waited.as_micros(),
         };

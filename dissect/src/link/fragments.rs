@@ -66,8 +66,8 @@ impl Reassembler {
         let key = (
             fragment.id,
             fragment.protocol,
-            network.source,
-            network.destination,
+            network.source.ip(),
+            network.destination.ip(),
         );
         let index = self.find(key, walk.frame.at);
         let datagram = &mut self.pending[index];

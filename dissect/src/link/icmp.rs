@@ -15,7 +15,8 @@ pub(super) fn error(
     protocol: IpNumber,
     mut cursor: Cursor<'_>,
     walk: &mut Walk<'_>,
-) -> Result<Packet, Skip> {
+    packet: &mut Packet,
+) -> Result<(), Skip> {
     let mut read = || {
         let &[kind, code, _, _, _, _, high, low] = cursor.bytes().first_chunk()?;
         // RFC 792, RFC 1191 §4, RFC 1812 §5.2.7.1 and RFC 4443 §3.
@@ -39,10 +40,9 @@ pub(super) fn error(
         };
         let &[a, b, c, d] = cursor.bytes().first_chunk()?;
         let ports = (u16::from_be_bytes([a, b]), u16::from_be_bytes([c, d]));
-        Some(Packet {
-            icmp: Some(icmp),
-            ..transport::packet(ports, 0, cursor, walk, tcp)
-        })
+        transport::describe(ports, 0, cursor, walk, packet);
+        (packet.tcp, packet.icmp) = (tcp, Some(icmp));
+        Some(())
     };
     read().ok_or(Skip::Other)
 }

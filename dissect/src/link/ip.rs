@@ -1,7 +1,5 @@
 //! IPv4, IPv6 and their extension headers.
 
-use std::net::{IpAddr, Ipv4Addr};
-
 use etherparse::{
     IpAuthHeaderSlice, IpNumber, Ipv4HeaderSlice, Ipv6FragmentHeaderSlice, Ipv6HeaderSlice,
     Ipv6RawExtHeaderSlice,
@@ -10,6 +8,7 @@ use etherparse::{
 use super::ethernet::MPLS;
 use super::{Cursor, Fragment, Layer, Skip};
 use crate::LinkType;
+use crate::endpoint::Endpoint;
 
 const ETHER_IP: IpNumber = IpNumber(97);
 const MPLS_IN_IP: IpNumber = IpNumber(137);
@@ -17,10 +16,11 @@ const MPLS_IN_IP: IpNumber = IpNumber(137);
 const ETHERNET: IpNumber = IpNumber(143);
 
 /// The innermost IP header so far.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Network {
-    pub(super) source: IpAddr,
-    pub(super) destination: IpAddr,
+    /// Without ports.
+    pub(super) source: Endpoint,
+    pub(super) destination: Endpoint,
     /// With its extensions.
     pub(super) header_bytes: u32,
     /// Where it starts in the frame.
@@ -29,20 +29,7 @@ pub(super) struct Network {
     pub(super) ttl: u8,
 }
 
-impl Default for Network {
-    fn default() -> Self {
-        Self {
-            source: Ipv4Addr::UNSPECIFIED.into(),
-            destination: Ipv4Addr::UNSPECIFIED.into(),
-            header_bytes: 0,
-            offset: 0,
-            id: None,
-            ttl: 0,
-        }
-    }
-}
-
-#[inline]
+#[inline(always)]
 pub(super) fn header(cursor: &mut Cursor<'_>, network: &mut Network) -> Result<Layer, Skip> {
     match cursor.peek::<1>()?[0] >> 4 {
         4 => v4(cursor, network),
@@ -51,12 +38,12 @@ pub(super) fn header(cursor: &mut Cursor<'_>, network: &mut Network) -> Result<L
     }
 }
 
-#[inline]
+#[inline(always)]
 fn v4(cursor: &mut Cursor<'_>, network: &mut Network) -> Result<Layer, Skip> {
     let header = Ipv4HeaderSlice::from_slice(cursor.bytes()).map_err(|_| cursor.short())?;
     *network = Network {
-        source: header.source_addr().into(),
-        destination: header.destination_addr().into(),
+        source: header.source().into(),
+        destination: header.destination().into(),
         header_bytes: header.slice().len() as u32,
         offset: cursor.range().start,
         id: Some(header.identification()),
@@ -82,8 +69,8 @@ fn v4(cursor: &mut Cursor<'_>, network: &mut Network) -> Result<Layer, Skip> {
 fn v6(cursor: &mut Cursor<'_>, network: &mut Network) -> Result<Layer, Skip> {
     let header = Ipv6HeaderSlice::from_slice(cursor.bytes()).map_err(|_| cursor.short())?;
     *network = Network {
-        source: header.source_addr().into(),
-        destination: header.destination_addr().into(),
+        source: header.source().into(),
+        destination: header.destination().into(),
         header_bytes: header.header_len() as u32,
         offset: cursor.range().start,
         id: None,
@@ -144,7 +131,7 @@ fn after_fragment_header(header: &Ipv6FragmentHeaderSlice<'_>) -> Layer {
 }
 
 /// While a routing header has segments left, the IP header names a waypoint and not the peer.
-fn last_hop(routing: &[u8]) -> Option<IpAddr> {
+fn last_hop(routing: &[u8]) -> Option<Endpoint> {
     let [_, _, kind, 1..=255, _, _, _, _, addresses @ ..] = routing else {
         return None;
     };

@@ -86,8 +86,15 @@ impl Decoder {
     /// The innermost TCP segment or UDP datagram, or an ICMP error about one. None for other
     /// traffic, for a fragment that completes nothing,
     /// and for a frame that cannot be read, which `warnings` counts.
-    #[inline]
     pub fn decode(&mut self, frame: &Frame<'_>) -> Option<Packet> {
+        let mut packet = Packet::default();
+        self.decode_into(frame, &mut packet).then_some(packet)
+    }
+
+    /// The same in place, since moving a packet costs as much as decoding it. After false,
+    /// `packet` means nothing.
+    #[doc(hidden)]
+    pub fn decode_into(&mut self, frame: &Frame<'_>, packet: &mut Packet) -> bool {
         let cursor = Cursor::new(frame.bytes, frame.wire_len as usize);
         let mut walk = Walk {
             frame,
@@ -100,22 +107,21 @@ impl Decoder {
             is_outgoing: false,
         };
         self.skipped.frames += 1;
-        let packet = self.descend(Layer::Link(frame.link), cursor, &mut walk);
+        let found = self.descend(Layer::Link(frame.link), cursor, &mut walk, packet);
         if walk.has_more_subframes {
             self.skipped.count(Skip::Subframes, frame);
         }
-        let mut packet = packet
-            .map_err(|reason| self.skipped.count(reason, frame))
-            .ok();
-        if let Some(packet) = &mut packet {
-            self.translations
-                .undo(packet, frame.bytes, walk.is_outgoing);
-            if !packet.is_copy {
-                packet.lookups = self.lookups.note(packet, frame.bytes);
-                self.unanalyzed.note(packet, frame.bytes);
-            }
+        if let Err(reason) = found {
+            self.skipped.count(reason, frame);
+            return false;
         }
-        packet
+        self.translations
+            .undo(packet, frame.bytes, walk.is_outgoing);
+        if !packet.is_copy {
+            packet.lookups = self.lookups.note(packet, frame.bytes);
+            self.unanalyzed.note(packet, frame.bytes);
+        }
+        true
     }
 
     /// One message for each kind of frame that could not be read, with its count.
@@ -137,12 +143,14 @@ impl Decoder {
         self.skipped.unusable()
     }
 
+    #[inline(always)]
     fn descend(
         &mut self,
         mut layer: Layer,
         mut cursor: Cursor<'_>,
         walk: &mut Walk<'_>,
-    ) -> Result<Packet, Skip> {
+        packet: &mut Packet,
+    ) -> Result<(), Skip> {
         while walk.headers < MAX_HEADERS {
             walk.headers += 1;
             let cursor = &mut cursor;
@@ -154,22 +162,25 @@ impl Decoder {
                 Layer::Link(link) => framing::header(link, cursor, walk)?,
                 Layer::Ether(kind) => ethernet::payload(kind, cursor, &mut walk.tag)?,
                 Layer::Ip => ip::header(cursor, &mut walk.network)?,
-                Layer::Protocol(IpNumber::TCP) => return transport::tcp(*cursor, walk),
+                Layer::Protocol(IpNumber::TCP) => return transport::tcp(*cursor, walk, packet),
                 Layer::Protocol(IpNumber::UDP) => {
                     let ports = transport::udp_header(cursor)?;
                     match tunnel::over_udp(ports.1, cursor, &mut walk.tag)? {
                         Some(inner) => inner,
-                        None => return Ok(transport::udp(ports, *cursor, walk)),
+                        None => {
+                            transport::udp(ports, *cursor, walk, packet);
+                            return Ok(());
+                        }
                     }
                 }
                 Layer::Protocol(number @ (IpNumber::ICMP | IpNumber::IPV6_ICMP)) => {
-                    return icmp::error(number, *cursor, walk);
+                    return icmp::error(number, *cursor, walk, packet);
                 }
                 Layer::Protocol(IpNumber::GRE) => tunnel::gre(cursor, &mut walk.tag)?,
                 Layer::Protocol(number) => ip::payload(number, cursor, &mut walk.network)?,
                 Layer::Fragment(fragment) => {
                     let datagram = self.fragments.add(fragment, *cursor, walk)?;
-                    return self.reassembled(&datagram, walk);
+                    return self.reassembled(&datagram, walk, packet);
                 }
             };
         }
@@ -177,14 +188,20 @@ impl Decoder {
     }
 
     #[cold]
-    fn reassembled(&mut self, datagram: &Datagram, walk: &mut Walk<'_>) -> Result<Packet, Skip> {
+    #[inline(never)]
+    fn reassembled(
+        &mut self,
+        datagram: &Datagram,
+        walk: &mut Walk<'_>,
+        packet: &mut Packet,
+    ) -> Result<(), Skip> {
         let cursor = datagram.cursor();
         walk.wire_bytes = datagram.wire_bytes;
         walk.network.header_bytes = datagram.header_bytes;
-        let mut packet = self.descend(Layer::Protocol(datagram.protocol()), cursor, walk)?;
+        self.descend(Layer::Protocol(datagram.protocol()), cursor, walk, packet)?;
         if let Payload::InFrame(_) = packet.payload {
             packet.payload = Payload::Reassembled(packet.payload(cursor.bytes()).into());
         }
-        Ok(packet)
+        Ok(())
     }
 }

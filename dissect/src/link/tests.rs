@@ -339,9 +339,9 @@ fn flow_hash_is_symmetric_and_spreads_client_ports() {
     let mut packet = decode(LinkType::RAW, &segment(&[], b""));
     let (mut low, mut high) = ([0; 8], [0; 8]);
     for port in (32_768..48_768).step_by(2) {
-        packet.source.set_port(port);
+        packet.source = packet.source.with_port(port);
         let mut reply = packet.clone();
-        (reply.destination, reply.source) = packet.endpoints();
+        (reply.destination, reply.source) = (packet.source, packet.destination);
         assert_eq!(packet.flow_hash(), reply.flow_hash());
         low[packet.flow_hash() as usize % 8] += 1;
         high[(packet.flow_hash() >> 61) as usize] += 1;

@@ -5,11 +5,11 @@
 //! of the earlier, and marks its packets as copies.
 
 use std::hash::{BuildHasher, Hash};
-use std::net::SocketAddr;
 
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
+use crate::endpoint::Endpoint;
 use crate::limits::{OPENINGS, TRANSLATIONS};
 use crate::time::Nanos;
 use crate::{Packet, Timestamp, quic};
@@ -19,7 +19,7 @@ use crate::{Packet, Timestamp, quic};
 const FORWARDING: (Nanos, u8) = (Nanos::seconds(1), 3);
 
 /// A source and a destination.
-type Ends = (SocketAddr, SocketAddr);
+type Ends = (Endpoint, Endpoint);
 
 #[derive(Default)]
 pub(super) struct Translations {
@@ -49,7 +49,7 @@ impl Translations {
         if self.originals.is_empty() {
             return;
         }
-        let (source, destination) = packet.endpoints();
+        let (source, destination) = (packet.source, packet.destination);
         if let Some(&original) = self.originals.get(&(source, destination)) {
             (packet.source, packet.destination) = original;
         } else if let Some(&original) = self.originals.get(&(destination, source)) {
@@ -61,7 +61,7 @@ impl Translations {
     }
 
     fn note_opening(&mut self, mark: u64, packet: &Packet, is_outgoing: bool) {
-        let (source, destination) = packet.endpoints();
+        let (source, destination) = (packet.source, packet.destination);
         let ends = (source, destination);
         // A QUIC server's Initial looks like an opening, and is translated the other way.
         if packet.tcp.is_none() && self.originals.get(&(destination, source)).is_some() {

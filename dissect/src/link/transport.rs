@@ -1,7 +1,5 @@
 //! TCP and UDP headers, and the packet that they end.
 
-use std::net::SocketAddr;
-
 use etherparse::{
     TcpHeaderSlice, TcpOptionElement, TcpOptionsIterator, UdpHeaderSlice, tcp_option,
 };
@@ -19,8 +17,12 @@ const TCP_NEEDED_BYTES: usize = 16;
 /// Source and destination.
 pub(super) type Ports = (u16, u16);
 
-#[inline]
-pub(super) fn tcp(mut cursor: Cursor<'_>, walk: &Walk<'_>) -> Result<Packet, Skip> {
+#[inline(always)]
+pub(super) fn tcp(
+    mut cursor: Cursor<'_>,
+    walk: &Walk<'_>,
+    packet: &mut Packet,
+) -> Result<(), Skip> {
     let bytes = cursor.bytes();
     let mut padded;
     let header = match TcpHeaderSlice::from_slice(bytes) {
@@ -35,7 +37,7 @@ pub(super) fn tcp(mut cursor: Cursor<'_>, walk: &Walk<'_>) -> Result<Packet, Ski
     };
     let length = header.slice().len();
     cursor.skip(length)?;
-    let mut tcp = TcpHeader {
+    let tcp = packet.tcp.insert(TcpHeader {
         seq: header.sequence_number(),
         ack: header.ack().then(|| header.acknowledgment_number()),
         window: header.window_size(),
@@ -44,14 +46,15 @@ pub(super) fn tcp(mut cursor: Cursor<'_>, walk: &Walk<'_>) -> Result<Packet, Ski
         rst: header.rst(),
         psh: header.psh(),
         ..TcpHeader::default()
-    };
+    });
     let options = bytes.get(TCP_FIXED_BYTES..length.min(bytes.len()));
-    read_options(options.unwrap_or_default(), &mut tcp);
+    read_options(options.unwrap_or_default(), tcp);
     let ports = (header.source_port(), header.destination_port());
-    Ok(packet(ports, length, cursor, walk, Some(tcp)))
+    describe(ports, length, cursor, walk, packet);
+    Ok(())
 }
 
-#[inline]
+#[inline(always)]
 fn read_options(mut options: &[u8], tcp: &mut TcpHeader) {
     // The layout of nearly every segment (RFC 7323, appendix A).
     if let [1, 1, 8, 10, a, b, c, d, e, f, g, h, ref rest @ ..] = *options {
@@ -59,6 +62,12 @@ fn read_options(mut options: &[u8], tcp: &mut TcpHeader) {
         tcp.timestamps = Some((u32::from_be_bytes(value), u32::from_be_bytes(echo)));
         options = rest;
     }
+    if !options.is_empty() {
+        read_other_options(options, tcp);
+    }
+}
+
+fn read_other_options(mut options: &[u8], tcp: &mut TcpHeader) {
     // etherparse stops at an option that it does not know, such as Fast Open or MPTCP, so it
     // gets them one at a time.
     loop {
@@ -93,39 +102,50 @@ pub(super) fn udp_header(cursor: &mut Cursor<'_>) -> Result<Ports, Skip> {
     Ok((header.source_port(), header.destination_port()))
 }
 
-pub(super) fn udp(ports: Ports, payload: Cursor<'_>, walk: &Walk<'_>) -> Packet {
-    packet(ports, UDP_HEADER_BYTES, payload, walk, None)
+pub(super) fn udp(ports: Ports, payload: Cursor<'_>, walk: &Walk<'_>, packet: &mut Packet) {
+    packet.tcp = None;
+    describe(ports, UDP_HEADER_BYTES, payload, walk, packet);
 }
 
-#[inline]
-pub(super) fn packet(
+/// Sets every field but `tcp`.
+#[inline(always)]
+pub(super) fn describe(
     ports: Ports,
     header_bytes: usize,
     payload: Cursor<'_>,
     walk: &Walk<'_>,
-    tcp: Option<TcpHeader>,
-) -> Packet {
-    let network = &walk.network;
-    let (transport_bytes, payload_bytes) = (header_bytes as u32, payload.wire_len() as u32);
-    let inner = (transport_bytes + payload_bytes).saturating_add(network.header_bytes);
-    Packet {
-        frame: walk.frame.number,
-        at: walk.frame.at,
-        source: SocketAddr::new(network.source, ports.0),
-        destination: SocketAddr::new(network.destination, ports.1),
-        // The IP packet outgrows the frame when a mirror has cut it.
-        link_bytes: walk.wire_bytes.saturating_sub(inner).max(network.offset),
-        ip_bytes: network.header_bytes,
+    packet: &mut Packet,
+) {
+    // Naming them all makes a new field an error here, and not a leftover of another frame.
+    let Packet {
+        frame,
+        at,
+        source,
+        destination,
+        link_bytes,
+        ip_bytes,
         transport_bytes,
         payload_bytes,
-        payload: Payload::InFrame(payload.range()),
-        ip_id: network.id,
-        ttl: network.ttl,
-        tag: walk.tag.0,
-        is_copy: false,
-        icmp: None,
-        lookups: None,
-        radio: walk.radio,
-        tcp,
-    }
+        payload: place,
+        ip_id,
+        ttl,
+        tag,
+        is_copy,
+        icmp,
+        lookups,
+        radio,
+        tcp: _,
+    } = packet;
+    let network = &walk.network;
+    (*frame, *at) = (walk.frame.number, walk.frame.at);
+    *source = network.source.with_port(ports.0);
+    *destination = network.destination.with_port(ports.1);
+    (*transport_bytes, *payload_bytes) = (header_bytes as u32, payload.wire_len() as u32);
+    let inner = (*transport_bytes + *payload_bytes).saturating_add(network.header_bytes);
+    // The IP packet outgrows the frame when a mirror has cut it.
+    *link_bytes = walk.wire_bytes.saturating_sub(inner).max(network.offset);
+    (*ip_bytes, *ip_id, *ttl) = (network.header_bytes, network.id, network.ttl);
+    *place = Payload::InFrame(payload.range());
+    (*tag, *radio) = (walk.tag.0, walk.radio);
+    (*is_copy, *icmp, *lookups) = (false, None, None);
 }

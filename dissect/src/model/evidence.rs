@@ -1,4 +1,4 @@
-//! What a finding rests on. `wording` turns it into words, and `docs/json.md` lists each kind.
+//! What a finding rests on. `wording` turns it into words, and `docs/schema/` lists its fields.
 
 use std::borrow::Cow;
 use std::net::SocketAddr;

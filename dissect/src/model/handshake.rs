@@ -1,4 +1,4 @@
-//! One handshake: the row of every export. `docs/json.md` documents each field.
+//! One handshake: the row of every export. `docs/schema/handshake.schema.json` lists each field.
 
 use std::borrow::Cow;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -143,6 +143,8 @@ pub struct Handshake {
     pub(crate) largest_client_packet: u32,
     #[serde(skip)]
     pub(crate) hello_was_split: bool,
+    #[serde(skip)]
+    pub(crate) hello_frame: Option<u64>,
     /// That of an accepted Encrypted Client Hello. It stays out of results, as it does off the wire.
     #[serde(skip)]
     pub(crate) inner_random: Option<ClientRandom>,
@@ -153,6 +155,13 @@ impl Handshake {
     #[doc(hidden)]
     pub fn logged_random(&self) -> Option<ClientRandom> {
         self.inner_random.or(self.client_random)
+    }
+
+    /// The frame that makes the first ClientHello whole, where Wireshark shows it. Failing that,
+    /// the hello's first, or the handshake's.
+    #[doc(hidden)]
+    pub fn hello_frame(&self) -> u64 {
+        self.hello_frame.unwrap_or(self.first_frame)
     }
 }
 
@@ -178,6 +187,7 @@ impl Default for Handshake {
             dropped_frames: Vec::new(),
             largest_client_packet: 0,
             hello_was_split: false,
+            hello_frame: None,
             sni: None,
             alpn: None,
             version: None,

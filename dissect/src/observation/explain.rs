@@ -4,10 +4,11 @@ use super::{Context, Notes, Observation, detours};
 use crate::algorithms::{cipher_suite_name, signature_scheme_name, version_name};
 use crate::attribution::Attribution;
 use crate::diagnosis::{Case, Diagnosis};
+use crate::offset::Offset;
 use crate::spans::HostFacts;
 use crate::time::Nanos;
 use crate::timeline::{Basis, Timed, Timeline};
-use crate::trace::Trace;
+use crate::trace::{Trace, last_needed};
 use crate::whatif::{self, HandshakeModel};
 use crate::{
     Cause, Causes, Evidence, Finding, Handshake, PathFacts, PerSide, Phases, SCHEMA_VERSION, Side,
@@ -55,6 +56,7 @@ impl Observation {
         let causes_us = spent.map(|spent| Causes::from_fn(|cause| spent[cause].as_micros()));
         let hosts = self.host_facts(timeline, attribution, causes_us.as_ref(), context);
         let path = self.path_facts(timeline, attribution);
+        let hello_frame = self.hello_frame();
         let Self {
             envelope,
             reading,
@@ -94,8 +96,8 @@ impl Observation {
         Handshake {
             schema_version: SCHEMA_VERSION,
             transport: trace.rules.transport(),
-            client: envelope.ends.client,
-            server: envelope.ends.server,
+            client: envelope.ends.client.socket(),
+            server: envelope.ends.server.socket(),
             start_time: first.at,
             client_hello_time: envelope.client_hello_time,
             client_random: reading.client_random,
@@ -169,6 +171,7 @@ impl Observation {
             dropped_frames: dropped_frames(timeline, attribution.is_some()),
             largest_client_packet: largest_delivered(timeline),
             hello_was_split: is_hello_split(&trace),
+            hello_frame,
             critical_path: attribution.map(Attribution::steps).unwrap_or_default(),
             predicted_latency_us: None,
             predicted_causes_us: None,
@@ -177,6 +180,19 @@ impl Observation {
             model: None,
             blind_spots,
         }
+    }
+
+    fn hello_frame(&self) -> Option<u64> {
+        let client = match self.reading.sent_by(Side::Client).next() {
+            Some((_, end)) => end,
+            None => self.trace.hello_start.client + 1,
+        };
+        let ends = PerSide {
+            client,
+            server: Offset::ZERO,
+        };
+        let packets = &self.trace.packets[..=self.trace.last];
+        Some(packets[last_needed(packets.iter(), ends)?].frame)
     }
 
     fn phases(&self, latency: Option<Nanos>) -> Phases {

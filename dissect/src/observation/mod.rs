@@ -5,12 +5,11 @@ mod explain;
 mod notes;
 mod sidelights;
 
-use std::net::SocketAddr;
-
 pub(crate) use notes::{BlindSpot, BlindSpots, Notes};
 pub(crate) use sidelights::Sidelights;
 
 use crate::algorithms::Group;
+use crate::endpoint::Endpoint;
 use crate::spans::Spans;
 use crate::time::Nanos;
 use crate::tls::Reading;
@@ -42,7 +41,7 @@ pub struct Observation {
 /// The connection that carried a handshake.
 #[derive(Debug)]
 pub(crate) struct Envelope {
-    pub(crate) ends: PerSide<SocketAddr>,
+    pub(crate) ends: PerSide<Endpoint>,
     pub(crate) quic_version: Option<u32>,
     /// The sequence number of the client's SYN.
     pub(crate) opening: Option<u32>,
@@ -123,7 +122,7 @@ pub struct Identity(Name);
 enum Name {
     /// It survives address translation.
     Random(ClientRandom),
-    Endpoints(SocketAddr, SocketAddr),
+    Endpoints(Endpoint, Endpoint),
     /// A SYN's sequence number, which most address translation keeps.
     Opening(u32),
 }

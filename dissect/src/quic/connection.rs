@@ -1,6 +1,8 @@
 //! One QUIC connection, from its first Initial packet until its first response.
 
-use std::net::SocketAddr;
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
 
 use super::annotate::LEAST_DATAGRAM_BYTES;
 use super::datagram::{Datagram, Origin};
@@ -11,6 +13,7 @@ use super::protection::Keys;
 use super::response::Response;
 use crate::analyzer::Progress;
 use crate::coverage::Coverage;
+use crate::endpoint::Endpoint;
 use crate::faults::Faults;
 use crate::limits::HANDSHAKE_PACKETS;
 use crate::observation::Sidelights;
@@ -23,7 +26,7 @@ use crate::{KeyProblem, Limit, Packet, PerSide, Side, Timestamp};
 const AFTERWARDS: usize = 16;
 
 pub(super) struct Connection {
-    pub(super) ends: PerSide<SocketAddr>,
+    pub(super) ends: PerSide<Endpoint>,
     pub(super) version: u32,
     /// The id that the Initial keys derive from, and the one that each side chose for itself.
     pub(super) initial_id: Box<[u8]>,
@@ -239,12 +242,10 @@ impl Connection {
         let mut traced = Traced::bare(packet.frame, packet.at, from, size);
         traced.ttl = packet.ttl;
         // QUIC never sends the same packet twice, so its cipher text names it.
-        let sample = payload[..payload.len().min(96)]
-            .iter()
-            .chain(payload.iter().skip(96).rev().take(16));
-        traced.fingerprint = sample.fold(packet.payload_bytes, |mark, &byte| {
-            (mark ^ u32::from(byte)).wrapping_mul(0x0100_0193)
-        });
+        let (head, rest) = payload.split_at(payload.len().min(96));
+        let tail = &rest[rest.len().saturating_sub(16)..];
+        let sample = (packet.payload_bytes, head, tail);
+        traced.fingerprint = FixedState::default().hash_one(sample) as u32;
         Datagram {
             traced,
             origin,

@@ -53,13 +53,21 @@ pub(super) fn frames(payload: &[u8]) -> impl Iterator<Item = Frame<'_>> {
     std::iter::from_fn(move || next(&mut reader)).fuse()
 }
 
+/// Padding can fill most of a datagram, so it is passed in blocks.
+fn leading_zeros(bytes: &[u8]) -> usize {
+    const BLOCK: usize = 16;
+    let (blocks, _) = bytes.as_chunks::<BLOCK>();
+    let whole = BLOCK * blocks.iter().take_while(|&&b| b == [0; BLOCK]).count();
+    whole + bytes[whole..].iter().take_while(|&&b| b == 0).count()
+}
+
 fn next<'a>(reader: &mut Reader<'a>) -> Option<Frame<'a>> {
     let skip =
         |reader: &mut Reader, count: u64| (0..count).try_for_each(|_| reader.varint().map(drop));
     let kind = reader.varint()?;
     match kind {
         0x00 => {
-            let more = reader.0.iter().take_while(|&&byte| byte == 0).count();
+            let more = leading_zeros(reader.0);
             reader.take(more)?;
             return Some(Frame::Padding(1 + more));
         }
@@ -137,5 +145,16 @@ mod tests {
         };
         let covered: Vec<_> = (0..12).filter(|&number| ack.covers(number)).collect();
         assert_eq!(covered, [4, 5, 6, 9, 10]);
+    }
+
+    #[test]
+    fn padding_of_any_length_ends_at_the_next_frame() {
+        for length in 1..70 {
+            let payload = [vec![0; length], vec![1], vec![0; 20]].concat();
+            let read: Vec<_> = frames(&payload).collect();
+            assert!(
+                matches!(read[..], [Frame::Padding(first), _, Frame::Padding(20)] if first == length)
+            );
+        }
     }
 }

@@ -223,14 +223,12 @@ impl Connection {
             0
         };
         let Space { stream, framer, .. } = &mut self.spaces[level as usize][from];
-        framer.extend(stream.bytes(), std::iter::empty());
-        stream.consume(stream.bytes().len());
-        framer.drain(
-            from,
+        let (bytes, end) = (
+            (stream.bytes(), std::iter::empty()),
             stream.end() + before + 1,
-            &mut self.dialogue,
-            resources.chains,
         );
+        framer.feed(bytes, from, end, &mut self.dialogue, resources.chains);
+        stream.consume(stream.bytes().len());
         true
     }
 

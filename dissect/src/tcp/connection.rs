@@ -1,11 +1,10 @@
 //! One TCP connection, from its first segment until the response begins.
 
-use std::net::SocketAddr;
-
 use super::log::Log;
 use super::preamble;
 use super::tds::{self, Tds};
 use crate::analyzer::{Progress, Unopened};
+use crate::endpoint::Endpoint;
 use crate::faults::Faults;
 use crate::limits::{
     HANDSHAKE_IDLE, HANDSHAKE_PACKETS, NEARBY, PREAMBLE_BYTES, PREAMBLE_PACKETS, RESPONSE_IDLE,
@@ -30,7 +29,7 @@ const TICKET_WAIT_PACKETS: usize = 64;
 const AFTER_RESET_PACKETS: usize = 8;
 
 pub(crate) struct Connection {
-    pub(super) ends: PerSide<SocketAddr>,
+    pub(super) ends: PerSide<Endpoint>,
     pub(super) log: Log,
     pub(super) streams: PerSide<Stream>,
     pub(super) faults: Faults,

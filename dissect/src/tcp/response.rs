@@ -1,8 +1,7 @@
 //! The response to the first request, followed by headers alone.
 
-use std::net::SocketAddr;
-
 use crate::analyzer::Progress;
+use crate::endpoint::Endpoint;
 use crate::limits::{RESPONSE_IDLE, RESPONSE_WAIT};
 use crate::observation::ResponseTimes;
 use crate::offset::Offset;
@@ -16,7 +15,7 @@ use crate::{Observation, PerSide, Side, Timestamp};
 /// from the client's first request until the client, having all of it, sends again or closes.
 pub(crate) struct Response {
     observation: Observation,
-    client: SocketAddr,
+    client: Endpoint,
     /// The sequence numbers of offset 0. A response may be of any length, so its offsets wrap with them.
     base: PerSide<u32>,
     /// The server's data before this offset is not, or no longer, news to the client.

@@ -14,8 +14,7 @@ use crate::reader::Reader;
 /// The start of a message that has not all arrived.
 #[derive(Debug, Default)]
 pub(crate) struct Framer {
-    /// Records are decrypted in place at the end of this buffer.
-    pub(super) pending: Vec<u8>,
+    pending: Vec<u8>,
     /// Positions in `pending` that the capture lacks.
     unknown: Vec<Range<usize>>,
     /// Where the next message starts is not known, so only whole messages are accepted.
@@ -23,14 +22,6 @@ pub(crate) struct Framer {
 }
 
 impl Framer {
-    /// Adds plain bytes. `unknown` are positions in them.
-    pub(crate) fn extend(&mut self, bytes: &[u8], unknown: impl Iterator<Item = Range<usize>>) {
-        let base = self.pending.len();
-        self.unknown
-            .extend(unknown.map(|range| base + range.start..base + range.end));
-        self.pending.extend_from_slice(bytes);
-    }
-
     /// Forgets the unfinished message, because some of it is lost.
     pub(super) fn lose_place(&mut self) {
         self.pending.clear();
@@ -38,36 +29,67 @@ impl Framer {
         self.adrift = true;
     }
 
-    /// Hands over each whole message. `end` is the stream offset that the last added byte reached.
-    pub(crate) fn drain(
+    /// Takes plain bytes, and hands over each message that is then whole. `unknown` are positions
+    /// in them, and `end` is the stream offset that they reach.
+    pub(crate) fn feed(
         &mut self,
+        (bytes, unknown): (&[u8], impl Iterator<Item = Range<usize>>),
         from: Side,
         end: Offset,
         dialogue: &mut Dialogue,
         chains: &mut ChainCache,
     ) {
-        if self.adrift && !(self.unknown.is_empty() && is_whole_messages(&self.pending)) {
-            return self.lose_place();
+        let base = self.pending.len();
+        self.unknown
+            .extend(unknown.map(|range| base + range.start..base + range.end));
+        // Whole messages, which most records hold, are read where they lie.
+        if base > 0 {
+            self.pending.extend_from_slice(bytes);
         }
+        let all = if base > 0 { &self.pending } else { bytes };
+        let Some(at) = self.cut(all, from, end, dialogue, chains) else {
+            return self.lose_place();
+        };
         self.adrift = false;
+        match base {
+            0 => self.pending.extend_from_slice(&bytes[at..]),
+            _ => drop(self.pending.drain(..at)),
+        }
+        self.unknown.retain_mut(|range| {
+            *range = range.start.saturating_sub(at)..range.end.saturating_sub(at);
+            range.end > 0
+        });
+    }
+
+    /// Returns how many bytes the whole messages took, or None if the place is lost.
+    fn cut(
+        &self,
+        bytes: &[u8],
+        from: Side,
+        end: Offset,
+        dialogue: &mut Dialogue,
+        chains: &mut ChainCache,
+    ) -> Option<usize> {
+        if self.adrift && !(self.unknown.is_empty() && is_whole_messages(bytes)) {
+            return None;
+        }
         let mut at = 0;
-        while let Some((kind, length)) = header(&self.pending[at..]) {
+        while let Some((kind, length)) = header(&bytes[at..]) {
             let start = at + HEADER_BYTES;
             let hole = self.unknown.iter().find(|range| range.end > at);
             let known_until = hole.map_or(usize::MAX, |range| range.start);
             if known_until < start {
-                return self.lose_place();
+                return None;
             }
             if length > MESSAGE_BYTES {
                 dialogue.note_limit(from, end, Limit::MessageBytes);
-                return self.lose_place();
+                return None;
             }
-            let Some(left) = self.pending.len().checked_sub(start + length) else {
+            let Some(left) = bytes.len().checked_sub(start + length) else {
                 break;
             };
             at = start + length;
-            let body = &self.pending[start..at.min(known_until)];
-            let end = end - left as u32;
+            let (body, end) = (&bytes[start..at.min(known_until)], end - left as u32);
             dialogue.receive(
                 from,
                 Received {
@@ -79,11 +101,7 @@ impl Framer {
                 chains,
             );
         }
-        self.pending.drain(..at);
-        self.unknown.retain_mut(|range| {
-            *range = range.start.saturating_sub(at)..range.end.saturating_sub(at);
-            range.end > 0
-        });
+        Some(at)
     }
 
     pub(crate) fn memory(&self) -> usize {

@@ -197,38 +197,40 @@ impl RecordKey {
         })
     }
 
-    /// Appends the record's content to `out`. After records that the capture lost, `skipped`
-    /// bounds how many sequence numbers may have gone by.
-    pub(super) fn open(
-        &mut self,
-        record: &[u8],
-        skipped: u64,
-        out: &mut Vec<u8>,
-    ) -> Option<Opened> {
-        let (header, sealed) = record.split_at(5);
-        let header = if self.covers_header { header } else { &[] };
-        let base = out.len();
+    /// Decrypts in place: the content then follows the header, and after a failure the record is
+    /// garbled. After records that the capture lost, `skipped` bounds how many sequence numbers may
+    /// have gone by.
+    pub(super) fn open(&mut self, record: &mut [u8], skipped: u64) -> Option<Opened> {
+        let (header, sealed) = record.split_at_mut(5);
+        let header = if self.covers_header { &*header } else { &[] };
+        let original = if skipped > 0 {
+            sealed.to_vec()
+        } else {
+            Vec::new()
+        };
         for sequence in self.sequence..=self.sequence + skipped {
-            out.extend_from_slice(sealed);
-            let plain = self
-                .opener
-                .open(sequence, header, &mut out[base..])
-                .unwrap_or(0);
-            let Some(length) = out[base..base + plain].iter().rposition(|&byte| byte != 0) else {
-                out.truncate(base);
-                continue;
-            };
-            let content_type = out[base + length];
-            out.truncate(base + length);
-            self.sequence = sequence + 1;
-            let padding = (plain - length - 1) as u32;
-            return Some(Opened {
-                content_type,
-                length,
-                padding,
-            });
+            if sequence > self.sequence {
+                sealed.copy_from_slice(&original);
+            }
+            let plain = self.opener.open(sequence, header, sealed).unwrap_or(0);
+            if let Some(length) = sealed[..plain].iter().rposition(|&byte| byte != 0) {
+                self.sequence = sequence + 1;
+                return Some(Opened {
+                    content_type: sealed[length],
+                    length,
+                    padding: (plain - length - 1) as u32,
+                });
+            }
         }
         None
+    }
+
+    /// As [`Self::open`], but a failure leaves the record for another key.
+    pub(super) fn try_open(&mut self, record: &mut [u8]) -> Option<Opened> {
+        let mut copy = record.to_vec();
+        let opened = self.open(&mut copy, 0)?;
+        record.copy_from_slice(&copy);
+        Some(opened)
     }
 }
 

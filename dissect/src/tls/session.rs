@@ -181,10 +181,13 @@ impl Session {
         if placed.kind == Some(HANDSHAKE) && !sealed {
             let unknown = stream.unknown(HEADER_BYTES..length);
             let unknown = unknown.map(|range| range.start - HEADER_BYTES..range.end - HEADER_BYTES);
-            lane.framer.extend(content, unknown);
-            return lane
-                .framer
-                .drain(from, placed.end, &mut self.dialogue, resources.chains);
+            return lane.framer.feed(
+                (content, unknown),
+                from,
+                placed.end,
+                &mut self.dialogue,
+                resources.chains,
+            );
         }
         placed.other = content.len() as u32;
         match placed.kind {
@@ -224,7 +227,7 @@ impl Session {
         });
     }
 
-    fn encrypted(&mut self, placed: &mut Placed, stream: &Stream, resources: &mut Resources) {
+    fn encrypted(&mut self, placed: &mut Placed, stream: &mut Stream, resources: &mut Resources) {
         let from = placed.from;
         if let Some(suite) = Suite::of(&self.dialogue) {
             placed.overhead = placed.bytes().min(placed.overhead + 1 + suite.tag_bytes());
@@ -242,26 +245,28 @@ impl Session {
             return;
         };
         placed.padding = padding;
+        let content = &stream.bytes()[HEADER_BYTES..][..length];
         if content_type == HANDSHAKE {
-            return lane
-                .framer
-                .drain(from, placed.end, &mut self.dialogue, resources.chains);
+            let whole = (content, std::iter::empty());
+            return lane.framer.feed(
+                whole,
+                from,
+                placed.end,
+                &mut self.dialogue,
+                resources.chains,
+            );
         }
         placed.other = length as u32;
-        let content = lane
-            .framer
-            .pending
-            .split_off(lane.framer.pending.len() - length);
         if content_type == ALERT {
-            self.note_alert(placed, &content);
+            self.note_alert(placed, content);
         }
     }
 
-    /// Decrypts a record of the handshake onto the end of its lane's pending bytes.
+    /// Decrypts a record of the handshake where it lies.
     fn open(
         &mut self,
         placed: &Placed,
-        stream: &Stream,
+        stream: &mut Stream,
         resources: &mut Resources,
     ) -> Option<Opened> {
         let (from, length) = (placed.from, placed.bytes() as usize);
@@ -275,11 +280,11 @@ impl Session {
             lane.framer.lose_place();
             return None;
         }
-        let (record, out) = (&stream.bytes()[..length], &mut lane.framer.pending);
+        let record = &mut stream.bytes_mut()[..length];
         if from == Side::Server {
             dialogue.find_inner_random(resources, length, |dialogue, secret| {
                 let key = RecordKey::of_secret(dialogue, secret);
-                key.is_some_and(|mut key| key.open(record, 0, &mut Vec::new()).is_some())
+                key.is_some_and(|mut key| key.open(&mut record.to_vec(), 0).is_some())
             });
         }
         let early =
@@ -287,7 +292,7 @@ impl Session {
         if early && let Some(mut key) = RecordKey::new(dialogue, SecretLabel::ClientEarly, secrets)
         {
             key.sequence = lane.sealed;
-            if let Some(opened) = key.open(record, 0, out) {
+            if let Some(opened) = key.try_open(record) {
                 return Some(opened);
             }
         }
@@ -298,7 +303,7 @@ impl Session {
             lane.key_problem = why_no_key(dialogue, secrets);
             return None;
         };
-        let opened = key.open(record, lane.skipped, out);
+        let opened = key.open(record, lane.skipped);
         match opened {
             Some(_) => (lane.skipped, lane.key_problem) = (0, None),
             None if key.sequence == 0 && lane.skipped == 0 => {
@@ -313,7 +318,7 @@ impl Session {
     }
 
     /// Marks the server's application data as `other`, and leaves tickets and alerts unmarked.
-    fn after_finished(&mut self, placed: &mut Placed, stream: &Stream, resources: &Resources) {
+    fn after_finished(&mut self, placed: &mut Placed, stream: &mut Stream, resources: &Resources) {
         if placed.kind != Some(APPLICATION_DATA) {
             return;
         }
@@ -329,16 +334,13 @@ impl Session {
                 resources.secrets,
             );
         }
-        let record = &stream.bytes()[..placed.bytes() as usize];
-        let opened =
-            (lane.key.as_mut()).and_then(|key| key.open(record, 0, &mut lane.framer.pending));
-        let description = lane.framer.pending.get(1).copied();
-        lane.framer.pending.clear();
+        let record = &mut stream.bytes_mut()[..placed.bytes() as usize];
+        let opened = lane.key.as_mut().and_then(|key| key.open(record, 0));
         match opened {
             Some(opened) if opened.content_type == ALERT => {
                 self.late_alert.get_or_insert(Alert {
                     from: placed.from,
-                    description,
+                    description: record[HEADER_BYTES..][..opened.length].get(1).copied(),
                     end: placed.end,
                 });
             }

@@ -4,7 +4,7 @@ use tlsprof_dissect::{Cause, Finding, HostCause, Key, Remedy};
 
 use super::few;
 use crate::chart::palette::Styled;
-use crate::stats::{Makeup, Summary, ratio};
+use crate::stats::{HostPart, Makeup, Summary, ratio};
 use crate::text::{list, percent, plural, time, whole};
 
 /// Less than this share of latency is not worth a place in the answer.
@@ -45,18 +45,14 @@ pub(super) fn where_the_time_went(summary: &Summary) -> String {
             ""
         };
         text += &format!(" {article}{} took {}", summary.oqs_name(), percent(share));
-        let largest = HostCause::ALL
-            .iter()
-            .copied()
-            .max_by(|&a, &b| mean.host_share(a).total_cmp(&mean.host_share(b)));
-        let rival = largest
-            .filter(|&cause| cause != HostCause::Oqs && mean.host_share(cause) >= NOTABLE_SHARE);
-        text += &rival.map_or(".".into(), |cause| {
-            format!(
-                ", and {} {}.",
-                cause.label(),
-                percent(mean.host_share(cause))
-            )
+        let parts = HostPart::of(HostCause::ALL).into_iter();
+        let largest = parts.max_by(|&a, &b| mean.part_share(a).total_cmp(&mean.part_share(b)));
+        let rival = largest.filter(|&part| {
+            !matches!(part, HostPart::Both(HostCause::Oqs))
+                && mean.part_share(part) >= NOTABLE_SHARE
+        });
+        text += &rival.map_or(".".into(), |part| {
+            format!(", and {} {}.", part.label(), percent(mean.part_share(part)))
         });
         text.extend(
             few::with_spans(summary).map(|few| format!(" Only {few} have spans to show that.")),

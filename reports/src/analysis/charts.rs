@@ -7,7 +7,7 @@ use super::trouble;
 use crate::chart::palette::{Family, Styled};
 use crate::chart::{Bars, Curves, FlightBar, MOST_BARS, MOST_CURVES, Quantity, Stacks, Stroke};
 use crate::stats::{RECORD_CLASSES, SMALLEST_RECORD_CLASS, Statistics, Summary, ratio};
-use crate::text::{percent, plural, time, whole};
+use crate::text::{duration, percent, plural, time, whole};
 use crate::{Chart, waterfall};
 
 /// Fewer handshakes have no distribution to speak of.
@@ -171,7 +171,7 @@ pub(super) fn failures_over_time(statistics: &Statistics) -> Option<Chart> {
     );
     let point = |(bin, &count): (usize, &u64)| (bin as f64 * width, count as f64);
     curves.add("", counts.iter().enumerate().map(point));
-    let subtitle = format!("By their start, in bins of {}.", time(width * 1e6));
+    let subtitle = format!("By their start, in bins of {}.", duration(width));
     Some(Chart::new(
         "failures-over-time",
         "Handshakes that failed or hung, over time",
@@ -242,7 +242,7 @@ fn over_time(statistics: &Statistics) -> Chart {
         true => "Each point is one handshake, at its start.".into(),
         false => format!(
             "Handshakes by their start, in bins of {}.",
-            time(timeline.bin_seconds() * 1e6)
+            duration(timeline.bin_seconds())
         ),
     };
     Chart::new("latency-over-time", "Latency over time", &subtitle, curves)

@@ -3,6 +3,7 @@
 pub(crate) mod answer;
 mod charts;
 mod few;
+mod lab_error;
 mod load;
 mod origin;
 mod readiness;
@@ -10,9 +11,11 @@ mod sections;
 pub(crate) mod tables;
 mod trouble;
 
+pub use lab_error::LabError;
+
 pub(crate) use origin::{inputs, place};
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tlsprof_dissect::{Handshake, Provenance, Stage};
 
@@ -28,6 +31,8 @@ pub struct Analysis {
     /// Groups that were asked for are shown even if there is only one.
     groups_wanted: bool,
     facts: Vec<(String, String)>,
+    lab_error: Option<LabError>,
+    sweep_page: Option<PathBuf>,
 }
 
 impl Analysis {
@@ -41,12 +46,25 @@ impl Analysis {
             }),
             groups_wanted: !group_by.is_empty(),
             facts: Vec::new(),
+            lab_error: None,
+            sweep_page: None,
         }
     }
 
     /// Adds labels and values that say how a run was made, for the page.
     pub fn with_facts(self, facts: Vec<(String, String)>) -> Self {
         Self { facts, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn with_lab_error(self, lab_error: Option<LabError>) -> Self {
+        Self { lab_error, ..self }
+    }
+
+    /// Makes the page link back to the sweep that it is a point of. The path is relative to it.
+    #[doc(hidden)]
+    pub fn with_sweep_page(self, sweep_page: Option<PathBuf>) -> Self {
+        Self { sweep_page, ..self }
     }
 
     /// What the groups are by, if they are to be shown.
@@ -70,7 +88,7 @@ impl Analysis {
 
     fn add_listing(&self, document: &mut Document, summary: &Summary) {
         let listing = Listing::new(
-            self.statistics.examples.all(),
+            self.statistics.listed(),
             summary.provenance.captures.len() == 1,
         );
         document.heading("Handshakes");
@@ -78,7 +96,7 @@ impl Analysis {
             true => "The table holds every handshake.".into(),
             false => format!(
                 "The statistics cover all {} handshakes. The table holds {} of them: \
-                 the slowest, and a random sample of the others.",
+                 the slowest, and a random sample of the others, with those that this page names.",
                 whole(summary.handshakes as f64),
                 whole(listing.len() as f64),
             ),
@@ -104,7 +122,11 @@ impl Digest for Analysis {
     }
 
     fn summary(&self, provenance: &Provenance) -> Summary {
-        self.statistics.summary(provenance)
+        let mut summary = self.statistics.summary(provenance);
+        if let Some(error) = &self.lab_error {
+            error.correct(&mut summary);
+        }
+        summary
     }
 
     fn text(&self, provenance: &Provenance) -> Document {
@@ -148,6 +170,9 @@ impl Digest for Analysis {
     fn report(&self, provenance: &Provenance) -> Document {
         let (statistics, summary) = (&self.statistics, self.summary(provenance));
         let mut document = Document::new(format!("TLS handshakes in {}", source_name(provenance)));
+        if let Some(page) = &self.sweep_page {
+            document.link("← All points of the sweep", page.clone());
+        }
         sections::answer(&mut document, &summary);
         document.figures(figures(&summary));
         sections::in_brief(&mut document, &summary);

@@ -5,7 +5,7 @@ use tlsprof_dissect::{Cause, Code, Key, Provenance, Side, Vantage};
 use super::few;
 use crate::Document;
 use crate::stats::{Count, Summary};
-use crate::text::{list, percent, plural, time, whole};
+use crate::text::{duration, list, percent, plural, time, whole};
 
 pub(crate) fn place(vantage: Vantage) -> &'static str {
     match vantage {
@@ -75,7 +75,7 @@ pub(crate) fn inputs(provenance: &Provenance) -> Vec<(&'static str, String)> {
         .collect();
     let over = provenance
         .duration_us
-        .map(|us| format!(" over {}", time(us)))
+        .map(|us| format!(" over {}", duration(us / 1e6)))
         .unwrap_or_default();
     let clock = provenance.peer_clock.map(|clock| {
         let drift = clock

@@ -8,7 +8,7 @@ use crate::chart::palette::{Family, Styled};
 use crate::stats::{ChainTotal, FindingTotal, Summary, ratio};
 use crate::text::{capitalized, percent, plural, time, whole};
 use crate::waterfall::{is_an_aside, what_happened};
-use crate::{Document, own_time};
+use crate::{Document, LabError, own_time};
 
 pub(super) fn answer(document: &mut Document, summary: &Summary) {
     let trouble = trouble::lead(summary);
@@ -17,6 +17,9 @@ pub(super) fn answer(document: &mut Document, summary: &Summary) {
     }
     if trouble.is_empty() || summary.complete > 0 {
         document.answer(answer::where_the_time_went(summary));
+    }
+    if let Some(error) = &summary.lab_error {
+        document.trouble(capitalized(&error.warning));
     }
     if let Some(sentence) = trouble::ignored_openings(summary) {
         document.answer(sentence);
@@ -273,7 +276,11 @@ pub(super) fn findings(document: &mut Document, summary: &Summary, in_brief: boo
                 what_happened(example)
             ),
         };
+        let lab_error = summary.lab_error.as_ref().zip(example.cause);
         let remedy = match summary.queue_remedy() {
+            _ if lab_error.is_some_and(|(error, cause)| error.may_explain(cause)) => {
+                LabError::REMEDY.into()
+            }
             Some(remedy) if total.code == Code::ServerDelay => {
                 format!("Remedy: {}", remedy.advice())
             }

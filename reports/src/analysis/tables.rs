@@ -122,7 +122,8 @@ pub(crate) fn hosts(makeup: &Makeup) -> Table {
 
 pub(super) fn operations(operations: &[Operation]) -> Table {
     let mut table = Table::new(["Operation", "Side", "Counted as", "Calls", "Mean of a call"])
-        .text_columns(0..3);
+        .text_columns(0..3)
+        .folded("Each operation's calls and time");
     for operation in operations.iter().take(40) {
         let mean = ratio(operation.total_us, operation.count.into());
         let (side, kind) = (operation.side.name(), operation.kind.label());

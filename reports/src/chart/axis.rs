@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 
+use super::breaks::Breaks;
 use super::font::ASIDE;
-use crate::text::whole;
+use crate::text::{long_unit, whole};
 
 /// Values that differ by this factor get a logarithmic axis.
 const LOG_RATIO: f64 = 40.0;
@@ -23,6 +24,13 @@ impl Quantity {
             name: name.into(),
             unit,
         }
+    }
+
+    /// Seconds up to `high` in a unit that people can read, and how many of ours that unit is.
+    pub(super) fn readable(&self, high: f64) -> (Self, f64) {
+        let long = long_unit(high).filter(|_| self.unit == "s");
+        let (unit, size) = long.unwrap_or((self.unit, 1.0));
+        (Self::new(&self.name, unit), size)
     }
 
     pub(super) fn title(&self) -> String {
@@ -44,20 +52,14 @@ pub(super) struct Axis {
     range: Range<f64>,
     pub(super) is_log: bool,
     pub(super) ticks: Vec<(f64, String)>,
+    pub(super) breaks: Breaks,
 }
 
 impl Axis {
     /// From `low` to the first round number at or beyond `high`.
     pub(super) fn linear(low: f64, high: f64) -> Self {
-        const MOST_STEPS: f64 = 7.0;
         let span = if high - low > 1e-9 { high - low } else { 1.0 };
-        let magnitude = 10f64.powf((span / MOST_STEPS).log10().floor());
-        let fits = |step: &f64| span / step <= MOST_STEPS + 1e-6;
-        let step = [1.0, 2.0, 5.0]
-            .map(|m| m * magnitude)
-            .into_iter()
-            .find(fits)
-            .unwrap_or(10.0 * magnitude);
+        let step = round_step(span);
         let (first, last) = (
             (low / step + 1e-6).floor(),
             ((low + span) / step - 1e-6).ceil(),
@@ -67,7 +69,39 @@ impl Axis {
             range: first * step..last * step,
             is_log: false,
             ticks: ticks.collect(),
+            breaks: Breaks::default(),
         }
+    }
+
+    /// Linear, but for its breaks. Each stretch between two has a tick.
+    pub(super) fn broken(low: f64, high: f64, breaks: Breaks) -> Self {
+        if breaks.gaps.is_empty() {
+            return Self::linear(low, high);
+        }
+        let step = round_step(breaks.squeezed(high) - low);
+        let starts = [low]
+            .into_iter()
+            .chain(breaks.gaps.iter().map(|gap| gap.end));
+        let ends = breaks.gaps.iter().map(|gap| gap.start).chain([high]);
+        let mut ticks = Vec::new();
+        for (start, end) in starts.zip(ends) {
+            let round = (start / step).ceil() as i64..=(end / step).floor() as i64;
+            ticks.extend(round.is_empty().then(|| tick(start, step)));
+            ticks.extend(round.map(|index| tick(index as f64 * step, step)));
+        }
+        Self {
+            range: low..high,
+            is_log: false,
+            ticks,
+            breaks,
+        }
+    }
+
+    /// The same labels, for values that are `size` times as large.
+    pub(super) fn scaled(mut self, size: f64) -> Self {
+        self.range = self.range.start * size..self.range.end * size;
+        self.ticks.iter_mut().for_each(|(value, _)| *value *= size);
+        self
     }
 
     /// From zero, with ticks at whole numbers only.
@@ -81,12 +115,13 @@ impl Axis {
         axis
     }
 
-    /// Logarithmic where the values differ too much to be told apart on a linear axis.
-    /// A linear one reaches on to `headroom`.
-    pub(super) fn spanning(low: f64, high: f64, headroom: f64) -> Self {
+    /// Logarithmic where the values differ too much to be told apart on a linear axis. Either
+    /// kind covers `reach` too.
+    pub(super) fn spanning(low: f64, high: f64, reach: [f64; 2]) -> Self {
         if low <= 0.0 || high / low < LOG_RATIO {
-            return Self::linear(0.0, high.max(headroom));
+            return Self::linear(0.0, high.max(reach[1]));
         }
+        let (low, high) = (low.min(reach[0]), high.max(reach[1]));
         let multiples: &[f64] = if high / low < 2_000.0 {
             &[1.0, 2.0, 5.0]
         } else {
@@ -106,6 +141,7 @@ impl Axis {
             range: round[first]..round[last],
             is_log: true,
             ticks: ticks.collect(),
+            breaks: Breaks::default(),
         }
     }
 
@@ -124,6 +160,7 @@ impl Axis {
             range,
             is_log,
             ticks,
+            breaks: Breaks::default(),
         }
     }
 
@@ -133,6 +170,7 @@ impl Axis {
             range,
             is_log: false,
             ticks: Vec::new(),
+            breaks: Breaks::default(),
         }
     }
 
@@ -143,16 +181,34 @@ impl Axis {
         }
     }
 
-    /// Drops the ticks whose labels would touch on a horizontal axis of this length.
-    pub(super) fn thinned(mut self, pixels: i32) -> Self {
-        let mut free_from = i32::MIN;
-        for (value, label) in std::mem::take(&mut self.ticks) {
-            let (centre, half) = (self.map(&value, (0, pixels)), ASIDE.width(&label) / 2 + 5);
-            if centre - half >= free_from {
-                free_from = centre + half;
-                self.ticks.push((value, label));
-            }
-        }
+    /// Drops the ticks whose labels would touch on an axis of this length. `extent` is how much
+    /// of it a label takes. Even ticks stay even.
+    pub(super) fn thinned(mut self, pixels: i32, extent: impl Fn(&str) -> i32) -> Self {
+        let place =
+            |(value, label): &(f64, String)| (self.map(value, (0, pixels)), extent(label) / 2);
+        let are_apart = |a: &(f64, String), b: &(f64, String)| {
+            let ((a, half_a), (b, half_b)) = (place(a), place(b));
+            (a - b).abs() >= half_a + half_b
+        };
+        let steps: Vec<_> = self
+            .ticks
+            .windows(2)
+            .map(|pair| pair[1].0 - pair[0].0)
+            .collect();
+        let is_even = steps
+            .iter()
+            .all(|step| (step / steps[0] - 1.0).abs() < 1e-6);
+        let fits = |&stride: &usize| {
+            let mut pairs = self.ticks.iter().zip(&self.ticks[stride..]).step_by(stride);
+            pairs.all(|(a, b)| are_apart(a, b))
+        };
+        let stride = (1..self.ticks.len())
+            .find(fits)
+            .filter(|_| is_even)
+            .unwrap_or(1);
+        let mut ticks: Vec<_> = self.ticks.iter().step_by(stride).cloned().collect();
+        ticks.dedup_by(|later, earlier| !are_apart(earlier, later));
+        self.ticks = ticks;
         self
     }
 
@@ -163,6 +219,14 @@ impl Axis {
             .max()
             .unwrap_or(0)
     }
+}
+
+fn round_step(span: f64) -> f64 {
+    const MOST_STEPS: f64 = 7.0;
+    let magnitude = 10f64.powf((span / MOST_STEPS).log10().floor());
+    let fits = |step: &f64| span / step <= MOST_STEPS + 1e-6;
+    let mut steps = [1.0, 2.0, 5.0].into_iter().map(|m| m * magnitude);
+    steps.find(fits).unwrap_or(10.0 * magnitude)
 }
 
 fn tick(value: f64, step: f64) -> (f64, String) {
@@ -184,7 +248,7 @@ impl Ranged for Axis {
             if self.is_log {
                 value.max(f64::MIN_POSITIVE).ln()
             } else {
-                value
+                self.breaks.squeezed(value)
             }
         };
         let (start, end) = (scaled(self.range.start), scaled(self.range.end));
@@ -226,6 +290,17 @@ mod tests {
     }
 
     #[test]
+    fn three_years_are_not_counted_in_seconds() {
+        let (quantity, size) = Quantity::new("Time", "s").readable(1e8);
+        assert_eq!(quantity.title(), "Time (years)");
+        assert_eq!(
+            labels(Axis::linear(0.0, 1e8 / size)),
+            "0 0.5 1.0 1.5 2.0 2.5 3.0 3.5"
+        );
+        assert_eq!(Quantity::new("Time", "s").readable(599.0).0.unit, "s");
+    }
+
+    #[test]
     fn ticks_are_round_and_cover_the_data() {
         assert_eq!(
             labels(Axis::linear(0.0, 0.23)),
@@ -237,6 +312,9 @@ mod tests {
         );
         assert_eq!(labels(Axis::counting(2.0)), "0 1 2");
         assert_eq!(labels(Axis::linear(-12.0, 9.0)), "-15 -10 -5 0 5 10");
-        assert_eq!(labels(Axis::spanning(0.7, 45.0, 0.0)), "0.5 1 2 5 10 20 50");
+        assert_eq!(
+            labels(Axis::spanning(0.7, 45.0, [1.0; 2])),
+            "0.5 1 2 5 10 20 50"
+        );
     }
 }

@@ -1,14 +1,16 @@
-//! Horizontal stacked bars. Labels read level, however long or many they are.
+//! Horizontal stacked bars. Labels read level: beside their bars, or above them where that leaves
+//! the bars too little room.
 
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::axis::{Axis, Quantity};
-use super::canvas::{Canvas, Drawn, Frame, MARGIN, Mark, Plot, WIDTH, X_AXIS_HEIGHT, rgb};
+use super::canvas::{Canvas, Drawn, Frame, MARGIN, Mark, Plot, Room, X_AXIS_HEIGHT, rgb};
 use super::font::{ASIDE, LABEL};
 use super::header::Entry;
-use super::palette::{Colour, INK, PAPER, Styled};
+use super::palette::{Colour, INK, PALE, PAPER, Styled};
 use super::{Figure, number};
+use crate::stats::ratio;
 use crate::text::printable;
 
 const WIDEST_LABEL: i32 = 270;
@@ -16,11 +18,22 @@ const LABEL_LINES: usize = 3;
 const WIDEST_NOTE: i32 = 210;
 /// A series under this share of every bar it is in cannot be seen, and stays out of the legend.
 const VISIBLE_SHARE: f64 = 0.001;
+/// Where series are folded: one under this share of every bar goes into "other", and so do all but
+/// the largest few.
+const SMALL_SHARE: f64 = 0.02;
+const MOST_NAMED: usize = 7;
+/// The least share of the width that bars beside their labels must have.
+const LEAST_PLOT_SHARE: f64 = 0.38;
+const GAP: i32 = 10;
+const THINNEST_BAR: i32 = 8;
+const THICKEST_BAR: i32 = 48;
 
 #[derive(Debug, Default)]
 pub(crate) struct Bars {
     quantity: Quantity,
     series: Vec<(String, Colour)>,
+    /// The series that are drawn together as "other". The data keeps them apart.
+    folded: Vec<usize>,
     /// What the rule across each bar stands for.
     rule: Option<String>,
     rows: Vec<BarRow>,
@@ -28,12 +41,20 @@ pub(crate) struct Bars {
 
 #[derive(Debug, Default)]
 pub(crate) struct BarRow {
-    label: Vec<String>,
-    full_label: String,
+    label: String,
     note: String,
     values: Vec<f64>,
     pub(crate) start: f64,
     pub(crate) rule: Option<f64>,
+}
+
+/// Where the text goes, for one width.
+struct Layout {
+    is_stacked: bool,
+    left: i32,
+    right: i32,
+    /// Each row's label, its note, and the height of both.
+    rows: Vec<(Vec<String>, String, i32)>,
 }
 
 impl Bars {
@@ -69,10 +90,8 @@ impl Bars {
         values: impl IntoIterator<Item = f64>,
         note: &str,
     ) -> &mut BarRow {
-        let label = printable(label);
         self.rows.push(BarRow {
-            label: LABEL.fit(&label, WIDEST_LABEL, LABEL_LINES),
-            full_label: label.into_owned(),
+            label: printable(label).into_owned(),
             note: ASIDE.fit(&printable(note), WIDEST_NOTE, 1).concat(),
             values: values.into_iter().collect(),
             ..BarRow::default()
@@ -92,17 +111,92 @@ impl Bars {
         self.row(label, values, note)
     }
 
-    fn row_height(&self, row: &BarRow) -> i32 {
-        let least = if self.rows.len() <= 6 { 36 } else { 24 };
-        least.max(row.label.len() as i32 * LABEL.line_height() + 6)
+    /// Folds the small series, once the rows are in. Ink marks what the chart is about, and stays.
+    pub(crate) fn folding(mut self) -> Self {
+        let weight = |series: usize| match self.series[series].1 {
+            INK => f64::INFINITY,
+            // It is the remainder already, and in the same colour.
+            PALE => 0.0,
+            _ => self.largest_share(series),
+        };
+        let mut ranked: Vec<_> = (0..self.series.len())
+            .filter(|&series| self.is_visible(series))
+            .collect();
+        ranked.sort_by(|&a, &b| weight(b).total_cmp(&weight(a)));
+        let named = ranked
+            .partition_point(|&series| weight(series) >= SMALL_SHARE)
+            .min(MOST_NAMED);
+        if ranked.len() > named + 1 {
+            self.folded = ranked.split_off(named);
+        }
+        self
     }
 
-    fn rows_height(&self) -> i32 {
-        self.rows
+    fn largest_share(&self, series: usize) -> f64 {
+        let share = |row: &BarRow| {
+            let (low, high) = row.extent();
+            ratio(row.values[series].abs(), high - low)
+        };
+        self.rows.iter().map(share).fold(0.0, f64::max)
+    }
+
+    fn is_visible(&self, series: usize) -> bool {
+        self.largest_share(series) > VISIBLE_SHARE
+    }
+
+    /// The parts of a bar that are not empty, in the order in which they are drawn.
+    fn parts(&self, row: &BarRow) -> Vec<(f64, Colour)> {
+        let named = (0..self.series.len()).filter(|series| !self.folded.contains(series));
+        let other = self.folded.iter().map(|&series| row.values[series]).sum();
+        let parts = named.map(|series| (row.values[series], self.series[series].1));
+        parts
+            .chain([(other, PALE)])
+            .filter(|&(value, _)| value != 0.0)
+            .collect()
+    }
+
+    fn layout(&self, width: i32) -> Layout {
+        let overhang = self.axis().widest_label() / 2;
+        let line = LABEL.line_height();
+        let beside = |row: &BarRow| {
+            let label = LABEL.fit(&row.label, WIDEST_LABEL.min(width * 2 / 5), LABEL_LINES);
+            let height = label.len() as i32 * line;
+            (label, row.note.clone(), height)
+        };
+        let rows: Vec<_> = self.rows.iter().map(beside).collect();
+        let labels = rows
             .iter()
-            .map(|row| self.row_height(row))
-            .sum::<i32>()
-            + 6
+            .flat_map(|row| &row.0)
+            .map(|line| LABEL.width(line) + GAP);
+        let notes = rows.iter().map(|row| ASIDE.width(&row.1) + GAP);
+        let left = MARGIN + labels.fold(overhang, i32::max);
+        let right = width - MARGIN - notes.fold(overhang, i32::max);
+        let least = LABEL
+            .width(&self.quantity.title())
+            .max((f64::from(width) * LEAST_PLOT_SHARE) as i32);
+        if right - left >= least.clamp(180, 280) {
+            return Layout {
+                is_stacked: false,
+                left,
+                right,
+                rows,
+            };
+        }
+        let (left, right) = (MARGIN + overhang.min(GAP), width - MARGIN - overhang);
+        let above = |row: &BarRow| {
+            let label = LABEL.fit(&row.label, right - left, LABEL_LINES);
+            let last = label.last().map_or(0, |line| LABEL.width(line));
+            let shares_a_line =
+                last + GAP + ASIDE.width(&row.note) <= right - left || row.note.is_empty();
+            let height = (label.len() as i32 + i32::from(!shares_a_line)) * line;
+            (label, row.note.clone(), height)
+        };
+        Layout {
+            is_stacked: true,
+            left,
+            right,
+            rows: self.rows.iter().map(above).collect(),
+        }
     }
 
     fn axis(&self) -> Axis {
@@ -129,23 +223,17 @@ impl Bars {
         canvas: &Canvas<B>,
         plot: &mut Plot<B>,
         row: &BarRow,
-        y: f64,
+        (y, half): (f64, f64),
     ) -> Drawn<B> {
-        let half = if self.rows.len() <= 6 { 12.0 } else { 8.0 };
-        let (mut low, mut high) = (row.start, row.start);
-        for (&value, &(_, colour)) in row
-            .values
-            .iter()
-            .zip(&self.series)
-            .filter(|(v, _)| **v != 0.0)
-        {
+        let (mut low, mut high, parts) = (row.start, row.start, self.parts(row));
+        for &(value, colour) in &parts {
             let end = if value > 0.0 { &mut high } else { &mut low };
             let corners = [(*end, y - half), (*end + value, y + half)];
             *end += value;
             let [from, to] = corners.map(|corner| plot.backend_coord(&corner));
             match (to.0 - from.0).abs() {
                 // A bar too short to see still shows where it is.
-                0 | 1 if row.values.iter().filter(|v| **v != 0.0).count() == 1 => {
+                0 | 1 if parts.len() == 1 => {
                     canvas.block([from, (from.0 + 2, to.1)], colour)?;
                 }
                 0 => {}
@@ -173,20 +261,35 @@ impl BarRow {
             |clip: fn(f64, f64) -> f64| self.values.iter().map(|&v| clip(v, 0.0)).sum::<f64>();
         (self.start + sum(f64::min), self.start + sum(f64::max))
     }
+}
 
-    fn shows(&self, series: usize) -> bool {
-        let (low, high) = self.extent();
-        self.values[series].abs() > (high - low) * VISIBLE_SHARE
+impl Layout {
+    /// A row's height, with a bar of this thickness.
+    fn row_height(&self, text: i32, bar: i32) -> i32 {
+        match self.is_stacked {
+            true => text + bar + 10,
+            false => (text + 2).max(bar * 3 / 2),
+        }
+    }
+
+    fn height(&self, bar: i32) -> i32 {
+        self.rows
+            .iter()
+            .map(|row| self.row_height(row.2, bar))
+            .sum::<i32>()
+            + 6
     }
 }
 
 impl Figure for Bars {
     fn legend(&self) -> Vec<Entry> {
-        let series = self.series.iter().enumerate();
-        let shown = series.filter(|(index, _)| self.rows.iter().any(|row| row.shows(*index)));
-        let blocks = shown.map(|(_, (name, colour))| Entry {
-            name: name.clone(),
-            colour: *colour,
+        let shown = (0..self.series.len())
+            .filter(|series| self.is_visible(*series) && !self.folded.contains(series));
+        let other = (!self.folded.is_empty()).then(|| ("other".to_owned(), PALE));
+        let blocks = shown.map(|series| self.series[series].clone()).chain(other);
+        let blocks = blocks.map(|(name, colour)| Entry {
+            name,
+            colour,
             mark: Mark::Block,
         });
         let rule = self
@@ -202,36 +305,62 @@ impl Figure for Bars {
             .collect()
     }
 
-    fn height(&self) -> i32 {
-        self.rows_height() + X_AXIS_HEIGHT
+    fn heights(&self, width: i32) -> [i32; 2] {
+        let layout = self.layout(width);
+        let suitable = match (layout.is_stacked, self.rows.len()) {
+            (true, 7..) => 10,
+            (true, _) | (false, 7..) => 16,
+            (false, _) => 24,
+        };
+        [THINNEST_BAR, suitable].map(|bar| layout.height(bar) + X_AXIS_HEIGHT)
     }
 
-    fn draw<B: DrawingBackend>(&self, canvas: &Canvas<B>, top: i32) -> Drawn<B> {
-        let (x, height) = (self.axis(), self.rows_height());
-        let labels = self
-            .rows
-            .iter()
-            .flat_map(|row| &row.label)
-            .map(|line| LABEL.width(line));
-        let notes = self.rows.iter().map(|row| ASIDE.width(&row.note) + 10);
-        let overhang = x.widest_label() / 2;
-        let left = MARGIN + (labels.max().unwrap_or(0) + 10).max(overhang);
-        let right = WIDTH - MARGIN - notes.fold(overhang, i32::max);
+    fn draw<B: DrawingBackend>(&self, canvas: &Canvas<B>, room: Room) -> Drawn<B> {
+        let (layout, height) = (self.layout(room.width), room.height - X_AXIS_HEIGHT);
+        let Layout { left, right, .. } = layout;
+        let bar = (THINNEST_BAR..=THICKEST_BAR)
+            .rfind(|&bar| layout.height(bar) <= height)
+            .unwrap_or(THINNEST_BAR);
+        let spare = (height - layout.height(bar)) / self.rows.len().max(1) as i32;
         let mut plot = canvas.plot(Frame {
-            top_left: (left, top),
-            bottom_right: (right, top + height),
-            x,
+            top_left: (left, room.top),
+            bottom_right: (right, room.top + height),
+            x: self.axis(),
             y: Axis::bare(f64::from(height)..0.0),
             x_title: Some(self.quantity.title()),
             y_title: None,
         })?;
-        let mut y = 3;
-        for row in &self.rows {
-            let middle = y + self.row_height(row) / 2;
-            self.draw_bar(canvas, &mut plot, row, middle.into())?;
-            canvas.lines(&row.label, LABEL, (left - 10, top + middle), HPos::Right)?;
-            canvas.text(&row.note, ASIDE, (right + 10, top + middle + 1), HPos::Left)?;
-            y += self.row_height(row);
+        let (mut y, line) = (3 + spare / 2, LABEL.line_height());
+        for (row, (label, note, text)) in self.rows.iter().zip(&layout.rows) {
+            let (top, row_height) = (room.top + y, layout.row_height(*text, bar));
+            let middle = if layout.is_stacked {
+                // The grid must not run through the text.
+                canvas.block([(left - 1, top), (right + 1, top + text)], PAPER)?;
+                canvas.lines(
+                    label,
+                    LABEL,
+                    (left, top + label.len() as i32 * line / 2),
+                    HPos::Left,
+                )?;
+                canvas.text(note, ASIDE, (right, top + text - line / 2 + 1), HPos::Right)?;
+                y + text + 3 + bar / 2
+            } else {
+                canvas.lines(
+                    label,
+                    LABEL,
+                    (left - GAP, top + row_height / 2),
+                    HPos::Right,
+                )?;
+                canvas.text(
+                    note,
+                    ASIDE,
+                    (right + GAP, top + row_height / 2 + 1),
+                    HPos::Left,
+                )?;
+                y + row_height / 2
+            };
+            self.draw_bar(canvas, &mut plot, row, (middle.into(), (bar / 2).into()))?;
+            y += row_height + spare;
         }
         Ok(())
     }
@@ -257,7 +386,7 @@ impl Figure for Bars {
                 .as_ref()
                 .map(|_| row.rule.map(number).unwrap_or_default());
             let cells = values.copied().map(number).chain(rule);
-            [row.full_label.clone()]
+            [row.label.clone()]
                 .into_iter()
                 .chain(cells)
                 .chain([row.note.clone()])

@@ -8,8 +8,7 @@ use super::axis::Axis;
 use super::font::{ASIDE, LABEL, Type};
 use super::palette::{Colour, GRID, MUTED};
 
-pub(super) const WIDTH: i32 = 800;
-pub(super) const MARGIN: i32 = 16;
+pub(super) const MARGIN: i32 = 8;
 /// The room under a plot for its ticks and title.
 pub(super) const X_AXIS_HEIGHT: i32 = 44;
 
@@ -20,12 +19,28 @@ pub(super) type Plot<'a, B> = ChartContext<'a, B, Cartesian2d<Axis, Axis>>;
 /// A whole picture, addressed in pixels.
 pub(super) struct Canvas<B: DrawingBackend>(pub(super) DrawingArea<B, Shift>);
 
+/// The band of a picture that a figure fills.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Room {
+    pub(super) top: i32,
+    pub(super) width: i32,
+    pub(super) height: i32,
+}
+
+impl Room {
+    pub(super) fn bottom(self) -> i32 {
+        self.top + self.height
+    }
+}
+
 /// A shape that marks a series, so that colour is not all that tells them apart.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Mark {
     Block,
     Rule,
     Point(usize),
+    /// Around a point that is in doubt.
+    Ring,
 }
 
 /// Where a plot's data area lies, and its two axes with their titles.
@@ -85,6 +100,9 @@ impl<B: DrawingBackend> Canvas<B> {
         match mark {
             Mark::Block => self.block([(x - 6, y - 6), (x + 6, y + 6)], colour),
             Mark::Rule => self.line(&[(x, y - 7), (x, y + 7)], colour, 2),
+            Mark::Ring => self
+                .0
+                .draw(&Circle::new((x, y), 7, rgb(colour).stroke_width(1))),
             Mark::Point(shape) => match shape % 4 {
                 0 => self.0.draw(&Circle::new((x, y), 4, rgb(colour).filled())),
                 1 => self.block([(x - 4, y - 4), (x + 4, y + 4)], colour),
@@ -112,14 +130,19 @@ impl<B: DrawingBackend> Canvas<B> {
         let mut plot = ChartBuilder::on(&area)
             .x_label_area_size(x_room)
             .y_label_area_size(y_room)
-            .build_cartesian_2d(frame.x.thinned(right - left), frame.y)?;
+            .build_cartesian_2d(
+                frame
+                    .x
+                    .thinned(right - left, |label| ASIDE.width(label) + 10),
+                frame.y.thinned(bottom - top, |_| ASIDE.line_height()),
+            )?;
         let mut mesh = plot.configure_mesh();
         mesh.set_all_tick_mark_size(5);
         mesh.bold_line_style(rgb(GRID)).axis_style(rgb(MUTED));
         mesh.label_style(ASIDE.style())
             .axis_desc_style(LABEL.style());
         if let Some(title) = frame.x_title {
-            mesh.x_desc(title);
+            mesh.x_desc(LABEL.fit(&title, right - left, 1).concat());
         }
         if let Some(title) = frame.y_title {
             mesh.y_desc(title);

@@ -4,14 +4,20 @@ use plotters::prelude::*;
 
 use super::axis::{Axis, Quantity};
 use super::canvas::{
-    Canvas, Drawn, Frame, MARGIN, Mark, Plot, WIDTH, X_AXIS_HEIGHT, rgb, y_axis_width,
+    Canvas, Drawn, Frame, MARGIN, Mark, Plot, Room, X_AXIS_HEIGHT, rgb, y_axis_width,
 };
+use super::font::LABEL;
 use super::header::Entry;
-use super::palette::SERIES;
+use super::palette::{Colour, INK, SERIES};
 use super::{Figure, number};
 use crate::text::printable;
 
 const PLOT_HEIGHT: i32 = 280;
+const LEAST_PLOT_HEIGHT: i32 = 100;
+/// An axis reaches this many times past the values for an interval. One that is wilder still, from
+/// two repeats, ends in an arrow and leaves the curves readable.
+const REACH: f64 = 4.0;
+const LATE: &str = "the emulator ran late";
 /// More series than colours could not be told apart.
 pub(crate) const MOST_CURVES: usize = SERIES.len();
 
@@ -43,6 +49,8 @@ pub(crate) struct Reading {
     pub(crate) y: f64,
     /// The confidence interval of `y`.
     pub(crate) interval: Option<[f64; 2]>,
+    /// The lab's emulator did not keep time for it.
+    pub(crate) is_late: bool,
 }
 
 impl From<(f64, f64)> for Reading {
@@ -51,6 +59,7 @@ impl From<(f64, f64)> for Reading {
             x,
             y,
             interval: None,
+            is_late: false,
         }
     }
 }
@@ -67,15 +76,15 @@ impl Curves {
     }
 
     /// Cumulative distributions of times, each given as microseconds and a share.
-    pub(crate) fn cumulative<'a>(
+    pub(crate) fn cumulative(
         what: &str,
-        curves: impl IntoIterator<Item = (&'a str, Vec<(f64, f64)>)>,
+        curves: impl IntoIterator<Item = (impl AsRef<str>, Vec<(f64, f64)>)>,
     ) -> Self {
         let y = Quantity::new("Handshakes at or below", "%");
         let mut chart = Self::new(Quantity::new(what, "ms"), y, Stroke::Steps);
         for (name, corners) in curves {
             chart.add(
-                name,
+                name.as_ref(),
                 corners
                     .into_iter()
                     .map(|(us, share)| (us / 1e3, share * 100.0)),
@@ -103,25 +112,39 @@ impl Curves {
         self.curves.is_empty()
     }
 
-    fn axes(&self) -> (Axis, Axis) {
-        let readings = || self.curves.iter().flat_map(|(_, readings)| readings);
-        let (left, right) = bounds(readings().map(|r| r.x));
-        let (low, high) = bounds(readings().map(|r| r.y));
-        // A wild interval from two repeats runs off the top, and leaves the curves readable.
-        let tops = readings().filter_map(|r| Some(r.interval?[1].min(high * 1.5)));
-        let x = match &self.x_ticks {
+    fn readings(&self) -> impl Iterator<Item = &Reading> {
+        self.curves.iter().flat_map(|(_, readings)| readings)
+    }
+
+    fn has_late(&self) -> bool {
+        self.readings().any(|reading| reading.is_late)
+    }
+
+    /// With its title.
+    fn x_axis(&self) -> (Axis, String) {
+        let (left, right) = bounds(self.readings().map(|r| r.x));
+        let (quantity, size) = self.x.readable(right);
+        let axis = match &self.x_ticks {
             Some(ticks) => Axis::at(ticks.clone()),
             None if self.stroke == Stroke::Steps && right < left * 2.0 => {
                 Axis::linear(left * 0.99, right * 1.01)
             }
-            None if self.stroke == Stroke::Steps => Axis::spanning(left, right, right),
-            None => Axis::linear(0.0, right),
+            None if self.stroke == Stroke::Steps => Axis::spanning(left, right, [left, right]),
+            None => Axis::linear(0.0, right / size).scaled(size),
         };
-        match self.stroke {
-            Stroke::Steps => (x, Axis::linear(0.0, 100.0)),
-            Stroke::Counts => (x, Axis::counting(high)),
-            _ => (x, Axis::spanning(low, high, tops.fold(high, f64::max))),
-        }
+        titled(axis, &quantity)
+    }
+
+    fn y_axis(&self) -> (Axis, String) {
+        let (low, high) = bounds(self.readings().map(|r| r.y));
+        let ends = self.readings().filter_map(|r| r.interval).flatten();
+        let (bottom, top) = bounds(ends.chain([low, high]));
+        let axis = match self.stroke {
+            Stroke::Steps => Axis::linear(0.0, 100.0),
+            Stroke::Counts => Axis::counting(high),
+            _ => Axis::spanning(low, high, [bottom.max(low / REACH), top.min(high * REACH)]),
+        };
+        titled(axis, &self.y)
     }
 
     fn draw_curve<B: DrawingBackend>(
@@ -142,21 +165,15 @@ impl Curves {
             plot.draw_series(LineSeries::new(path, rgb(colour).stroke_width(2)))?;
         }
         for reading in readings {
-            if let Some([low, high]) = reading.interval {
-                let ends = [low, high].map(|y| plot.backend_coord(&(reading.x, y)));
-                canvas.line(&ends, colour, 1)?;
-                // An interval that runs off the plot has no cap there.
-                let shown = plot.y_range();
-                for (_, (x, y)) in [low, high]
-                    .into_iter()
-                    .zip(ends)
-                    .filter(|(end, _)| (shown.start..=shown.end).contains(end))
-                {
-                    canvas.line(&[(x - 4, y), (x + 4, y)], colour, 1)?;
-                }
+            if let Some(interval) = reading.interval {
+                draw_interval(canvas, plot, reading.x, interval, colour)?;
             }
+            let at = plot.backend_coord(&(reading.x, reading.y));
             if let mark @ Mark::Point(_) = self.mark(index) {
-                canvas.mark(mark, plot.backend_coord(&(reading.x, reading.y)), colour)?;
+                canvas.mark(mark, at, colour)?;
+            }
+            if reading.is_late {
+                canvas.mark(Mark::Ring, at, INK)?;
             }
         }
         Ok(())
@@ -170,6 +187,31 @@ impl Curves {
     }
 }
 
+fn draw_interval<B: DrawingBackend>(
+    canvas: &Canvas<B>,
+    plot: &Plot<B>,
+    x: f64,
+    interval: [f64; 2],
+    colour: Colour,
+) -> Drawn<B> {
+    let (ends, shown) = (
+        interval.map(|y| plot.backend_coord(&(x, y))),
+        plot.y_range(),
+    );
+    canvas.line(&ends, colour, 1)?;
+    for ((value, (x, y)), inward) in interval.into_iter().zip(ends).zip([-7, 7]) {
+        match (shown.start..=shown.end).contains(&value) {
+            true => canvas.line(&[(x - 4, y), (x + 4, y)], colour, 1)?,
+            false => canvas.line(
+                &[(x - 4, y + inward), (x, y), (x + 4, y + inward)],
+                colour,
+                1,
+            )?,
+        }
+    }
+    Ok(())
+}
+
 fn bounds(values: impl Iterator<Item = f64>) -> (f64, f64) {
     values
         .map(|v| (v, v))
@@ -177,8 +219,9 @@ fn bounds(values: impl Iterator<Item = f64>) -> (f64, f64) {
         .unwrap_or((0.0, 1.0))
 }
 
-fn title(quantity: &Quantity, axis: &Axis) -> Option<String> {
-    Some(quantity.title() + if axis.is_log { ", log scale" } else { "" })
+fn titled(axis: Axis, quantity: &Quantity) -> (Axis, String) {
+    let title = quantity.title() + if axis.is_log { ", log scale" } else { "" };
+    (axis, title)
 }
 
 impl Figure for Curves {
@@ -193,20 +236,29 @@ impl Figure for Curves {
             colour: SERIES[index % MOST_CURVES],
             mark: self.mark(index),
         };
-        named.map(entry).collect()
+        let late = self.has_late().then(|| Entry {
+            name: LATE.into(),
+            colour: INK,
+            mark: Mark::Ring,
+        });
+        named.map(entry).chain(late).collect()
     }
 
-    fn height(&self) -> i32 {
-        PLOT_HEIGHT + X_AXIS_HEIGHT
+    fn heights(&self, _: i32) -> [i32; 2] {
+        let least = LEAST_PLOT_HEIGHT.max(LABEL.width(&self.y_axis().1) - MARGIN);
+        [least, PLOT_HEIGHT].map(|height| height + X_AXIS_HEIGHT)
     }
 
-    fn draw<B: DrawingBackend>(&self, canvas: &Canvas<B>, top: i32) -> Drawn<B> {
-        let (x, y) = self.axes();
+    fn draw<B: DrawingBackend>(&self, canvas: &Canvas<B>, room: Room) -> Drawn<B> {
+        let ((x, x_title), (y, y_title)) = (self.x_axis(), self.y_axis());
         let mut plot = canvas.plot(Frame {
-            top_left: (y_axis_width(&y), top),
-            bottom_right: (WIDTH - MARGIN - x.widest_label() / 2, top + PLOT_HEIGHT),
-            x_title: title(&self.x, &x),
-            y_title: title(&self.y, &y),
+            top_left: (y_axis_width(&y), room.top),
+            bottom_right: (
+                room.width - MARGIN - x.widest_label() / 2,
+                room.bottom() - X_AXIS_HEIGHT,
+            ),
+            x_title: Some(x_title),
+            y_title: Some(y_title),
             x,
             y,
         })?;
@@ -225,15 +277,19 @@ impl Figure for Curves {
             let tick = self.x_ticks.iter().flatten().find(|tick| tick.0 == x);
             tick.map_or_else(|| number(x), |tick| tick.1.clone())
         };
+        let has_late = self.has_late();
         let rows = self.curves.iter().flat_map(|(name, readings)| {
             readings.iter().map(move |reading| {
                 let [low, high] = reading
                     .interval
                     .map(|ends| ends.map(number))
                     .unwrap_or_default();
-                vec![name.clone(), x(reading.x), number(reading.y), low, high]
+                let cells = [name.clone(), x(reading.x), number(reading.y), low, high];
+                let late = has_late.then(|| reading.is_late.to_string());
+                cells.into_iter().chain(late).collect()
             })
         });
-        [header.to_vec()].into_iter().chain(rows).collect()
+        let header = header.into_iter().chain(has_late.then(|| LATE.into()));
+        [header.collect()].into_iter().chain(rows).collect()
     }
 }

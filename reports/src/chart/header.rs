@@ -3,11 +3,12 @@
 use plotters::prelude::DrawingBackend;
 use plotters::style::text_anchor::HPos;
 
-use super::canvas::{Canvas, Drawn, MARGIN, Mark, Pixel, WIDTH};
+use super::canvas::{Canvas, Drawn, MARGIN, Mark, Pixel};
 use super::font::{ASIDE, LABEL, TITLE, Type};
 use super::palette::Colour;
 
-const ROOM: i32 = WIDTH - 2 * MARGIN;
+/// A title or subtitle may fill as many lines as make up this length.
+const MOST_TEXT_PIXELS: i32 = 3_000;
 const KEY_WIDTH: i32 = 18;
 const KEY_GAP: i32 = 16;
 const LEGEND_LINE: i32 = 20;
@@ -27,7 +28,8 @@ pub(super) struct Header {
 }
 
 impl Header {
-    pub(super) fn new(title: &str, subtitle: &str, legend: Vec<Entry>) -> Self {
+    pub(super) fn new(title: &str, subtitle: &str, legend: Vec<Entry>, width: i32) -> Self {
+        let room = width - 2 * MARGIN;
         let mut header = Self {
             lines: Vec::new(),
             legend: Vec::new(),
@@ -37,7 +39,7 @@ impl Header {
             .into_iter()
             .filter(|(t, _)| !t.is_empty())
         {
-            for line in font.fit(text, ROOM, 3) {
+            for line in font.fit(text, room, (MOST_TEXT_PIXELS / room + 1) as usize) {
                 header
                     .lines
                     .push((line, font, header.height + font.line_height() / 2));
@@ -45,11 +47,11 @@ impl Header {
             }
             header.height += 4;
         }
-        let mut x = ROOM;
+        let mut x = room;
         for mut entry in legend {
-            entry.name = LABEL.fit(&entry.name, ROOM - KEY_WIDTH, 1).concat();
+            entry.name = LABEL.fit(&entry.name, room - KEY_WIDTH, 1).concat();
             let width = KEY_WIDTH + LABEL.width(&entry.name);
-            if x + width > ROOM {
+            if x + width > room {
                 (x, header.height) = (0, header.height + LEGEND_LINE);
             }
             header
@@ -57,7 +59,7 @@ impl Header {
                 .push((entry, (MARGIN + x, header.height - LEGEND_LINE / 2 + 4)));
             x += width + KEY_GAP;
         }
-        header.height += 16;
+        header.height += if header.height == MARGIN { 4 } else { 16 };
         header
     }
 

@@ -5,22 +5,24 @@ use plotters::style::text_anchor::HPos;
 use tlsprof_dissect::{Cause, Flight, Handshake, Key, PerSide, Side, Step};
 
 use super::axis::Axis;
-use super::canvas::{Canvas, Drawn, Frame, Mark, Pixel, Plot, y_axis_width};
+use super::breaks::Breaks;
+use super::canvas::{Canvas, Drawn, Frame, MARGIN, Mark, Pixel, Plot, Room, y_axis_width};
 use super::font::{ASIDE, LABEL, STRONG, Type};
 use super::header::Entry;
+use super::labels::{Column, LEADER, Label};
 use super::palette::{INK, MUTED, PALE, PAPER, Styled};
 use super::{Figure, number};
 use crate::text::{printable, time};
-use crate::waterfall::{flight_name, flight_size, hang, merged_steps, travel_us};
+use crate::waterfall::{
+    VISIBLE_SHARE, arrow, flight_name, flight_size, hang, merged_steps, travel_us,
+};
 
-const CLIENT_X: i32 = 250;
-const SERVER_X: i32 = 400;
-const PATH_X: i32 = 630;
+/// Under this width, all labels share one column.
+const LEAST_WIDTH_FOR_THREE: i32 = 720;
 const PATH_WIDTH: i32 = 14;
-/// The run of a line that leads to a label.
-const LEADER: i32 = 16;
 const HEADS_HEIGHT: i32 = 24;
-const LEAST_HEIGHT: i32 = 460;
+const SUITABLE_HEIGHT: i32 = 460;
+const AXIS_TITLE: &str = "Time since the first packet (ms)";
 pub(crate) const MOST_FLIGHTS: usize = 40;
 /// A shorter step is drawn, but not labelled.
 const LABELLED_SHARE: f64 = 0.02;
@@ -32,28 +34,58 @@ pub(crate) struct Ladder {
     hang: Option<[f64; 2]>,
     dropped_frames: Vec<u64>,
     travel_us: PerSide<(f64, f64)>,
+    /// In milliseconds, from the top down.
+    axis: Axis,
 }
 
-/// Text that belongs at a time, and moves aside to make room for its neighbours.
-struct Label {
-    at_us: f64,
-    lines: Vec<(String, Type)>,
+/// Where the upright parts stand, for one width.
+struct Layout {
+    lanes: PerSide<i32>,
+    path: i32,
+    columns: Vec<Column>,
 }
 
 impl Ladder {
     pub(crate) fn new(handshake: &Handshake) -> Self {
-        Self {
+        let mut ladder = Self {
             flights: handshake
                 .flights
                 .iter()
                 .take(MOST_FLIGHTS)
                 .cloned()
                 .collect(),
-            steps: merged_steps(handshake),
+            steps: Vec::new(),
             hang: hang(handshake),
             dropped_frames: handshake.dropped_frames.clone(),
             travel_us: PerSide::from_fn(|side| travel_us(handshake, side)),
-        }
+            axis: Axis::bare(0.0..1.0),
+        };
+        let flights = (ladder.flights.iter())
+            .map(|f| ladder.journey(f.from, f.start_us)[0]..ladder.journey(f.from, f.end_us)[1]);
+        let moments = handshake.critical_path.iter().map(|step| step.end_us);
+        let moments = moments
+            .chain(ladder.hang.into_iter().flatten())
+            .chain([0.0]);
+        let busy = flights.chain(moments.map(|at| at..at));
+        let busy: Vec<_> = busy.map(|us| us.start / 1e3..us.end / 1e3).collect();
+        let low = busy.iter().map(|ms| ms.start).fold(0.0, f64::min);
+        let high = busy.iter().map(|ms| ms.end).fold(0.0, f64::max);
+        ladder.axis = Axis::broken(low, high, Breaks::between(busy)).reversed();
+        let latency_us = handshake
+            .critical_path
+            .last()
+            .map_or(0.0, |step| step.end_us);
+        ladder.steps = merged_steps(handshake, ladder.drawn_us(latency_us) * VISIBLE_SHARE);
+        ladder
+    }
+
+    pub(crate) fn is_broken(&self) -> bool {
+        !self.axis.breaks.gaps.is_empty()
+    }
+
+    /// A time as the axis shows it, with the long waits cut short.
+    fn drawn_us(&self, at_us: f64) -> f64 {
+        self.axis.breaks.squeezed(at_us / 1e3) * 1e3
     }
 
     /// When a packet that passed the capture point at `at_us` left, and when it arrived.
@@ -64,43 +96,22 @@ impl Ladder {
         ]
     }
 
-    fn axis(&self) -> Axis {
-        let starts = self
-            .flights
-            .iter()
-            .map(|f| self.journey(f.from, f.start_us)[0]);
-        let ends = self
-            .flights
-            .iter()
-            .map(|f| self.journey(f.from, f.end_us)[1]);
-        let end = ends
-            .chain(self.steps.last().map(|step| step.end_us))
-            .chain(self.hang.map(|[_, end_us]| end_us))
-            .fold(0.0, f64::max);
-        Axis::linear(starts.fold(0.0, f64::min) / 1e3, end / 1e3).reversed()
-    }
-
-    fn flight_labels(&self, side: Side) -> Vec<Label> {
-        let room = match side {
-            Side::Client => CLIENT_X - y_axis_width(&self.axis()) - LEADER - 12,
-            Side::Server => PATH_X - SERVER_X - LEADER - 12,
-        };
+    /// In a column that both sides share, an arrow says who sent each.
+    fn flight_labels(&self, side: Side, room: i32, is_shared: bool) -> Vec<Label> {
         let label = |flight: &Flight| {
-            let name = LABEL
-                .fit(
-                    &printable(&flight_name(flight, &self.dropped_frames)),
-                    room,
-                    4,
-                )
-                .into_iter()
-                .map(|l| (l, LABEL));
+            let name = printable(&flight_name(flight, &self.dropped_frames)).into_owned();
+            let name = if is_shared {
+                format!("{} {name}", arrow(side))
+            } else {
+                name
+            };
+            let name = LABEL.fit(&name, room, 4).into_iter().map(|l| (l, LABEL));
             let size = flight_size(flight)
                 .into_iter()
-                .flat_map(|line| ASIDE.fit(&line, room, 2))
-                .map(|l| (l, ASIDE));
+                .flat_map(|line| ASIDE.fit(&line, room, 2));
             Label {
                 at_us: self.journey(side, flight.start_us)[0],
-                lines: name.chain(size).collect(),
+                lines: name.chain(size.map(|l| (l, ASIDE))).collect(),
             }
         };
         self.flights
@@ -110,55 +121,107 @@ impl Ladder {
             .collect()
     }
 
-    fn step_labels(&self) -> Vec<Label> {
-        let whole = self.steps.last().map_or(0.0, |step| step.end_us);
-        let long = self
-            .steps
-            .iter()
-            .filter(|s| s.end_us - s.start_us >= whole * LABELLED_SHARE);
-        let label = |step: &Step| {
+    fn step_labels(&self, room: i32, is_shared: bool) -> Vec<Label> {
+        let whole = self.drawn_us(self.steps.last().map_or(0.0, |step| step.end_us));
+        let is_long = |s: &&Step| {
+            self.drawn_us(s.end_us) - self.drawn_us(s.start_us) >= whole * LABELLED_SHARE
+        };
+        let label = |name: &str, font: Type, [start_us, end_us]: [f64; 2]| {
+            let length = time(end_us - start_us);
+            let lines = match is_shared {
+                true => font
+                    .fit(&format!("{name} {length}"), room, 2)
+                    .into_iter()
+                    .map(|l| (l, font))
+                    .collect(),
+                false => vec![(name.to_owned(), font), (length, ASIDE)],
+            };
+            Label {
+                at_us: start_us.midpoint(end_us),
+                lines,
+            }
+        };
+        let steps = self.steps.iter().filter(is_long).map(|step| {
             let font = if step.cause == Cause::Propagation {
                 LABEL
             } else {
                 STRONG
             };
-            let lines = vec![
-                (step.cause.name().replace('_', " "), font),
-                (time(step.end_us - step.start_us), ASIDE),
-            ];
-            Label {
-                at_us: (step.start_us + step.end_us) / 2.0,
-                lines,
-            }
-        };
-        let hang = self.hang.map(|[start_us, end_us]| Label {
-            at_us: start_us.midpoint(end_us),
-            lines: vec![
-                ("no progress".into(), STRONG),
-                (time(end_us - start_us), ASIDE),
-            ],
+            label(
+                &step.cause.name().replace('_', " "),
+                font,
+                [step.start_us, step.end_us],
+            )
         });
-        long.map(label).chain(hang).collect()
+        steps
+            .chain(self.hang.map(|times| label("no progress", STRONG, times)))
+            .collect()
     }
 
-    fn columns(&self) -> [(Vec<Label>, i32, HPos); 3] {
-        [
-            (self.flight_labels(Side::Client), CLIENT_X, HPos::Right),
-            (self.flight_labels(Side::Server), SERVER_X, HPos::Left),
-            (self.step_labels(), PATH_X + PATH_WIDTH, HPos::Left),
-        ]
+    fn layout(&self, width: i32) -> Layout {
+        const CLEARANCE: i32 = LEADER + 12;
+        let left = y_axis_width(&self.axis);
+        if width >= LEAST_WIDTH_FOR_THREE {
+            let path = width - 160;
+            let lanes = PerSide {
+                client: path * 2 / 5,
+                server: path * 5 / 8,
+            };
+            let flights = |side, room| self.flight_labels(side, room - CLEARANCE, false);
+            let columns = vec![
+                Column::left_of(lanes.client, flights(Side::Client, lanes.client - left)),
+                Column::right_of(lanes.server, flights(Side::Server, path - lanes.server)),
+                Column::right_of(path + PATH_WIDTH, self.step_labels(width - path, false)),
+            ];
+            return Layout {
+                lanes,
+                path,
+                columns,
+            };
+        }
+        let client = left + 8;
+        let lanes = PerSide {
+            client,
+            server: client + (width / 4 - 36).max(48),
+        };
+        let path = lanes.server + 6;
+        let room = width - MARGIN - path - PATH_WIDTH - LEADER;
+        let flights = Side::BOTH.map(|side| self.flight_labels(side, room, true));
+        let mut labels: Vec<_> = flights
+            .into_iter()
+            .flatten()
+            .chain(self.step_labels(room, true))
+            .collect();
+        labels.sort_by(|a, b| a.at_us.total_cmp(&b.at_us));
+        Layout {
+            lanes,
+            path,
+            columns: vec![Column::right_of(path + PATH_WIDTH, labels)],
+        }
+    }
+
+    fn draw_path<B: DrawingBackend>(&self, canvas: &Canvas<B>, plot: &Plot<B>, x: i32) -> Drawn<B> {
+        if let Some([start, end]) = self.hang.map(|times| times.map(|us| y_of(plot, us))) {
+            canvas.block([(x, start), (x + PATH_WIDTH, end)], PALE)?;
+        }
+        for step in &self.steps {
+            let [start, end] = [step.start_us, step.end_us].map(|us| y_of(plot, us));
+            canvas.block([(x, start), (x + PATH_WIDTH, end)], step.cause.colour())?;
+            if end - start > 6 {
+                canvas.line(&[(x, start), (x + PATH_WIDTH, start)], PAPER, 1)?;
+            }
+        }
+        Ok(())
     }
 
     fn draw_flight<B: DrawingBackend>(
         &self,
         canvas: &Canvas<B>,
         plot: &Plot<B>,
+        lanes: PerSide<i32>,
         flight: &Flight,
     ) -> Drawn<B> {
-        let lanes = match flight.from {
-            Side::Client => [CLIENT_X, SERVER_X],
-            Side::Server => [SERVER_X, CLIENT_X],
-        };
+        let lanes = [lanes[flight.from], lanes[flight.from.other()]];
         let [first, last] = [flight.start_us, flight.end_us].map(|at_us| {
             let [left, arrived] = self.journey(flight.from, at_us);
             [
@@ -224,26 +287,13 @@ fn arrowhead([from, tip]: [Pixel; 2]) -> [Pixel; 3] {
     [tip, barb(0.38), barb(-0.38)]
 }
 
-impl Label {
-    fn height(&self) -> i32 {
-        self.lines.len() as i32 * LABEL.line_height() + 6
-    }
-}
-
-/// The top of each label: as near its wish as it can be, with none overlapping or outside.
-fn spread(wishes: &[(i32, i32)], top: i32, bottom: i32) -> Vec<i32> {
-    let mut free = top;
-    let mut tops = Vec::new();
-    for &(wish, height) in wishes {
-        tops.push(wish.max(free));
-        free = wish.max(free) + height;
-    }
-    let mut limit = bottom;
-    for (top, &(_, height)) in tops.iter_mut().zip(wishes).rev() {
-        *top = (*top).min(limit - height);
-        limit = *top;
-    }
-    tops
+/// Two slanted strokes across an upright, with nothing between them.
+fn draw_break<B: DrawingBackend>(canvas: &Canvas<B>, (x, y): Pixel, half: i32) -> Drawn<B> {
+    let stroke = |y| [(x - half, y + 3), (x + half, y - 3)];
+    let (upper, lower) = (stroke(y - 3), stroke(y + 3));
+    canvas.polygon(&[upper[0], upper[1], lower[1], lower[0]], PAPER)?;
+    canvas.line(&upper, INK, 1)?;
+    canvas.line(&lower, INK, 1)
 }
 
 impl Figure for Ladder {
@@ -259,82 +309,56 @@ impl Figure for Ladder {
         .collect()
     }
 
-    fn height(&self) -> i32 {
-        let needed = self
-            .columns()
-            .map(|(labels, ..)| labels.iter().map(Label::height).sum::<i32>());
-        HEADS_HEIGHT
-            + needed
-                .into_iter()
-                .map(|height| height * 5 / 4)
-                .fold(LEAST_HEIGHT, i32::max)
+    fn heights(&self, width: i32) -> [i32; 2] {
+        let columns = self.layout(width).columns;
+        let needed = columns
+            .iter()
+            .map(Column::height)
+            .fold(LABEL.width(AXIS_TITLE), i32::max);
+        [needed, SUITABLE_HEIGHT.max(needed * 5 / 4)].map(|height| HEADS_HEIGHT + height)
     }
 
-    fn draw<B: DrawingBackend>(&self, canvas: &Canvas<B>, top: i32) -> Drawn<B> {
-        let (heads, bottom, top) = (top + 6, top + self.height(), top + HEADS_HEIGHT);
-        let y = self.axis();
+    fn draw<B: DrawingBackend>(&self, canvas: &Canvas<B>, room: Room) -> Drawn<B> {
+        let (heads, top, bottom) = (room.top + 6, room.top + HEADS_HEIGHT, room.bottom());
+        let Layout {
+            lanes,
+            path,
+            columns,
+        } = self.layout(room.width);
         // The plot is only the axis: a grid would run through the labels.
-        let left = y_axis_width(&y);
+        let left = y_axis_width(&self.axis);
         let plot = canvas.plot(Frame {
             top_left: (left, top),
             bottom_right: (left + 2, bottom),
             x: Axis::bare(0.0..1.0),
-            y,
+            y: self.axis.clone(),
             x_title: None,
-            y_title: Some("Time since the first packet (ms)".into()),
+            y_title: Some(AXIS_TITLE.into()),
         })?;
-        for (name, x) in [("Client", CLIENT_X), ("Server", SERVER_X)] {
+        for (name, x) in [("Client", lanes.client), ("Server", lanes.server)] {
             canvas.text(name, STRONG, (x, heads), HPos::Center)?;
             canvas.line(&[(x, top), (x, bottom)], MUTED, 2)?;
         }
-        if !self.steps.is_empty() {
-            canvas.text("Critical path", STRONG, (PATH_X, heads), HPos::Left)?;
+        if !self.steps.is_empty() && columns.len() > 1 {
+            canvas.text("Critical path", STRONG, (path, heads), HPos::Left)?;
         }
-        if let Some([start, end]) = self.hang.map(|times| times.map(|us| y_of(&plot, us))) {
-            let corners = [(PATH_X, start), (PATH_X + PATH_WIDTH, end)];
-            canvas.block(corners, PALE)?;
+        self.draw_path(canvas, &plot, path)?;
+        for flight in &self.flights {
+            self.draw_flight(canvas, &plot, lanes, flight)?;
         }
-        for step in &self.steps {
-            let corners = [
-                (PATH_X, y_of(&plot, step.start_us)),
-                (PATH_X + PATH_WIDTH, y_of(&plot, step.end_us)),
-            ];
-            canvas.block(corners, step.cause.colour())?;
-            if corners[1].1 - corners[0].1 > 6 {
-                canvas.line(&[corners[0], (corners[1].0, corners[0].1)], PAPER, 1)?;
+        for gap in &self.axis.breaks.gaps {
+            let y = y_of(&plot, gap.start.midpoint(gap.end) * 1e3);
+            for (x, half) in [
+                (left - 1, 4),
+                (lanes.client, 4),
+                (lanes.server, 4),
+                (path + PATH_WIDTH / 2, 9),
+            ] {
+                draw_break(canvas, (x, y), half)?;
             }
         }
-        self.flights
-            .iter()
-            .try_for_each(|flight| self.draw_flight(canvas, &plot, flight))?;
-        for (labels, x, anchor) in self.columns() {
-            let reach = if matches!(anchor, HPos::Left) {
-                LEADER
-            } else {
-                -LEADER
-            };
-            let half_line = LABEL.line_height() / 2;
-            let wishes: Vec<_> = labels
-                .iter()
-                .map(|l| (y_of(&plot, l.at_us) - half_line, l.height()))
-                .collect();
-            for (label, label_top) in labels.iter().zip(spread(&wishes, top - half_line, bottom)) {
-                let first = label_top + half_line;
-                canvas.line(
-                    &[(x, y_of(&plot, label.at_us)), (x + reach * 3 / 4, first)],
-                    PALE,
-                    1,
-                )?;
-                for ((line, font), y) in label
-                    .lines
-                    .iter()
-                    .zip((first + 1..).step_by(2 * half_line as usize))
-                {
-                    canvas.text(line, *font, (x + reach, y), anchor)?;
-                }
-            }
-        }
-        Ok(())
+        (columns.iter())
+            .try_for_each(|column| column.draw(canvas, top..bottom, |at_us| y_of(&plot, at_us)))
     }
 
     fn data(&self) -> Vec<Vec<String>> {
@@ -380,18 +404,5 @@ impl Figure for Ladder {
             .chain(flights)
             .chain(steps)
             .collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::spread;
-
-    #[test]
-    fn crowded_labels_move_apart_and_stay_inside() {
-        assert_eq!(
-            spread(&[(-5, 10), (2, 10), (95, 10), (96, 10)], 0, 100),
-            [0, 10, 80, 90]
-        );
     }
 }

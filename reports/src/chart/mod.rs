@@ -1,21 +1,25 @@
 //! Charts, drawn by plotters as SVG and PNG, each with its data as CSV.
 //!
 //! There are three kinds of figure: [`Bars`], [`Curves`] and the [`Ladder`]. Each measures its text
-//! before it draws, and grows to fit, so that nothing is clipped or overlaps.
+//! before it draws, and is laid out for the width that it has, so that nothing is clipped or overlaps.
 
 mod axis;
 mod bars;
+mod breaks;
 mod canvas;
 mod curves;
 mod flights;
 mod font;
 mod header;
+mod labels;
 mod ladder;
 pub(crate) mod palette;
 mod raster;
 mod stacks;
+mod style;
 
 pub use flights::FlightBar;
+pub use style::{ChartSize, ChartStyle};
 
 pub(crate) use axis::Quantity;
 pub(crate) use bars::Bars;
@@ -29,7 +33,7 @@ use plotters::prelude::*;
 
 use crate::export;
 use crate::text::printable;
-use canvas::{Canvas, Drawn, MARGIN, WIDTH, rgb};
+use canvas::{Canvas, Drawn, MARGIN, Room, rgb};
 use header::{Entry, Header};
 use raster::{Raster, ZOOM};
 
@@ -55,17 +59,21 @@ pub(crate) enum Body {
 /// What a chart shows below its header.
 trait Figure {
     fn legend(&self) -> Vec<Entry>;
-    fn height(&self) -> i32;
-    fn draw<B: DrawingBackend>(&self, canvas: &Canvas<B>, top: i32) -> Drawn<B>;
+    /// The least height in which it can be read, and the height that suits it.
+    fn heights(&self, width: i32) -> [i32; 2];
+    fn draw<B: DrawingBackend>(&self, canvas: &Canvas<B>, room: Room) -> Drawn<B>;
     /// What is drawn, as a header and rows.
     fn data(&self) -> Vec<Vec<String>>;
 }
 
-/// A chart in its three forms.
+/// A chart's three files, and its picture for a phone.
 pub(crate) struct Rendered {
     pub(crate) svg: String,
     pub(crate) png: Vec<u8>,
     pub(crate) csv: Vec<u8>,
+    pub(crate) narrow_svg: String,
+    /// It could not be read in the height that was asked for.
+    pub(crate) is_taller: bool,
 }
 
 impl Chart {
@@ -86,46 +94,86 @@ impl Chart {
         }
     }
 
-    pub(crate) fn render(&self) -> io::Result<Rendered> {
+    pub(crate) fn render(&self, style: &ChartStyle) -> io::Result<Rendered> {
         match &self.body {
-            Body::Bars(bars) => self.render_figure(bars),
-            Body::Curves(curves) => self.render_figure(curves),
-            Body::Ladder(ladder) => self.render_figure(ladder),
+            Body::Bars(bars) => self.render_figure(bars, style),
+            Body::Curves(curves) => self.render_figure(curves, style),
+            Body::Ladder(ladder) => self.render_figure(ladder, style),
         }
     }
 
-    fn render_figure(&self, figure: &impl Figure) -> io::Result<Rendered> {
-        let header = Header::new(&self.title, &self.subtitle, figure.legend());
-        let size = (
-            WIDTH as u32,
-            (header.height + figure.height() + MARGIN) as u32,
-        );
-        let mut svg = String::new();
-        paint(SVGBackend::with_string(&mut svg, size), &header, figure)?;
-        let size = (size.0 * ZOOM as u32, size.1 * ZOOM as u32);
-        let mut pixels = vec![0; size.0 as usize * size.1 as usize * 3];
-        paint(
-            Raster(BitMapBackend::with_buffer(&mut pixels, size)),
-            &header,
-            figure,
-        )?;
+    fn render_figure(&self, figure: &impl Figure, style: &ChartStyle) -> io::Result<Rendered> {
+        let title = style
+            .title_of(&self.name)
+            .map_or((&self.title).into(), printable);
+        let subtitle = if title.is_empty() { "" } else { &self.subtitle };
+        let [picture, narrow] =
+            [style.size, ChartSize::PHONE].map(|size| Picture::new(figure, &title, subtitle, size));
         Ok(Rendered {
-            svg,
-            png: encode_png(&pixels, size)?,
+            svg: picture.svg()?,
+            png: picture.png()?,
             csv: export::csv(figure.data())?,
+            narrow_svg: narrow.svg()?,
+            is_taller: style
+                .size
+                .height
+                .is_some_and(|asked| picture.size().1 > asked as u32),
         })
     }
 }
 
-fn paint<B: DrawingBackend>(backend: B, header: &Header, figure: &impl Figure) -> io::Result<()> {
-    let canvas = Canvas(backend.into_drawing_area());
-    let draw = || {
-        canvas.0.fill(&rgb(palette::PAPER))?;
-        header.draw(&canvas)?;
-        figure.draw(&canvas, header.height)?;
-        canvas.0.present()
-    };
-    draw().map_err(|error| io::Error::other(format!("cannot draw a chart: {error}")))
+/// A figure under its header, laid out for one size.
+struct Picture<'a, F> {
+    header: Header,
+    figure: &'a F,
+    room: Room,
+}
+
+impl<'a, F: Figure> Picture<'a, F> {
+    fn new(figure: &'a F, title: &str, subtitle: &str, size: ChartSize) -> Self {
+        let header = Header::new(title, subtitle, figure.legend(), size.width);
+        let [least, suitable] = figure.heights(size.width);
+        let left_over = size.height.map(|whole| whole - header.height - MARGIN);
+        let room = Room {
+            top: header.height,
+            width: size.width,
+            height: left_over.unwrap_or(suitable).max(least),
+        };
+        Self {
+            header,
+            figure,
+            room,
+        }
+    }
+
+    fn size(&self) -> (u32, u32) {
+        (self.room.width as u32, (self.room.bottom() + MARGIN) as u32)
+    }
+
+    fn svg(&self) -> io::Result<String> {
+        let mut svg = String::new();
+        self.paint(SVGBackend::with_string(&mut svg, self.size()))?;
+        Ok(svg)
+    }
+
+    fn png(&self) -> io::Result<Vec<u8>> {
+        let (width, height) = self.size();
+        let size = (width * ZOOM as u32, height * ZOOM as u32);
+        let mut pixels = vec![0; size.0 as usize * size.1 as usize * 3];
+        self.paint(Raster(BitMapBackend::with_buffer(&mut pixels, size)))?;
+        encode_png(&pixels, size)
+    }
+
+    fn paint<B: DrawingBackend>(&self, backend: B) -> io::Result<()> {
+        let canvas = Canvas(backend.into_drawing_area());
+        let draw = || {
+            canvas.0.fill(&rgb(palette::PAPER))?;
+            self.header.draw(&canvas)?;
+            self.figure.draw(&canvas, self.room)?;
+            canvas.0.present()
+        };
+        draw().map_err(|error| io::Error::other(format!("cannot draw a chart: {error}")))
+    }
 }
 
 fn encode_png(pixels: &[u8], (width, height): (u32, u32)) -> io::Result<Vec<u8>> {

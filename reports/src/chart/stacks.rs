@@ -99,6 +99,6 @@ impl Stacks<'_> {
             };
             bars.row(label, times.map(|us| us.max(0.0) * scale), &note);
         }
-        bars
+        bars.folding()
     }
 }

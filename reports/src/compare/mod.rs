@@ -2,6 +2,7 @@
 
 mod bootstrap;
 mod changes;
+mod differences;
 mod explain;
 mod present;
 
@@ -89,6 +90,9 @@ impl<'a> Comparison<'a> {
             ),
             None => explanation,
         };
+        let explanation = [vec![explanation], differences::between(&before, &after)]
+            .concat()
+            .join(" ");
         Ok(Self {
             schema_version: SCHEMA_VERSION,
             explanation,
@@ -140,6 +144,11 @@ impl<'a> Comparison<'a> {
         let [before, after] = sides.map(|(_, summary)| source_name(&summary.provenance));
         let mut document = Document::new(format!("Before and after: {before} against {after}"));
         document.answer(&self.explanation);
+        for (label, summary) in sides {
+            if let Some(error) = &summary.lab_error {
+                document.trouble(format!("{label}, {}", error.warning));
+            }
+        }
         document.facts(sides.map(|(label, summary)| {
             let read = inputs(&summary.provenance)
                 .into_iter()

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::{Block, Document, html};
+use crate::ChartStyle;
 use crate::draft::{self, Access, Draft, Scrap};
 
 const PAGE: &str = "report.html";
@@ -69,7 +70,11 @@ pub fn in_the_way(path: &Path) -> io::Error {
 }
 
 /// Nothing of an earlier report changes until every new file is whole.
-pub(super) fn write(document: &Document, folder: &Path) -> io::Result<PathBuf> {
+pub(super) fn write(
+    document: &Document,
+    folder: &Path,
+    style: &ChartStyle,
+) -> io::Result<(PathBuf, Vec<String>)> {
     let mut stale = StoredReport::find(folder)?;
     let charts = folder.join(CHARTS);
     let new_folders = [&charts, folder].into_iter().filter(|path| !path.exists());
@@ -87,14 +92,17 @@ pub(super) fn write(document: &Document, folder: &Path) -> io::Result<PathBuf> {
         drafts.push(Draft::of(&path, bytes, Access::Usual)?);
         Ok(())
     };
+    let (mut names, mut taller) = (Vec::new(), Vec::new());
     for block in &document.blocks {
         let Block::Chart(chart) = block else { continue };
-        let rendered = chart.render()?;
+        let rendered = chart.render(style)?;
         let contents = [rendered.svg.as_bytes(), &rendered.png, &rendered.csv];
         for (name, bytes) in chart_files(&chart.name).into_iter().zip(contents) {
             add(name, bytes)?;
         }
-        svgs.push(rendered.svg);
+        names.push(chart.name.as_str());
+        taller.extend(rendered.is_taller.then_some(chart.name.as_str()));
+        svgs.push([rendered.svg, rendered.narrow_svg]);
     }
     let page = html::render(document, &svgs).map_err(io::Error::other)?;
     add(PAGE.into(), page.as_bytes())?;
@@ -104,7 +112,20 @@ pub(super) fn write(document: &Document, folder: &Path) -> io::Result<PathBuf> {
         // A chart of other data must not pass for one of this report's.
         (stale.files.iter()).try_for_each(|name| fs::remove_file(folder.join(name)))
     })?;
-    Ok(folder.join(PAGE))
+    let unknown = style.names().filter(|name| !names.contains(name));
+    let unknown = unknown.map(|name| {
+        format!(
+            "--chart-title: no chart is called {name}. This report has {}.",
+            names.join(", ")
+        )
+    });
+    let taller = (!taller.is_empty()).then(|| {
+        format!(
+            "--chart-size: these are taller than asked, to stay readable: {}.",
+            taller.join(", ")
+        )
+    });
+    Ok((folder.join(PAGE), unknown.chain(taller).collect()))
 }
 
 fn chart_files(name: &str) -> [PathBuf; 3] {

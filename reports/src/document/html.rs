@@ -3,10 +3,8 @@
 use std::fmt::{self, Display, Write};
 use std::path::Path;
 
-use super::table::{Bar, Table};
-use super::{Block, Document};
+use super::{Block, Document, Listing, html_table};
 use crate::Chart;
-use crate::chart::palette::css;
 
 const STYLE: &str = include_str!("page.css");
 /// Nothing may be fetched, even if some text were to get through as markup.
@@ -14,13 +12,21 @@ const POLICY: &str =
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 const CHART_MARK: &str = "<figure data-chart=\"";
 
-/// The page. `svgs` are those of the document's charts, in order.
-pub(super) fn render(document: &Document, svgs: &[String]) -> Result<String, fmt::Error> {
-    let (mut page, mut svgs) = (Page::default(), svgs.iter());
-    for block in &document.blocks {
-        let svg = matches!(block, Block::Chart(_)).then(|| svgs.next());
-        page.block(block, svg.flatten().map_or("", String::as_str))?;
-    }
+/// The page. `svgs` are those of the document's charts, in order, each wide and narrow.
+pub(super) fn render(document: &Document, svgs: &[[String; 2]]) -> Result<String, fmt::Error> {
+    let listing = document.blocks.iter().find_map(|block| match block {
+        Block::Listing(listing) => Some(listing),
+        _ => None,
+    });
+    let mut page = Page {
+        listing,
+        svgs,
+        ..Page::default()
+    };
+    document
+        .blocks
+        .iter()
+        .try_for_each(|block| page.block(block))?;
     Ok(page.finish(&document.title))
 }
 
@@ -48,7 +54,10 @@ fn start() -> String {
 }
 
 #[derive(Default)]
-struct Page {
+struct Page<'a> {
+    listing: Option<&'a Listing>,
+    /// Of the charts that are still to come.
+    svgs: &'a [[String; 2]],
     body: String,
     /// Where the table of contents goes: before the first heading.
     contents_at: Option<usize>,
@@ -56,12 +65,16 @@ struct Page {
     sections: usize,
 }
 
-impl Page {
-    fn block(&mut self, block: &Block, svg: &str) -> fmt::Result {
-        let out = &mut self.body;
+impl Page<'_> {
+    fn block(&mut self, block: &Block) -> fmt::Result {
+        let (out, listing) = (&mut self.body, self.listing);
         match block {
             Block::Answer(text) => writeln!(out, "<p class=\"answer\">{}</p>", Text(text)),
-            Block::Trouble(text) => writeln!(out, "<p class=\"answer trouble\">{}</p>", Text(text)),
+            Block::Trouble(text) => writeln!(
+                out,
+                "<p class=\"answer trouble\">{}</p>",
+                Citing(text, listing)
+            ),
             Block::Heading(text) => self.heading(text),
             Block::EndOfSections => Ok(()),
             Block::Paragraph(text) => writeln!(out, "<p>{}</p>", Text(text)),
@@ -73,19 +86,19 @@ impl Page {
                 write!(out, "<div class=\"item\"><h3>{}</h3>", Text(head))?;
                 lines
                     .iter()
-                    .try_for_each(|line| write!(out, "<p>{}</p>", Text(line)))?;
+                    .try_for_each(|line| write!(out, "<p>{}</p>", Citing(line, listing)))?;
                 writeln!(out, "</div>")
             }
             Block::Facts(facts) => self.terms("facts", facts),
             Block::Figures(figures) => self.terms("figures", figures),
-            Block::Table(table) => self.table(table),
+            Block::Table(table) => html_table::write(out, table, listing),
             Block::Link { text, path } => writeln!(
                 out,
                 "<p class=\"link\"><a href=\"{}\">{}</a></p>",
                 url(path),
                 Text(text)
             ),
-            Block::Chart(chart) => self.chart(chart, svg),
+            Block::Chart(chart) => self.chart(chart),
             Block::Listing(listing) => listing.write(out),
         }
     }
@@ -107,11 +120,12 @@ impl Page {
         )
     }
 
-    fn chart(&mut self, chart: &Chart, svg: &str) -> fmt::Result {
+    fn chart(&mut self, chart: &Chart) -> fmt::Result {
         let (name, title) = (&chart.name, Text(&chart.title));
+        let [wide, narrow] = self.svgs.split_off_first().ok_or(fmt::Error)?;
         let figure = format!(
-            "{CHART_MARK}{name}\"><div class=\"scroll\" tabindex=\"0\" role=\"img\" \
-             aria-label=\"{title}\">{svg}</div>\
+            "{CHART_MARK}{name}\"><div role=\"img\" aria-label=\"{title}\">\
+             <div class=\"wide\">{wide}</div><div class=\"narrow\">{narrow}</div></div>\
              <figcaption>charts/{name}.svg, .png and .csv</figcaption></figure>",
         );
         match chart.is_folded {
@@ -136,51 +150,6 @@ impl Page {
         writeln!(self.body, "</dl>")
     }
 
-    fn table(&mut self, table: &Table) -> fmt::Result {
-        let out = &mut self.body;
-        let has_bars = table.rows.iter().any(|row| row.bar.is_some());
-        let cells = |out: &mut String, tag: &str, cells: &[String]| {
-            cells
-                .iter()
-                .zip(&table.is_text)
-                .try_for_each(|(cell, &is_text)| {
-                    let class = if is_text { "" } else { " class=\"number\"" };
-                    write!(out, "<{tag}{class}>{}</{tag}>", Text(cell))
-                })
-        };
-        write!(
-            out,
-            "<div class=\"scroll\" tabindex=\"0\"><table><thead><tr>"
-        )?;
-        cells(out, "th", &table.headers)?;
-        write!(
-            out,
-            "{}</tr></thead><tbody>",
-            if has_bars {
-                "<td class=\"bar\"></td>"
-            } else {
-                ""
-            }
-        )?;
-        for row in &table.rows {
-            write!(
-                out,
-                "<tr{}>",
-                if row.is_total { " class=\"total\"" } else { "" }
-            )?;
-            cells(out, "td", &row.cells)?;
-            if has_bars {
-                write!(
-                    out,
-                    "<td class=\"bar\">{}</td>",
-                    row.bar.map(bar).unwrap_or_default()
-                )?;
-            }
-            writeln!(out, "</tr>")?;
-        }
-        writeln!(out, "</tbody></table></div>")
-    }
-
     fn finish(mut self, title: &str) -> String {
         if let Some(at) = self.contents_at.filter(|_| self.sections > 2) {
             self.body.insert_str(
@@ -201,15 +170,7 @@ impl Page {
     }
 }
 
-fn bar(bar: Bar) -> String {
-    let (start, width) = (bar.start * 100.0, (bar.end - bar.start) * 100.0);
-    format!(
-        "<span style=\"margin-left:{start:.1}%;width:{width:.1}%;background:{}\"></span>",
-        css(bar.colour)
-    )
-}
-
-fn url(path: &Path) -> String {
+pub(super) fn url(path: &Path) -> String {
     let encode = |byte: u8| match byte {
         b'\\' => "/".into(),
         _ if byte.is_ascii_alphanumeric() || b"/._-".contains(&byte) => {
@@ -220,8 +181,30 @@ fn url(path: &Path) -> String {
     path.to_string_lossy().bytes().map(encode).collect()
 }
 
+/// Text whose opening `Handshake 7` or `no. 7` is a link, if the page holds that handshake.
+pub(super) struct Citing<'a>(pub(super) &'a str, pub(super) Option<&'a Listing>);
+
+impl Display for Citing<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (head, rest) = self.0.split_at(self.0.find(':').unwrap_or(self.0.len()));
+        let number = head
+            .strip_prefix("Handshake ")
+            .or(head.strip_prefix("no. "));
+        let number = number.and_then(|number| number.parse().ok());
+        match number.filter(|&number| self.1.is_some_and(|listing| listing.holds(number))) {
+            Some(number) => write!(
+                f,
+                "<a href=\"#handshake-{number}\">{}</a>{}",
+                Text(head),
+                Text(rest)
+            ),
+            None => Text(self.0).fmt(f),
+        }
+    }
+}
+
 /// Text that stays text, between tags and in an attribute.
-struct Text<'a>(&'a str);
+pub(super) struct Text<'a>(pub(super) &'a str);
 
 impl Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

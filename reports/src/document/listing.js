@@ -2,20 +2,25 @@
 "use strict";
 (() => {
   const PAGE = 25;
+  const SERVER_COLUMN = 1;
   const LATENCY_COLUMN = 3;
   const CAUSE_COLUMN = 4;
   const POST_QUANTUM_COLUMN = 7;
   const byId = (id) => document.getElementById(id);
   const { causes, rows } = JSON.parse(byId("listing-data").textContent);
   const headers = [...byId("handshakes").tHead.rows[0].cells];
-  const view = { column: LATENCY_COLUMN, descending: true, shown: PAGE };
   const isNumeric = (column) => headers[column].classList.contains("number");
+  // It lives in the history entry, so Back brings the controls and the table back together.
+  const view = {
+    column: LATENCY_COLUMN,
+    descending: true,
+    shown: PAGE,
+    filter: "",
+    readiness: "",
+    ...history.state,
+  };
 
-  for (const row of rows) {
-    row.cells.unshift([String(row.number), row.number]);
-    const words = [...row.cells.map(([text]) => text), ...row.facts.map(([, value]) => value)];
-    row.words = words.join(" ").toLowerCase();
-  }
+  for (const row of rows) row.cells.unshift([String(row.number), row.number]);
 
   function element(tag, className, ...children) {
     const node = document.createElement(tag);
@@ -47,33 +52,74 @@
     return element("div", "stack", ...parts);
   }
 
-  function tableRow(row) {
-    const cells = row.cells.map(([text], column) =>
-      element("td", isNumeric(column) ? "number" : "", text),
-    );
+  // A term must begin where a word or a number does, so "complete" does not find "incomplete".
+  function term(text) {
+    const isNumber = /^[\d.:]+$/.test(text);
+    const before = /^\d/.test(text) ? "(?<![\\d.])" : /^[a-z]/.test(text) ? "(?<![a-z])" : "";
+    const after = isNumber && /\d$/.test(text) ? "(?!\\d)" : "";
+    const pattern = new RegExp(before + text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&") + after, "i");
+    return { text, isNumber, finds: (words) => pattern.test(words) };
+  }
+
+  function terms(query) {
+    const joined = query.toLowerCase().replace(/\b(tls|ssl)\s*v?(\d)/g, "$1\0$2");
+    const words = joined.split(/\s+/).filter(Boolean);
+    return words.map((word) => term(word.replace("\0", " ")));
+  }
+
+  function isInCells(row, { text, isNumber, finds }) {
+    // A name is found by any part of it.
+    if (!isNumber && row.cells[SERVER_COLUMN][0].toLowerCase().includes(text)) return true;
+    return row.cells.some(([cell], column) => (isNumeric(column) ? cell === text : finds(cell)));
+  }
+
+  function tableRow(row, wanted) {
+    const cells = row.cells.map(([text], column) => {
+      const cell = element("td", isNumeric(column) ? "number" : "", text);
+      cell.dataset.label = headers[column].textContent;
+      return cell;
+    });
     const opener = element("button", "", row.number);
     opener.setAttribute("aria-label", `Open handshake ${row.number}`);
     cells[0].replaceChildren(opener);
-    cells[CAUSE_COLUMN].append(stack(row.shares));
+    if (row.shares.length) cells[CAUSE_COLUMN].append(stack(row.shares));
+    const unseen = wanted.filter((term) => !isInCells(row, term));
+    const reasons = row.keywords.filter((words) => unseen.some(({ finds }) => finds(words)));
+    cells[SERVER_COLUMN].append(...reasons.map((words) => element("small", "", words)));
     const node = element("tr", "", ...cells);
     node.addEventListener("click", () => open(row));
     return node;
   }
 
   function draw() {
-    const terms = byId("filter").value.toLowerCase().split(/\s+/);
-    const wanted = byId("readiness").value;
+    const wanted = terms(view.filter);
     const matches = rows
-      .filter((row) => !wanted || row.cells[POST_QUANTUM_COLUMN][0] === wanted)
-      .filter((row) => terms.every((term) => row.words.includes(term)));
+      .filter((row) => !view.readiness || row.cells[POST_QUANTUM_COLUMN][0] === view.readiness)
+      .filter((row) => wanted.every((term) => isInCells(row, term) || row.keywords.some(term.finds)));
     const shown = matches.sort(compare).slice(0, view.shown);
-    byId("handshakes").tBodies[0].replaceChildren(...shown.map(tableRow));
+    byId("handshakes").tBodies[0].replaceChildren(...shown.map((row) => tableRow(row, wanted)));
     byId("count").textContent = matches.length
       ? `Showing ${shown.length} of ${matches.length}`
       : "No handshake matches";
     byId("more").hidden = shown.length === matches.length;
     for (const header of headers) header.removeAttribute("aria-sort");
     headers[view.column].setAttribute("aria-sort", view.descending ? "descending" : "ascending");
+    remember();
+  }
+
+  function setControls() {
+    byId("filter").defaultValue = byId("filter").value = view.filter;
+    for (const option of byId("readiness").options) {
+      option.defaultSelected = option.selected = option.value === view.readiness;
+    }
+  }
+
+  function remember() {
+    try {
+      history.replaceState(view, "");
+    } catch {
+      // Safari limits how often; the page is right either way.
+    }
   }
 
   function waterfallRow([texts, start, width, colour]) {
@@ -92,12 +138,19 @@
     const latency = row.cells[LATENCY_COLUMN];
     const result = latency[1] === null ? row.cells[2][0] : latency[0];
     byId("detail-title").textContent = `Handshake ${row.number}: ${result}`;
+    byId("explanation").textContent = row.explanation;
     byId("waterfall").tBodies[0].replaceChildren(...row.lines.map(waterfallRow));
     byId("detail-findings").replaceChildren(...row.findings.map(finding));
     byId("detail-facts").replaceChildren(...row.facts.map(fact));
     byId("wireshark").value = row.filter;
     byId("copy").textContent = "Copy";
     byId("detail").showModal();
+    byId("detail-body").scrollTop = 0;
+  }
+
+  function openLinked(hash) {
+    const row = rows.find(({ number }) => hash === `#handshake-${number}`);
+    if (row) open(row);
   }
 
   async function copyFilter() {
@@ -119,7 +172,7 @@
   );
   for (const id of ["filter", "readiness"]) {
     byId(id).addEventListener("input", () => {
-      view.shown = PAGE;
+      Object.assign(view, { [id]: byId(id).value, shown: PAGE });
       draw();
     });
   }
@@ -130,5 +183,21 @@
     byId("handshakes").tBodies[0].rows[firstNew].querySelector("button").focus();
   });
   byId("copy").addEventListener("click", copyFilter);
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest('a[href^="#handshake-"]');
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    openLinked(link.hash);
+  });
+  addEventListener("hashchange", () => openLinked(location.hash));
+  // A browser may reset the controls, or fill them from another visit, as it returns to the page.
+  for (const event of ["pageshow", "popstate"]) {
+    addEventListener(event, () => {
+      remember();
+      setControls();
+    });
+  }
+  setControls();
   draw();
+  openLinked(location.hash);
 })();

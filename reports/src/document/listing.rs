@@ -2,6 +2,7 @@
 //!
 //! All wording and formatting is done here. The script only places text.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
 use serde::Serialize;
@@ -21,8 +22,8 @@ const MOST_FINDINGS: usize = 20;
 
 #[derive(Debug)]
 pub(crate) struct Listing {
-    /// Each handshake as JSON.
-    rows: Vec<String>,
+    /// Each handshake's number, and its JSON.
+    rows: BTreeMap<u64, String>,
 }
 
 #[derive(Serialize)]
@@ -32,6 +33,9 @@ struct Row {
     cells: [(String, Option<f64>); 8],
     /// Each cause's share of the latency, in percent.
     shares: Vec<f32>,
+    /// What the filter looks at beside the cells. A row shows those that match.
+    keywords: Vec<String>,
+    explanation: String,
     facts: Vec<(&'static str, String)>,
     filter: String,
     lines: Vec<(Vec<String>, f32, f32, String)>,
@@ -42,19 +46,26 @@ impl Listing {
     /// Takes handshakes until the budget is spent. `one_file` says that frame numbers are
     /// Wireshark's.
     pub(crate) fn new<'a>(examples: impl Iterator<Item = &'a Example>, one_file: bool) -> Self {
-        let rows =
-            examples.filter_map(|example| serde_json::to_string(&Row::new(example, one_file)).ok());
-        let mut spent = 0;
-        // No `<` may stand in a script element, or a name could close it.
-        let rows = rows
-            .map(|row| row.replace('<', "\\u003c"))
-            .take_while(|row| {
-                spent += row.len();
-                spent <= BUDGET_BYTES
-            });
-        Self {
-            rows: rows.collect(),
+        let (mut rows, mut spent) = (BTreeMap::new(), 0);
+        for example in examples {
+            let Ok(row) = serde_json::to_string(&Row::new(example, one_file)) else {
+                continue;
+            };
+            // No `<` may stand in a script element, or a name could close it.
+            let row = row.replace('<', "\\u003c");
+            spent += row.len();
+            if spent > BUDGET_BYTES {
+                break;
+            }
+            spent -= rows
+                .insert(example.number, row)
+                .map_or(0, |twin| twin.len());
         }
+        Self { rows }
+    }
+
+    pub(super) fn holds(&self, number: u64) -> bool {
+        self.rows.contains_key(&number)
     }
 
     pub(crate) fn len(&self) -> u64 {
@@ -72,7 +83,7 @@ impl Listing {
             out,
             "{markup}<script type=\"application/json\" id=\"listing-data\">\
              {{\"causes\":{causes},\"rows\":[\n{}]}}</script>\n<script>\n{SCRIPT}</script>",
-            self.rows.join(",\n"),
+            Vec::from_iter(self.rows.values().map(String::as_str)).join(",\n"),
         )
     }
 }
@@ -100,6 +111,8 @@ impl Row {
             number: example.number,
             cells: cells(example),
             shares: shares.collect(),
+            keywords: keywords(handshake),
+            explanation: clean(&waterfall::explanation(handshake)),
             facts: waterfall::facts(handshake)
                 .into_iter()
                 .map(|(label, value)| (label, clean(&value)))
@@ -143,6 +156,28 @@ fn cells(example: &Example) -> [(String, Option<f64>); 8] {
         text(handshake.post_quantum.map_or("unknown", Key::name)),
         text(&codes.join(", ")),
     ]
+}
+
+fn keywords(h: &Handshake) -> Vec<String> {
+    let ends = [h.client, h.server].map(|end| end.to_string());
+    let names = [
+        &h.version_name,
+        &h.group_name,
+        &h.signature_scheme_name,
+        &h.cipher_suite_name,
+    ];
+    let others = [
+        Some(h.transport.name()),
+        h.failure.as_ref().map(|failure| failure.reason.as_str()),
+        (h.resumed == Some(true)).then_some("resumed"),
+        h.early_data.then_some("0-RTT"),
+    ];
+    let known = names
+        .map(Option::as_deref)
+        .into_iter()
+        .chain(others)
+        .flatten();
+    ends.into_iter().chain(known.map(clean)).collect()
 }
 
 fn clean(text: &str) -> String {

@@ -2,6 +2,7 @@
 
 mod files;
 mod html;
+mod html_table;
 mod listing;
 mod table;
 mod terminal;
@@ -15,8 +16,8 @@ pub(crate) use table::Bar;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::Chart;
 use crate::text::printable;
+use crate::{Chart, ChartStyle};
 
 /// A titled series of blocks. Any text may come from a capture: every block escapes it.
 #[derive(Debug)]
@@ -156,7 +157,18 @@ impl Document {
     /// An earlier report in `folder` is replaced, and the charts that it showed are removed. It
     /// fails, and changes nothing, if that would replace any other file.
     pub fn write_report(&self, folder: &Path) -> io::Result<PathBuf> {
-        files::write(self, folder)
+        self.write_styled_report(folder, &ChartStyle::default())
+            .map(|(page, _)| page)
+    }
+
+    /// The same, and also returns a warning for each part of `style` that could not be followed.
+    #[doc(hidden)]
+    pub fn write_styled_report(
+        &self,
+        folder: &Path,
+        style: &ChartStyle,
+    ) -> io::Result<(PathBuf, Vec<String>)> {
+        files::write(self, folder, style)
     }
 
     fn push(&mut self, block: Block) -> &mut Self {

@@ -1,5 +1,7 @@
 //! Rows and columns.
 
+use std::path::PathBuf;
+
 use super::clean;
 
 /// A table whose first column holds text, and whose others hold numbers unless told otherwise.
@@ -11,6 +13,8 @@ pub struct Table {
     pub(super) headers: Vec<String>,
     pub(super) is_text: Vec<bool>,
     pub(super) rows: Vec<Row>,
+    /// The page shows only this line until the reader opens it.
+    pub(super) folded_as: Option<&'static str>,
 }
 
 #[derive(Clone, Debug)]
@@ -18,6 +22,8 @@ pub(super) struct Row {
     pub(super) cells: Vec<String>,
     pub(super) is_total: bool,
     pub(super) bar: Option<Bar>,
+    /// Where its first cell leads, relative to the page.
+    pub(super) link: Option<PathBuf>,
 }
 
 /// A bar after a row's cells. Its ends are shares of the room that there is.
@@ -36,6 +42,7 @@ impl Table {
             is_text: (0..headers.len()).map(|column| column == 0).collect(),
             headers,
             rows: Vec::new(),
+            folded_as: None,
         }
     }
 
@@ -45,6 +52,11 @@ impl Table {
         self.is_text = (0..self.headers.len())
             .map(|c| columns.contains(&c))
             .collect();
+        self
+    }
+
+    pub(crate) fn folded(mut self, summary: &'static str) -> Self {
+        self.folded_as = Some(summary);
         self
     }
 
@@ -65,6 +77,13 @@ impl Table {
         }
     }
 
+    /// Makes the last row's first cell a link.
+    pub(crate) fn link(&mut self, path: Option<PathBuf>) {
+        if let Some(row) = self.rows.last_mut() {
+            row.link = path;
+        }
+    }
+
     fn push(&mut self, cells: impl IntoIterator<Item: AsRef<str>>, is_total: bool) -> &mut Self {
         let mut cells: Vec<_> = cells.into_iter().map(clean).collect();
         cells.resize(self.headers.len(), String::new());
@@ -72,6 +91,7 @@ impl Table {
             cells,
             is_total,
             bar: None,
+            link: None,
         });
         self
     }

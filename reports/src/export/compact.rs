@@ -3,19 +3,32 @@
 //! It does not search field names for what to escape, and prints whole nanoseconds with integer
 //! arithmetic. Unusual strings and floats go to `serde_json`, and unusual shapes are declined.
 
+use std::cell::Cell;
 use std::fmt::Display;
 
 use serde::Serialize;
 use serde::ser::{self, Impossible, SerializeMap, SerializeSeq, SerializeStruct, Serializer};
 
-/// Enough for most handshakes, so that a row is allocated once.
-const ROW_BYTES: usize = 6 << 10;
+/// A buffer that has grown past this is not kept.
+const KEPT_BYTES: usize = 64 << 10;
+
+thread_local! {
+    /// Fresh memory was last used by the thread that writes the rows out, and is slow to write
+    /// piece by piece. This stays in the cache.
+    static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 /// None if the value has a shape that no row has, or fails to serialize.
 pub(super) fn to_vec(value: &impl Serialize) -> Option<Vec<u8>> {
-    let mut compact = Compact(Vec::with_capacity(ROW_BYTES));
+    let mut compact = Compact(SCRATCH.take());
     value.serialize(&mut compact).ok()?;
-    Some(compact.0)
+    // With room for a newline.
+    let mut row = Vec::with_capacity(compact.0.len() + 1);
+    row.append(&mut compact.0);
+    if compact.0.capacity() <= KEPT_BYTES {
+        SCRATCH.set(compact.0);
+    }
+    Some(row)
 }
 
 struct Compact(Vec<u8>);
@@ -65,26 +78,35 @@ impl Compact {
         serde_json::to_writer(&mut self.0, &value).map_err(|_| Declined)
     }
 
-    /// Gathers the digits in a register: a copy of varying length costs more than they do.
+    #[inline]
     fn integer(&mut self, value: u64) -> Outcome {
-        let Ok(mut rest @ ..100_000_000) = u32::try_from(value) else {
-            return self.general(value);
-        };
-        let (mut digits, mut end) = (0_u64, self.0.len());
-        loop {
-            digits = digits << 8 | u64::from(b'0' + (rest % 10) as u8);
-            (rest, end) = (rest / 10, end + 1);
-            if rest == 0 {
-                break;
-            }
+        match value {
+            0..10 => self.0.push(b'0' + value as u8),
+            10..100_000_000 => self.digits(value),
+            _ => return self.general(value),
         }
-        self.0.extend_from_slice(&digits.to_le_bytes());
-        self.0.truncate(end);
         Ok(())
+    }
+
+    /// Splits up to eight digits inside one register, without a branch to mispredict.
+    fn digits(&mut self, value: u64) {
+        let fours = (value / 10_000) | ((value % 10_000) << 32);
+        let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
+        let twos = hundreds | ((fours - hundreds * 100) << 16);
+        let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
+        let digits = tens | ((twos - tens * 10) << 8);
+        let zeros = digits.trailing_zeros() / 8;
+        let end = self.0.len() + 8 - zeros as usize;
+        let text = (digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros);
+        self.0.extend_from_slice(&text.to_le_bytes());
+        self.0.truncate(end);
     }
 
     /// No two decimals of up to 15 digits share an `f64`, so these digits are its shortest form.
     fn float(&mut self, value: f64) -> Outcome {
+        if value.to_bits() == 0 {
+            return self.raw("0.0");
+        }
         let thousandths = (value * 1e3 + 0.5) as i64;
         let is_exact = (thousandths as f64 / 1e3).to_bits() == value.to_bits();
         if !is_exact || !(0..10_i64.pow(15)).contains(&thousandths) {

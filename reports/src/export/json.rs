@@ -23,9 +23,10 @@ fn finish(mut json: Vec<u8>) -> Vec<u8> {
     let needs_escape = |c: char| !c.is_ascii() && is_hazard(c);
     // Most rows have nothing beyond ASCII but the µ of their findings, and this scan is quick.
     let is_unusual = |byte: u8| !byte.is_ascii() & (byte != 0xc2) & (byte != 0xb5);
-    if json
-        .iter()
-        .fold(false, |found, &byte| found | is_unusual(byte))
+    if !json.is_ascii()
+        && json
+            .iter()
+            .fold(false, |found, &byte| found | is_unusual(byte))
         && let Ok(text) = str::from_utf8(&json)
         && text.contains(needs_escape)
     {

@@ -96,6 +96,13 @@ impl Makeup {
         causes
     }
 
+    pub(crate) fn part_share(&self, part: HostPart) -> f64 {
+        match part {
+            HostPart::Both(cause) => self.host_share(cause),
+            HostPart::RunQueue(side) => self.side_share(side, HostCause::RunQueue),
+        }
+    }
+
     pub(crate) fn part_us(&self, part: HostPart) -> f64 {
         let time = |side: Side, cause| self.hosts[side].time_us[cause];
         match part {

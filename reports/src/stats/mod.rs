@@ -107,6 +107,17 @@ impl Statistics {
         self.sizes.add(handshake);
         self.groups.add(handshake, makeup.as_ref());
         self.examples.add(number, handshake);
+        if self.troubles.cites(number, handshake) {
+            self.examples
+                .cite(number, handshake, || self.troubles.cited());
+        }
+    }
+
+    /// The kept handshakes, led by those that the findings and failures name.
+    pub(crate) fn listed(&self) -> impl Iterator<Item = &Example> {
+        self.examples
+            .cited(self.troubles.cited())
+            .chain(self.examples.all())
     }
 
     fn add_phases(&mut self, handshake: &Handshake) {
@@ -180,6 +191,7 @@ impl Statistics {
             group_by: self.groups.by.iter().map(|by| by.name()).collect(),
             groups: self.groups.figures(),
             provenance: provenance.clone(),
+            lab_error: None,
         };
         summary.sharpen_remedies();
         summary

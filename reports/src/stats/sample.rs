@@ -1,6 +1,6 @@
 //! The few handshakes that are kept whole.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tlsprof_dissect::Handshake;
 
@@ -9,6 +9,8 @@ use super::chain_bytes;
 pub(crate) const SLOWEST_KEPT: usize = 300;
 const UNFINISHED_KEPT: usize = 200;
 const SAMPLED: usize = 1_000;
+/// One for each finding's code, and the rest for the first ways to fail.
+const MOST_CITED: usize = 256;
 
 /// A uniform sample of a stream. The seed is fixed, so one input always gives one sample.
 #[derive(Debug)]
@@ -69,6 +71,8 @@ pub(crate) struct Examples {
     slowest: BTreeMap<(u64, std::cmp::Reverse<u64>), Box<Example>>,
     unfinished: Reservoir<Example, UNFINISHED_KEPT>,
     sampled: Reservoir<Example, SAMPLED>,
+    /// Those that a finding or a failure has named, and may still name.
+    cited: BTreeMap<u64, Box<Example>>,
 }
 
 impl Examples {
@@ -87,13 +91,36 @@ impl Examples {
         }
     }
 
+    /// `current` gives the numbers that are still named.
+    pub(super) fn cite(
+        &mut self,
+        number: u64,
+        handshake: &Handshake,
+        current: impl FnOnce() -> BTreeSet<u64>,
+    ) {
+        if self.cited.len() >= MOST_CITED {
+            let current = current();
+            self.cited.retain(|number, _| current.contains(number));
+        }
+        if self.cited.len() < MOST_CITED {
+            self.cited
+                .insert(number, Box::new(Example::new(number, handshake)));
+        }
+    }
+
+    pub(super) fn cited(&self, numbers: BTreeSet<u64>) -> impl Iterator<Item = &Example> {
+        numbers
+            .into_iter()
+            .filter_map(|number| self.cited.get(&number).map(Box::as_ref))
+    }
+
     pub(crate) fn slowest(&self) -> impl Iterator<Item = &Example> {
         self.slowest.values().rev().map(Box::as_ref)
     }
 
     /// Each kept handshake once, those that matter most first.
     pub(crate) fn all(&self) -> impl Iterator<Item = &Example> {
-        let mut seen = std::collections::BTreeSet::new();
+        let mut seen = BTreeSet::new();
         let all = self
             .slowest()
             .chain(&self.unfinished.items)

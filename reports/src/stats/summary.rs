@@ -8,8 +8,9 @@ use super::{
     Advice, ChainTotal, Contrast, Distribution, FailureTotal, FindingTotal, Group, IgnoredOpenings,
     Makeup, MeanBytes, Ranked, Readiness, ServerLoad,
 };
+use crate::LabError;
 
-/// The statistics of all handshakes. `docs/json.md` documents each field.
+/// The statistics of all handshakes. `docs/schema/analyze.schema.json` lists each field.
 #[derive(Debug, Serialize)]
 pub struct Summary {
     pub handshakes: u64,
@@ -45,6 +46,8 @@ pub struct Summary {
     pub(crate) group_by: Vec<&'static str>,
     pub(crate) groups: Vec<Group>,
     pub(crate) provenance: Provenance,
+    #[serde(skip)]
+    pub(crate) lab_error: Option<LabError>,
 }
 
 impl Summary {

@@ -1,6 +1,6 @@
 //! Findings and failures, counted over all handshakes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use tlsprof_dissect::{Code, Finding, Handshake, Outcome, Side, Stage};
@@ -11,6 +11,7 @@ use super::capped::Capped;
 pub(super) struct Troubles {
     findings: BTreeMap<Code, FindingTotal>,
     failures: Capped<(Outcome, Stage, Option<Side>, String), FailureTotal>,
+    latest_failure_cited: u64,
 }
 
 /// All findings with one code.
@@ -103,7 +104,28 @@ impl Troubles {
         };
         if let Some(total) = self.failures.entry(&key, new) {
             total.handshakes += 1;
+            self.latest_failure_cited = self.latest_failure_cited.max(total.example_handshake);
         }
+    }
+
+    /// Whether this handshake is now the example of any of its findings, or of its failure.
+    pub(super) fn cites(&self, number: u64, handshake: &Handshake) -> bool {
+        let is_example =
+            |finding: &Finding| self.findings[&finding.code].example_handshake == number;
+        handshake.findings.iter().any(is_example) || self.latest_failure_cited == number
+    }
+
+    pub(super) fn cited(&self) -> BTreeSet<u64> {
+        let failures = self
+            .failures
+            .ranked(|_| 0)
+            .into_iter()
+            .map(|(_, total)| total.example_handshake);
+        self.findings
+            .values()
+            .map(|total| total.example_handshake)
+            .chain(failures)
+            .collect()
     }
 
     /// The costliest first, and after those with a cost, the commonest.

@@ -1,6 +1,6 @@
 //! The charts of a sweep.
 
-use super::document::point_label;
+use super::document::{LATE_MARK, point_label};
 use super::estimate::Estimate;
 use super::results::{PointRow, Results, Timing};
 use super::{Parameter, label};
@@ -68,7 +68,7 @@ pub(super) fn causes(results: &Results) -> Vec<Chart> {
     let rows: Vec<_> = results
         .points
         .iter()
-        .filter_map(|row| Some((point_label(row.point), row.mean?)))
+        .filter_map(|row| Some((point_label(row), row.mean?)))
         .collect();
     let pages = rows.len().div_ceil(MOST_BARS);
     let charts = rows
@@ -80,7 +80,10 @@ pub(super) fn causes(results: &Results) -> Vec<Chart> {
             } else {
                 String::new()
             };
-            let subtitle = format!("The mean of each point's complete handshakes.{part}");
+            let subtitle = format!(
+                "The mean of each point's complete handshakes.{part}{}",
+                late_key(results)
+            );
             Stacks(rows).charts(
                 &numbered("latency-by-cause", page, pages),
                 "Latency by cause at each point",
@@ -100,6 +103,7 @@ pub(super) fn energy(results: &Results) -> Option<Chart> {
     for (name, rows) in series {
         let readings = rows.iter().filter_map(|row| {
             Some(reading(
+                row,
                 row.median()?.value / 1e3,
                 row.measured(|r| r.joules_per_handshake)?,
                 1e3,
@@ -161,7 +165,7 @@ fn ticks<'a>(rows: impl IntoIterator<Item = &'a PointRow<'a>>, axis: usize) -> V
 }
 
 /// Gathers the points that agree in the parameters that `matters` picks.
-fn gather<'a>(
+pub(super) fn gather<'a>(
     rows: impl IntoIterator<Item = &'a PointRow<'a>>,
     matters: impl Fn(usize, &Parameter) -> bool,
 ) -> Vec<Named<'a>> {
@@ -229,6 +233,7 @@ fn against(results: &Results, axis: usize, plotted: &Plotted) -> Vec<Chart> {
             for (name, rows) in series {
                 let readings = rows.iter().filter_map(|row| {
                     Some(reading(
+                        row,
                         row.point.parameters.get(axis)?.number?,
                         (plotted.figure)(row)?,
                         plotted.scale,
@@ -259,23 +264,32 @@ fn distributions(results: &Results) -> Vec<Chart> {
         .filter_map(|(page, (panel, series))| {
             let curves = Curves::cumulative(
                 "Latency",
-                series
-                    .iter()
-                    .map(|(name, rows)| (name.as_str(), rows[0].cumulative.clone())),
+                series.iter().map(|(name, rows)| {
+                    (name.clone() + rows[0].mark(), rows[0].cumulative.clone())
+                }),
             );
             let (name, title) = (
                 numbered("latency-cdf", page, panels.len()),
                 titled("Distribution of latency", panel),
             );
-            (!curves.is_empty()).then(|| Chart::new(&name, &title, "All repeats together.", curves))
+            let subtitle = format!("All repeats together.{}", late_key(results));
+            (!curves.is_empty()).then(|| Chart::new(&name, &title, &subtitle, curves))
         });
     charts.take(MOST_CHARTS).collect()
 }
 
-fn reading(x: f64, estimate: Estimate, scale: f64) -> Reading {
+fn late_key(results: &Results) -> String {
+    match results.points.iter().all(|row| row.late.is_empty()) {
+        true => String::new(),
+        false => format!("{LATE_MARK} The emulator ran late."),
+    }
+}
+
+fn reading(row: &PointRow, x: f64, estimate: Estimate, scale: f64) -> Reading {
     Reading {
         x,
         y: estimate.value * scale,
+        is_late: !row.late.is_empty(),
         interval: estimate.interval().map(|ends| ends.map(|end| end * scale)),
     }
 }

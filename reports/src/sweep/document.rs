@@ -1,16 +1,20 @@
 //! A sweep for the terminal and the page.
 
-use tlsprof_dissect::{Cause, HostCause, Key, Side};
+use std::path::PathBuf;
 
+use tlsprof_dissect::{Key, Side};
+
+use super::effects::parts;
 use super::estimate::Estimate;
 use super::results::{PointRow, Results, Timing};
-use super::{Point, charts, label};
-use crate::analysis::answer::{main_causes, phrase};
+use super::{Repeat, charts, label};
 use crate::analysis::tables::out_of;
-use crate::chart::palette::Styled;
-use crate::stats::{Blend, HostPart, Makeup, ratio};
+use crate::stats::ratio;
 use crate::text::{percent, plural, time, whole};
 use crate::{Document, Table};
+
+/// Follows the name of a point at which the emulator ran late.
+pub(super) const LATE_MARK: &str = " †";
 
 /// A column's header, and its cell for a point.
 type Column = (&'static str, fn(&PointRow) -> String);
@@ -36,7 +40,8 @@ const CAUSES: [Column; 3] = [
     }),
     (LARGEST_PART, |row| {
         row.mean.map_or("–".into(), |mean| {
-            let (name, us) = largest_part(&mean, |cause| cause.name());
+            let parts = parts(&mean, Key::name).into_iter();
+            let (name, us) = parts.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
             format!("{name} {}", percent(ratio(us, mean.latency_us)))
         })
     }),
@@ -102,33 +107,55 @@ impl Results<'_> {
             "Each point was performed, captured and analyzed on its own. \
              Its report says what could not be known.",
         );
-        if self.has_links {
-            document.heading("Each point's report");
-            for point in self
-                .points
-                .iter()
-                .filter(|row| row.handshakes > 0)
-                .map(|row| row.point)
-            {
-                for (index, repeat) in point.repeats.iter().enumerate() {
-                    let which = if point.repeats.len() > 1 {
-                        format!(", repeat {}", index + 1)
+        // A row links to its point's first repeat only.
+        if self.links.is_some() && self.points.iter().any(|row| row.point.repeats.len() > 1) {
+            document.heading("Each repeat's report");
+            for row in &self.points {
+                for (number, repeat) in (1..).zip(&row.point.repeats) {
+                    let mark = if row.late.contains(&repeat.folder) {
+                        LATE_MARK
                     } else {
-                        String::new()
+                        ""
                     };
-                    document.link(
-                        &(point_label(point) + &which),
-                        repeat.folder.join("report.html"),
-                    );
+                    if let Some(page) = self.page_of(row, repeat) {
+                        document.link(
+                            &format!("{}, repeat {number}{mark}", plain_label(row)),
+                            page,
+                        );
+                    }
                 }
             }
         }
         document
     }
 
+    fn page_of(&self, row: &PointRow, repeat: &Repeat) -> Option<PathBuf> {
+        let sweep = self.links.as_ref().filter(|_| row.handshakes > 0)?;
+        Some(sweep.join(&repeat.folder).join("report.html"))
+    }
+
+    fn lateness(&self) -> Option<String> {
+        let late = self
+            .points
+            .iter()
+            .filter(|row| !row.late.is_empty())
+            .count() as u64;
+        (late > 0).then(|| {
+            format!(
+                "The link emulator could not keep time at {late} of {}, marked{LATE_MARK}. That is the \
+                 lab's error, and it shows as time on the network. Lower the load, or leave the \
+                 emulator a free CPU.",
+                plural(self.points.len() as u64, "point")
+            )
+        })
+    }
+
     fn document(&self, in_full: bool) -> Document {
         let mut document = Document::new(&self.sweep.title);
         document.answer(self.explanation());
+        if let Some(warning) = self.lateness() {
+            document.trouble(warning);
+        }
         self.add_table(&mut document, "Latency and throughput", &LATENCY);
         if self
             .sweep
@@ -183,79 +210,28 @@ impl Results<'_> {
         let is_text = |&index: &usize| index == 0 || columns[index - 1].0 == LARGEST_PART;
         table = table.text_columns((0..=columns.len()).filter(is_text));
         for row in &self.points {
-            table.row(
-                [point_label(row.point)]
-                    .into_iter()
-                    .chain(columns.iter().map(|(_, cell)| cell(row))),
-            );
+            let cells = columns.iter().map(|(_, cell)| cell(row));
+            let page = row
+                .point
+                .repeats
+                .first()
+                .and_then(|first| self.page_of(row, first));
+            table
+                .row([point_label(row)].into_iter().chain(cells))
+                .link(page);
         }
         document.heading(heading).table(table);
     }
-
-    /// The range of the medians, and what makes the slowest point slower than the fastest.
-    pub(super) fn explanation(&self) -> String {
-        let mut ranked: Vec<_> = self
-            .points
-            .iter()
-            .filter_map(|row| Some((row.median()?.value, row.mean?, row)))
-            .collect();
-        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (fastest, slowest) = match ranked.as_slice() {
-            [] => {
-                return format!(
-                    "No complete handshake was captured at any of {}.",
-                    plural(self.points.len() as u64, "point")
-                );
-            }
-            [only] => {
-                return format!(
-                    "Median latency is {}: {}.",
-                    time(only.0),
-                    main_causes(&only.1)
-                );
-            }
-            [fastest, .., slowest] => (fastest, slowest),
-        };
-        let [low, high] = [fastest, slowest]
-            .map(|(median, _, row)| format!("{} ({})", time(*median), point_label(row.point)));
-        let mut gap = slowest.1;
-        gap.blend(&fastest.1, -1.0);
-        let (name, us) = largest_part(&gap, phrase);
-        let mut text = format!("Median latency runs from {low} to {high}.");
-        if us > slowest.1.latency_us * 0.01 {
-            text += &format!(
-                " Their means differ by {}, of which {} is {name}.",
-                time(gap.latency_us),
-                time(us)
-            );
-        }
-        let shares = || self.points.iter().filter_map(PointRow::oqs_share);
-        if let (Some(least), Some(most)) = (shares().reduce(f64::min), shares().reduce(f64::max)) {
-            text += &format!(
-                " liboqs takes {} to {} of the latency.",
-                percent(least),
-                percent(most)
-            );
-        }
-        text
-    }
 }
 
-pub(super) fn point_label(point: &Point) -> String {
-    Some(label(&point.parameters))
+pub(super) fn point_label(row: &PointRow) -> String {
+    plain_label(row) + row.mark()
+}
+
+fn plain_label(row: &PointRow) -> String {
+    Some(label(&row.point.parameters))
         .filter(|label| !label.is_empty())
         .unwrap_or("all".into())
-}
-
-/// The largest cause, with the hosts opened up, and its time.
-fn largest_part(makeup: &Makeup, name: fn(Cause) -> &'static str) -> (&'static str, f64) {
-    let causes = makeup.causes_without(HostCause::ALL);
-    let hosts = HostPart::of(HostCause::ALL).into_iter();
-    let parts = causes
-        .iter()
-        .map(|(cause, us)| (name(cause), us))
-        .chain(hosts.map(|part| (part.label(), makeup.part_us(part))));
-    parts.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default()
 }
 
 fn cpu(row: &PointRow, side: Side) -> String {

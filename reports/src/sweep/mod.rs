@@ -2,6 +2,7 @@
 
 mod charts;
 mod document;
+mod effects;
 mod estimate;
 mod results;
 

@@ -8,6 +8,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 use tlsprof_dissect::{Cause, HostCause, Key, SCHEMA_VERSION, Side};
 
+use super::document::LATE_MARK;
 use super::estimate::Estimate;
 use super::{Point, Repeat, Sweep};
 use crate::export::{self, StoredError};
@@ -17,7 +18,8 @@ use crate::stats::{Distribution, Fine, Makeup};
 #[derive(Debug)]
 pub struct Results<'a> {
     pub(super) sweep: &'a Sweep,
-    pub(super) has_links: bool,
+    /// The sweep's folder as the page sees it, if it is to link to the points' reports.
+    pub(super) links: Option<PathBuf>,
     pub(super) points: Vec<PointRow<'a>>,
 }
 
@@ -30,6 +32,8 @@ pub struct PointRow<'a> {
     /// Over all repeats together.
     pub(super) mean: Option<Makeup>,
     pub(super) cumulative: Vec<(f64, f64)>,
+    /// The folders of the repeats in which the emulator did not keep time.
+    pub(super) late: Vec<PathBuf>,
     repeats: Vec<[Option<Distribution>; 3]>,
 }
 
@@ -58,15 +62,21 @@ impl<'a> Results<'a> {
             .map(|point| PointRow::read(folder, point));
         Ok(Self {
             sweep,
-            has_links: false,
+            links: None,
             points: points.collect::<Result<_, _>>()?,
         })
     }
 
     /// Makes the page link to each repeat's own report, for a page in the sweep's own folder.
     pub fn with_links(self) -> Self {
+        self.with_links_into(PathBuf::new())
+    }
+
+    /// The same for a page elsewhere, from whose folder `sweep` leads to the sweep's.
+    #[doc(hidden)]
+    pub fn with_links_into(self, sweep: PathBuf) -> Self {
         Self {
-            has_links: true,
+            links: Some(sweep),
             ..self
         }
     }
@@ -120,14 +130,20 @@ impl<'a> PointRow<'a> {
             read.map_err(|source| SweepError { path, source })?;
             repeats.push(timings.each_ref().map(Fine::distribution));
         }
+        let folders = point.repeats.iter().map(|repeat| repeat.folder.clone());
         Ok(Self {
             point,
+            late: folders.filter(|run| ran_late(&folder.join(run))).collect(),
             handshakes,
             complete: all.count(),
             mean: all.band(0.0..1.0),
             cumulative: all.cumulative(),
             repeats,
         })
+    }
+
+    pub(super) fn mark(&self) -> &'static str {
+        if self.late.is_empty() { "" } else { LATE_MARK }
     }
 
     pub(super) fn timing(
@@ -199,6 +215,7 @@ impl<'a> PointRow<'a> {
                 )
             }));
         }
+        fields.push(("late_repeats".into(), self.late.len().into()));
         fields
     }
 
@@ -250,6 +267,12 @@ impl<'a> PointRow<'a> {
         }
         estimates
     }
+}
+
+fn ran_late(run: &Path) -> bool {
+    let record = File::open(run.join("run.json")).ok().map(BufReader::new);
+    let record = record.and_then(|file| serde_json::from_reader::<_, Value>(file).ok());
+    record.is_some_and(|record| record["link"]["kept_time"] == false)
 }
 
 impl Serialize for PointRow<'_> {

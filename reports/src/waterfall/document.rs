@@ -66,6 +66,14 @@ pub fn document(number: u64, handshake: &Handshake, provenance: &Provenance) -> 
     document
 }
 
+/// Where its time went, or why it did not complete, in a sentence.
+pub(crate) fn explanation(handshake: &Handshake) -> String {
+    match Makeup::of(handshake) {
+        Some(makeup) => answer::main_causes(&makeup) + ".",
+        None => format!("It did not complete{}.", why_not(handshake)),
+    }
+}
+
 fn add_diagnosis(document: &mut Document, number: u64, handshake: &Handshake) {
     document.trouble(format!(
         "Handshake {number} did not complete{}.",
@@ -205,8 +213,13 @@ pub(crate) fn charts(name: &str, which: &str, handshake: &Handshake) -> Vec<Char
             " The shortest waits, and flights in the middle, may be left out."
         ),
     );
-    let ladder = format!(
-        "{about} Times at the far end are inferred.{}{}{}",
+    let ladder = Ladder::new(handshake);
+    let about_ladder = format!(
+        "{about} Times at the far end are inferred.{}{}{}{}",
+        cut(
+            ladder.is_broken(),
+            " The axis is broken where nothing happens for long."
+        ),
         cut(
             !handshake.dropped_frames.is_empty(),
             " A cross is a packet that was dropped."
@@ -230,8 +243,8 @@ pub(crate) fn charts(name: &str, which: &str, handshake: &Handshake) -> Vec<Char
         Chart::new(
             &format!("{name}-ladder"),
             &format!("{which}: flights between client and server"),
-            &ladder,
-            Ladder::new(handshake),
+            &about_ladder,
+            ladder,
         ),
     ]
 }

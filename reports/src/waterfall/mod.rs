@@ -2,16 +2,19 @@
 //!
 //! The terminal, the chart and the page's drill-down all draw these same lines.
 
+mod comments;
 mod describe;
 mod document;
 
+#[doc(hidden)]
+pub use comments::comments;
 pub use describe::one_line;
 pub use document::document;
 
 pub(crate) use describe::{
     describe, facts, is_an_aside, largest_cause, what_happened, wireshark_filter,
 };
-pub(crate) use document::charts;
+pub(crate) use document::{charts, explanation};
 
 use tlsprof_dissect::{Cause, Evidence, Flight, Handshake, Side, Step, Vantage};
 
@@ -21,7 +24,7 @@ use crate::stats::ratio;
 use crate::text::{plural, time, whole};
 
 /// A wait under this share of the latency gets no line. [`KEY`] says so.
-const VISIBLE_SHARE: f64 = 0.001;
+pub(crate) const VISIBLE_SHARE: f64 = 0.001;
 
 /// A shorter one only shows that the capture ended.
 const VISIBLE_HANG_US: f64 = 1e3;
@@ -83,11 +86,7 @@ impl Line {
             _ => Kind::Dropped,
         };
         let end_us = start_us + flight.end_us - flight.start_us;
-        let arrow = if flight.from == Side::Client {
-            '→'
-        } else {
-            '←'
-        };
+        let arrow = arrow(flight.from);
         let packets = match flight.packets {
             0 | 1 => String::new(),
             packets => format!(" ({})", plural(packets.into(), "packet")),
@@ -135,7 +134,7 @@ impl Line {
 /// At most `most` lines. Where there are more, the shortest waits go first, and then the flights
 /// in the middle.
 pub(crate) fn lines(handshake: &Handshake, most: usize) -> Vec<Line> {
-    let mut steps = merged_steps(handshake);
+    let mut steps = merged_steps(handshake, least_visible_us(handshake));
     let hang = hang(handshake);
     let ends = steps
         .iter()
@@ -165,6 +164,10 @@ pub(crate) fn lines(handshake: &Handshake, most: usize) -> Vec<Line> {
     let order = |line: &Line| line.start_us + if line.kind.is_wait() { 0.01 } else { 0.0 };
     lines.sort_by(|a, b| order(a).total_cmp(&order(b)));
     lines
+}
+
+pub(crate) fn arrow(from: Side) -> char {
+    if from == Side::Client { '→' } else { '←' }
 }
 
 /// From when until when a handshake was seen to hang.
@@ -202,7 +205,8 @@ fn sent_at(handshake: &Handshake, flight: &Flight) -> f64 {
     let travel = travel_us(handshake, flight.from).0;
     let inferred = (flight.start_us - travel).max(0.0);
     // The inference is rough, so a step that starts about then gives the exact moment.
-    let steps = visible_steps(handshake).filter(|step| step.cause != Cause::host(flight.from));
+    let steps = steps_over(handshake, least_visible_us(handshake))
+        .filter(|step| step.cause != Cause::host(flight.from));
     let near = steps
         .map(|step| step.start_us)
         .filter(|start| (start - inferred).abs() <= travel * 0.05);
@@ -210,27 +214,26 @@ fn sent_at(handshake: &Handshake, flight: &Flight) -> f64 {
     nearest.unwrap_or(inferred)
 }
 
-/// The steps of the critical path that are long enough to matter.
-fn visible_steps(handshake: &Handshake) -> impl Iterator<Item = &Step> {
-    let least = handshake
-        .critical_path
-        .last()
-        .map_or(0.0, |step| step.end_us * VISIBLE_SHARE);
-    handshake
-        .critical_path
-        .iter()
-        .filter(move |step| step.end_us - step.start_us > least)
+fn least_visible_us(handshake: &Handshake) -> f64 {
+    let last = handshake.critical_path.last();
+    last.map_or(0.0, |step| step.end_us * VISIBLE_SHARE)
 }
 
-/// The visible steps, with neighbours of one cause joined unless a flight left between them.
-pub(crate) fn merged_steps(handshake: &Handshake) -> Vec<Step> {
+fn steps_over(handshake: &Handshake, least_us: f64) -> impl Iterator<Item = &Step> {
+    let steps = handshake.critical_path.iter();
+    steps.filter(move |step| step.end_us - step.start_us > least_us)
+}
+
+/// The steps that are long enough, with neighbours of one cause joined unless a flight left
+/// between them.
+pub(crate) fn merged_steps(handshake: &Handshake, least_us: f64) -> Vec<Step> {
     let departures: Vec<_> = handshake
         .flights
         .iter()
         .map(|flight| sent_at(handshake, flight))
         .collect();
     let mut steps = Vec::<Step>::new();
-    for step in visible_steps(handshake) {
+    for step in steps_over(handshake, least_us) {
         let is_parted = |last: &Step| {
             departures
                 .iter()

@@ -9,8 +9,8 @@ use super::{add_assumptions, add_inputs};
 use crate::analysis::source_name;
 use crate::chart::Stacks;
 use crate::stats::{Advice, Blend, Fine, Makeup, Ranked, Savings};
-use crate::text::{percent, plural, time, whole};
-use crate::{Chart, Document, Table};
+use crate::text::{capitalized, percent, plural, time, whole};
+use crate::{Chart, Document, LabError, Table};
 
 /// The predicted effect of each remedy, over a stream of handshakes.
 #[derive(Debug, Default)]
@@ -21,6 +21,7 @@ pub struct Remedies {
     savings: Savings,
     /// Every complete handshake: as predicted, or as it was where the remedy does not apply.
     predicted: BTreeMap<Advice, Fine<Makeup>>,
+    lab_error: Option<LabError>,
 }
 
 /// The result. It serializes as `whatif --format json` with no change given.
@@ -37,6 +38,8 @@ pub struct Ranking {
     provenance: Provenance,
     #[serde(skip)]
     measured_percentiles: [Option<f64>; 3],
+    #[serde(skip)]
+    lab_error: Option<LabError>,
 }
 
 /// What one remedy would save: a row of JSON Lines and CSV.
@@ -64,6 +67,11 @@ impl Remedies {
             assumptions,
             ..Self::default()
         }
+    }
+
+    #[doc(hidden)]
+    pub fn with_lab_error(self, lab_error: Option<LabError>) -> Self {
+        Self { lab_error, ..self }
     }
 
     /// Adds a handshake, with its predicted causes under each remedy that applies to it.
@@ -122,6 +130,9 @@ impl Remedies {
         let measured = self.measured.band(0.0..1.0);
         let mut ranked = self.savings.ranked();
         ranked.retain(|remedy| remedy.helps() || remedy.predicted);
+        if let Some(error) = &self.lab_error {
+            ranked.retain(|remedy| !error.misleads(&remedy.advice));
+        }
         let explanation = match ranked.iter().find(|remedy| remedy.helps()) {
             Some(best) => best.as_best(self.measured.count()),
             None if measured.is_some() => "None of the remedies would save time.".into(),
@@ -143,6 +154,7 @@ impl Remedies {
             assumptions: self.assumptions.clone(),
             provenance: provenance.clone(),
             measured_percentiles: percentiles(&self.measured),
+            lab_error: self.lab_error.clone(),
         }
     }
 
@@ -189,6 +201,9 @@ impl Ranking {
     pub fn text(&self) -> Document {
         let mut document = Document::new(format!("Remedies for {}", source_name(&self.provenance)));
         document.answer(&self.explanation);
+        if let Some(error) = &self.lab_error {
+            document.trouble(capitalized(&error.warning));
+        }
         let (helpful, idle): (Vec<_>, Vec<_>) =
             self.remedies.iter().partition(|saving| saving.helps());
         if let Some(measured) = self.measured.filter(|_| !helpful.is_empty()) {

@@ -6,22 +6,17 @@ use anyhow::{bail, ensure};
 use tlsprof_reports::sweep::Results;
 
 use super::Args;
-use crate::lab::facts::stored_facts;
 use crate::lab::results;
+use crate::lab::setting::{Setting, path_between};
 use crate::lab::sweep::stored_sweep;
-use crate::output::{self, Claims, Format, RowFormat};
+use crate::output::{Claims, Format, RowFormat};
 
 /// How the run was made, if the input is a run's folder.
-pub(super) fn facts(args: &Args) -> Vec<(String, String)> {
-    let facts = folder(args)
-        .filter(|_| args.report.report.is_some())
-        .map(stored_facts);
-    facts.unwrap_or(Ok(Vec::new())).unwrap_or_else(|error| {
-        output::warn(format_args!(
-            "the report will not say how the run was made: {error:#}"
-        ));
-        Vec::new()
-    })
+pub(super) fn setting(args: &Args) -> Setting {
+    let report = args.report.report.as_deref();
+    folder(args)
+        .map(|folder| Setting::stored_or_warn(folder, report))
+        .unwrap_or_default()
 }
 
 /// Shows the input as a sweep, if it is a sweep's folder.
@@ -36,11 +31,13 @@ pub(super) fn show_sweep(args: &Args, claims: &mut Claims) -> anyhow::Result<boo
         "{} is a sweep; name the folder of one of its points",
         folder.display()
     );
-    let wants_rows =
-        args.handshake.is_some() || !args.group_by.is_empty() || !args.gates.list().is_empty();
+    let wants_rows = args.handshake.is_some()
+        || !args.group_by.is_empty()
+        || !args.gates.list().is_empty()
+        || args.annotate.is_some();
     ensure!(
         !wants_rows,
-        "--handshake, --group-by and the gates need one run, and {advice}"
+        "--handshake, --group-by, --annotate and the gates need one run, and {advice}"
     );
     let format = match args.output.format {
         RowFormat::Text => Format::Text,
@@ -52,8 +49,8 @@ pub(super) fn show_sweep(args: &Args, claims: &mut Claims) -> anyhow::Result<boo
     let report = args.report.open(args.output.force, claims)?;
     let out = args.output.open(claims)?;
     let mut results = Results::read(folder, &sweep)?;
-    if args.report.report.as_deref() == Some(folder) {
-        results = results.with_links();
+    if let Some(report) = &report {
+        results = results.with_links_into(path_between(&report.path, folder));
     }
     results::show_sweep(&results, out, format, report)?;
     Ok(true)

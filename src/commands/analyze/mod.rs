@@ -1,21 +1,25 @@
 //! `tlsprof analyze`
 
+mod annotate;
 mod gates;
 #[cfg(all(feature = "lab", target_os = "linux"))]
 mod lab;
 
+use std::path::PathBuf;
+
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use tlsprof_dissect::Key;
+use tlsprof_dissect::{Handshake, Key, Provenance};
 use tlsprof_reports::text::plural;
 use tlsprof_reports::{Analysis, Digest, GroupBy, waterfall};
 
 use super::Verdict;
-use crate::input::Inputs;
+use crate::input::{Inputs, Need, Opened, Replay};
 use crate::output::{
     self, Claims, Destination, Liveness, OutputArgs, ReportArgs, ReportDir, ResultOptions, Results,
-    RowFormat,
+    Row, RowFormat,
 };
+use annotate::Annotation;
 
 const EXAMPLES: &str = "\
 A CAPTURE may also be a sweep's folder, or what --format json or jsonl wrote.
@@ -24,6 +28,7 @@ Examples:
   tlsprof analyze traffic.pcap --keylog keys.log
   tlsprof analyze traffic.pcap --handshake 7
   tlsprof analyze client.pcap --peer server.pcap --report report/
+  tlsprof analyze traffic.pcap --annotate commented.pcapng
   tlsprof analyze traffic.pcap --group-by name,signature
   tlsprof analyze traffic.pcap --format jsonl --output handshakes.jsonl
   tlsprof analyze traffic.pcap --max-latency p95=200ms --fail-on window-stall
@@ -51,11 +56,15 @@ pub(crate) struct Args {
     #[command(flatten)]
     report: ReportArgs,
 
+    /// Also write the capture as pcapng, with the findings as packet comments
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    annotate: Option<PathBuf>,
+
     #[command(flatten)]
     gates: gates::Gates,
 }
 
-pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
+pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
     let mut claims = Claims::reading(args.inputs.files());
     #[cfg(all(feature = "lab", target_os = "linux"))]
     if lab::show_sweep(&args, &mut claims)? {
@@ -63,11 +72,24 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     }
     let report = args.report.open(args.output.force, &mut claims)?;
     let out = args.output.open(&mut claims)?;
-    let gates = args.gates.list();
-    let analysis = match args.handshake {
-        Some(number) => one_handshake(&args, number, out, report)?,
-        None => all_handshakes(&args, out, report, !gates.is_empty())?,
+    let create = |path| Annotation::create(path, args.output.force, &mut claims);
+    let annotation = args.annotate.as_deref().map(create).transpose()?;
+    if annotation.is_some() {
+        args.inputs.need = Need::Packets;
+    }
+    let opened = args.inputs.open()?;
+    let mut copy = match annotation {
+        Some(annotation) => Some((opened.replay(&annotation.folder())?, annotation)),
+        None => None,
     };
+    let gates = args.gates.list();
+    let (analysis, provenance) = match args.handshake {
+        Some(number) => one_handshake(&args, opened, copy.as_mut(), number, out, report)?,
+        None => all_handshakes(&args, opened, copy.as_mut(), out, report)?,
+    };
+    if let Some((replay, annotation)) = copy {
+        annotation.write(replay, &provenance)?;
+    }
     Ok(output::verdict(
         gates.iter().filter_map(|gate| gate.breach(&analysis)),
     ))
@@ -75,15 +97,16 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
 
 fn all_handshakes(
     args: &Args,
+    opened: Opened,
+    copy: Option<&mut (Replay, Annotation)>,
     out: Destination,
     report: Option<ReportDir>,
-    wants_digest: bool,
-) -> anyhow::Result<Analysis> {
-    let opened = args.inputs.open()?;
+) -> anyhow::Result<(Analysis, Provenance)> {
+    let wants_digest = copy.is_some() || !args.gates.list().is_empty();
     let live = opened.is_live().then_some(Liveness::Pipe);
     let analysis = Analysis::new(&args.group_by);
     #[cfg(all(feature = "lab", target_os = "linux"))]
-    let analysis = analysis.with_facts(lab::facts(args));
+    let analysis = lab::setting(args).apply(analysis);
     let mut results = Results::new(
         out,
         args.output.format,
@@ -95,27 +118,45 @@ fn all_handshakes(
         },
     )?;
     let encoder = results.encoder();
-    let provenance = opened.map(|handshake| encoder.row(handshake), |row| results.push(row))?;
-    results.finish(&provenance)
+    let (replay, mut annotation) = copy
+        .map(|(replay, annotation)| (replay, annotation))
+        .unzip();
+    let mut number = 0;
+    let each = |row: Row| {
+        number += 1;
+        if let Some((annotation, handshake)) = annotation.as_mut().zip(row.handshake()) {
+            annotation.add(number, handshake)?;
+        }
+        results.push(row)
+    };
+    let provenance = opened.map_for_replay(replay, |handshake| encoder.row(handshake), each)?;
+    Ok((results.finish(&provenance)?, provenance))
 }
 
 fn one_handshake(
     args: &Args,
+    opened: Opened,
+    copy: Option<&mut (Replay, Annotation)>,
     wanted: u64,
     mut out: Destination,
     report: Option<ReportDir>,
-) -> anyhow::Result<Analysis> {
+) -> anyhow::Result<(Analysis, Provenance)> {
+    let (replay, annotation) = copy
+        .map(|(replay, annotation)| (replay, annotation))
+        .unzip();
     let (mut count, mut found) = (0, None);
-    let provenance = args.inputs.open()?.for_each(|handshake| {
+    let each = |handshake: Handshake| {
         count += 1;
         if count == wanted {
             found = Some(handshake);
         }
         Ok(())
-    })?;
+    };
+    let provenance = opened.map_for_replay(replay, |handshake| handshake, each)?;
     let holds = plural(count, "handshake");
     let handshake = found
         .with_context(|| format!("there is no handshake {wanted}: the input holds {holds}"))?;
+    annotation.map_or(Ok(()), |annotation| annotation.add(wanted, &handshake))?;
     let document = waterfall::document(wanted, &handshake, &provenance);
     let mut analysis = Analysis::default();
     analysis.add(wanted, &handshake);
@@ -134,7 +175,7 @@ fn one_handshake(
         results.finish(&provenance)?;
     }
     report.map_or(Ok(()), |report| report.write(&document))?;
-    Ok(analysis)
+    Ok((analysis, provenance))
 }
 
 fn key_parser<K: Key + Send + Sync>() -> impl TypedValueParser<Value = K> {

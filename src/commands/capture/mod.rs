@@ -1,35 +1,42 @@
 //! `tlsprof capture`
 
+mod endpoint;
+mod metrics;
 mod privileges;
 mod recording;
 mod sieve;
 
+use std::net::SocketAddr;
 use std::num::{NonZeroU64, NonZeroUsize};
+use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
-use tlsprof_capture::{KeyLog, LiveCapture, LiveCounts, LiveOptions, LiveSource};
+use tlsprof_capture::{Batch, KeyLog, LiveCapture, LiveCounts, LiveOptions, LiveSource};
 use tlsprof_dissect::Handshake;
 use tlsprof_dissect::units::{parse_bytes, parse_duration};
 use tlsprof_reports::Analysis;
 
 use super::Verdict;
-use crate::input::{Inputs, Session, default_key_log};
+use crate::input::{Inputs, Session, Tapped, default_key_log};
 use crate::output::{
     self, Claims, Liveness, OutputArgs, ReportArgs, ResultOptions, Results, RowFormat,
 };
 use crate::signals;
+use endpoint::Endpoint;
+use metrics::Metrics;
 use privileges::Account;
-use recording::{Contents, Recorded, Recording, lock};
+use recording::{Contents, Recording, lock};
 
 const EXAMPLES: &str = "\
 Examples:
   sudo tlsprof capture -i eth0 port 443
   sudo tlsprof capture -i any --keylog keys.log --count 100 --format jsonl
-  sudo tlsprof capture -i eth0 --slower-than 200ms --write slow.pcapng";
+  sudo tlsprof capture -i eth0 --slower-than 200ms --write slow.pcapng
+  sudo tlsprof capture -i eth0 port 443 --metrics 9464 --output /dev/null";
 
 /// Record live traffic, and analyze it as it arrives
 #[derive(Debug, clap::Args)]
@@ -54,6 +61,10 @@ pub(crate) struct Args {
     /// Report and keep only handshakes that took longer, or never completed
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     slower_than: Option<Duration>,
+
+    /// Serve Prometheus metrics at this address; a bare port is on loopback
+    #[arg(long, value_name = "ADDR", value_parser = endpoint::parse_address)]
+    metrics: Option<SocketAddr>,
 
     /// The kernel's capture buffer
     #[arg(long, short = 'B', value_name = "SIZE", default_value = "32MiB", value_parser = parse_bytes)]
@@ -114,6 +125,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let session = Session::open(args.inputs(&options.interface)?, true)?;
     let contents = args.contents()?;
     let capture = LiveCapture::open(&options)?;
+    let endpoint = args.metrics.map(Endpoint::bind).transpose()?;
 
     // Files are created after this, so that they are the user's own.
     account.map_or(Ok(()), Account::assume)?;
@@ -140,11 +152,15 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
         "Capturing on {}; Ctrl-C ends it",
         capture.interface()
     ));
+    let metrics = endpoint.map(serve).transpose()?;
     let packets = args.packets.map(NonZeroU64::get);
     let mut live = LiveSource::new(capture, stop.clone(), args.duration, packets);
 
     let mut left = args.count.map_or(u64::MAX, NonZeroU64::get);
     let each = |handshake: Handshake| {
+        if let Some(metrics) = &metrics {
+            metrics.add(&handshake);
+        }
         let is_wanted = left > 0 && args.wants(&handshake);
         if let Some(recording) = &mut *lock(&recording) {
             recording.decide(&handshake, is_wanted);
@@ -156,9 +172,16 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
         stop.fetch_or(left == 0, Ordering::Relaxed);
         results.push(encoder.row(handshake))
     };
-    let mut source = Recorded {
+    let tap = |batch: &Batch, live: &LiveSource| {
+        if let Some(metrics) = &metrics {
+            metrics.count_packets(live.counts());
+        }
+        (lock(&recording).as_mut())
+            .map_or(ControlFlow::Continue(()), |recording| recording.add(batch))
+    };
+    let mut source = Tapped {
         source: &mut live,
-        recording: &recording,
+        tap,
     };
     let analysis = session.run(&mut source, |handshake| handshake, each);
 
@@ -166,6 +189,14 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let reported = analysis.and_then(|provenance| results.finish(&provenance));
     conclude(&live, lock(&recording).take())?;
     reported.map(|_| Verdict::Done)
+}
+
+fn serve(endpoint: Endpoint) -> anyhow::Result<Arc<Metrics>> {
+    let metrics = Arc::new(Metrics::new()?);
+    let served = metrics.clone();
+    let address = endpoint.serve(move || served.page())?;
+    output::note(format_args!("Metrics are at http://{address}/metrics"));
+    Ok(metrics)
 }
 
 fn conclude(live: &LiveSource, recording: Option<Recording>) -> anyhow::Result<()> {

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufWriter};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, ensure};
-use tlsprof_capture::{Batch, Error, KeyLog, LiveCapture, PcapngWriter, Source, embed_key_log};
+use tlsprof_capture::{Batch, KeyLog, LiveCapture, PcapngWriter, embed_key_log};
 use tlsprof_dissect::{ClientRandom, Frame, Handshake, Timestamp};
 use tlsprof_reports::draft::{Access, without_interruption};
 
@@ -74,6 +75,15 @@ impl Recording {
         self.file.is_draft()
     }
 
+    /// Breaks when the file cannot be written, which ends the capture.
+    pub(super) fn add(&mut self, batch: &Batch) -> ControlFlow<()> {
+        let Err(failure) = self.write(batch, false) else {
+            return ControlFlow::Continue(());
+        };
+        self.failure = Some(failure);
+        ControlFlow::Break(())
+    }
+
     /// Says whether a handshake's packets and secrets belong in the file.
     pub(super) fn decide(&mut self, handshake: &Handshake, keep: bool) {
         if let Some(sieve) = &mut self.sieve {
@@ -130,38 +140,6 @@ impl Recording {
         }
         self.writer.flush()?;
         self.file.keep_so_far()
-    }
-}
-
-/// A source whose frames also go to a recording. It ends early when that cannot be written.
-pub(super) struct Recorded<'a> {
-    pub(super) source: &'a mut dyn Source,
-    pub(super) recording: &'a Mutex<Option<Recording>>,
-}
-
-impl Source for Recorded<'_> {
-    fn fill(&mut self, batch: &mut Batch) -> Result<bool, Error> {
-        let more = self.source.fill(batch)?;
-        if let Some(recording) = &mut *lock(self.recording)
-            && let Err(failure) = recording.write(batch, false)
-        {
-            recording.failure = Some(failure);
-            *batch = Batch::default();
-            return Ok(false);
-        }
-        Ok(more)
-    }
-
-    fn warnings(&self) -> Vec<String> {
-        self.source.warnings()
-    }
-
-    fn progress(&self) -> Option<(u64, u64)> {
-        self.source.progress()
-    }
-
-    fn is_live(&self) -> bool {
-        self.source.is_live()
     }
 }
 

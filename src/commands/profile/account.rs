@@ -29,7 +29,7 @@ pub(super) fn report(
     format: Format,
 ) -> anyhow::Result<()> {
     let document = document(record);
-    ReportDir(folder.to_owned()).write_quietly(&document)?;
+    ReportDir::own(folder).write_quietly(&document)?;
     out.outlive_reader();
     match format {
         Format::Text => out.text(&document)?,

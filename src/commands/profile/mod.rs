@@ -21,7 +21,8 @@ use super::Verdict;
 use crate::lab::folder::{Folder, Plan};
 use crate::lab::journal::Journal;
 use crate::lab::record::{CaptureCounts, Profiled, Record};
-use crate::lab::{facts, results};
+use crate::lab::results;
+use crate::lab::setting::Setting;
 use crate::output::{self, Claims, OutputArgs};
 use crate::signals;
 use child::{Child, Signals};
@@ -174,7 +175,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
         true => results::report_run(
             folder.work(),
             folder.path(),
-            facts::of(&record),
+            Setting::of(&record),
             Some((out, args.output.format)),
         )?,
         false => account::report(&record, folder.work(), out, args.output.format)?,

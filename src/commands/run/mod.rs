@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::bail;
+use tlsprof_reports::ChartStyle;
 use tlsprof_reports::draft::resolve;
 use tlsprof_reports::text::printable_toml;
 use tlsprof_workload::endpoint::Credentials;
@@ -21,6 +22,7 @@ use crate::lab::folder::{Folder, Plan};
 use crate::lab::progress::Progress;
 use crate::lab::record::{self, Record};
 use crate::lab::results::{draw_again, report_run};
+use crate::lab::setting::Setting;
 use crate::lab::{check_congestion_controls, facts, files_read, perform, prepare, side};
 use crate::output::{self, Claims, Destination, Format, ReportDir};
 use crate::signals;
@@ -57,7 +59,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let is_elsewhere = |report: &PathBuf| resolve(report) != resolve(folder.path());
     let report = match args.report.report.as_ref().is_some_and(is_elsewhere) {
         true => args.report.open(force, &mut claims)?,
-        false => None,
+        false => args
+            .report
+            .unclaimed()
+            .filter(|report| report.style != ChartStyle::default()),
     };
     let lab = Shared {
         interrupted: &interrupted,
@@ -96,7 +101,7 @@ fn run_once(
         report_run(
             folder.work(),
             folder.path(),
-            facts::of(&record),
+            Setting::of(&record),
             Some(lab.out),
         )?;
         ("Report", "report.html")

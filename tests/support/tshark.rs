@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{Desk, Ran, available};
+use super::{Desk, Ran, available};
 
 impl Desk {
     /// A row for each frame that passes `filter`, and in it each field's values, joined by commas.
