@@ -48,8 +48,9 @@ api:
 		--exclude tlsprof-preload \
 		--baseline-rev $(RELEASED) --release-type minor
 
+# One benchmark's missed target does not keep the other from running.
 bench:
 	@scripts/setup.sh build bench
 	cargo build --release --locked
-	python3 benches/analyze/main.py --bin $(TARGET)/release/tlsprof $(ARGS)
-	cargo bench --locked --bench shapes
+	python3 benches/analyze/main.py --bin $(TARGET)/release/tlsprof $(ARGS); status=$$?; \
+		$(if $(ARGS),,cargo bench --locked --bench shapes || status=1;) exit $$status

@@ -1,4 +1,4 @@
-"""The benchmark's captures: three that `tlsprof run` makes, and larger ones derived from them."""
+"""The benchmark's captures: four that `tlsprof run` makes, and larger ones derived from them."""
 
 import random
 import shutil
@@ -11,6 +11,7 @@ from pathlib import Path
 
 SCENARIOS = {
     "dense": "--handshakes 20000 --clients 4 --rtt 0",
+    "quic": "--handshakes 20000 --clients 4 --rtt 0 --transport quic",
     "bulk": "--handshakes 200 --clients 2 --rtt 2ms --response-bytes 2MB",
     "lossy": "--handshakes 10000 --clients 500 --rtt 200ms --loss 2%",
 }

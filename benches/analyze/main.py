@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from inputs import SCENARIOS, Input, Inputs, flood
-from measure import Measure, once, repeated
+from measure import in_turns, instructions, once, thread_nanoseconds
 
 OURS = "tlsprof"
 BARE_READ = "tcpdump, only copying"
@@ -54,29 +54,57 @@ class Benchmark:
         command = self.analyze(given, "--format=jsonl")
         # This also brings the input into the page cache.
         once(command, ours)
-        results = {
-            OURS: repeated(command, self.runs),
-            f"{OURS} --jobs 1": repeated([*command, "--jobs=1"], self.runs),
-            "tshark": repeated(tshark(given), self.runs, theirs),
-            **{tool: repeated(line, self.runs) for tool, line in other_tools(given).items()},
+        tools = {
+            OURS: command,
+            f"{OURS} --jobs 1": [*command, "--jobs=1"],
+            "tshark": tshark(given),
+            **other_tools(given, name),
         }
+        results = in_turns(tools, self.runs, {"tshark": theirs})
         ratio = {tool: m.seconds / results[OURS].seconds for tool, m in results.items()}
         print(f"{given.capture.stat().st_size / 1e6:,.0f} MB\n")
         table(
-            ["Tool", "Seconds", "Times tlsprof's", "Peak MiB", "Runs"],
+            ["Tool", "Seconds", "Times tlsprof's", "Peak MiB"],
             [
-                [tool, f"{m.seconds:.3f}", f"{ratio[tool]:.2f}", f"{m.peak_mib:,.0f}", str(m.runs)]
+                [tool, f"{m.seconds:.3f}", f"{ratio[tool]:.2f}", f"{m.peak_mib:,.0f}"]
                 for tool, m in results.items()
             ],
         )
         found, oracle = certificate_bytes(ours), tshark_certificate_bytes(theirs)
         self.target(found >= oracle > 0, f"read {found:,} bytes of certificates; tshark {oracle:,}")
         if name == "dense":
-            self.target(ratio["tshark"] >= 50, f"{ratio['tshark']:.0f} times tshark's speed (50)")
+            self.target(ratio["tshark"] >= 100, f"{ratio['tshark']:.0f} times tshark's speed (100)")
             self.target(ratio["ssldump"] > 1, f"{ratio['ssldump']:.2f} times ssldump's speed (1)")
         elif name == "bulk":
             slower = 1 / ratio[BARE_READ]
             self.target(slower <= 2, f"{slower:.2f} times the time of tcpdump's bare read (2)")
+
+    def work(self) -> None:
+        """Instructions, which are steady where times are not."""
+        rows = []
+        for name in ["dense", "quic", "lossy"]:
+            command = self.analyze(self.inputs.get(name), "--format=jsonl", "--jobs=1")
+            result = self.scratch / "rows"
+            once(command, result)
+            with result.open("rb") as lines:
+                handshakes = sum(1 for _ in lines)
+            rows.append([name, f"{handshakes:,}", f"{instructions(command) / handshakes:,.0f}"])
+        table(["Input", "Handshakes", "Instructions for each"], rows)
+
+    def threads(self) -> None:
+        """The workers' time can be spread over more cores, and the other two threads' cannot."""
+        command = self.analyze(self.inputs.get("tenfold"), "--format=jsonl")
+        runs = [thread_nanoseconds(command) for _ in range(self.runs)]
+        # The median, since the first runs also pay for bringing the file into the page cache.
+        times = sorted(runs, key=lambda run: run["reader"] / run.total())[len(runs) // 2]
+        total, reader, workers = times.total(), times["reader"], times["worker"]
+        parts = {"Reader": reader, "Workers": workers, "Main": total - reader - workers}
+        table(
+            ["Thread", "CPU seconds", "Share"],
+            [[name, f"{ns / 1e9:.2f}", f"{ns / total:.0%}"] for name, ns in parts.items()],
+        )
+        serial = max(reader, parts["Main"])
+        print(f"The busier serial thread would be the limit at {total / serial:.1f} cores.")
 
     def memory(self) -> None:
         """Each kind of output, on the dense input and on ten times as much."""
@@ -103,12 +131,9 @@ class Benchmark:
         self.target(growth <= log, f"with keys, {growth:.0f} MiB more (the key log's {log:.0f})")
 
     def scale(self) -> None:
-        def timed(name: str) -> Measure:
-            command = self.analyze(self.inputs.get(name), "--format=jsonl")
-            once(command)
-            return repeated(command, self.runs)
-
-        dense, tenfold = timed("dense").seconds, timed("tenfold").seconds
+        names = ["dense", "tenfold"]
+        commands = {name: self.analyze(self.inputs.get(name), "--format=jsonl") for name in names}
+        dense, tenfold = (m.seconds for m in in_turns(commands, self.runs).values())
         times = f"{tenfold:.2f} s, {tenfold / dense:.1f} times the dense input's {dense:.3f} s"
         self.target(tenfold <= 11 * dense, f"tenfold takes {times} (11)")
 
@@ -139,11 +164,14 @@ def tshark(given: Input) -> list[str]:
     ]
 
 
-def other_tools(given: Input) -> dict[str, list[str]]:
+def other_tools(given: Input, name: str) -> dict[str, list[str]]:
     capture = str(given.capture)
-    return {
+    only_tcp = {
         "tcptrace": ["tcptrace", "-n", "-l", "-r", capture],
         "ssldump": ["ssldump", "-n", "-r", capture],
+    }
+    return {
+        **({} if name == "quic" else only_tcp),
         BARE_READ: ["tcpdump", "-n", "-r", capture, "-w", "-"],
         "dd, only reading": ["dd", f"if={capture}", "of=/dev/null", "bs=256K"],
     }
@@ -186,6 +214,8 @@ def machine() -> str:
 PARTS: dict[str, Callable[[Benchmark], None]] = {
     "inputs": Benchmark.make_inputs,
     **{name: partial(Benchmark.speed, name=name) for name in SCENARIOS},
+    "work": Benchmark.work,
+    "threads": Benchmark.threads,
     "memory": Benchmark.memory,
     "scale": Benchmark.scale,
     "floods": Benchmark.floods,

@@ -1,24 +1,24 @@
-"""Runs a command, and takes its time and its peak memory."""
+"""Runs a command, and takes its time, its peak memory, its instructions or its threads' time."""
 
+import re
 import statistics
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 NOWHERE = Path("/dev/null")
-# A slow tool is not repeated once it has had this many runs and taken this long.
-FEWEST_RUNS = 3
-BUDGET_SECONDS = 15
+POLL_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
 class Measure:
     seconds: float
     peak_mib: float
-    runs: int = 1
 
 
 def once(command: list[str], output: Path = NOWHERE, feed: Iterable[bytearray] = ()) -> Measure:
@@ -42,12 +42,43 @@ def once(command: list[str], output: Path = NOWHERE, feed: Iterable[bytearray] =
         return Measure(seconds, int(peak.read()) / 1024)
 
 
-def repeated(command: list[str], runs: int, output: Path = NOWHERE) -> Measure:
-    """The median time and the highest peak."""
-    measures: list[Measure] = []
+def in_turns(
+    commands: dict[str, list[str]], runs: int, outputs: dict[str, Path] | None = None
+) -> dict[str, Measure]:
+    """Each one's median time and highest peak. Taking turns, they meet the same outside load."""
+    taken: dict[str, list[Measure]] = {name: [] for name in commands}
     for _ in range(runs):
-        measures.append(once(command, output))
-        if len(measures) >= FEWEST_RUNS and sum(m.seconds for m in measures) >= BUDGET_SECONDS:
-            break
-    seconds = statistics.median(m.seconds for m in measures)
-    return Measure(seconds, max(m.peak_mib for m in measures), len(measures))
+        for name, command in commands.items():
+            taken[name].append(once(command, (outputs or {}).get(name, NOWHERE)))
+    return {
+        name: Measure(statistics.median(m.seconds for m in own), max(m.peak_mib for m in own))
+        for name, own in taken.items()
+    }
+
+
+def instructions(command: list[str]) -> int:
+    """Those outside the kernel. Valgrind counts them, since most virtual machines cannot."""
+    counter = f"valgrind --tool=cachegrind --cache-sim=no --cachegrind-out-file={NOWHERE}".split()
+    ran = subprocess.run(
+        [*counter, *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
+    )
+    return int(re.findall(rb"I +refs: +([\d,]+)", ran.stderr)[-1].replace(b",", b""))
+
+
+def thread_nanoseconds(command: list[str]) -> Counter[str]:
+    """CPU time by the threads' names. It misses up to the last `POLL_SECONDS` of each."""
+    latest: dict[Path, tuple[str, int]] = {}
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
+        while child.poll() is None:
+            # A thread may end between being listed and being read.
+            with suppress(OSError):
+                for thread in Path(f"/proc/{child.pid}/task").iterdir():
+                    name, times = ((thread / file).read_text() for file in ("comm", "schedstat"))
+                    latest[thread] = name.strip(), int(times.split()[0])
+            time.sleep(POLL_SECONDS)
+    if child.returncode != 0:
+        raise SystemExit(f"{' '.join(command)} exited {child.returncode}")
+    totals: Counter[str] = Counter()
+    for name, nanoseconds in latest.values():
+        totals[name] += nanoseconds
+    return totals

@@ -40,10 +40,12 @@ fn main() -> ExitCode {
         );
     };
     for (name, make) in awkward::SHAPES {
-        let [few, many] = [400, 4000].map(|packets| {
-            let (capture, secrets) = (make(packets), support::quic::secrets());
-            timed(30, || support::capture::explain(&capture, None, &secrets))
-        });
+        let (captures, secrets) = ([400, 4000].map(make), support::quic::secrets());
+        let seconds = |capture| timed(3, || support::capture::explain(capture, None, &secrets));
+        // The median of pairs, since the machine's speed drifts between one moment and the next.
+        let mut pairs: Vec<_> = (0..15).map(|_| captures.each_ref().map(seconds)).collect();
+        pairs.sort_by(|a, b| (a[1] / a[0]).total_cmp(&(b[1] / b[0])));
+        let [few, many] = pairs[pairs.len() / 2];
         target(
             format!("{name}, {:.2} ms for 4,000 packets against 400", many * 1e3),
             many / few,
