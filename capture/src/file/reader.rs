@@ -1,4 +1,6 @@
 //! One capture file, read straight into batches.
+//!
+//! Mapping it would save about 3% of an analysis, and crash when another program truncates it.
 
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
