@@ -57,9 +57,7 @@ impl Listing {
             if spent > BUDGET_BYTES {
                 break;
             }
-            spent -= rows
-                .insert(example.number, row)
-                .map_or(0, |twin| twin.len());
+            rows.insert(example.number, row);
         }
         Self { rows }
     }
@@ -160,20 +158,13 @@ fn cells(example: &Example) -> [(String, Option<f64>); 8] {
 
 fn keywords(h: &Handshake) -> Vec<String> {
     let ends = [h.client, h.server].map(|end| end.to_string());
-    let names = [
-        &h.version_name,
-        &h.group_name,
-        &h.signature_scheme_name,
-        &h.cipher_suite_name,
-    ];
     let others = [
         Some(h.transport.name()),
         h.failure.as_ref().map(|failure| failure.reason.as_str()),
         (h.resumed == Some(true)).then_some("resumed"),
         h.early_data.then_some("0-RTT"),
     ];
-    let known = names
-        .map(Option::as_deref)
+    let known = waterfall::algorithm_names(h)
         .into_iter()
         .chain(others)
         .flatten();

@@ -115,9 +115,7 @@ impl Statistics {
 
     /// The kept handshakes, led by those that the findings and failures name.
     pub(crate) fn listed(&self) -> impl Iterator<Item = &Example> {
-        self.examples
-            .cited(self.troubles.cited())
-            .chain(self.examples.all())
+        self.examples.led_by(self.troubles.cited())
     }
 
     fn add_phases(&mut self, handshake: &Handshake) {

@@ -108,21 +108,22 @@ impl Examples {
         }
     }
 
-    pub(super) fn cited(&self, numbers: BTreeSet<u64>) -> impl Iterator<Item = &Example> {
-        numbers
-            .into_iter()
-            .filter_map(|number| self.cited.get(&number).map(Box::as_ref))
-    }
-
     pub(crate) fn slowest(&self) -> impl Iterator<Item = &Example> {
         self.slowest.values().rev().map(Box::as_ref)
     }
 
     /// Each kept handshake once, those that matter most first.
     pub(crate) fn all(&self) -> impl Iterator<Item = &Example> {
+        self.led_by(BTreeSet::new())
+    }
+
+    /// The same, after the cited ones that have these numbers.
+    pub(super) fn led_by(&self, numbers: BTreeSet<u64>) -> impl Iterator<Item = &Example> {
         let mut seen = BTreeSet::new();
-        let all = self
-            .slowest()
+        let all = numbers
+            .into_iter()
+            .filter_map(|number| self.cited.get(&number).map(Box::as_ref))
+            .chain(self.slowest())
             .chain(&self.unfinished.items)
             .chain(&self.sampled.items);
         all.filter(move |example| seen.insert(example.number))

@@ -2,6 +2,7 @@
 
 use tlsprof_dissect::{Handshake, Key, Side};
 
+use super::document::why_not;
 use crate::analysis::tables::LEAST_US;
 use crate::stats::Makeup;
 use crate::text::{elide, percent, printable, time};
@@ -33,14 +34,7 @@ pub fn comments(number: u64, handshake: &Handshake) -> Vec<(u64, String)> {
 
 fn outcome(number: u64, handshake: &Handshake) -> String {
     let Some(makeup) = Makeup::of(handshake) else {
-        let reason = handshake
-            .failure
-            .as_ref()
-            .map(|failure| format!(": {}", failure.reason));
-        return format!(
-            "handshake {number} did not complete{}.",
-            reason.unwrap_or_default()
-        );
+        return format!("handshake {number} did not complete{}.", why_not(handshake));
     };
     let causes = largest_first(makeup.causes_us.iter())
         .map(|(cause, us)| format!("{cause} {} ({})", time(us), percent(makeup.share(cause))));

@@ -81,6 +81,17 @@ pub(crate) fn what_happened(finding: &Finding) -> String {
     }
 }
 
+/// The version, group, signature scheme and cipher suite, where each is known.
+pub(crate) fn algorithm_names(h: &Handshake) -> [Option<&str>; 4] {
+    let names = [
+        &h.version_name,
+        &h.group_name,
+        &h.signature_scheme_name,
+        &h.cipher_suite_name,
+    ];
+    names.map(Option::as_deref)
+}
+
 /// What is known of the connection, as labels and values.
 pub(crate) fn facts(handshake: &Handshake) -> Vec<(&'static str, String)> {
     let h = handshake;
@@ -89,19 +100,13 @@ pub(crate) fn facts(handshake: &Handshake) -> Vec<(&'static str, String)> {
             .filter(|text| !text.is_empty())
     };
     let flag = |is_set: bool, text: &str| is_set.then(|| text.to_owned());
-    let names = [
-        &h.version_name,
-        &h.group_name,
-        &h.signature_scheme_name,
-        &h.cipher_suite_name,
-    ];
     let features = [
         flag(h.resumed == Some(true), "resumed"),
         flag(h.early_data, "0-RTT"),
         flag(h.hello_retry, "HelloRetryRequest"),
     ];
-    let negotiated = names
-        .map(|name| name.as_deref().map(str::to_owned))
+    let negotiated = algorithm_names(h)
+        .map(|name| name.map(str::to_owned))
         .into_iter()
         .chain(features);
     let repeats = u64::from(h.retransmissions.client) + u64::from(h.retransmissions.server);

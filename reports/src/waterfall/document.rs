@@ -89,7 +89,7 @@ fn add_diagnosis(document: &mut Document, number: u64, handshake: &Handshake) {
     }
 }
 
-fn why_not(handshake: &Handshake) -> String {
+pub(super) fn why_not(handshake: &Handshake) -> String {
     let failure = handshake.failure.as_ref();
     failure.map_or_else(String::new, |failure| format!(": {}", failure.reason))
 }

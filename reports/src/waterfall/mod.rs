@@ -12,7 +12,7 @@ pub use describe::one_line;
 pub use document::document;
 
 pub(crate) use describe::{
-    describe, facts, is_an_aside, largest_cause, what_happened, wireshark_filter,
+    algorithm_names, describe, facts, is_an_aside, largest_cause, what_happened, wireshark_filter,
 };
 pub(crate) use document::{charts, explanation};
 

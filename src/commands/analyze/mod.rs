@@ -73,21 +73,20 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
     let report = args.report.open(args.output.force, &mut claims)?;
     let out = args.output.open(&mut claims)?;
     let create = |path| Annotation::create(path, args.output.force, &mut claims);
-    let annotation = args.annotate.as_deref().map(create).transpose()?;
+    let mut annotation = args.annotate.as_deref().map(create).transpose()?;
     if annotation.is_some() {
         args.inputs.need = Need::Packets;
     }
     let opened = args.inputs.open()?;
-    let mut copy = match annotation {
-        Some(annotation) => Some((opened.replay(&annotation.folder())?, annotation)),
-        None => None,
-    };
+    let replay_for = |annotation: &Annotation| opened.replay(&annotation.folder());
+    let mut replay = annotation.as_ref().map(replay_for).transpose()?;
+    let copy = (replay.as_mut(), annotation.as_mut());
     let gates = args.gates.list();
     let (analysis, provenance) = match args.handshake {
-        Some(number) => one_handshake(&args, opened, copy.as_mut(), number, out, report)?,
-        None => all_handshakes(&args, opened, copy.as_mut(), out, report)?,
+        Some(number) => one_handshake(&args, opened, copy, number, out, report)?,
+        None => all_handshakes(&args, opened, copy, out, report)?,
     };
-    if let Some((replay, annotation)) = copy {
+    if let Some((replay, annotation)) = replay.zip(annotation) {
         annotation.write(replay, &provenance)?;
     }
     Ok(output::verdict(
@@ -98,11 +97,11 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
 fn all_handshakes(
     args: &Args,
     opened: Opened,
-    copy: Option<&mut (Replay, Annotation)>,
+    (replay, mut annotation): (Option<&mut Replay>, Option<&mut Annotation>),
     out: Destination,
     report: Option<ReportDir>,
 ) -> anyhow::Result<(Analysis, Provenance)> {
-    let wants_digest = copy.is_some() || !args.gates.list().is_empty();
+    let wants_digest = annotation.is_some() || !args.gates.list().is_empty();
     let live = opened.is_live().then_some(Liveness::Pipe);
     let analysis = Analysis::new(&args.group_by);
     #[cfg(all(feature = "lab", target_os = "linux"))]
@@ -118,9 +117,6 @@ fn all_handshakes(
         },
     )?;
     let encoder = results.encoder();
-    let (replay, mut annotation) = copy
-        .map(|(replay, annotation)| (replay, annotation))
-        .unzip();
     let mut number = 0;
     let each = |row: Row| {
         number += 1;
@@ -136,14 +132,11 @@ fn all_handshakes(
 fn one_handshake(
     args: &Args,
     opened: Opened,
-    copy: Option<&mut (Replay, Annotation)>,
+    (replay, annotation): (Option<&mut Replay>, Option<&mut Annotation>),
     wanted: u64,
     mut out: Destination,
     report: Option<ReportDir>,
 ) -> anyhow::Result<(Analysis, Provenance)> {
-    let (replay, annotation) = copy
-        .map(|(replay, annotation)| (replay, annotation))
-        .unzip();
     let (mut count, mut found) = (0, None);
     let each = |handshake: Handshake| {
         count += 1;
