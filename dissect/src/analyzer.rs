@@ -223,6 +223,13 @@ impl Analyzer {
         self.swept_at = self.swept_at.max(at);
     }
 
+    /// Ends the connections from before a gap in the capture, such as where two files were joined.
+    /// The capture is known to go on only until `stopped`.
+    pub fn finish_before_gap(&mut self, stopped: Timestamp, secrets: &Secrets) {
+        self.watch_until(stopped);
+        self.close_where(|flow| flow.last_seen <= stopped, secrets);
+    }
+
     /// Ends every connection, as at the end of a capture.
     pub fn finish(&mut self, secrets: &Secrets) {
         self.close_where(|_| true, secrets);

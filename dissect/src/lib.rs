@@ -12,12 +12,14 @@ mod diagnosis;
 mod endpoint;
 mod faults;
 mod given_up;
+mod history;
 mod limits;
 mod link;
 mod lookups;
 mod model;
 mod observation;
 mod offset;
+mod opening;
 mod packet;
 mod quic;
 mod reader;
@@ -46,13 +48,12 @@ pub mod whatif;
 pub use analyzer::Analyzer;
 #[doc(hidden)]
 pub use analyzer::Unopened;
-#[doc(hidden)]
-pub use diagnosis::{Precedent, Precedents};
+pub use history::{History, Precedent};
 #[allow(deprecated)]
-pub use limits::SHARDS;
+pub use limits::{CAPTURE_GAP_NANOS, SHARDS};
 pub use link::*;
 pub use model::*;
-pub use observation::{Context, Identity, Observation};
+pub use observation::{Context, Explained, Identity, Observation};
 pub use packet::{Frame, LinkType, Packet};
 pub use secrets::{ClientRandom, SecretLabel, Secrets};
 pub use time::Timestamp;

@@ -41,7 +41,9 @@ pub(crate) const ECH_TRIALS_FOR_SUCCESS: usize = 1024;
 pub(crate) const LOOKUP_HOSTS: usize = 4096;
 pub(crate) const LOOKUPS_EACH: usize = 8;
 /// Servers, and paths to them, of which earlier handshakes are remembered.
-pub(crate) const PRECEDENTS: usize = 16_384;
+pub(crate) const HISTORY_ENTRIES: usize = 16_384;
+/// The periods in which one server was busy that are remembered. Each is many handshakes that overlap.
+pub(crate) const BUSY_PERIODS: usize = 64;
 
 /// Connections are spread over this many analyzers however many threads there are,
 /// so that what gets evicted does not depend on the machine.
@@ -57,6 +59,8 @@ pub(crate) const CHAIN_CACHE_BYTES: usize = 1 << 20;
 
 /// Silence after which an unfinished handshake is given up. Linux's last SYN waits 64 s.
 pub(crate) const HANDSHAKE_IDLE: Nanos = Nanos::seconds(120);
+/// Nanoseconds without any frame, after which a capture is taken to have been stopped meanwhile.
+pub const CAPTURE_GAP_NANOS: i64 = HANDSHAKE_IDLE.0;
 /// Silence after which no response, or no more of an unacknowledged one, is expected.
 pub(crate) const RESPONSE_WAIT: Nanos = Nanos::seconds(30);
 /// Silence after which a response that has been acknowledged counts as whole.

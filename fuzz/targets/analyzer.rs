@@ -7,7 +7,7 @@ use std::io::Cursor;
 use libfuzzer_sys::fuzz_target;
 use tlsprof_capture::{Batch, Files, Source, parse_key_log};
 use tlsprof_dissect::whatif::Predictor;
-use tlsprof_dissect::{Analyzer, Context, Decoder, Handshake, Observation, Secrets};
+use tlsprof_dissect::{Analyzer, Context, History, Decoder, Handshake, Observation, Secrets};
 
 /// A small compressed input can hold millions of frames, which only waste the fuzzer's time.
 const MAX_FRAMES: u64 = 5_000;
@@ -17,7 +17,7 @@ fuzz_target!(|data: &[u8]| {
         return;
     };
     let (keys, capture) = (&data[..split], &data[split + 1..]);
-    let mut context = Context::default();
+    let (mut context, mut history) = (Context::default(), History::default());
     context.for_prediction = true;
     // The capture less one frame stands in for the peer's, which differs in just such ways.
     let peers = observe(keys, capture, data.len() as u64 % 32);
@@ -25,10 +25,12 @@ fuzz_target!(|data: &[u8]| {
         let peer = peers
             .iter()
             .find(|peer| peer.identity() == observation.identity());
-        check(&observation.explain(peer, &context));
+        let explained = observation.explain(peer, &context, &history);
+        check(&explained.handshake);
+        history.add(explained.precedent);
     }
     for observation in peers {
-        let handshake = observation.explain(None, &context);
+        let handshake = observation.explain(None, &context, &history).handshake;
         check(&handshake);
         Predictor::default().remedies(&handshake);
     }

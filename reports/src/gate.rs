@@ -1,9 +1,10 @@
-//! Limits that a CI job sets on an analysis. A gate with nothing to judge does not pass.
+//! Limits that a CI job sets on an analysis. A gate passes only on evidence: it fails if there is
+//! nothing to judge, or if what the capture does not show may breach it.
 
 use std::str::FromStr;
 
 use tlsprof_dissect::units::parse_duration;
-use tlsprof_dissect::{Code, Provenance};
+use tlsprof_dissect::{Cause, Code, Provenance};
 
 use crate::stats::Summary;
 use crate::text::{percent, plural, time, whole};
@@ -59,8 +60,10 @@ impl Gate {
         let summary = analysis.summary(&Provenance::default());
         let breach = match self {
             Self::Latency(limit) => limit.breach(analysis),
-            Self::ExtraRoundTrips(limit) => extra_round_trips(limit, &summary),
-            Self::Finding(code) => finding(code, &summary),
+            Self::ExtraRoundTrips(limit) => extra_round_trips(limit, &summary, analysis),
+            Self::Finding(code) => finding(code, &summary)
+                .or_else(|| unchecked(&summary))
+                .or_else(|| hidden_finding(code, &summary, analysis)),
             Self::Complete(least) => complete(least, &summary),
             Self::PostQuantum(least) => post_quantum(least, &summary),
         };
@@ -98,11 +101,19 @@ impl LatencyLimit {
         } else {
             String::new()
         };
-        (over > 0.0).then(|| {
-            format!(
+        if over > 0.0 {
+            return Some(format!(
                 "{name} is {}, which is {}{by_share} over the limit of {}",
                 time(found),
                 time(over),
+                time(self.limit_us)
+            ));
+        }
+        let worst = analysis.statistics.worst_latency(self.percentile / 100.0);
+        let why = analysis.statistics.unseen_latency()?;
+        (worst.is_none_or(|worst| worst > self.limit_us)).then(|| {
+            format!(
+                "{name} may be over the limit of {}: {why}",
                 time(self.limit_us)
             )
         })
@@ -145,14 +156,18 @@ fn post_quantum(least: f64, summary: &Summary) -> Option<String> {
     })
 }
 
-fn extra_round_trips(limit: u32, summary: &Summary) -> Option<String> {
+fn extra_round_trips(limit: u32, summary: &Summary, analysis: &Analysis) -> Option<String> {
+    let unseen = &analysis.statistics.unseen;
+    let unknown = (unseen.round_trips.hides("the extra round trips"))
+        .or_else(|| unseen.outcome.hides("the round trips"));
     let Some(found) = summary.extra_round_trips.filter(|_| summary.complete > 0) else {
-        return Some(
-            "no complete handshake shows its round trips, so there are none to judge".into(),
-        );
+        let nothing = "no complete handshake shows its round trips, so there are none to judge";
+        return Some(unknown.unwrap_or_else(|| nothing.into()));
     };
     let most = found.max as u64;
-    let over = most.checked_sub(limit.into()).filter(|&over| over > 0)?;
+    let Some(over) = most.checked_sub(limit.into()).filter(|&over| over > 0) else {
+        return unknown;
+    };
     Some(format!(
         "a handshake took {}, which is {over} over the limit of {limit}",
         plural(most, "extra round trip")
@@ -181,4 +196,25 @@ fn finding(code: Code, summary: &Summary) -> Option<String> {
         plural(total.handshakes, "handshake"),
         total.example_handshake
     ))
+}
+
+/// Why a finding that no handshake has cannot be ruled out.
+fn hidden_finding(code: Code, summary: &Summary, analysis: &Analysis) -> Option<String> {
+    let (unseen, cause) = (&analysis.statistics.unseen, code.cause()?);
+    let is_of_opening = matches!(code, Code::SynLoss | Code::SynAckLoss | Code::ListenQueue);
+    // These are read from the messages, and need no timing.
+    let is_timed = cause != Cause::Propagation;
+    let why = if summary.complete == 0 && is_timed {
+        "no handshake completed".to_owned()
+    } else {
+        (unseen.outcome.hides("the end"))
+            .or_else(|| unseen.start.hides("the start").filter(|_| is_of_opening))
+            .or_else(|| {
+                unseen
+                    .may_have(cause)
+                    .hides("the cause of a wait")
+                    .filter(|_| is_timed)
+            })?
+    };
+    Some(format!("{code} cannot be ruled out: {why}"))
 }

@@ -1,5 +1,6 @@
 //! From the files named on the command line to a stream of handshakes.
 
+mod ends;
 mod files;
 mod peer;
 mod pipeline;
@@ -18,6 +19,7 @@ use tlsprof_dissect::algorithms::{self, Group};
 use tlsprof_dissect::{Handshake, Provenance};
 use tlsprof_reports::{Analysis, Digest};
 
+use ends::Place;
 #[cfg(all(feature = "lab", target_os = "linux"))]
 pub(crate) use files::default_key_log;
 pub(crate) use replay::Replay;
@@ -53,6 +55,14 @@ pub(crate) struct Inputs {
 
     #[arg(skip)]
     pub(crate) need: Need,
+
+    /// Where `peer` was found among the captures: the frames of the others, after which its own
+    /// are numbered. Its handshakes count even if the others lack them.
+    #[arg(skip)]
+    pub(crate) peer_follows: Option<u64>,
+
+    #[arg(skip)]
+    pub(crate) warnings: Vec<String>,
 
     /// For the library, which prints nothing and leaves signals alone.
     #[arg(skip)]
@@ -101,7 +111,9 @@ impl Inputs {
         };
         let sources = inputs.captures.iter().map(&mut open);
         let sources = sources.collect::<Result<_, _>>()?;
-        Ok(Opened { inputs, sources })
+        let mut opened = Opened { inputs, sources };
+        opened.set_other_end_apart();
+        Ok(opened)
     }
 
     /// Sums up all handshakes.
@@ -117,6 +129,35 @@ impl Inputs {
 }
 
 impl Opened {
+    /// Captures of the same connections at the other end become the peer.
+    fn set_other_end_apart(&mut self) {
+        let can_compare = |source: &Input| source.can_reopen() && source.is_capture();
+        if self.sources.len() < 2
+            || !self.inputs.peer.is_empty()
+            || !self.sources.iter().all(can_compare)
+        {
+            return;
+        }
+        let inputs = &mut self.inputs;
+        let paths = std::mem::take(&mut inputs.captures);
+        let places = ends::places(&paths);
+        let (mut first_frames, sources) = (0, std::mem::take(&mut self.sources));
+        for ((path, source), (place, frames)) in paths.into_iter().zip(sources).zip(places) {
+            match place {
+                Place::First => {
+                    first_frames += frames;
+                    inputs.captures.push(path);
+                    self.sources.push(source);
+                }
+                Place::Peer => inputs.peer.push(path),
+                Place::Between => inputs.warnings.push(format!(
+                    "{} is left out: it was captured between two other captures of the same connections.",
+                    path.display()
+                )),
+            }
+        }
+        inputs.peer_follows = (!inputs.peer.is_empty()).then_some(first_frames);
+    }
     /// Whether packets may arrive slowly, so that each result is worth showing at once.
     pub(crate) fn is_live(&self) -> bool {
         (self.sources.iter()).any(|source| source.is_pipe() && source.is_capture())

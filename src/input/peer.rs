@@ -19,6 +19,8 @@ pub(super) struct Peer<I> {
     bytes: usize,
     /// The peer's clock minus ours at the latest match.
     offset: i64,
+    /// Those that no longer wait, and had no match.
+    unmatched: Vec<Observation>,
 }
 
 impl<I: Iterator<Item = Observation>> Peer<I> {
@@ -30,6 +32,7 @@ impl<I: Iterator<Item = Observation>> Peer<I> {
             aliases: HashMap::new(),
             bytes: 0,
             offset: 0,
+            unmatched: Vec::new(),
         }
     }
 
@@ -45,7 +48,7 @@ impl<I: Iterator<Item = Observation>> Peer<I> {
                 found = Some(theirs);
                 break;
             }
-            self.take(identity);
+            self.give_up(identity);
             self.bytes += theirs.memory();
             self.arrivals.push_back(identity);
             self.aliases
@@ -53,6 +56,24 @@ impl<I: Iterator<Item = Observation>> Peer<I> {
             self.waiting.insert(identity, theirs);
         }
         found.inspect(|theirs| self.offset = theirs.start_time() - ours.start_time())
+    }
+
+    /// The handshakes that have been given up since the last call.
+    pub(super) fn take_unmatched(&mut self) -> Vec<Observation> {
+        std::mem::take(&mut self.unmatched)
+    }
+
+    /// All that are left when the first capture has ended.
+    pub(super) fn into_unmatched(mut self) -> impl Iterator<Item = Observation> {
+        while let Some(identity) = self.arrivals.pop_front() {
+            self.give_up(identity);
+        }
+        self.unmatched.into_iter().chain(self.observations)
+    }
+
+    fn give_up(&mut self, identity: Identity) {
+        let taken = self.take(identity);
+        self.unmatched.extend(taken);
     }
 
     fn take(&mut self, identity: Identity) -> Option<Observation> {
@@ -83,7 +104,7 @@ impl<I: Iterator<Item = Observation>> Peer<I> {
                 return false;
             }
             self.arrivals.pop_front();
-            self.take(oldest);
+            self.give_up(oldest);
         }
         true
     }

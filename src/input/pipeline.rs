@@ -168,9 +168,9 @@ impl<F: Fn(Observation) -> T, T> Worker<'_, F, T> {
     fn analyze(&mut self, batch: u64, work: &Work) -> VecDeque<(Order, T)> {
         let secrets = self.secrets.read().unwrap_or_else(PoisonError::into_inner);
         let mut ended = Vec::new();
-        let mut collect = |shard: &mut Analyzer, index| {
+        let collect = |shard: &mut Analyzer, index, ended: &mut Vec<_>| {
             while let Some(observation) = shard.poll() {
-                ended.push(((batch, index, 0), observation));
+                ended.push(((batch, index, u64::MAX), observation));
             }
         };
         let own: Vec<_> = (work.dealt[self.number].iter())
@@ -179,18 +179,37 @@ impl<F: Fn(Observation) -> T, T> Worker<'_, F, T> {
                 (*dealt, &work.packets[dealt.packet as usize], frame)
             })
             .collect();
-        for (place, &(dealt, packet, frame)) in own.iter().enumerate() {
+        let mut gaps = work.gaps.iter().peekable();
+        for place in 0..=own.len() {
+            let next = own.get(place);
+            let is_due = |&&(index, _): &&_| next.is_none_or(|(dealt, ..)| index <= dealt.index);
+            while let Some(&(index, stopped)) = gaps.next_if(is_due) {
+                let mut cut_off = Vec::new();
+                for shard in &mut self.shards {
+                    shard.finish_before_gap(stopped, &secrets);
+                    cut_off.extend(std::iter::from_fn(|| shard.poll()));
+                }
+                cut_off.sort_by_key(Observation::first_frame);
+                ended.extend(
+                    cut_off
+                        .into_iter()
+                        .map(|cut| ((batch, index, cut.first_frame()), cut)),
+                );
+            }
+            let Some(&(dealt, packet, frame)) = next else {
+                break;
+            };
             if let Some(&(_, packet, frame)) = own.get(place + prefetch::AHEAD) {
                 prefetch::packet(packet, frame);
             }
             let shard = &mut self.shards[usize::from(dealt.shard)];
             shard.push(packet, frame, &secrets);
-            collect(shard, dealt.index);
+            collect(shard, dealt.index, &mut ended);
         }
         if let Some(now) = work.now {
             for shard in &mut self.shards {
                 shard.expire(now, &secrets);
-                collect(shard, u32::MAX);
+                collect(shard, u32::MAX, &mut ended);
             }
         }
         // Explaining them all together keeps that code, and the packets' code, in the CPU's caches.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use tlsprof_capture::{Batch, KeyLog, Source, parse_key_log};
-use tlsprof_dissect::{Decoder, Packet, SHARDS, Secrets, Timestamp};
+use tlsprof_dissect::{CAPTURE_GAP_NANOS, Decoder, Packet, SHARDS, Secrets, Timestamp};
 
 use super::prefetch;
 
@@ -24,6 +24,9 @@ pub(super) struct Work {
     pub(super) packets: Vec<Packet>,
     /// For each worker, its frames in order.
     pub(super) dealt: Vec<Vec<Dealt>>,
+    /// The frames, by their places in the batch, that follow a gap in the capture, each with when
+    /// the capture stopped.
+    pub(super) gaps: Vec<(u32, Timestamp)>,
     /// For live traffic, the capture's time now.
     pub(super) now: Option<Timestamp>,
 }
@@ -78,6 +81,8 @@ pub(super) struct Reader<'a> {
     /// The first batch with frames, read ahead.
     first: Option<Batch>,
     last_frame_read: Instant,
+    /// The stamps of the last two frames.
+    recent: Option<[Timestamp; 2]>,
 }
 
 impl<'a> Reader<'a> {
@@ -98,6 +103,7 @@ impl<'a> Reader<'a> {
             reading: Reading::default(),
             first: None,
             last_frame_read: Instant::now(),
+            recent: None,
         };
         let mut batch = Batch::default();
         while !reader.source.is_live() && batch.is_empty() && reader.source.fill(&mut batch)? {
@@ -198,11 +204,18 @@ impl<'a> Reader<'a> {
     fn deal(&mut self, work: &mut Work, workers: usize) {
         work.dealt.resize_with(workers, Vec::new);
         work.dealt.iter_mut().for_each(Vec::clear);
+        work.gaps.clear();
         let mut count = 0;
         let worker_of: [usize; SHARDS] = std::array::from_fn(|shard| shard % workers);
         for (index, frame) in (0..).zip(work.batch.frames()) {
             let (first, last) = self.reading.span.get_or_insert((frame.at, frame.at));
             (*first, *last) = (frame.at.min(*first), frame.at.max(*last));
+            // One wrong stamp is no gap, so the frame after it must agree.
+            let [older, newer] = self.recent.unwrap_or([frame.at; 2]);
+            if frame.at.min(newer) - older > CAPTURE_GAP_NANOS {
+                work.gaps.push((index, older));
+            }
+            self.recent = Some([newer, frame.at]);
             if count == work.packets.len() {
                 work.packets.push(Packet::default());
             }

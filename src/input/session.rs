@@ -9,9 +9,7 @@ use std::thread;
 use anyhow::bail;
 use tlsprof_capture::{Files, KeyLog, Source};
 use tlsprof_dissect::units::format_count;
-use tlsprof_dissect::{
-    Context, Handshake, Observation, Precedent, Precedents, Provenance, Secrets,
-};
+use tlsprof_dissect::{Context, Handshake, History, Observation, Precedent, Provenance, Secrets};
 use tlsprof_reports::text::plural;
 
 use super::peer::{ClockFit, Peer};
@@ -23,6 +21,8 @@ use crate::output;
 /// Everything but the first capture, opened and read.
 pub(crate) struct Session {
     peer: Option<Files>,
+    /// Handshakes that only the peer holds get rows too.
+    reports_all_of_peer: bool,
     key_logs: Vec<KeyLog>,
     secrets: RwLock<Secrets>,
     context: Context,
@@ -32,10 +32,10 @@ pub(crate) struct Session {
     provenance: Provenance,
 }
 
-/// A handshake that did not complete waits for its turn, since earlier ones may explain it.
+/// A handshake that earlier ones may explain waits for its turn.
 enum Begun<T> {
     Prepared(Precedent, T),
-    Unfinished(Box<Handshake>),
+    Waiting(Box<Observation>),
 }
 
 impl Session {
@@ -43,9 +43,11 @@ impl Session {
     /// With `live`, the key logs are followed as they grow.
     pub(crate) fn open(mut inputs: Inputs, live: bool) -> anyhow::Result<Self> {
         let mut provenance = Provenance::default();
+        provenance.warnings = std::mem::take(&mut inputs.warnings);
         let peer = (!inputs.peer.is_empty())
             .then(|| Files::open(&inputs.peer))
-            .transpose()?;
+            .transpose()?
+            .map(|peer| peer.numbered_after(inputs.peer_follows.unwrap_or(0)));
         let mut key_logs = inputs.open_key_logs(live, &mut provenance.warnings)?;
         let mut secrets = Secrets::default();
         for key_log in &mut key_logs {
@@ -70,6 +72,7 @@ impl Session {
         let jobs = inputs.jobs.or(thread::available_parallelism().ok());
         Ok(Self {
             peer,
+            reports_all_of_peer: inputs.peer_follows.is_some(),
             key_logs,
             secrets: RwLock::new(secrets),
             context,
@@ -100,29 +103,33 @@ impl Session {
             .peer
             .as_mut()
             .map(|peer| Reader::new(peer, &mut [], secrets, &self.interrupted));
-        let begin = |handshake: Handshake| match Precedent::of(&handshake) {
-            Some(precedent) => Begun::Prepared(precedent, prepare(handshake)),
-            None => Begun::Unfinished(Box::new(handshake)),
-        };
-        let explain = |observation: Observation| begin(observation.explain(None, context));
-        let (mut clocks, mut count, mut precedents) =
-            (ClockFit::default(), 0_u64, Precedents::default());
-        let mut each = |begun| match begun {
-            Begun::Prepared(precedent, result) => {
-                precedents.add(precedent);
-                each(result)
+        let no_history = History::default();
+        let explain = |observation: Observation| {
+            if observation.needs_history() {
+                return Begun::Waiting(Box::new(observation));
             }
-            Begun::Unfinished(handshake) => each(prepare(precedents.reconsider(*handshake))),
+            let explained = observation.explain(None, context, &no_history);
+            Begun::Prepared(explained.precedent, prepare(explained.handshake))
         };
+        let (mut clocks, mut count, mut history) = (ClockFit::default(), 0_u64, History::default());
 
+        let mut only_in_peer = 0_u64;
         let readings = thread::scope(|scope| -> anyhow::Result<_> {
             let Some(peer) = peer.transpose()? else {
                 let mut results =
                     Pipeline::start(scope, reader, secrets, jobs, !self.is_quiet, &explain)?;
-                results
-                    .by_ref()
-                    .inspect(|_| count += 1)
-                    .try_for_each(&mut each)?;
+                for begun in results.by_ref() {
+                    let (precedent, result) = match begun {
+                        Begun::Prepared(precedent, result) => (precedent, result),
+                        Begun::Waiting(observation) => {
+                            let explained = observation.explain(None, context, &history);
+                            (explained.precedent, prepare(explained.handshake))
+                        }
+                    };
+                    history.add(precedent);
+                    count += 1;
+                    each(result)?;
+                }
                 return Ok(vec![results.finish()?]);
             };
             let mut ours =
@@ -130,15 +137,38 @@ impl Session {
             let mut theirs =
                 Pipeline::start(scope, peer, secrets, jobs.div_ceil(2), false, &Box::new)?;
             let mut peer = Peer::new(theirs.by_ref().map(|observation| *observation));
+            let mut report =
+                |observation: Observation, counterpart: Option<Observation>, is_ours: bool| {
+                    if !is_ours && !self.reports_all_of_peer {
+                        return Ok(());
+                    }
+                    let explained = observation.explain(counterpart.as_ref(), context, &history);
+                    if is_ours {
+                        clocks.add(&explained.handshake);
+                        count += 1;
+                    } else {
+                        only_in_peer += 1;
+                    }
+                    history.add(explained.precedent);
+                    each(prepare(explained.handshake))
+                };
             for observation in ours.by_ref() {
                 let counterpart = peer.find(&observation);
-                let handshake = observation.explain(counterpart.as_ref(), context);
-                clocks.add(&handshake);
-                count += 1;
-                each(begin(handshake))?;
+                for unmatched in peer.take_unmatched() {
+                    report(unmatched, None, false)?;
+                }
+                report(*observation, counterpart, true)?;
+            }
+            if self.reports_all_of_peer {
+                peer.into_unmatched()
+                    .try_for_each(|unmatched| report(unmatched, None, false))?;
             }
             Ok(vec![ours.finish()?, theirs.finish()?])
         })?;
+        if self.reports_all_of_peer {
+            let remark = other_end_remark(&self.provenance, only_in_peer);
+            self.provenance.warnings.push(remark);
+        }
         self.conclude(readings, &clocks, count)
     }
 
@@ -205,4 +235,21 @@ impl Session {
         }
         Ok(provenance)
     }
+}
+
+fn other_end_remark(provenance: &Provenance, only_in_peer: u64) -> String {
+    let (first, peer) = (
+        provenance.captures.join(", "),
+        provenance.peer_captures.join(", "),
+    );
+    let mut remark = format!(
+        "{peer} shows connections of {first} from nearer the server, and is read as --peer."
+    );
+    if only_in_peer > 0 {
+        remark += &format!(
+            " It alone holds {}, whose frames are numbered on from the other's last.",
+            plural(only_in_peer, "handshake")
+        );
+    }
+    remark
 }

@@ -28,3 +28,18 @@ fn the_answer_to_early_data_is_no_part_of_the_flight() {
     let row = Desk::in_fixtures("stacks").row("analyze early-data.pcap");
     assert_eq!(row["server_flight_bytes"], 1309);
 }
+
+#[test]
+fn a_padded_client_certificate_ends_its_flight_at_finished_without_keys() {
+    let desk = Desk::in_fixtures("stacks");
+    let blind = desk.rows("analyze padded-client-certificate.pcap");
+    let read =
+        desk.rows("analyze padded-client-certificate.pcap --keylog padded-client-certificate.keys");
+    assert_eq!(read.len(), 2);
+    for (blind, read) in blind.iter().zip(&read) {
+        assert!(read["client_certificates"][0].is_object());
+        for field in ["records", "latency_us"] {
+            assert_eq!(blind[field], read[field], "{field}");
+        }
+    }
+}

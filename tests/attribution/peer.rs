@@ -54,3 +54,43 @@ fn a_private_code_point_can_be_named() {
     );
     assert_eq!(found["bytes"]["key_share_classical"], 0);
 }
+
+#[test]
+fn both_ends_as_plain_arguments_are_read_as_peers_in_either_order() {
+    for (folder, name, kind) in [
+        ("planted", "combo_sleep_cwnd_loss", "pcap"),
+        ("planted", "cwnd_mldsa87", "pcap"),
+        ("quic", "drop", "pcapng"),
+    ] {
+        let desk = Desk::in_fixtures(folder);
+        let (client, server) = (
+            format!("{name}.client.{kind}"),
+            format!("{name}.server.{kind}"),
+        );
+        let joined = desk.row(&format!("analyze {client} --peer {server}"));
+        assert_eq!(desk.row(&format!("analyze {client} {server}")), joined);
+        assert_eq!(desk.row(&format!("analyze {server} {client}")), joined);
+        desk.exits(
+            &format!("analyze {server} {client}"),
+            0,
+            "is read as --peer",
+        );
+    }
+}
+
+#[test]
+fn handshakes_that_only_the_server_s_capture_holds_still_count() {
+    let desk = Desk::new();
+    let read = |name: &str| std::fs::read(fixture("planted").join(name)).unwrap();
+    let (first, second) = (read("clean_ecdsa.server.pcap"), read("mtls.server.pcap"));
+    desk.write("server.pcap", [first, second].concat());
+    desk.write("client.pcap", read("mtls.client.pcap"));
+    let rows = desk.rows("analyze server.pcap client.pcap");
+    let vantages: Vec<_> = rows.iter().map(|row| &row["vantage"]).collect();
+    assert_eq!(vantages, ["client", "server"]);
+    desk.exits(
+        "analyze server.pcap client.pcap",
+        0,
+        "It alone holds 1 handshake",
+    );
+}

@@ -174,3 +174,31 @@ fn a_slow_server_on_loopback_is_not_waiting_on_its_own_client_s_connection() {
     assert!(has_finding(&rows[0], "server-delay"));
     assert!(!has_finding(&rows[0], "side-lookup"));
 }
+
+#[test]
+fn a_hang_is_not_measured_across_the_join_of_two_captures() {
+    const YEAR: u32 = 365 * 86_400;
+    let desk = Desk::new();
+    // The records of a little-endian pcap file, each moved on by so many seconds.
+    let records = |name: &str, seconds: u32| {
+        let bytes = std::fs::read(fixture("planted").join(name)).unwrap();
+        let (mut rest, mut records) = (&bytes[24..], Vec::new());
+        while !rest.is_empty() {
+            let word = |at: usize| u32::from_le_bytes(rest[at..at + 4].try_into().unwrap());
+            let (record, later) = rest.split_at(16 + word(8) as usize);
+            records.push([&(word(0) + seconds).to_le_bytes(), &record[4..]].concat());
+            rest = later;
+        }
+        (bytes[..24].to_vec(), records)
+    };
+    let (header, cut) = records("loss_syn.client.pcap", 0);
+    let (_, later) = records("clean_ecdsa.client.pcap", 2 * YEAR);
+    desk.write(
+        "joined.pcap",
+        [header, cut[..6].concat(), later.concat()].concat(),
+    );
+    let rows = desk.rows("analyze joined.pcap");
+    assert_eq!(rows[0]["outcome"], "incomplete");
+    assert!(rows[0]["hung_us"].is_null() && !has_finding(&rows[0], "handshake-failed"));
+    assert_eq!(rows[1]["outcome"], "complete");
+}

@@ -84,7 +84,8 @@ fn back_restores_the_filter_and_its_rows_together() {
     tab.click("nav a");
     tab.open(&desk.path("elsewhere/report.html"));
     for place in ["#section-1", ""] {
-        tab.eval("history.back()");
+        // The page may be gone before the answer comes.
+        tab.holds("history.back()");
         let is_back = format!(
             "location.href.endsWith('page/report.html{place}') && document.readyState == 'complete'"
         );

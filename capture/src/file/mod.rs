@@ -87,6 +87,11 @@ impl Files {
         })
     }
 
+    /// Numbers the frames as if so many had come before them.
+    pub fn numbered_after(self, frames: u64) -> Self {
+        Self { frames, ..self }
+    }
+
     /// Reads one capture of `size` stored bytes from `bytes`. Messages call it `name`.
     pub fn from_reader(
         name: &str,

@@ -214,6 +214,12 @@ impl<'a> Feedback<'a> {
         values.binary_search(&value).is_ok()
     }
 
+    /// Whether the capture holds any pure ACK of the other side's.
+    pub(super) fn has_pure_acks(&self) -> bool {
+        let mut others = self.timeline.sent_by(self.side.other());
+        others.any(|(_, packet)| packet.is_empty() && packet.closes.is_none())
+    }
+
     fn known_at(&self, moment: Nanos) -> Option<&Received> {
         self.received[..self.count_by(moment)].last()
     }

@@ -3,9 +3,9 @@
 use super::release::Hold;
 use super::stall::{Backlog, Reason, Stall};
 use super::{Attribution, Transfer};
-use crate::offset::Offset;
+
 use crate::time::{Nanos, Ratio};
-use crate::timeline::{SCHEDULING, Timed, Timeline};
+use crate::timeline::{SCHEDULING, Timeline};
 use crate::{Cause, Evidence, Finding, PerSide, Repair, Side};
 
 /// A host is named when it took this share of the handshake, and longer than any usual
@@ -223,43 +223,41 @@ fn held(timeline: &Timeline, sender: Side, hold: Hold, backlog: Option<Backlog>)
 
 /// Rule: how a drop was repaired shows in how long that took, and in whether later data arrived
 /// meanwhile, whose ACKs could tell the sender of the hole.
+/// Where a retransmission was lost too, the one that arrived is what counts.
 fn dropped(timeline: &Timeline, dropped: usize, repair: usize) -> Evidence {
-    let (dropped, repair) = (&timeline.packets[dropped], &timeline.packets[repair]);
+    let dropped = &timeline.packets[dropped];
+    let copies = timeline.sent_by(dropped.from).map(|(_, copy)| copy);
+    let copies = copies.filter(|copy| copy.overlaps(dropped.offsets()) && copy.sent > dropped.sent);
+    let arrived = copies
+        .clone()
+        .filter(|copy| !copy.is_dropped())
+        .min_by_key(|copy| copy.sent);
+    let repair = arrived.unwrap_or(&timeline.packets[repair]);
+    let lost_copies = copies
+        .filter(|copy| copy.is_dropped() && copy.sent < repair.sent)
+        .count();
     let (sender, wait) = (dropped.from, repair.sent - dropped.sent);
     let followed = timeline.sent_by(sender).any(|(_, later)| {
         let is_later_data =
             later.start >= dropped.end && !later.is_empty() && later.is_first_copy();
         is_later_data && later.arrived().is_some_and(|at| at < repair.sent)
     });
-    let may_be_listen_queue = sender == Side::Client && was_opening_unheard(timeline, dropped);
+    let may_be_listen_queue = timeline.may_have_been_ignored(dropped);
     let repair = match timeline.geometry.peer_clock {
         _ if dropped.is_syn_ack() => Repair::SynAck,
         Some(_) if dropped.is_syn() => Repair::Syn,
         None if dropped.is_syn() => Repair::SynOrAnswer,
-        _ => timeline.rules.repair(wait, timeline.rtt(), followed),
+        _ => timeline
+            .rules
+            .repair(dropped, wait, timeline.rtt(), followed),
     };
     Evidence::Drop {
         sender,
         repair,
         wait_us: wait.as_micros(),
+        lost_retransmissions: lost_copies as u32,
         may_be_listen_queue,
     }
-}
-
-/// Rule: away from the server, a full listen queue looks like the loss of a SYN or of a whole hello.
-/// Evidence of the latter: not even a selective ACK for it came before the client tried again.
-fn was_opening_unheard(timeline: &Timeline, dropped: &Timed) -> bool {
-    let mut own = timeline.sent_by(Side::Client).map(|(_, packet)| packet);
-    let tried_again = own.find(|packet| packet.has_data() && !packet.is_first_copy());
-    let is_unheard = |again: &Timed| {
-        let mut answers = timeline.sent_by(Side::Server).map(|(_, answer)| answer);
-        answers.all(|answer| {
-            answer.sent > again.sent || answer.ack <= Offset::FIRST && answer.sack.is_none()
-        }) && dropped.sent < again.sent
-    };
-    timeline.rules.kernel_acknowledges()
-        && !timeline.geometry.captured_at.server
-        && (dropped.is_syn() || tried_again.is_some_and(is_unheard))
 }
 
 /// A late ACK sets off a needless repeat as well, so the claim needs a packet that was overtaken:

@@ -3,6 +3,7 @@
 use super::release::{BURST, Hold, Release};
 use super::transfer::{SOONEST_FEEDBACK, Transfer};
 use crate::Cause;
+use crate::history::InitialWindow;
 use crate::offset::Offset;
 use crate::sender::{Constraints, FlightModel, Write};
 use crate::time::Nanos;
@@ -17,6 +18,11 @@ impl Transfer {
             .window(timeline)
             .filter(|_| !self.began_shrunk(timeline));
         let usual = timeline.rules.first_burst(USUAL_INITCWND);
+        let usual = match self.window_elsewhere {
+            Some(InitialWindow::Exactly(segments)) => segments,
+            Some(InitialWindow::AtLeast(segments)) => segments.max(usual),
+            None => usual,
+        };
         let (segment, header) = (timeline.segment[self.from], self.overhead(timeline));
         let payload = (segment + header)
             .saturating_sub(timeline.header_bytes)
@@ -85,7 +91,7 @@ impl Transfer {
     }
 
     /// The segments that left before any ACK could be back.
-    fn first_burst(&self, timeline: &Timeline) -> u32 {
+    pub(super) fn first_burst(&self, timeline: &Timeline) -> u32 {
         let data = || self.firsts(timeline).filter(|packet| packet.has_data());
         let back = data()
             .next()

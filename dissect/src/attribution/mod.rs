@@ -12,11 +12,12 @@ mod walk;
 
 pub(crate) use transfer::Transfer;
 
+use crate::history::{InitialWindow, ServerHistory};
 use crate::sender::Spent;
 use crate::spans::HostInterval;
 use crate::time::Nanos;
 use crate::timeline::Timeline;
-use crate::{Cause, Side, Step};
+use crate::{Cause, Doubt, Side, Step};
 
 /// The critical path of a complete handshake.
 pub(crate) struct Attribution {
@@ -24,8 +25,8 @@ pub(crate) struct Attribution {
     /// In order of time, with no gap from 0 to the timeline's end.
     path: Vec<Stretch>,
     stalls: Vec<stall::Stall>,
-    /// Round trips spent waiting for a window.
-    pub(crate) window_rounds: u32,
+    /// Round trips spent waiting for a window. None if a pause may have been one more.
+    pub(crate) window_rounds: Option<u32>,
 }
 
 /// A stretch of the critical path, in the timeline's time.
@@ -38,8 +39,23 @@ struct Stretch {
 }
 
 impl Attribution {
-    pub(crate) fn new(timeline: &Timeline) -> Self {
-        walk::back_through(timeline, Transfer::all(timeline))
+    /// `server` is what earlier handshakes showed of it, where this one needs that.
+    pub(crate) fn new(timeline: &Timeline, server: Option<&ServerHistory>) -> Self {
+        let transfers = Transfer::all(timeline, server.and_then(|server| server.window));
+        // Clients that start together meet the listen queue a round trip later.
+        let met_queue = timeline.origin.after(timeline.rtt());
+        let may_be_ignored = server.is_some_and(|server| server.may_have_ignored(met_queue))
+            && timeline.lost_only_its_opening();
+        walk::back_through(timeline, transfers, may_be_ignored)
+    }
+
+    /// Whether the capture shows enough of the round trips to predict a change.
+    pub(crate) fn can_be_replayed(&self, timeline: &Timeline) -> bool {
+        let is_unseen = |stall: &stall::Stall| {
+            stall.reason.doubt() == Some(Doubt::HostOrUnseenAck)
+                && stall.lasts_a_round_trip(timeline)
+        };
+        timeline.geometry.is_timed && !self.stalls.iter().any(is_unseen)
     }
 
     pub(crate) fn spent(&self) -> Spent {
@@ -60,15 +76,22 @@ impl Attribution {
         self.path.iter().map(step).collect()
     }
 
-    /// The server's initial window, which only a stall reveals.
-    pub(crate) fn initial_window(&self, timeline: &Timeline) -> Option<u32> {
+    /// The server's initial window. Only a stall reveals it exactly.
+    pub(crate) fn server_window(&self, timeline: &Timeline) -> Option<InitialWindow> {
         let own = self
             .transfers
             .iter()
             .filter(|transfer| transfer.from == Side::Server);
-        let mut untouched =
-            own.filter(|transfer| self.window_rounds > 0 && !transfer.began_shrunk(timeline));
-        untouched.find_map(|transfer| transfer.window(timeline))
+        let untouched = own.filter(|transfer| !transfer.began_shrunk(timeline));
+        let has_stalled = self.window_rounds.is_some_and(|rounds| rounds > 0);
+        let mut stalled = untouched.clone().filter(|_| has_stalled);
+        match stalled.find_map(|transfer| transfer.window(timeline)) {
+            Some(segments) => Some(InitialWindow::Exactly(segments)),
+            None => untouched
+                .map(|transfer| transfer.first_burst(timeline))
+                .max()
+                .map(InitialWindow::AtLeast),
+        }
     }
 
     /// The hosts' stretches, each on its own host's clock.

@@ -4,6 +4,7 @@
 use super::release::{Hold, Release};
 use super::stall::Reason;
 use super::transfer::{SOONEST_FEEDBACK, Transfer};
+use crate::history::InitialWindow;
 use crate::time::Nanos;
 use crate::timeline::{SCHEDULING, Timed, Timeline};
 use crate::{Cause, Doubt};
@@ -115,9 +116,16 @@ impl Setback {
                     let own = timeline.sent_by(transfer.from);
                     own.filter(|(_, p)| !p.is_first_copy() && !p.is_dropped() && transfer.holds(p))
                 };
-                let repair = repairs().find(|(_, p)| p.overlaps(timeline.packets[drop].offsets()));
-                let arrivals = repairs().filter_map(|(_, repair)| repair.arrived());
-                let repaired = arrivals.filter(|&at| at <= transfer.completed).max();
+                // Of several drops, the one that was repaired last is what the flight waited for.
+                let in_time = repairs().filter(|(_, p)| p.arrived() <= Some(transfer.completed));
+                let repair = in_time.max_by_key(|&(at, p)| (p.arrived(), std::cmp::Reverse(at)));
+                let repaired = repair.and_then(|(_, repair)| repair.arrived());
+                let is_repaired = |&index: &usize| {
+                    let first = &timeline.packets[index];
+                    first.is_dropped() && repair.is_some_and(|(_, p)| p.overlaps(first.offsets()))
+                };
+                let mut firsts = transfer.packets.iter().map(|&(index, _)| index);
+                let drop = firsts.find(is_repaired).unwrap_or(drop);
                 let repair_cost = match repaired {
                     Some(at) if stalled_after(at, timeline, transfer) => {
                         (at - due).clamp(Nanos::ZERO, cost)
@@ -182,8 +190,12 @@ fn unseen_window(timeline: &Timeline, transfer: &Transfer, modelled: Nanos) -> N
     (modelled - model.play().arrived.spent[Cause::Window]).or_zero()
 }
 
-/// Rule: where only unseen packets exceed the window that is assumed, a larger one fits as well.
+/// Rule: a larger window than the one that is assumed fits as well if only unseen packets exceed
+/// it, or if the window had shrunk before it could show and no other handshake stalled on it.
 fn may_have_fitted(timeline: &Timeline, transfer: &Transfer) -> bool {
+    if transfer.began_shrunk(timeline) {
+        return !matches!(transfer.window_elsewhere, Some(InitialWindow::Exactly(_)));
+    }
     !transfer
         .packets
         .iter()

@@ -90,6 +90,13 @@ impl Reason {
         }
     }
 
+    pub(super) fn doubt(self) -> Option<Doubt> {
+        match self {
+            Self::Held(Hold::Undecided(doubt), _) | Self::Undecided(doubt) => Some(doubt),
+            _ => None,
+        }
+    }
+
     /// Whether two waits belong in one finding.
     pub(super) fn is_like(self, other: Self) -> bool {
         match (self, other) {
@@ -101,6 +108,14 @@ impl Reason {
 }
 
 impl Stall {
+    pub(super) fn lasts_a_round_trip(&self, timeline: &Timeline) -> bool {
+        self.cost >= timeline.geometry.one_way.max(Self::least_cost(timeline))
+    }
+
+    pub(super) fn may_be_a_window_round(&self, timeline: &Timeline) -> bool {
+        let may_be_window = |doubt: Doubt| doubt.candidates(self.sender).contains(&Cause::Window);
+        self.reason.doubt().is_some_and(may_be_window) && self.lasts_a_round_trip(timeline)
+    }
     pub(super) fn least_cost(timeline: &Timeline) -> Nanos {
         (timeline.end * NOTABLE.0).clamp(NOTABLE.1, NOTABLE.2)
     }

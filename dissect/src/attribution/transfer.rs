@@ -6,14 +6,14 @@ use std::ops::Range;
 use super::feedback::Feedback;
 use super::release::{self, Release};
 use crate::coverage::Coverage;
+use crate::history::InitialWindow;
 use crate::offset::Offset;
-use crate::time::{Nanos, Ratio};
+use crate::time::Nanos;
 use crate::timeline::{Timed, Timeline};
 use crate::trace::{Turn, USUAL_INITCWND};
 use crate::{PerSide, Side};
 
-/// A sender hears of a packet a round trip after it left; the rest is margin. A judgement.
-pub(super) const SOONEST_FEEDBACK: Ratio = Ratio(3, 4);
+pub(super) use crate::timeline::SOONEST_FEEDBACK;
 
 /// An application that is not held up acknowledges within this. A judgement.
 const PROMPT_ACK: Nanos = Nanos::millis(2);
@@ -31,10 +31,12 @@ pub(crate) struct Transfer {
     pub(super) packets: Vec<(usize, Release)>,
     /// The payload that its sender might send before the receiver's address is validated.
     pub(super) amplification_bytes: Option<u32>,
+    /// What its sender's earlier handshakes showed.
+    pub(super) window_elsewhere: Option<InitialWindow>,
 }
 
 impl Transfer {
-    pub(super) fn all(timeline: &Timeline) -> Vec<Self> {
+    pub(super) fn all(timeline: &Timeline, server_window: Option<InitialWindow>) -> Vec<Self> {
         let feedback = PerSide::from_fn(|side| Feedback::of(timeline, side));
         let mut transfers: Vec<Self> = Vec::with_capacity(timeline.turns.len());
         for (number, &Turn { from, end }) in timeline.turns.iter().enumerate() {
@@ -42,14 +44,11 @@ impl Transfer {
             let offsets = earlier.map_or(Offset::ZERO, |earlier| earlier.offsets.end)..end;
             let asked = transfers.last().map(|transfer| transfer.completed);
             let is_last = number + 1 == timeline.turns.len();
-            transfers.extend(Self::new(
-                timeline,
-                &feedback[from],
-                from,
-                offsets,
-                asked,
-                is_last,
-            ));
+            let transfer = Self::new(timeline, &feedback[from], from, offsets, asked, is_last);
+            transfers.extend(transfer.map(|transfer| Self {
+                window_elsewhere: server_window.filter(|_| from == Side::Server),
+                ..transfer
+            }));
         }
         transfers
     }
@@ -98,6 +97,7 @@ impl Transfer {
                 .max(asked),
             packets: release::explain(timeline, feedback, asked, &members),
             amplification_bytes: feedback.amplification_limit(asked),
+            window_elsewhere: None,
         })
     }
 

@@ -17,13 +17,19 @@ const OVERDUE_ACK: Nanos = Nanos::millis(5);
 /// Less queueing than this is the error of the times, and is charged without a word. A judgement.
 const LEAST_QUEUE: Nanos = Nanos::micros(250);
 
-pub(super) fn back_through(timeline: &Timeline, transfers: Vec<Transfer>) -> Attribution {
+/// `may_be_ignored` says that a full listen queue explains the drops as well as the path does.
+pub(super) fn back_through(
+    timeline: &Timeline,
+    transfers: Vec<Transfer>,
+    may_be_ignored: bool,
+) -> Attribution {
     let mut walk = Walk {
         timeline,
         path: Vec::with_capacity(24),
         stalls: Vec::new(),
         window_rounds: 0,
         is_flawed: timeline.is_flawed(),
+        may_be_ignored,
         number: 0,
         sender: Side::Client,
         cursor: timeline.end,
@@ -43,11 +49,14 @@ pub(super) fn back_through(timeline: &Timeline, transfers: Vec<Transfer>) -> Att
     } = walk;
     path.reverse();
     stalls.reverse();
+    let is_in_doubt = stalls
+        .iter()
+        .any(|stall| stall.may_be_a_window_round(timeline));
     Attribution {
         transfers,
         path,
         stalls,
-        window_rounds,
+        window_rounds: (!is_in_doubt).then_some(window_rounds),
     }
 }
 
@@ -69,6 +78,7 @@ struct Walk<'a> {
     stalls: Vec<Stall>,
     window_rounds: u32,
     is_flawed: bool,
+    may_be_ignored: bool,
     /// The transfer at hand.
     number: usize,
     sender: Side,
@@ -139,6 +149,9 @@ impl Walk<'_> {
                 Reason::Undecided(Doubt::QueueOrCapture)
             }
             Reason::Drop | Reason::ShrunkWindow if self.was_ignored(evidence) => Reason::Ignored,
+            Reason::Drop | Reason::ShrunkWindow if self.may_be_ignored => {
+                Reason::Undecided(Doubt::DropOrListenQueue)
+            }
             reason => reason,
         };
         let (start, end) = (
@@ -196,7 +209,9 @@ impl Walk<'_> {
         let is_same = |stall: &&mut Stall| {
             let is_one_matter = match reason {
                 Reason::Queueing
-                | Reason::Undecided(Doubt::PathOrHosts | Doubt::QueueOrCapture) => true,
+                | Reason::Undecided(
+                    Doubt::PathOrHosts | Doubt::QueueOrCapture | Doubt::DropOrListenQueue,
+                ) => true,
                 Reason::Reordering | Reason::Undecided(Doubt::QueueOrHost) => {
                     stall.sender == sender
                 }

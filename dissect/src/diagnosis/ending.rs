@@ -12,7 +12,10 @@ use crate::{Evidence, Failure, Finding, Ignored, Outcome, PerSide, Side, Stage, 
 /// RFC 6298, by judgement.
 pub(super) const HANG: Nanos = Nanos::seconds(2);
 
-pub(super) const LISTEN_QUEUE_FULL: &str = "listen queue full";
+/// A sender without an answer has tried again by then (RFC 6298 §2.1, RFC 9002 §6.2.2).
+const FIRST_TIMEOUT: Nanos = Nanos::millis(900);
+
+const LISTEN_QUEUE_FULL: &str = "listen queue full";
 
 /// The packet that ended a handshake.
 #[derive(Clone, Copy)]
@@ -35,10 +38,14 @@ impl Case<'_> {
         ignored: Option<Clue>,
     ) -> Diagnosis {
         let (act, progress) = (self.first_act(), self.last_progress());
-        let hung = act
-            .map_or(self.watched_until(), |act| act.packet.at)
-            .since(progress.at)
-            .or_zero();
+        // Silence after the last packet counts only if a fault explains it, since a capture filter
+        // may have left the rest out.
+        let until = match (act, self.packets().next_back()) {
+            (Some(act), _) => act.packet.at,
+            (None, Some(last)) if large.is_none() && ignored.is_none() => last.at,
+            _ => self.watched_until(),
+        };
+        let hung = until.since(progress.at).or_zero();
         let stuck = (
             Evidence::Hung {
                 reached: self.reached_before(act),
@@ -83,7 +90,7 @@ impl Case<'_> {
             }
             (None, None, None) => self
                 .unreachable()
-                .unwrap_or_else(|| self.fell_silent(hung, stuck)),
+                .unwrap_or_else(|| self.fell_silent(progress, hung, stuck)),
         };
         let alert = act.and_then(|act| {
             if let Abort::Alert(alert) = act.how {
@@ -92,6 +99,8 @@ impl Case<'_> {
                 None
             }
         });
+        let is_stuck = |(evidence, _): &Clue| matches!(evidence, Evidence::Hung { .. });
+        let has_ending = act.is_some() || verdict.clues.iter().any(is_stuck);
         Diagnosis {
             outcome: if act.is_some() {
                 Outcome::Failed
@@ -103,7 +112,7 @@ impl Case<'_> {
                 by: verdict.by,
                 alert,
             }),
-            hung: (!self.own.notes.blind_spots.hide_packets()).then_some(hung),
+            hung: (has_ending && !self.own.notes.blind_spots.hide_packets()).then_some(hung),
             findings: verdict
                 .clues
                 .into_iter()
@@ -243,7 +252,7 @@ impl Case<'_> {
                     .chain(self.split_hello(packet, false))
                     .collect(),
             )
-        } else if fits_cookie && self.timeline.geometry.captured_at.server {
+        } else if fits_cookie && self.reads_split_hellos() {
             let hello = self
                 .sent_by(Side::Client)
                 .filter(|packet| packet.has_data())
@@ -264,11 +273,33 @@ impl Case<'_> {
                 .filter(|_| is_wordless && by == Side::Server);
             (self.reason(how), Some(by), Vec::from_iter(split))
         };
+        let refusal = match (by, how) {
+            (Some(by), Abort::Alert(Some(alert))) => self.no_shared_group(by, alert),
+            _ => None,
+        };
         Verdict {
-            clues: clues.into_iter().chain([ended(by, &reason)]).collect(),
+            clues: (refusal.into_iter().chain(clues))
+                .chain([ended(by, &reason)])
+                .collect(),
             reason,
             by,
         }
+    }
+
+    /// Rule: a reset that fits both a SYN cookie and a hello read in part is the former if the
+    /// server's own capture shows it, or the same server has read a split hello whole.
+    fn reads_split_hellos(&self) -> bool {
+        self.timeline.geometry.captured_at.server
+            || self
+                .delivered_before()
+                .is_some_and(|earlier| earlier.split_hello)
+    }
+
+    fn has_retransmissions(&self) -> bool {
+        self.timeline
+            .packets
+            .iter()
+            .any(|packet| !packet.is_first_copy())
     }
 
     fn reason(&self, how: Abort) -> String {
@@ -309,14 +340,23 @@ impl Case<'_> {
         })
     }
 
-    fn fell_silent(&self, hung: Nanos, stuck: Clue) -> Verdict {
+    /// Rule: a handshake hangs only if a side keeps trying, with retransmissions or probes. A hello
+    /// that is neither answered nor sent again was answered out of the capture's sight.
+    fn fell_silent(&self, progress: &Traced, tried: Nanos, stuck: Clue) -> Verdict {
         let (blind, reached) = (self.own.notes.blind_spots, self.own.reading.reached);
+        let is_overdue = self.watched_until().since(progress.at) >= HANG;
+        let is_one_way = self.sent_by(Side::Server).next().is_none();
         let (reason, clue) = match () {
             () if blind.has(BlindSpot::OneWay) => ("only one direction was captured", None),
             () if blind.has(BlindSpot::Malformed) => ("not valid TLS", None),
             () if blind.has(BlindSpot::Limit) => ("given up at a limit", None),
             () if blind.hide_packets() => ("its end is not in the capture", None),
-            () if hung >= HANG => ("no answer", Some(stuck)),
+            () if is_overdue && tried >= FIRST_TIMEOUT => ("no answer", Some(stuck)),
+            () if is_overdue && is_one_way && !self.has_retransmissions() => {
+                let silent = Side::Server;
+                let clue = (Evidence::OneWay { silent }, vec![progress.frame]);
+                ("only one direction was captured", Some(clue))
+            }
             () => (
                 "no more packets",
                 Some((

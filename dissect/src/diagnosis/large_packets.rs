@@ -2,6 +2,7 @@
 
 use super::{Case, Clue};
 use crate::coverage::Coverage;
+use crate::history::Delivered;
 use crate::offset::Offset;
 use crate::packet::Icmp;
 use crate::time::Nanos;
@@ -98,7 +99,7 @@ impl Case<'_> {
         let culprit = if was_shortened {
             Culprit::Mtu
         } else {
-            self.culprit(sender, first.start)
+            self.culprit(sender, first.start, first.size)
         };
         let evidence = Evidence::LargePacketsDropped {
             sender,
@@ -146,16 +147,23 @@ impl Case<'_> {
             sender,
             bytes: segment + header,
             copies: None,
-            culprit: self.culprit(sender, hole.start),
+            culprit: self.culprit(sender, hole.start, segment + header),
         };
         fits.then(|| (evidence, vec![tail.frame]))
     }
 
     /// One connection cannot tell a small MTU from a middlebox that drops a hello which is not whole.
-    fn culprit(&self, sender: Side, start: Offset) -> Culprit {
-        match sender == Side::Client && start == self.own.trace.hello_start.client {
-            true => Culprit::Either,
-            false => Culprit::Mtu,
+    /// Rule: where packets as large have crossed, it is a middlebox. If a split hello has crossed
+    /// too, connections take different ways, and either may lie on this one's.
+    fn culprit(&self, sender: Side, start: Offset, bytes: u32) -> Culprit {
+        let clears_size =
+            |earlier: Delivered| !earlier.split_hello && earlier.largest_packet >= bytes;
+        if sender != Side::Client || start != self.own.trace.hello_start.client {
+            Culprit::Mtu
+        } else if self.delivered_before().is_some_and(clears_size) {
+            Culprit::Middlebox
+        } else {
+            Culprit::Either
         }
     }
 

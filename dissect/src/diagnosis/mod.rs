@@ -4,13 +4,12 @@
 mod ending;
 mod initials;
 mod large_packets;
-mod precedents;
+mod refusals;
 mod resets;
 mod waits;
 
-pub use precedents::{Precedent, Precedents};
-
 use crate::attribution::Attribution;
+use crate::history::{Delivered, History, ServerHistory};
 use crate::time::Nanos;
 use crate::timeline::Timeline;
 use crate::trace::Traced;
@@ -23,6 +22,7 @@ pub(crate) struct Case<'a> {
     pub(crate) timeline: &'a Timeline,
     /// Present if the handshake is complete.
     pub(crate) attribution: Option<&'a Attribution>,
+    pub(crate) history: &'a History,
 }
 
 pub(crate) struct Diagnosis {
@@ -66,6 +66,17 @@ impl Case<'_> {
                 .collect(),
             explains_drops_of,
         }
+    }
+
+    fn server_history(&self) -> Option<&ServerHistory> {
+        self.history
+            .of_server(self.own.envelope.ends.server.socket())
+    }
+
+    /// What reached this server's host from this client in earlier handshakes.
+    fn delivered_before(&self) -> Option<Delivered> {
+        let ends = self.own.envelope.ends;
+        self.history.delivered(ends.client.ip(), ends.server.ip())
     }
 
     /// Until when the first capture would have shown more.

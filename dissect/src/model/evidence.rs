@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Remedy, Side, Stage, Transport};
+use super::{Cause, Code, Key, Remedy, Side, Stage, Transport};
 use crate::time::Nanos;
 
 /// A finding as data. Its JSON is stable; in Rust, kinds and fields come and go.
@@ -58,7 +58,10 @@ pub enum Evidence {
     Drop {
         sender: Side,
         repair: Repair,
+        /// Until the copy that arrived was sent.
         wait_us: f64,
+        #[serde(default)]
+        lost_retransmissions: u32,
         /// It was the SYN or the whole hello, and no capture shows that the server lacked it.
         may_be_listen_queue: bool,
     },
@@ -222,11 +225,40 @@ pub enum Doubt {
     WindowOrRepair,
     WindowOrDrop,
     WindowOfOneOrLostSyn,
+    /// Either the path lost a SYN or a whole hello, or a full listen queue ignored it.
+    DropOrListenQueue,
+    /// The network held a packet, or its receiver was slow to answer.
     QueueOrHost,
+    /// The network held a packet, or its sender was slow to send it.
+    QueueOrSender,
     QueueOrCapture,
     PathOrHosts,
     /// The packets that would tell are not in the capture.
     Unseen,
+}
+
+impl Doubt {
+    /// The causes that the time may belong to.
+    pub fn candidates(self, sender: Side) -> Vec<Cause> {
+        use Cause::*;
+        let (own, other) = (Cause::host(sender), Cause::host(sender.other()));
+        match self {
+            Self::HostOrTimer => vec![own, Loss],
+            Self::HostOrUnseenAck => vec![own, Window, Nagle],
+            Self::HostOrClock => vec![own],
+            Self::NagleOrWindow => vec![Nagle, Window],
+            Self::WindowOrHost => vec![Window, own],
+            Self::WindowOrRepair | Self::WindowOrDrop | Self::WindowOfOneOrLostSyn => {
+                vec![Window, Loss]
+            }
+            Self::DropOrListenQueue => vec![Loss, Server],
+            Self::QueueOrHost => vec![NetworkQueue, other],
+            Self::QueueOrSender => vec![NetworkQueue, own],
+            Self::QueueOrCapture => vec![NetworkQueue],
+            Self::PathOrHosts => vec![Propagation, Client, Server],
+            Self::Unseen => Cause::ALL.to_vec(),
+        }
+    }
 }
 
 /// What drops large packets.
@@ -346,6 +378,10 @@ impl Evidence {
             }
             | Self::Drop {
                 may_be_listen_queue: true,
+                ..
+            }
+            | Self::Undecided {
+                between: Doubt::DropOrListenQueue,
                 ..
             } => Remedy::CaptureAtServer,
             Self::Hung { .. } => Remedy::FindStop,

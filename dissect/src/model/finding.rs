@@ -133,6 +133,28 @@ named_enum! {
 }
 
 impl Code {
+    /// The cause to which such a finding's cost is charged, if it has one.
+    pub fn cause(self) -> Option<Cause> {
+        use Code::*;
+        Some(match self {
+            WindowStall | ReceiveWindowStall | AmplificationStall | Pacing => Cause::Window,
+            NagleStall => Cause::Nagle,
+            HelloRetry | QuicRetry | VersionNegotiation => Cause::Propagation,
+            SlowLink => Cause::Transmission,
+            Queueing | Reordering => Cause::NetworkQueue,
+            SynLoss
+            | SynAckLoss
+            | FastRetransmit
+            | TailLoss
+            | RetransmissionTimeout
+            | ProbeTimeout
+            | LossShrankWindow
+            | LargePacketsDropped => Cause::Loss,
+            ServerDelay | ListenQueue | HeldBack => Cause::Server,
+            ClientDelay => Cause::Client,
+            _ => return None,
+        })
+    }
     /// What usually fixes it, in a sentence.
     pub fn remedy(self) -> &'static str {
         Remedy::of(self).advice()

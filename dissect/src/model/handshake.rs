@@ -38,7 +38,7 @@ pub struct Handshake {
     pub reached: Stage,
     /// Why it is not complete.
     pub failure: Option<Failure>,
-    /// For one that is not complete: from its last progress until it ended, or was last seen.
+    /// For one that failed or hung: from its last progress until its end, or its last packet.
     #[serde(default)]
     pub hung_us: Option<f64>,
 
@@ -93,6 +93,7 @@ pub struct Handshake {
     /// The peer capture's clock minus the first capture's, at this handshake.
     pub peer_clock_offset_us: Option<f64>,
     pub retransmissions: PerSide<u32>,
+    /// None where the capture cannot tell how many there were.
     pub extra_round_trips: Option<u32>,
 
     /// Present for a complete handshake, as `causes_us` is.
@@ -138,11 +139,7 @@ pub struct Handshake {
     /// Why parts of it could not be read.
     #[serde(skip)]
     pub(crate) blind_spots: BlindSpots,
-    /// Of those that reached the server.
-    #[serde(skip)]
-    pub(crate) largest_client_packet: u32,
-    #[serde(skip)]
-    pub(crate) hello_was_split: bool,
+
     #[serde(skip)]
     pub(crate) hello_frame: Option<u64>,
     /// That of an accepted Encrypted Client Hello. It stays out of results, as it does off the wire.
@@ -185,8 +182,7 @@ impl Default for Handshake {
             offered: None,
             post_quantum: None,
             dropped_frames: Vec::new(),
-            largest_client_packet: 0,
-            hello_was_split: false,
+
             hello_frame: None,
             sni: None,
             alpn: None,
@@ -283,6 +279,8 @@ named_enum! {
         ServerHello = "server_hello",
         /// The server's first flight is whole.
         ServerFlight = "server_flight",
+        /// The client has sent Finished, and the server has not, as below TLS 1.3.
+        ClientFlight = "client_flight",
         Finished = "finished",
     }
 }

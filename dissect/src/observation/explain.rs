@@ -1,26 +1,45 @@
 //! Puts a handshake's result together from what was observed and what was worked out.
 
-use super::{Context, Notes, Observation, detours};
+use super::{BlindSpot, Context, Notes, Observation, detours};
 use crate::algorithms::{cipher_suite_name, signature_scheme_name, version_name};
 use crate::attribution::Attribution;
 use crate::diagnosis::{Case, Diagnosis};
+use crate::history::{History, InitialWindow, Precedent};
 use crate::offset::Offset;
 use crate::spans::HostFacts;
 use crate::time::Nanos;
 use crate::timeline::{Basis, Timed, Timeline};
-use crate::trace::{Trace, last_needed};
+use crate::trace::last_needed;
 use crate::whatif::{self, HandshakeModel};
 use crate::{
     Cause, Causes, Evidence, Finding, Handshake, PathFacts, PerSide, Phases, SCHEMA_VERSION, Side,
     Timestamp, waterfall,
 };
 
+/// A handshake's result, and what it shows that may explain later handshakes.
+pub struct Explained {
+    pub handshake: Handshake,
+    pub precedent: Precedent,
+}
+
 impl Observation {
-    /// Finds where the time went. `peer` is the same handshake in the other end's capture.
-    pub fn explain(self, peer: Option<&Observation>, context: &Context) -> Handshake {
+    /// Finds where the time went. `peer` is the same handshake in the other end's capture, and
+    /// `history` matters only where [`Self::needs_history`] says so.
+    pub fn explain(
+        self,
+        peer: Option<&Observation>,
+        context: &Context,
+        history: &History,
+    ) -> Explained {
         let timeline = Timeline::new(&self.trace, peer.map(|peer| &peer.trace));
-        let attribution = self.is_complete().then(|| Attribution::new(&timeline));
+        let server = history
+            .of_server(self.envelope.ends.server.socket())
+            .filter(|_| self.needs_history());
+        let attribution = self
+            .is_complete()
+            .then(|| Attribution::new(&timeline, server));
         let attribution = attribution.as_ref();
+        let precedent = self.precedent(&timeline, attribution);
         let worth_modelling = |attribution: &&Attribution| {
             context.for_prediction || whatif::has_remedies(attribution, &self.reading)
         };
@@ -32,6 +51,7 @@ impl Observation {
             peer,
             timeline: &timeline,
             attribution,
+            history,
         }
         .diagnose();
         let mut handshake = self.into_handshake(&timeline, attribution, diagnosis, context);
@@ -40,7 +60,10 @@ impl Observation {
             handshake.savings = Some(model.savings(&handshake));
             handshake.model = context.for_prediction.then(|| Box::new(model));
         }
-        handshake
+        Explained {
+            handshake,
+            precedent,
+        }
     }
 
     fn into_handshake(
@@ -151,7 +174,8 @@ impl Observation {
                 .map(|(_, offset)| offset.as_micros()),
             retransmissions: timeline.retransmissions(),
             extra_round_trips: attribution
-                .map(|attribution| attribution.window_rounds + u32::from(reading.hello_retry)),
+                .and_then(|attribution| attribution.window_rounds)
+                .map(|rounds| rounds + u32::from(reading.hello_retry)),
             latency_us: latency.map(Nanos::as_micros),
             phases_us,
             preamble: envelope.preamble,
@@ -165,12 +189,14 @@ impl Observation {
             operations: hosts.map(|hosts| hosts.operations),
             findings,
             savings: attribution
-                .filter(|_| timeline.geometry.is_timed)
+                .filter(|attribution| attribution.can_be_replayed(timeline))
                 .map(|_| Vec::new()),
             flights,
-            dropped_frames: dropped_frames(timeline, attribution.is_some()),
-            largest_client_packet: largest_delivered(timeline),
-            hello_was_split: is_hello_split(&trace),
+            dropped_frames: match blind_spots.has(BlindSpot::OneWay) {
+                true => Vec::new(),
+                false => dropped_frames(timeline, attribution.is_some()),
+            },
+
             hello_frame,
             critical_path: attribution.map(Attribution::steps).unwrap_or_default(),
             predicted_latency_us: None,
@@ -213,8 +239,12 @@ impl Observation {
             .any(|(_, packet)| packet.has_data());
         PathFacts {
             segment_bytes: has_data.then_some(timeline.segment.server),
-            initial_window: attribution
-                .and_then(|attribution| attribution.initial_window(timeline)),
+            initial_window: match attribution
+                .and_then(|attribution| attribution.server_window(timeline))
+            {
+                Some(InitialWindow::Exactly(segments)) => Some(segments),
+                _ => None,
+            },
             estimated_bits_per_second: timeline.byte_time.server.bits_per_second(),
             estimated_wire_packets: self.envelope.wire_packets,
         }
@@ -272,25 +302,4 @@ fn dropped_frames(timeline: &Timeline, is_complete: bool) -> Vec<u64> {
     frames.sort_unstable();
     frames.dedup();
     frames
-}
-
-/// Of the client's packets that the server acknowledged.
-fn largest_delivered(timeline: &Timeline) -> u32 {
-    let acked = timeline
-        .sent_by(Side::Server)
-        .map(|(_, ack)| ack.ack)
-        .max()
-        .unwrap_or_default();
-    let delivered = timeline
-        .sent_by(Side::Client)
-        .filter(|(_, packet)| !packet.is_dropped() && packet.end <= acked);
-    delivered.map(|(_, packet)| packet.size).max().unwrap_or(0)
-}
-
-fn is_hello_split(trace: &Trace) -> bool {
-    let mut own = trace
-        .packets
-        .iter()
-        .filter(|packet| packet.from == Side::Client);
-    own.any(|packet| packet.carries(trace.hello_start.client) && packet.has_more())
 }

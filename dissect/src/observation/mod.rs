@@ -3,8 +3,10 @@
 mod detours;
 mod explain;
 mod notes;
+mod precedent;
 mod sidelights;
 
+pub use explain::Explained;
 pub(crate) use notes::{BlindSpot, BlindSpots, Notes};
 pub(crate) use sidelights::Sidelights;
 

@@ -32,6 +32,7 @@ pub(super) struct Connection {
     pub(super) initial_id: Box<[u8]>,
     pub(super) ids: PerSide<Option<Box<[u8]>>>,
     pub(super) server_was_heard: bool,
+    pub(super) client_has_acknowledged: bool,
     /// A Retry, with the id that it gave, or a Version Negotiation that is yet to be obeyed.
     pub(super) restart: Option<(Kind, Box<[u8]>)>,
     pub(super) attempt: u8,
@@ -100,6 +101,7 @@ impl Connection {
                 server: None,
             },
             server_was_heard: false,
+            client_has_acknowledged: false,
             restart: None,
             attempt: 0,
             restarts: Vec::new(),

@@ -179,8 +179,8 @@ impl Connection {
             );
         }
         let mut packets = self.log.iter().map(|datagram| &datagram.traced);
-        let was_answered =
-            packets.clone().any(|packet| packet.validates_address) && layout.turns.is_empty();
+        let was_answered = self.client_has_acknowledged
+            || packets.clone().any(|packet| packet.validates_address) && layout.turns.is_empty();
         if was_answered && packets.all(|packet| packet.from == Side::Client) {
             notes.blind(
                 BlindSpot::OneWay,

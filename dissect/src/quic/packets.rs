@@ -198,7 +198,10 @@ impl Connection {
         for frame in frames(payload) {
             match frame {
                 Frame::Padding(bytes) => self.log[index].padding += bytes as u32,
-                Frame::Ack(ack) => self.note_ack(index, level, &ack),
+                Frame::Ack(ack) => {
+                    self.client_has_acknowledged |= from == Side::Client;
+                    self.note_ack(index, level, &ack)
+                }
                 Frame::Crypto { offset, data } => {
                     self.note_crypto(index, level, number, offset, data)
                 }

@@ -55,11 +55,11 @@ impl TransportRules for Rules {
     }
 
     /// In the handshake, the probe timeout is round trips alone (RFC 9002 §6.2.1).
-    fn timeout_floor(&self) -> Option<Nanos> {
+    fn timeout_floor(&self, _: &Traced) -> Option<Nanos> {
         None
     }
 
-    fn repair(&self, wait: Nanos, rtt: Nanos, followed: bool) -> Repair {
+    fn repair(&self, _: &Traced, wait: Nanos, rtt: Nanos, followed: bool) -> Repair {
         match followed && wait < Repair::latest_by_acks(rtt) {
             true => Repair::Acks,
             false => Repair::ProbeTimer,

@@ -4,8 +4,12 @@ use crate::time::Nanos;
 use crate::trace::{Traced, TransportRules};
 use crate::{Repair, Transport};
 
-/// Linux's `TCP_RTO_MIN`. Windows and macOS wait longer.
+/// Linux's `TCP_RTO_MIN`. macOS waits longer.
 const TIMEOUT_FLOOR: Nanos = Nanos::millis(200);
+/// `MinRto` of Windows Server's Datacenter template, which it chooses on short paths.
+const WINDOWS_TIMEOUT_FLOOR: Nanos = Nanos::millis(20);
+/// Windows starts its packets with a TTL of 128, and other hosts with 64.
+const WINDOWS_TTLS: std::ops::RangeInclusive<u8> = 65..=128;
 /// Timers fire on a tick, and so up to this much early. A judgement.
 const TIMER_TICK: Nanos = Nanos::millis(10);
 /// A tail probe waits two smoothed round trips and, for a lone segment, a delayed ACK's 200 ms
@@ -60,16 +64,25 @@ impl TransportRules for Rules {
         1
     }
 
-    fn timeout_floor(&self) -> Option<Nanos> {
-        Some(TIMEOUT_FLOOR)
+    fn timeout_floor(&self, packet: &Traced) -> Option<Nanos> {
+        Some(timeout_floor(packet))
     }
 
-    fn repair(&self, wait: Nanos, rtt: Nanos, followed: bool) -> Repair {
-        let before_any_timer = (TIMEOUT_FLOOR - TIMER_TICK).max(Repair::latest_by_acks(rtt));
+    fn repair(&self, dropped: &Traced, wait: Nanos, rtt: Nanos, followed: bool) -> Repair {
+        let before_any_timer =
+            (timeout_floor(dropped) - TIMER_TICK).max(Repair::latest_by_acks(rtt));
         match followed {
             true if wait < before_any_timer => Repair::Acks,
             false if wait < rtt * LATEST_PROBE.0 + LATEST_PROBE.1 => Repair::TailProbe,
             _ => Repair::Timeout,
         }
+    }
+}
+
+fn timeout_floor(packet: &Traced) -> Nanos {
+    if WINDOWS_TTLS.contains(&packet.ttl) {
+        WINDOWS_TIMEOUT_FLOOR
+    } else {
+        TIMEOUT_FLOOR
     }
 }

@@ -1,7 +1,7 @@
 //! Rule: a link is slow if it spaces packets out by their size, at one rate.
 
 use super::view::{Estimate, View};
-use super::{Basis, SCHEDULING};
+use super::{Basis, SCHEDULING, SOONEST_FEEDBACK};
 use crate::time::Nanos;
 use crate::{PerSide, Side, Vantage};
 
@@ -24,6 +24,9 @@ const MAJORITY: f64 = 0.6;
 const ENOUGH_SAMPLES: usize = 5;
 /// Samples that disagree are tried again in runs of this many. A judgement.
 const RUN: usize = 3;
+/// Packets that arrive this many times faster than a rate did not cross a link of that rate.
+/// A judgement.
+const BACK_TO_BACK_SPEEDUP: f64 = 10.0;
 /// Timestamps of a millisecond cannot order packets that are closer than two ticks.
 const UNRESOLVED: Nanos = Nanos::millis(2);
 
@@ -203,6 +206,20 @@ fn samples(view: &View, side: Side, seen: Spacing) -> Vec<Sample> {
             _ => {}
         }
         (before, run) = (Some((packet, arrived)), None);
+    }
+    without_ack_waits(samples, view.geometry.rtt())
+}
+
+/// Rule: a gap of a round trip is a wait for an ACK, and no time on the link, if packets behind it
+/// arrive back to back. Only at the start can a shaper's burst allowance let them through so fast.
+fn without_ack_waits(mut samples: Vec<Sample>, rtt: Nanos) -> Vec<Sample> {
+    let may_be_wait = |sample: &Sample| sample.time >= rtt * SOONEST_FEEDBACK;
+    let mut later = samples.iter().skip_while(|sample| !may_be_wait(sample));
+    let Some(wait) = later.next().map(|wait| wait.byte_time()) else {
+        return samples;
+    };
+    if later.any(|sample| sample.byte_time().0 * BACK_TO_BACK_SPEEDUP < wait.0) {
+        samples.retain(|sample| !may_be_wait(sample));
     }
     samples
 }

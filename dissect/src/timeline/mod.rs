@@ -27,7 +27,9 @@ pub(crate) use bottleneck::ByteTime;
 pub(crate) use placement::Geometry;
 pub(crate) use settle::BACK_TO_BACK;
 
-use crate::time::Nanos;
+use crate::limits::NEARBY;
+use crate::offset::Offset;
+use crate::time::{Nanos, Ratio};
 use crate::trace::{Trace, Traced, TransportRules, Turn};
 use crate::{PerSide, Side, Timestamp};
 use view::View;
@@ -35,6 +37,8 @@ use view::View;
 /// Times that differ by less may differ by the hosts' own scheduling, which says nothing of the
 /// network. A judgement.
 pub(crate) const SCHEDULING: Nanos = Nanos::millis(1);
+/// A sender hears of a packet a round trip after it left; the rest is margin. A judgement.
+pub(crate) const SOONEST_FEEDBACK: Ratio = Ratio(3, 4);
 /// In its own capture, a kernel lets a held segment go within this of the ACK. A judgement.
 pub(crate) const KERNEL_REACTION: Nanos = Nanos::micros(250);
 
@@ -131,6 +135,30 @@ impl Timeline {
     pub(crate) fn is_flawed(&self) -> bool {
         let missed = |packet: &Timed| packet.marks.unseen && !packet.is_dropped();
         (self.packets.iter()).any(|packet| missed(packet) || packet.epoch > 0)
+    }
+
+    /// Rule: away from the server, a full listen queue looks like the loss of a SYN or of a whole
+    /// hello. Evidence of the latter: not even a selective ACK came before the client tried again.
+    pub(crate) fn may_have_been_ignored(&self, dropped: &Timed) -> bool {
+        let mut own = self.sent_by(Side::Client).map(|(_, packet)| packet);
+        let tried_again = own.find(|packet| packet.has_data() && !packet.is_first_copy());
+        let is_unheard = |again: &Timed| {
+            let mut answers = self.sent_by(Side::Server).map(|(_, answer)| answer);
+            answers.all(|answer| {
+                answer.sent > again.sent || answer.ack <= Offset::FIRST && answer.sack.is_none()
+            }) && dropped.sent < again.sent
+        };
+        dropped.from == Side::Client
+            && self.rules.kernel_acknowledges()
+            && !self.geometry.captured_at.server
+            && (dropped.is_syn() || tried_again.is_some_and(is_unheard))
+    }
+
+    /// Whether there were drops, and a full listen queue would explain them all.
+    pub(crate) fn lost_only_its_opening(&self) -> bool {
+        let drops = self.packets.iter().filter(|packet| packet.is_dropped());
+        let mut drops = drops.take(NEARBY).peekable();
+        drops.peek().is_some() && drops.all(|dropped| self.may_have_been_ignored(dropped))
     }
 
     /// Packets that each side sent again before the handshake ended.

@@ -85,10 +85,12 @@ impl Geometry {
             let is_on_link = !own.is_prompt && own.is_unrouted && far.is_prompt && !far.is_unrouted;
             other > LOCAL && (NEAR.iter().any(is_quick) || is_on_link)
         };
+        let sampled = turnaround.client.least.is_some() && turnaround.server.least.is_some();
+        let is_unsampled = turnaround.client.least.is_none() && turnaround.server.least.is_none();
         let vantage = match (is_near(Side::Client), is_near(Side::Server)) {
             (true, _) => Vantage::Client,
             (_, true) => Vantage::Server,
-            _ if least.client.max(least.server) <= LOCAL => Vantage::Local,
+            _ if least.client.max(least.server) <= LOCAL && !is_unsampled => Vantage::Local,
             _ => Vantage::Between,
         };
         let distance = PerSide::from_fn(|side| {
@@ -98,7 +100,6 @@ impl Geometry {
                 least[side] / 2
             }
         });
-        let sampled = turnaround.client.least.is_some() && turnaround.server.least.is_some();
         Self {
             vantage: sampled.then_some(vantage),
             distance,

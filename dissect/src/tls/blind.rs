@@ -4,6 +4,7 @@
 //! acknowledged when it sent a record.
 
 use super::Session;
+use super::estimate::separate_messages;
 use super::keys::Suite;
 use super::message::{CLIENT_HELLO, SERVER_HELLO_DONE};
 use super::padding::{JAVA_PADDING, padding_block};
@@ -21,6 +22,9 @@ const LEAST_EXTENSIONS_BYTES: u32 = 6;
 const END_OF_EARLY_DATA_BYTES: u32 = 4;
 /// EncryptedExtensions alone is smaller, and a flight with a certificate in it is larger.
 const PACKED_FLIGHT_BYTES: u32 = 500;
+
+/// A self-signed Ed25519 certificate without extensions is larger.
+const SMALLEST_CERTIFICATE_BYTES: u32 = 200;
 
 /// The start of the response to the client's first request.
 #[derive(Clone, Copy)]
@@ -123,6 +127,9 @@ impl Session {
         {
             return Some(finished.end);
         }
+        if let Some(finished) = self.padded_finished(answer, acked) {
+            return Some(finished.end);
+        }
         let shortest = Suite::of(&self.dialogue)
             .map_or(0, |suite| sealed_bytes(suite, 4 + suite.hash_bytes()));
         let last = answer.iter().find(|record| {
@@ -132,6 +139,54 @@ impl Session {
             .any(|record| acked(Side::Server, record.start) >= Some(last.end));
         // The flight of a client without a certificate is this short, padding or not.
         (went_on || last.bytes() < PACKED_FLIGHT_BYTES).then_some(last.end)
+    }
+
+    /// Rule: a client that pads its records to a block gives each message records of its own. If it
+    /// sends a certificate, Finished is the second record after that message. Evidence of a
+    /// certificate: the first record is longer than a padded Finished, or the server's flight has
+    /// a message to spare, which is its CertificateRequest.
+    fn padded_finished<'a>(
+        &self,
+        answer: &[&'a Placed],
+        acked: &impl AckedWhenSent,
+    ) -> Option<&'a Placed> {
+        let content = |record: &Placed| record.bytes().saturating_sub(record.overhead);
+        let contents: Vec<_> = answer
+            .iter()
+            .take(3)
+            .map(|record| content(record))
+            .collect();
+        // Two sizes too often share a factor by chance.
+        let is_telling =
+            matches!(contents[..], [_, _, _]) || matches!(contents[..], [a, b] if a == b);
+        let block = padding_block(&contents).filter(|_| is_telling)?;
+        let finished = (4 + Suite::of(&self.dialogue)?.hash_bytes() + 1).next_multiple_of(block);
+        let had = acked(Side::Client, answer[0].start);
+        let flight = self
+            .records_of(Side::Server)
+            .filter(|record| record.opaque && Some(record.start) < had);
+        let flight: Vec<_> = flight.map(content).collect();
+        let messages = flight.split_inclusive(|&piece| piece < FULL_BYTES).count();
+        let was_asked = messages == 5
+            && separate_messages(&flight).is_some_and(|[chain, ..]| chain >= flight[1]);
+        let records = match contents[0] < finished {
+            _ if self.dialogue.is_resumed() => 1,
+            true if !was_asked => 1,
+            // An empty Certificate message has no CertificateVerify behind it.
+            true if finished < SMALLEST_CERTIFICATE_BYTES => 2,
+            _ => {
+                3 + answer
+                    .iter()
+                    .position(|record| content(record) < FULL_BYTES)?
+            }
+        };
+        let has_heard_no_more = |record: &&&Placed| acked(Side::Client, record.start) == had;
+        answer
+            .iter()
+            .take(records)
+            .take_while(has_heard_no_more)
+            .last()
+            .copied()
     }
 
     /// `had` is how much of the server's stream the client held when it answered.

@@ -101,6 +101,7 @@ impl Dialogue {
     fn reached(&self, milestones: &Milestones) -> Stage {
         match () {
             () if milestones.is_complete() => Stage::Finished,
+            () if milestones.finished.client.is_some() && !self.is_tls13() => Stage::ClientFlight,
             () if milestones.server_flight.is_some() => Stage::ServerFlight,
             () if self.server_hello_end.is_some() => Stage::ServerHello,
             () if self.retry_end.is_some() => Stage::HelloRetry,

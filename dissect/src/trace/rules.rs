@@ -44,11 +44,12 @@ pub(crate) trait TransportRules: Debug + Sync + RefUnwindSafe {
     /// The packets that a timer sends when it fires.
     fn probe_packets(&self) -> usize;
 
-    /// How much longer than the round trip the timer of a lone packet waits, if it has such a floor.
-    fn timeout_floor(&self) -> Option<Nanos>;
+    /// How much longer than the round trip the timer of this packet waits at least, if it has such
+    /// a floor.
+    fn timeout_floor(&self, packet: &Traced) -> Option<Nanos>;
 
     /// What repaired a drop after `wait`. `followed` says that later data arrived meanwhile.
-    fn repair(&self, wait: Nanos, rtt: Nanos, followed: bool) -> Repair;
+    fn repair(&self, dropped: &Traced, wait: Nanos, rtt: Nanos, followed: bool) -> Repair;
 }
 
 impl Transport {

@@ -124,7 +124,15 @@ impl HandshakeModel {
     fn predict(&self, handshake: &Handshake, change: &Change) -> Option<Causes> {
         let measured = handshake.causes_us?;
         let difference = self.difference(change, sizes::growth(handshake, self, change)?);
+        // What the model saves of a wait that the measurement left undecided comes out of that.
+        let undecided: f64 = [Cause::Window, Cause::Nagle]
+            .map(|cause| (measured[cause] + difference[cause].as_micros()).min(0.0))
+            .iter()
+            .sum();
         let after = |cause| match (cause, change.rtt.zip(handshake.rtt_us)) {
+            (Cause::Unattributed, _) => {
+                (measured[cause] + difference[cause].as_micros() + undecided).max(0.0)
+            }
             (Cause::Nagle, _) if change.no_nagle => 0.0,
             (Cause::Loss, _) if change.no_loss => 0.0,
             (Cause::Loss, Some((new, old))) if measured[cause] > 0.0 => {

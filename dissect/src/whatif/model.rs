@@ -58,7 +58,7 @@ enum Role {
 }
 
 impl HandshakeModel {
-    /// None where the round trip is unknown.
+    /// None where the capture does not show the round trips.
     pub(crate) fn new(
         timeline: &Timeline,
         attribution: &Attribution,
@@ -66,7 +66,9 @@ impl HandshakeModel {
     ) -> Option<Self> {
         use Role::*;
         let (transfers, reading) = (&attribution.transfers, &observation.reading);
-        let last = transfers.last().filter(|_| timeline.geometry.is_timed)?;
+        let last = transfers
+            .last()
+            .filter(|_| attribution.can_be_replayed(timeline))?;
         let backwards = [
             ServerFinished,
             ClientFlight,
@@ -145,7 +147,16 @@ impl HandshakeModel {
             let before = leg
                 .spent
                 .get_or_init(|| on_path(&leg.flight, leg.from, self.position, place));
-            difference += &Spent::from_fn(|cause| spent[cause] - before[cause]);
+            // A host that kept the first hello waiting, as in a queue, keeps the only one waiting.
+            let stays = |cause: Cause| {
+                leg.role == Role::Refused
+                    && !is_kept(leg)
+                    && (cause.side().is_some() || cause == Cause::Unattributed)
+            };
+            difference += &Spent::from_fn(|cause| match stays(cause) {
+                true => Nanos::ZERO,
+                false => spent[cause] - before[cause],
+            });
         }
         difference
     }

@@ -69,7 +69,8 @@ pub(super) fn hung(reached: Stage, hung_us: f64) -> String {
         Stage::ClientHello => "a ServerHello",
         Stage::HelloRetry => "the second hello or its answer",
         Stage::ServerHello => "the rest of the server's flight",
-        Stage::ServerFlight | Stage::Finished => "the client's Finished",
+        Stage::ServerFlight => "the client's Finished",
+        Stage::ClientFlight | Stage::Finished => "the server's Finished",
     };
     let time =
         (hung_us >= NOTABLE_WAIT_US).then(|| format!(" for at least {}", format_micros(hung_us)));

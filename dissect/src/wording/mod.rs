@@ -90,21 +90,10 @@ fn clause(evidence: &Evidence) -> String {
             "{} delivered twice by the network, at no cost",
             packets_were(packets)
         ),
-        &Drop {
-            sender,
-            repair,
-            wait_us,
-            may_be_listen_queue: false,
-        } => dropped(sender, repair, wait_us),
-        &Drop {
-            sender,
-            repair,
-            wait_us,
-            ..
-        } => format!(
-            "{}; from here, a full listen queue looks the same",
-            dropped(sender, repair, wait_us)
-        ),
+        &Drop { sender, repair, wait_us, lost_retransmissions, may_be_listen_queue } => {
+            let doubt = if may_be_listen_queue { "; from here, a full listen queue looks the same" } else { "" };
+            dropped(sender, repair, wait_us, lost_retransmissions) + doubt
+        }
         WindowShrunk { sender } => format!(
             "a drop shrank the {sender}'s congestion window, so its flight needed more round trips"
         ),
@@ -211,7 +200,7 @@ fn clause(evidence: &Evidence) -> String {
             "the capture lacks the SYN, so times count from the first packet that it has".into()
         }
         &NothingMore { reached } => format!(
-            "nothing was captured after the {}: the capture ended, or the peer fell silent",
+            "nothing was captured after the {}. No side is seen to retransmit or to give up, so the capture may have ended or left the rest out",
             stage(reached)
         ),
         OneWay { silent } => format!("the capture holds no packet from the {silent}"),
@@ -237,11 +226,15 @@ fn clause(evidence: &Evidence) -> String {
     }
 }
 
-fn dropped(sender: Side, repair: Repair, wait_us: f64) -> String {
-    let again = format!(
-        "was dropped, and sent again after {}",
-        format_micros(wait_us)
-    );
+fn dropped(sender: Side, repair: Repair, wait_us: f64, lost_retransmissions: u32) -> String {
+    let wait = format_micros(wait_us);
+    let again = match lost_retransmissions {
+        0 => format!("was dropped, and sent again after {wait}"),
+        lost => format!(
+            "was dropped {} times, and the copy that arrived was sent after {wait}",
+            lost + 1
+        ),
+    };
     let how = match repair {
         Repair::Syn => return format!("the SYN {again}"),
         Repair::SynOrAnswer => return format!("the SYN or its answer {again}"),
@@ -298,14 +291,14 @@ fn undecided(between: Doubt, sender: Side, segments_sent: Option<u32>) -> String
         ),
         Doubt::NagleOrWindow => (
             format!(
-                "{}, for Nagle's algorithm or for an initial window of four",
+                "{}, for Nagle's algorithm or for an initial window of that size",
                 stopped(Transport::Tcp)
             ),
             "its TCP_NODELAY setting".into(),
         ),
         Doubt::WindowOrHost => (
             format!(
-                "{}, for a small congestion window or for its own work",
+                "{}, for its congestion window or for its own work",
                 stopped(Transport::Tcp)
             ),
             "its initcwnd, or spans,".into(),
@@ -319,9 +312,9 @@ fn undecided(between: Doubt, sender: Side, segments_sent: Option<u32>) -> String
         ),
         Doubt::WindowOrDrop => (
             format!(
-                "either the {sender}'s window held back the packet that was then dropped, or this is part of the drop's cost"
+                "either the {sender}'s initial window would have cost this round trip anyway, or it is part of the drop's cost"
             ),
-            at_sender,
+            "a handshake without packet loss".into(),
         ),
         Doubt::WindowOfOneOrLostSyn => (
             format!(
@@ -333,6 +326,14 @@ fn undecided(between: Doubt, sender: Side, segments_sent: Option<u32>) -> String
         Doubt::QueueOrHost => (
             format!("either the network held a packet, or the {receiver} was slow to answer it"),
             format!("a capture at the {receiver}"),
+        ),
+        Doubt::QueueOrSender => (
+            format!("either the {sender} was slow, or the network delayed a single packet that has no TCP timestamp"),
+            at_sender,
+        ),
+        Doubt::DropOrListenQueue => (
+            "the SYN or the whole ClientHello went unanswered while the server was serving others. Either its listen queue was full, or the path lost the packet".into(),
+            "a capture at the server".into(),
         ),
         Doubt::QueueOrCapture => (
             "either packets queued, or the fault in the capture makes it look so".into(),

@@ -1,6 +1,6 @@
 //! Why a handshake failed or hung: `diagnosis`.
 
-use tlsprof_dissect::{Culprit, Forgery, Ignored, Precedent, Precedents};
+use tlsprof_dissect::{Culprit, Forgery, Ignored};
 
 use crate::prelude::*;
 
@@ -263,22 +263,14 @@ fn a_request_behind_a_window_that_a_lost_syn_shrank_was_not_held_by_nagle() {
 #[test]
 fn a_reset_that_fits_a_syn_cookie_is_the_listen_queue_s_once_a_split_hello_has_completed() {
     let hello = "0 > SYN\n20 < SYN\n40 > ACK\n40 > hello1\n40 > hello2\n";
-    let seen = |rest: &str| {
-        Diagram::tcp(40, &format!("{hello}{rest}"))
-            .at_client()
-            .handshake
-    };
-    let reason = |precedents: &mut Precedents| {
-        precedents
-            .reconsider(seen("60 < RST ack 0"))
-            .failure
-            .unwrap()
-            .reason
-    };
-    let mut precedents = Precedents::default();
-    assert_eq!(reason(&mut precedents), "connection reset");
-    precedents.add(Precedent::of(&seen("60 < ACK\n61 < 1-3\n82 > finished")).unwrap());
-    assert_eq!(reason(&mut precedents), "listen queue full");
+    let with = |rest: &str| Diagram::tcp(40, &format!("{hello}{rest}"));
+    let reset = with("60 < RST ack 0");
+    reset
+        .at_client()
+        .fails("connection reset", Some(Side::Server));
+    let complete = with("60 < ACK\n61 < 1-3\n82 > finished").at_client();
+    let verdict = reset.after(&[&complete.precedent]).at_client();
+    verdict.fails("listen queue full", Some(Side::Server));
 }
 
 #[test]

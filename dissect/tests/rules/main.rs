@@ -1,9 +1,11 @@
 //! Each rule of attribution and diagnosis, on a short diagram that shows its evidence.
 
 mod diagram;
+mod doubts;
 mod drops;
 mod ech;
 mod failures;
+mod filtered;
 mod flights;
 mod holds;
 mod other_stacks;

@@ -1,12 +1,12 @@
 //! What ICMP and earlier handshakes add to a diagnosis, and connections that never opened.
 
 use etherparse::{Icmpv4Type, Icmpv6Type, Ipv4Header, Ipv6Header, PacketBuilder};
-use tlsprof_dissect::{Culprit, Handshake, Outcome, Precedent, Precedents, Secrets};
+use tlsprof_dissect::{Culprit, History, Precedent, Secrets};
 
 use crate::diagram::Verdict;
 use crate::prelude::*;
 use crate::support::MS;
-use crate::support::capture::{Capture, ENDS, analyze, explain};
+use crate::support::capture::{Capture, ENDS, analyze, explain_after};
 
 const OPENING: &str = "0 > SYN\n20 < SYN\n40 > ACK";
 const FLIGHT: &str = "60 < ACK\n61 < 1-3\n81 > ACK\n82 > finished";
@@ -58,9 +58,11 @@ fn with_icmp(mut capture: Capture, index: usize, code_u8: u8) -> Capture {
 }
 
 fn verdict(capture: &Capture) -> Verdict {
+    let explained = explain_after(&History::default(), capture, None, &Secrets::default());
     Verdict {
         view: "the client",
-        handshake: explain(capture, None, &Secrets::default()),
+        handshake: explained.handshake,
+        precedent: explained.precedent,
     }
 }
 
@@ -113,21 +115,9 @@ fn syns_that_are_repeated_in_vain_or_refused_are_counted() {
     }
 }
 
-fn after(earlier: &[&Handshake], mut later: Verdict) -> Verdict {
-    let mut precedents = Precedents::default();
-    for handshake in earlier {
-        match Precedent::of(handshake) {
-            Some(precedent) => precedents.add(precedent),
-            None => drop(precedents.reconsider((*handshake).clone())),
-        }
-    }
-    later.handshake = precedents.reconsider(later.handshake);
-    later
-}
-
-fn complete(hello: &str) -> Handshake {
+fn complete(hello: &str) -> Precedent {
     let diagram = Diagram::tcp(40, &format!("{OPENING}\n{hello}\n{FLIGHT}"));
-    diagram.at_client().handshake
+    diagram.at_client().precedent
 }
 
 #[test]
@@ -141,14 +131,14 @@ fn where_a_packet_as_large_crossed_before_a_middlebox_drops_the_hello() {
     );
     let large = complete("40 > hello\n83 > upload\n103 < ACK");
     let mut elsewhere = large.clone();
-    elsewhere.client = "10.0.0.7:40000".parse().unwrap();
+    elsewhere.client = "10.0.0.7".parse().unwrap();
     for (earlier, expected) in [
         (large, Culprit::Middlebox),
         (complete("40 > hello"), Culprit::Either),
         (complete("40 > hello1\n40 > hello2"), Culprit::Either),
         (elsewhere, Culprit::Either),
     ] {
-        let verdict = after(&[&earlier], hung.at_client());
+        let verdict = hung.after(&[&earlier]).at_client();
         assert!(
             matches!(verdict.evidence(Code::LargePacketsDropped), &Evidence::LargePacketsDropped { culprit, .. } if culprit == expected),
             "{verdict}"
@@ -158,34 +148,40 @@ fn where_a_packet_as_large_crossed_before_a_middlebox_drops_the_hello() {
 
 #[test]
 fn a_server_that_refuses_a_hello_and_only_ever_chose_other_groups_shares_none() {
-    const X25519: u16 = 29;
-    const HYBRID: u16 = 0x11ec;
-    let refused = |alert: u16| {
+    const P521: u16 = 25;
+    let refused = |alert: u16, earlier: &[&Precedent]| {
         let text = format!("0 > hello\n20 < CLOSE code {}", 0x100 + alert);
-        let mut verdict = Diagram::quic(40, &text).at_client();
-        verdict.handshake.offered.as_mut().unwrap().groups = vec![X25519];
-        verdict
+        Diagram::quic(40, &text).after(earlier).at_client()
     };
-    let classical = complete("40 > hello");
-    let mut hybrid = classical.clone();
-    hybrid.group = Some(HYBRID);
-    let mut elsewhere = hybrid.clone();
+    let offered = 29;
+    assert_eq!(
+        refused(40, &[]).handshake.offered.unwrap().groups,
+        [offered]
+    );
+    let choosing = |group, mut precedent: Precedent| {
+        precedent.group = Some(group);
+        precedent
+    };
+    let strict = choosing(P521, complete("40 > hello"));
+    let lenient = choosing(offered, complete("40 > hello"));
+    let mut elsewhere = strict.clone();
     elsewhere.server.set_port(443);
     assert_eq!(
-        after(&[&hybrid], refused(40)).evidence(Code::NoSharedGroup),
+        refused(40, &[&strict]).evidence(Code::NoSharedGroup),
         &Evidence::NoSharedGroup {
-            server_groups: vec![HYBRID]
+            server_groups: vec![P521]
         }
     );
-    let unfinished = |handshake: &Handshake| {
-        let mut handshake = handshake.clone();
-        handshake.outcome = Outcome::Incomplete;
-        handshake
+    let unfinished = |group| {
+        choosing(
+            group,
+            Diagram::after_hello("61 < 1-3").at_client().precedent,
+        )
     };
-    after(&[&unfinished(&hybrid)], refused(40)).evidence(Code::NoSharedGroup);
-    after(&[&hybrid, &unfinished(&classical)], refused(40)).lacks(Code::NoSharedGroup);
-    after(&[], refused(40)).lacks(Code::NoSharedGroup);
-    after(&[&hybrid, &classical], refused(40)).lacks(Code::NoSharedGroup);
-    after(&[&elsewhere], refused(40)).lacks(Code::NoSharedGroup);
-    after(&[&hybrid], refused(112)).lacks(Code::NoSharedGroup);
+    refused(40, &[&unfinished(P521)]).finds(Code::NoSharedGroup);
+    refused(40, &[&strict, &unfinished(offered)]).lacks(Code::NoSharedGroup);
+    refused(40, &[]).lacks(Code::NoSharedGroup);
+    refused(40, &[&strict, &lenient]).lacks(Code::NoSharedGroup);
+    refused(40, &[&elsewhere]).lacks(Code::NoSharedGroup);
+    refused(112, &[&strict]).lacks(Code::NoSharedGroup);
 }

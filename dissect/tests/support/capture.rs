@@ -1,7 +1,8 @@
 //! Packets on a path, and what a capture somewhere on it sees of them.
 
 use tlsprof_dissect::{
-    Analyzer, Context, Decoder, Frame, Handshake, LinkType, Observation, Secrets, Side, Timestamp,
+    Analyzer, Context, Decoder, Explained, Frame, Handshake, History, LinkType, Observation,
+    Secrets, Side, Timestamp,
 };
 
 use super::MS;
@@ -70,10 +71,20 @@ pub(crate) fn analyze(capture: &Capture, clock: i64, secrets: &Secrets) -> Analy
 /// The one handshake in a capture, ready for predictions.
 #[track_caller]
 pub(crate) fn explain(capture: &Capture, peer: Option<&Capture>, secrets: &Secrets) -> Handshake {
+    explain_after(&History::default(), capture, peer, secrets).handshake
+}
+
+#[track_caller]
+pub(crate) fn explain_after(
+    history: &History,
+    capture: &Capture,
+    peer: Option<&Capture>,
+    secrets: &Secrets,
+) -> Explained {
     let mut own = observe_all(capture, 0, secrets);
     assert_eq!(own.len(), 1, "the capture should hold one handshake");
     let mut context = Context::default();
     (context.for_prediction, context.expects_peer) = (true, peer.is_some());
     let peer = peer.and_then(|peer| observe_all(peer, PEER_CLOCK, secrets).pop());
-    own.remove(0).explain(peer.as_ref(), &context)
+    own.remove(0).explain(peer.as_ref(), &context, history)
 }

@@ -66,7 +66,8 @@ fn hello(kind: u8, suites: &[u8], extensions: &[Vec<u8>]) -> Vec<u8> {
 pub(crate) fn client_hello(share_bytes: usize) -> Vec<u8> {
     let offer = [
         extension(51, &prefixed(2, &share(share_bytes))),
-        extension(21, &[0; 200]),
+        extension(10, &prefixed(2, &share(share_bytes)[..2])),
+        extension(21, &[0; 192]),
     ];
     hello(1, &[0, 2, 0x13, 1, 1, 0], &offer)
 }

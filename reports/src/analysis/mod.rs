@@ -292,6 +292,7 @@ pub(crate) fn milestone(stage: Stage) -> &'static str {
         Stage::HelloRetry => "HelloRetryRequest",
         Stage::ServerHello => "ServerHello",
         Stage::ServerFlight => "the server's flight",
+        Stage::ClientFlight => "the client's Finished",
         Stage::Finished => "Finished",
     }
 }

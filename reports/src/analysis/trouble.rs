@@ -75,7 +75,7 @@ fn contrast(contrast: &Contrast) -> String {
     )
 }
 
-/// What the handshakes together say of time that each alone could only call loss.
+/// What the handshakes together say of time that each alone had to leave unattributed.
 pub(super) fn ignored_openings(summary: &Summary) -> Option<String> {
     let ignored = summary.ignored_openings.as_ref()?;
     Some(format!(

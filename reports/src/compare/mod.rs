@@ -12,11 +12,11 @@ pub(crate) use changes::Changes;
 pub(crate) use present::Pair;
 
 use serde::Serialize;
-use tlsprof_dissect::{Provenance, SCHEMA_VERSION};
+use tlsprof_dissect::{Code, Provenance, SCHEMA_VERSION};
 
 use crate::analysis::{inputs, source_name};
-use crate::stats::{Latencies, Outline, Summary, ratio};
-use crate::text::{percent, time, whole};
+use crate::stats::{Latencies, Outline, Statistics, Summary, ratio};
+use crate::text::{percent, plural, time, whole};
 use crate::{Analysis, Digest, Document};
 use bootstrap::Scatter;
 use changes::Scope;
@@ -33,6 +33,8 @@ pub struct Comparison<'a> {
     latencies: [&'a Latencies; 2],
     #[serde(skip)]
     outlines: [Outline; 2],
+    #[serde(skip)]
+    after_statistics: &'a Statistics,
 }
 
 /// One side has nothing to compare.
@@ -101,6 +103,7 @@ impl<'a> Comparison<'a> {
             after,
             latencies,
             outlines,
+            after_statistics: &sides[1].0.statistics,
         })
     }
 
@@ -113,12 +116,24 @@ impl<'a> Comparison<'a> {
     /// So does a fall by that much in the share that completes. A rise whose confidence interval includes zero does not count.
     pub fn regressions(&self, limit: f64) -> Vec<String> {
         let is_single = self.before.complete.max(self.after.complete) == 1;
-        let judged = [(Scope::P50, "median"), (Scope::P95, "p95")]
+        let judged = [(Scope::P50, "median", 0.5), (Scope::P95, "p95", 0.95)]
             .into_iter()
             .take(if is_single { 1 } else { 2 });
-        let regression = |(scope, name)| {
+        let regression = |(scope, name, quantile)| {
             let change = self.changes.latency(scope);
-            (change.change > change.before * limit && !change.may_be_chance()).then(|| {
+            if change.change <= change.before * limit {
+                let why = self.after_statistics.unseen_latency()?;
+                let worst = self.after_statistics.worst_latency(quantile);
+                return (worst.is_none_or(|worst| worst > change.before * (1.0 + limit))).then(
+                    || {
+                        format!(
+                            "{name} latency may have risen by more than {}: {why}",
+                            percent(limit)
+                        )
+                    },
+                );
+            }
+            (!change.may_be_chance()).then(|| {
                 let (rise, from, to) = (
                     percent(ratio(change.change, change.before)),
                     time(change.before),
@@ -198,6 +213,16 @@ impl<'a> Comparison<'a> {
                 "The captures were taken at different places ({was}, then {is}), \
                  which by itself changes latency."
             ));
+        }
+        for (name, summary) in [("Before", before), ("After", after)] {
+            let mut findings = summary.findings.iter();
+            let late = findings.find(|total| total.code == Code::CaptureStartsLate);
+            cautions.extend(late.filter(|total| total.complete > 0).map(|total| {
+                format!(
+                    "{name}: the capture lacks the SYN of {}, whose latency is too short by a round trip or more.",
+                    plural(total.complete, "handshake")
+                )
+            }));
         }
         let least = Scope::P50.least_handshakes();
         if before.complete.min(after.complete) < least {

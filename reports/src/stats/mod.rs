@@ -17,6 +17,7 @@ mod sizes;
 mod summary;
 mod timeline;
 mod troubles;
+mod unseen;
 
 pub use groups::GroupBy;
 pub use histogram::Distribution;
@@ -65,6 +66,7 @@ pub(crate) struct Statistics {
     pub(crate) groups: groups::Groups,
     pub(crate) timeline: timeline::Timeline,
     pub(crate) examples: Examples,
+    pub(crate) unseen: unseen::Unseen,
 }
 
 impl Statistics {
@@ -97,6 +99,7 @@ impl Statistics {
         self.add_names(handshake);
         self.operations.add(handshake);
         self.troubles.add(number, handshake);
+        self.unseen.add(number, handshake);
         self.readiness.add(number, handshake);
         self.savings.add(handshake);
         self.loads.add(handshake);
@@ -111,6 +114,22 @@ impl Statistics {
             self.examples
                 .cite(number, handshake, || self.troubles.cited());
         }
+    }
+
+    /// The most that a quantile of latency can be, were every handshake whose latency is not wholly
+    /// seen slower than all others. None if there are so many that it has no bound.
+    pub(crate) fn worst_latency(&self, quantile: f64) -> Option<f64> {
+        let histogram = &self.latencies.histogram;
+        let all = histogram.count() + self.unseen.outcome.handshakes;
+        let rank = nearest_rank(quantile, all) + self.unseen.start.handshakes;
+        let known = histogram.count();
+        // The middle of the rank's share does not round into the next.
+        (rank <= known).then(|| histogram.quantile((rank as f64 - 0.5) / known as f64))?
+    }
+
+    /// Why [`Self::worst_latency`] is more than the measured one.
+    pub(crate) fn unseen_latency(&self) -> Option<String> {
+        (self.unseen.start.hides("the start")).or_else(|| self.unseen.outcome.hides("the end"))
     }
 
     /// The kept handshakes, led by those that the findings and failures name.

@@ -1,13 +1,12 @@
 //! Servers to which only the opening of a connection is ever lost.
 //!
-//! From the client, one ignored SYN or hello looks like loss. But a path drops later packets as
-//! readily, and a full listen queue never does. And while it is full, others are being served.
+//! From the client, one ignored SYN or hello fits both the path and a full listen queue, so its row
+//! leaves the time unattributed. But a path drops later packets as readily, and the queue never does.
 
 use std::net::SocketAddr;
-use std::ops::Range;
 
 use serde::Serialize;
-use tlsprof_dissect::{Cause, Causes, Doubt, Evidence, Handshake, Timestamp};
+use tlsprof_dissect::{Doubt, Evidence, Handshake};
 
 use super::capped::Capped;
 use super::chance::{SIGNIFICANCE, ln_binomial_tail};
@@ -17,16 +16,11 @@ const OPENING_PACKETS: f64 = 3.0;
 /// Of the drops, at least this share hit an opening. A judgement.
 const NEARLY_ALL: f64 = 0.9;
 
-/// A server's busy stretches that are remembered. Each is many handshakes that overlap.
-const MOST_STRETCHES: usize = 64;
-
 #[derive(Debug, Default)]
 pub(super) struct Openings(Capped<SocketAddr, Server>);
 
 #[derive(Debug)]
 struct Server {
-    /// When handshakes that lost nothing were under way, in order. In an outage none is.
-    busy: Vec<Range<Timestamp>>,
     drops: IgnoredOpenings,
     /// Summed over the drops: the chance that a random one would have hit the opening.
     expected: f64,
@@ -48,7 +42,6 @@ pub(crate) struct IgnoredOpenings {
 impl Openings {
     pub(super) fn add(&mut self, handshake: &Handshake) {
         let new = || Server {
-            busy: Vec::new(),
             drops: IgnoredOpenings {
                 server: handshake.server,
                 openings_lost: 0,
@@ -58,10 +51,30 @@ impl Openings {
             },
             expected: 0.0,
         };
-        if let Some(causes) = handshake.causes_us
+        let (mut unanswered_us, mut others) = (None, 0);
+        for finding in &handshake.findings {
+            match finding.evidence {
+                Some(Evidence::Undecided {
+                    between: Doubt::DropOrListenQueue,
+                    ..
+                }) => unanswered_us = finding.cost_us,
+                Some(
+                    Evidence::Drop {
+                        may_be_listen_queue: false,
+                        ..
+                    }
+                    | Evidence::Undecided {
+                        between: Doubt::HostOrTimer,
+                        ..
+                    },
+                ) => others += 1,
+                _ => {}
+            }
+        }
+        if (unanswered_us.is_some() || others > 0)
             && let Some(server) = self.0.entry(&handshake.server, new)
         {
-            server.add(handshake, &causes);
+            server.add(handshake, unanswered_us, others);
         }
     }
 
@@ -87,64 +100,19 @@ impl Openings {
 }
 
 impl Server {
-    fn add(&mut self, handshake: &Handshake, causes: &Causes) {
-        let (mut openings, mut others) = (0, 0);
-        for finding in &handshake.findings {
-            match finding.evidence {
-                Some(Evidence::Drop {
-                    may_be_listen_queue: true,
-                    ..
-                }) => openings += 1,
-                Some(
-                    Evidence::Drop { .. }
-                    | Evidence::Undecided {
-                        between: Doubt::HostOrTimer,
-                        ..
-                    },
-                ) => others += 1,
-                _ => {}
-            }
-        }
-        let after = |us: f64| {
-            Timestamp::from_nanos(
-                handshake
-                    .start_time
-                    .nanos()
-                    .saturating_add((us * 1e3) as i64),
-            )
-        };
-        if openings + others == 0 {
-            return self.was_busy(handshake.start_time..after(causes.total()));
-        }
-        // Clients that start together meet the queue a round trip later.
-        let met_queue = after(handshake.rtt_us.unwrap_or(0.0));
-        if openings > 0 && !self.busy.iter().any(|busy| busy.contains(&met_queue)) {
-            return;
-        }
+    /// `unanswered_us` is what a lost opening cost, and `others` counts the handshake's other drops.
+    fn add(&mut self, handshake: &Handshake, unanswered_us: Option<f64>, others: u64) {
         // One that is ignored again and again is more than one chance.
-        let openings = if openings > 0 {
+        let openings = unanswered_us.map_or(0, |_| {
             u64::from(handshake.retransmissions.client).clamp(1, 2)
-        } else {
-            0
-        };
+        });
         self.drops.openings_lost += openings;
         self.drops.others_lost += others;
         self.expected += opening_share(handshake) * (openings + others) as f64;
-        if others == 0 {
+        if let Some(us) = unanswered_us {
             self.drops.handshakes += 1;
-            self.drops.cost_us += causes[Cause::Loss];
+            self.drops.cost_us += us;
         }
-    }
-
-    /// Handshakes come about in the order of their ends.
-    fn was_busy(&mut self, mut stretch: Range<Timestamp>) {
-        while let Some(last) = self.busy.pop_if(|last| last.end >= stretch.start) {
-            stretch = stretch.start.min(last.start)..stretch.end.max(last.end);
-        }
-        if self.busy.len() == MOST_STRETCHES {
-            self.busy.remove(0);
-        }
-        self.busy.push(stretch);
     }
 }
 
@@ -159,32 +127,27 @@ fn opening_share(handshake: &Handshake) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use tlsprof_dissect::{Code, Finding, Repair, Side};
+    use tlsprof_dissect::{Code, Finding, Side};
 
     use super::*;
 
-    fn handshake(start_ms: i64, flight_bytes: u32) -> Handshake {
-        let mut handshake = Handshake::default();
-        handshake.start_time = Timestamp::from_nanos(start_ms * 1_000_000);
-        handshake.causes_us = Some(Causes::from_fn(|_| 10e3));
-        (handshake.server_flight_bytes, handshake.path.segment_bytes) =
-            (Some(flight_bytes), Some(1448));
-        handshake
-    }
-
-    /// One handshake that loses nothing is under way from 0 to 90 ms.
-    fn is_named(openings: usize, others: usize, at_ms: i64, flight_bytes: u32) -> bool {
+    fn is_named(openings: usize, others: usize, flight_bytes: u32) -> bool {
         let mut all = Openings::default();
-        all.add(&handshake(0, flight_bytes));
         for number in 0..openings + others {
-            let mut finding = Finding::new(Code::SynLoss, "", Vec::new());
-            finding.evidence = Some(Evidence::Drop {
+            let mut finding = Finding::new(Code::Ambiguous, "", Vec::new());
+            finding.cost_us = Some(1e6);
+            finding.evidence = Some(Evidence::Undecided {
+                between: if number < openings {
+                    Doubt::DropOrListenQueue
+                } else {
+                    Doubt::HostOrTimer
+                },
                 sender: Side::Client,
-                repair: Repair::Timeout,
-                wait_us: 1e6,
-                may_be_listen_queue: number < openings,
+                segments_sent: None,
             });
-            let mut lossy = handshake(at_ms, flight_bytes);
+            let mut lossy = Handshake::default();
+            lossy.server_flight_bytes = Some(flight_bytes);
+            lossy.path.segment_bytes = Some(1448);
             lossy.findings.push(finding);
             all.add(&lossy);
         }
@@ -193,15 +156,10 @@ mod tests {
 
     #[test]
     fn lost_openings_name_the_queue_only_where_later_packets_had_their_chance() {
-        assert!(is_named(4, 0, 50, 15_000));
-        assert!(!is_named(2, 0, 50, 15_000));
-        assert!(!is_named(4, 0, 50, 1_000));
-        assert!(is_named(40, 1, 50, 1_000));
-        assert!(!is_named(40, 20, 50, 15_000));
-    }
-
-    #[test]
-    fn openings_that_are_lost_while_nothing_else_gets_through_may_be_an_outage() {
-        assert!(!is_named(40, 0, 500, 15_000));
+        assert!(is_named(4, 0, 15_000));
+        assert!(!is_named(2, 0, 15_000));
+        assert!(!is_named(4, 0, 1_000));
+        assert!(is_named(40, 1, 1_000));
+        assert!(!is_named(40, 20, 15_000));
     }
 }

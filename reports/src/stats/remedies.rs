@@ -96,19 +96,16 @@ impl Savings {
         self.openings.ignored()
     }
 
-    /// What each handshake took for loss goes to the listen queue, where all of them show that.
+    /// What each handshake left undecided goes to the listen queue, where all of them show that.
     fn totals(&self) -> BTreeMap<Advice, Total> {
         let mut totals = self.totals.clone();
         if let Some(ignored) = self.ignored_openings() {
-            let loss = totals.entry(Advice::Listed(Remedy::EndLoss)).or_default();
-            loss.saving_us = (loss.saving_us - ignored.cost_us).max(0.0);
-            loss.helped = loss.helped.saturating_sub(ignored.handshakes);
             let queue = totals
                 .entry(Advice::Listed(Remedy::RaiseBacklog))
                 .or_default();
             queue.saving_us += ignored.cost_us;
             queue.helped += ignored.handshakes;
-            queue.addresses = queue.addresses.or(Some(Cause::Loss));
+            queue.addresses = queue.addresses.or(Some(Cause::Unattributed));
         }
         // A longer queue before a server that is held back would only be a longer wait.
         let limit = Advice::Listed(Remedy::RaiseConnectionLimit);

@@ -25,21 +25,31 @@ type Awaited = (Hold, Received);
 
 impl Gap<'_> {
     pub(super) fn awaited_ack(&self, in_flight: &InFlight) -> Option<Release> {
+        let fits = |&(hold, ack): &Awaited| self.left_with(ack, hold, in_flight);
         let (hold, ack) = if let Some(allowed) = self.amplification_limit() {
-            (Hold::Amplification { allowed }, self.first_ack(|_| true)?)
+            Some((Hold::Amplification { allowed }, self.first_ack(|_| true)?)).filter(fits)
         } else if self.packet.end > in_flight.edge {
             let has_room = |ack: &Timed| ack.ack + ack.window >= self.packet.end;
-            (Hold::ReceiveWindow, self.first_ack(has_room)?)
+            Some((Hold::ReceiveWindow, self.first_ack(has_room)?)).filter(fits)
         } else {
-            self.nagle(in_flight)
-                .or_else(|| self.congestion_window(in_flight))?
-        };
-        self.left_with(ack, hold, in_flight)
-            .then_some(Release::Ack {
-                ack: ack.index,
-                hold,
-                in_flight: in_flight.packets,
-            })
+            match self.nagle(in_flight) {
+                Some(nagle) if fits(&nagle) => Some(nagle),
+                // Below the usual window, only Nagle's algorithm can have held a short segment.
+                Some(_) if !self.may_fill_window(in_flight) => None,
+                _ => self.congestion_window(in_flight).filter(fits),
+            }
+        }?;
+        Some(Release::Ack {
+            ack: ack.index,
+            hold,
+            in_flight: in_flight.packets,
+        })
+    }
+
+    /// Whether so many segments in flight may be an initial window that no stall has shown yet.
+    fn may_fill_window(&self, in_flight: &InFlight) -> bool {
+        self.window.is_none()
+            && (in_flight.packets == OLD_INITCWND || in_flight.packets > USUAL_INITCWND)
     }
 
     /// Rule: a QUIC server waits if this packet would take it past three times what it has
@@ -61,13 +71,11 @@ impl Gap<'_> {
         let may_wait = !self.packet.full && !self.is_window_full(in_flight);
         let short = self.nagle_awaits(in_flight).filter(|_| may_wait)?;
         let covering = self.first_ack(|ack| ack.ack >= short)?;
-        // A window of four would have let it go with the first ACK; Nagle waits for this one.
+        // A full window would have let it go with the first ACK; Nagle waits for this one.
         let first = self.first_ack(|ack| advances(ack, in_flight));
         let waited_longer =
             self.is_near() && first.is_some_and(|first| first.index != covering.index);
-        let may_be_window =
-            in_flight.packets == OLD_INITCWND && self.window.is_none() && !waited_longer;
-        let hold = if may_be_window {
+        let hold = if self.may_fill_window(in_flight) && !waited_longer {
             Hold::Undecided(Doubt::NagleOrWindow)
         } else {
             Hold::Nagle
@@ -86,10 +94,10 @@ impl Gap<'_> {
                 acks.rfind(|(_, ack)| advances(ack, in_flight))?.0
             }
         };
-        Some((self.window_that_stops_here(in_flight)?, ack))
+        Some((self.window_that_stops_here(in_flight, ack)?, ack))
     }
 
-    fn window_that_stops_here(&self, in_flight: &InFlight) -> Option<Hold> {
+    fn window_that_stops_here(&self, in_flight: &InFlight, ack: Received) -> Option<Hold> {
         let (before, rules, rtt) = (self.before?, self.timeline.rules, self.timeline.rtt());
         let (count, is_full) = (in_flight.packets, self.is_window_full(in_flight));
         if count < rules.least_window() || !is_full && (rtt < SCHEDULING || self.outgrows(count)) {
@@ -100,15 +108,25 @@ impl Gap<'_> {
             self.unusually_small_window(before)
         } else if count == 1 && before.full && self.syn_may_have_been_lost() {
             Some(Hold::Undecided(Doubt::WindowOfOneOrLostSyn))
-        } else if is_full || before.full {
+        } else if before.full {
             Some(Hold::CongestionWindow)
-        } else if count == 1 || rtt < TELLING_RTT {
+        } else if !is_full && (count == 1 || rtt < TELLING_RTT) {
             None
-        } else if !before.ends_record() || count >= USUAL_INITCWND {
-            Some(Hold::CongestionWindow)
-        } else {
+        } else if self.may_be_own_pause(before, in_flight, ack) {
             Some(Hold::Undecided(Doubt::WindowOrHost))
+        } else {
+            Some(Hold::CongestionWindow)
         }
+    }
+
+    /// Rule: where a write ended with a record, the host may have paused for just a round trip.
+    /// Evidence against that: an earlier stall has shown this window to be full, or the window is
+    /// of a usual size and the packet left in the very instant of the ACK, as a kernel sends it.
+    fn may_be_own_pause(&self, before: &Timed, in_flight: &InFlight, ack: Received) -> bool {
+        let is_known_full = self.window.is_some() && self.is_window_full(in_flight);
+        let left_at_once = in_flight.packets >= USUAL_INITCWND
+            && (self.packet.sent - ack.at).abs() <= KERNEL_REACTION;
+        before.ends_record() && !is_known_full && !left_at_once
     }
 
     /// Rule: in one round trip no window grows beyond [`FASTEST_GROWTH`] times its size, so a larger

@@ -7,7 +7,7 @@ use crate::limits::NEARBY;
 use crate::offset::Offset;
 use crate::sender::UNPACED_SEGMENTS;
 use crate::time::{Nanos, Ratio};
-use crate::timeline::{SCHEDULING, Timed, Timeline};
+use crate::timeline::{SCHEDULING, SOONEST_FEEDBACK, Timed, Timeline};
 use crate::{Doubt, Side};
 
 /// Packets closer than this are one burst. A judgement.
@@ -23,6 +23,8 @@ const SHORTEST_PACED_GAP: Nanos = Nanos::micros(300);
 const SHORTEST_LONE_GAP: Nanos = Nanos::millis(2);
 /// No repair comes sooner than a round trip, less a margin, nor than a timer's tick. Judgements.
 const SOONEST_REPAIR: (Ratio, Nanos) = (Ratio(9, 10), Nanos::millis(5));
+/// A shorter pause is within what a host's cryptography takes. A judgement.
+const SHORTEST_LONE_DELAY: Nanos = Nanos::millis(3);
 /// The longest tick of timestamps in common use, and the least step of a capture's clock that such
 /// ticks can show. Judgements.
 const LONGEST_TICK: Nanos = Nanos::millis(10);
@@ -133,7 +135,8 @@ fn lone_paced_gap(timeline: &Timeline, releases: &[(usize, Release)]) -> Option<
 }
 
 impl Gap<'_> {
-    /// The first rule that fits decides. What none explains is the host's own time.
+    /// The first rule that fits decides. A pause is the host's own only if the transport had nothing
+    /// to wait for, and neither a drop nor a delay on the path explains it.
     fn release(&self) -> Release {
         if self.length() < BURST || !self.packet.has_data() {
             return Release::Host;
@@ -144,12 +147,17 @@ impl Gap<'_> {
         } else if let Some(release) = self.behind_relay() {
             return release;
         }
-        let in_flight = self.feedback.in_flight(self.since, self.packet.start);
+        // On a quick path, ACKs come within the burst. What they acknowledge holds nothing back.
+        let is_quick = self.timeline.rtt() < SCHEDULING;
+        let settled = self.since + if is_quick { BURST } else { Nanos::ZERO };
+        let in_flight = self.feedback.in_flight(settled, self.packet.start);
         (self.awaited_ack(&in_flight))
             .or_else(|| self.unreadable_repair())
             .or_else(|| self.paced())
             .or_else(|| self.stopped_mid_write(&in_flight))
             .or_else(|| self.awaited_missed_packet())
+            .or_else(|| self.awaited_filtered_ack(&in_flight))
+            .or_else(|| self.may_have_been_delayed())
             .unwrap_or(Release::Host)
     }
 
@@ -218,7 +226,7 @@ impl Gap<'_> {
         let is_application = !self.timeline.rules.kernel_acknowledges() && self.is_near();
         let fits = self.has_more()
             && self.length() > self.tolerance()
-            && self.timeline.rtt() > SCHEDULING
+            && (self.timeline.rtt() > SCHEDULING || !self.is_near())
             && self.nagle_awaits(in_flight).is_none()
             && !is_application;
         fits.then_some(Release::Undecided(Doubt::HostOrUnseenAck))
@@ -231,6 +239,36 @@ impl Gap<'_> {
         let is_long = self.length() > self.timeline.geometry.one_way.max(self.tolerance());
         let fits = self.before.is_some() && is_long && !self.feedback.has_timestamp(echo);
         fits.then_some(Release::Undecided(Doubt::HostOrUnseenAck))
+    }
+
+    /// Rule: a packet may have awaited an ACK that a capture filter left out. Evidence: data was in
+    /// flight for long enough to be acknowledged, and the capture has no pure ACK from its receiver.
+    fn awaited_filtered_ack(&self, in_flight: &InFlight) -> Option<Release> {
+        let fits = self.timeline.rules.kernel_acknowledges()
+            && self.before.is_some()
+            && in_flight.packets > 0
+            && self.length() > self.tolerance()
+            && self.packet.sent - self.flight_began >= self.timeline.rtt() * SOONEST_FEEDBACK
+            && !self.feedback.has_pure_acks();
+        fits.then_some(Release::Undecided(Doubt::HostOrUnseenAck))
+    }
+
+    /// Rule: without a timestamp, a far sender's late packet may have been delayed by the network.
+    /// Evidence against that: more of the sender's packets come right behind it, or a packet that
+    /// was delayed for so long would have been retransmitted.
+    fn may_have_been_delayed(&self) -> Option<Release> {
+        let (timeline, packet) = (self.timeline, self.packet);
+        let timeout = timeline.rtt() + timeline.rules.timeout_floor(packet)?;
+        let is_company = |other: &Timed| {
+            other.from == packet.from && (other.sent - packet.sent).abs() <= FAR_TOLERANCE
+        };
+        let later = || timeline.packets[self.rest[0] + 1..].iter().take(NEARBY);
+        let fits = !self.is_near()
+            && packet.timestamps.is_none()
+            && !packet.marks.unseen
+            && (SHORTEST_LONE_DELAY..timeout).contains(&self.length())
+            && !later().any(is_company);
+        fits.then_some(Release::Undecided(Doubt::QueueOrSender))
     }
 
     fn length(&self) -> Nanos {

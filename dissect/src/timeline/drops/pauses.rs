@@ -66,7 +66,7 @@ impl Case<'_> {
 
         // With other packets in flight, the timer does without its floor.
         let had_company = hole > 0 || mid_write && packet.skipped > Some(0);
-        let shortest = match self.trace.rules.timeout_floor() {
+        let shortest = match self.trace.rules.timeout_floor(packet) {
             Some(floor) if !had_company => rtt * TIMEOUT_ROUND_TRIP + floor,
             _ => soonest_probe,
         };
@@ -85,7 +85,7 @@ impl Case<'_> {
             None => return Some(Pause::HostOrTimer),
         };
         // The ACK of the packet before set the timer afresh.
-        let has_floor = self.trace.rules.timeout_floor().is_some();
+        let has_floor = self.trace.rules.timeout_floor(packet).is_some();
         let rearmed = if before.is_some() { rtt } else { Nanos::ZERO };
         Some(
             match mid_write || pause <= rearmed + longest_timers(rtt, drops, has_floor) {

@@ -19,11 +19,12 @@ mod quic;
 mod tcp;
 
 use tlsprof_dissect::{
-    Cause, Code, Evidence, Finding, Handshake, PerSide, Secrets, Side, Transport,
+    Cause, Code, Evidence, Finding, Handshake, History, PerSide, Precedent, Secrets, Side,
+    Transport,
 };
 
 use crate::support::MS;
-use crate::support::capture::{Capture, Crossing, capture, explain};
+use crate::support::capture::{Capture, Crossing, capture, explain_after};
 use crate::support::tcp::Headers;
 
 /// A host has heard all that reaches it within this of a line's time, and answers after `STEP`.
@@ -40,6 +41,8 @@ pub(crate) struct Diagram {
     has_keys: bool,
     /// Other traffic shows that the capture goes on until then.
     watched_until: Option<i64>,
+    /// What earlier handshakes showed.
+    precedents: Vec<Precedent>,
 }
 
 /// One packet.
@@ -75,6 +78,7 @@ impl Diagram {
             bits_per_second: None,
             has_keys: false,
             watched_until: None,
+            precedents: Vec::new(),
         }
     }
 
@@ -135,6 +139,23 @@ impl Diagram {
         }
     }
 
+    pub(crate) fn after(&self, earlier: &[&Precedent]) -> Self {
+        Self {
+            precedents: earlier.iter().map(|&precedent| precedent.clone()).collect(),
+            ..self.clone()
+        }
+    }
+
+    /// As a capture filter would leave it.
+    pub(crate) fn missing(&self, is_missed: impl Fn(Side, &str) -> bool) -> Self {
+        let mut diagram = self.clone();
+        for line in &mut diagram.lines {
+            line.flags
+                .extend(is_missed(line.from, &line.what).then(|| "missed".to_owned()));
+        }
+        diagram
+    }
+
     pub(crate) fn at_client(&self) -> Verdict {
         self.seen("the client", 0.0, None)
     }
@@ -162,9 +183,15 @@ impl Diagram {
             Secrets::default()
         };
         let peer = peer.map(|place| self.capture(place));
+        let mut history = History::default();
+        for precedent in &self.precedents {
+            history.add(precedent.clone());
+        }
+        let explained = explain_after(&history, &self.capture(place), peer.as_ref(), &secrets);
         Verdict {
             view,
-            handshake: explain(&self.capture(place), peer.as_ref(), &secrets),
+            handshake: explained.handshake,
+            precedent: explained.precedent,
         }
     }
 
@@ -277,6 +304,7 @@ fn millis(text: &str) -> i64 {
 pub(crate) struct Verdict {
     pub(crate) view: &'static str,
     pub(crate) handshake: Handshake,
+    pub(crate) precedent: Precedent,
 }
 
 impl Verdict {
@@ -311,6 +339,15 @@ impl Verdict {
     #[track_caller]
     pub(crate) fn evidence(&self, code: Code) -> &Evidence {
         self.finds(code).evidence.as_ref().unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn has_evidence(&self, code: Code, fits: impl Fn(&Evidence) -> bool) {
+        assert!(
+            fits(self.evidence(code)),
+            "{:?} {self}",
+            self.evidence(code)
+        );
     }
 
     #[track_caller]
@@ -362,12 +399,7 @@ impl std::fmt::Display for Verdict {
 /// Asserts that a finding's evidence fits a pattern.
 macro_rules! assert_evidence {
     ($verdict:expr, $code:expr, $pattern:pat) => {
-        let verdict = &$verdict;
-        assert!(
-            matches!(verdict.evidence($code), $pattern),
-            "{:?} {verdict}",
-            verdict.evidence($code)
-        );
+        $verdict.has_evidence($code, |evidence| matches!(evidence, $pattern))
     };
 }
 pub(crate) use assert_evidence;
