@@ -221,6 +221,7 @@ pub enum Doubt {
     HostOrUnseenAck,
     HostOrClock,
     NagleOrWindow,
+    NagleOrHost,
     WindowOrHost,
     WindowOrRepair,
     WindowOrDrop,
@@ -247,6 +248,7 @@ impl Doubt {
             Self::HostOrUnseenAck => vec![own, Window, Nagle],
             Self::HostOrClock => vec![own],
             Self::NagleOrWindow => vec![Nagle, Window],
+            Self::NagleOrHost => vec![Nagle, own],
             Self::WindowOrHost => vec![Window, own],
             Self::WindowOrRepair | Self::WindowOrDrop | Self::WindowOfOneOrLostSyn => {
                 vec![Window, Loss]

@@ -141,12 +141,14 @@ impl Timeline {
     /// hello. Evidence of the latter: not even a selective ACK came before the client tried again.
     pub(crate) fn may_have_been_ignored(&self, dropped: &Timed) -> bool {
         let mut own = self.sent_by(Side::Client).map(|(_, packet)| packet);
-        let tried_again = own.find(|packet| packet.has_data() && !packet.is_first_copy());
+        let tried_again = own.find(|packet| {
+            packet.has_data() && !packet.is_first_copy() && packet.sent > dropped.sent
+        });
         let is_unheard = |again: &Timed| {
             let mut answers = self.sent_by(Side::Server).map(|(_, answer)| answer);
             answers.all(|answer| {
                 answer.sent > again.sent || answer.ack <= Offset::FIRST && answer.sack.is_none()
-            }) && dropped.sent < again.sent
+            })
         };
         dropped.from == Side::Client
             && self.rules.kernel_acknowledges()

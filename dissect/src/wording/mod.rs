@@ -296,6 +296,10 @@ fn undecided(between: Doubt, sender: Side, segments_sent: Option<u32>) -> String
             ),
             "its TCP_NODELAY setting".into(),
         ),
+        Doubt::NagleOrHost => (
+            format!("the {sender}'s answer left as an ACK arrived, so either Nagle's algorithm held it or it was ready just then"),
+            "its TCP_NODELAY setting".into(),
+        ),
         Doubt::WindowOrHost => (
             format!(
                 "{}, for its congestion window or for its own work",

@@ -228,3 +228,31 @@ fn on_loopback_a_short_segment_that_was_acknowledged_at_once_holds_nothing_back(
         .charges(&[(Server, 14)])
         .lacks(Code::NagleStall);
 }
+
+#[test]
+fn a_finished_that_leaves_with_an_ack_by_chance_is_no_nagle_stall() {
+    let ending =
+        |text: &str| Diagram::after_hello(&format!("61 < 1-2\n81 > ccs\n{text}")).at_client();
+    let brief = ending("99 < 3\n101 < ACK\n121 > finished");
+    assert_doubt!(brief.lacks(Code::NagleStall), NagleOrHost);
+    let long = "61 < 3\n101 < ACK\n121 > finished\n";
+    ending(long).finds(Code::NagleStall);
+    ending(&format!("{long}121.2 > request")).charges(&[(Client, 40)]);
+}
+
+#[test]
+fn a_hello_that_is_ignored_several_times_may_be_the_listen_queue_s_too() {
+    let served = Diagram::after_hello("61 < 1-3\n82 > finished")
+        .at_client()
+        .precedent;
+    let lost = Diagram::tcp(
+        40,
+        "0 > SYN\n20 < SYN\n40 > ACK\n40 > hello lost\n290 > hello lost\n790 > hello\n810 < ACK\n811 < 1-3\n832 > finished",
+    );
+    assert_doubt!(
+        lost.after(&[&served])
+            .at_client()
+            .charges(&[(Unattributed, 750)]),
+        DropOrListenQueue
+    );
+}

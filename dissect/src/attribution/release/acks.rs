@@ -1,8 +1,9 @@
 //! Packets that waited for an ACK: each had a reason to, and left as that ACK arrived.
 
-use super::{BURST, Gap, Hold, Release};
+use super::{BURST, Gap, Hold, Release, USUAL_COMPUTING};
 use crate::attribution::feedback::{InFlight, Received};
 use crate::attribution::transfer::SOONEST_FEEDBACK;
+use crate::limits::NEARBY;
 use crate::time::{Nanos, Ratio};
 use crate::timeline::{KERNEL_REACTION, SCHEDULING, Timed};
 use crate::trace::USUAL_INITCWND;
@@ -69,7 +70,9 @@ impl Gap<'_> {
     /// Evidence: exactly one short segment is in flight, and the window has room.
     fn nagle(&self, in_flight: &InFlight) -> Option<Awaited> {
         let may_wait = !self.packet.full && !self.is_window_full(in_flight);
-        let short = self.nagle_awaits(in_flight).filter(|_| may_wait)?;
+        let short = self
+            .nagle_awaits(in_flight)
+            .filter(|_| may_wait && !self.has_nodelay())?;
         let covering = self.first_ack(|ack| ack.ack >= short)?;
         // A full window would have let it go with the first ACK; Nagle waits for this one.
         let first = self.first_ack(|ack| advances(ack, in_flight));
@@ -77,10 +80,34 @@ impl Gap<'_> {
             self.is_near() && first.is_some_and(|first| first.index != covering.index);
         let hold = if self.may_fill_window(in_flight) && !waited_longer {
             Hold::Undecided(Doubt::NagleOrWindow)
+        } else if self.before.is_none_or(|before| before.sent < self.since)
+            && self.length() < USUAL_COMPUTING
+        {
+            // The host had to compute this answer first, and may have finished just then.
+            Hold::Undecided(Doubt::NagleOrHost)
         } else {
             Hold::Nagle
         };
         Some((hold, covering))
+    }
+
+    /// Rule: a sender has set `TCP_NODELAY` if its next short segment did not wait for this one's ACK.
+    /// A FIN is never held.
+    fn has_nodelay(&self) -> bool {
+        let later = self.timeline.packets[self.rest[0] + 1..]
+            .iter()
+            .take(NEARBY);
+        let mut own = later.filter(|next| next.from == self.sender() && next.has_data());
+        own.next().is_some_and(|next| {
+            let acked = self
+                .feedback
+                .in_flight(next.sent + self.tolerance(), next.start)
+                .acked;
+            next.start == self.packet.end
+                && !next.full
+                && next.closes.is_none()
+                && acked < self.packet.end
+        })
     }
 
     /// Rule: the congestion window was full. Evidence: the sender stopped where a window can have

@@ -24,7 +24,7 @@ const SHORTEST_LONE_GAP: Nanos = Nanos::millis(2);
 /// No repair comes sooner than a round trip, less a margin, nor than a timer's tick. Judgements.
 const SOONEST_REPAIR: (Ratio, Nanos) = (Ratio(9, 10), Nanos::millis(5));
 /// A shorter pause is within what a host's cryptography takes. A judgement.
-const SHORTEST_LONE_DELAY: Nanos = Nanos::millis(3);
+const USUAL_COMPUTING: Nanos = Nanos::millis(3);
 /// The longest tick of timestamps in common use, and the least step of a capture's clock that such
 /// ticks can show. Judgements.
 const LONGEST_TICK: Nanos = Nanos::millis(10);
@@ -266,7 +266,7 @@ impl Gap<'_> {
         let fits = !self.is_near()
             && packet.timestamps.is_none()
             && !packet.marks.unseen
-            && (SHORTEST_LONE_DELAY..timeout).contains(&self.length())
+            && (USUAL_COMPUTING..timeout).contains(&self.length())
             && !later().any(is_company);
         fits.then_some(Release::Undecided(Doubt::QueueOrSender))
     }
