@@ -233,7 +233,7 @@ fn on_loopback_a_short_segment_that_was_acknowledged_at_once_holds_nothing_back(
 fn a_finished_that_leaves_with_an_ack_by_chance_is_no_nagle_stall() {
     let ending =
         |text: &str| Diagram::after_hello(&format!("61 < 1-2\n81 > ccs\n{text}")).at_client();
-    let brief = ending("99 < 3\n101 < ACK\n121 > finished");
+    let brief = ending("61 < 3 late 38\n101 < ACK\n121 > finished");
     assert_doubt!(brief.lacks(Code::NagleStall), NagleOrHost);
     let long = "61 < 3\n101 < ACK\n121 > finished\n";
     ending(long).finds(Code::NagleStall);
