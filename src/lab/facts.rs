@@ -120,7 +120,7 @@ fn link(link: &LinkReport) -> Option<String> {
 fn usage(usage: &Usage) -> String {
     let each = usage.cpu_us_per_handshake.map(format_micros);
     format!(
-        "{}{:.0}% of a core, {:.1} MiB at most",
+        "{}{:.0}% of a core, {:.1} MiB at most, any spans included",
         each.map_or(String::new(), |each| format!("{each} of CPU a handshake, ")),
         usage.cpu_percent,
         usage.peak_memory_bytes as f64 / f64::from(1 << 20)

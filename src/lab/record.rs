@@ -227,6 +227,6 @@ impl Record {
 pub(crate) fn cut_responses(count: u64) -> Option<String> {
     let count = (count > 0).then(|| plural(count, "response"))?;
     Some(format!(
-        "{count} had not ended when the time was up, so the time to the last byte is too short"
+        "{count} had not ended when the time was up, so the time to the last byte is unknown"
     ))
 }

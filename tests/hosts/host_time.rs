@@ -117,3 +117,17 @@ fn the_client_sends_one_key_share_and_a_retry_when_asked() {
         }
     }
 }
+
+#[test]
+fn a_response_that_was_cut_off_has_no_last_byte() {
+    if !works_in_namespaces("true") {
+        return;
+    }
+    let slow = "run --sig p256 --bandwidth 1mbit --queue 20 --warm-up 0 --duration 100ms";
+    for (size, is_whole) in [("20kB", true), ("20MB", false)] {
+        let handshakes = Desk::new().rows(&format!("{slow} --response-bytes {size}"));
+        let phases = &handshakes[0]["phases_us"];
+        assert!(phases["first_byte"].is_number(), "{phases}");
+        assert_eq!(phases["last_byte"].is_number(), is_whole, "{phases}");
+    }
+}

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 
 use crate::server::Listening;
-use crate::support::{Desk, Ran, openssl};
+use crate::support::{Desk, Ran, number, openssl, repository, rows};
 
 pub(crate) struct OpenSsl {
     program: PathBuf,
@@ -161,6 +161,55 @@ fn load_falls_back_for_a_classical_server() {
         );
         assert!(openssl.desk.fails(&insisting).contains("alert"));
     }
+}
+
+#[test]
+fn load_does_not_hold_a_server_that_waits_for_the_client_to_close() {
+    let Some(openssl) = OpenSsl::find() else {
+        return;
+    };
+    openssl.issue("rsa:2048", "");
+    let mut python = openssl.desk.tool("python3", "");
+    let mut child = python
+        .arg(repository("tests/hosts/stays_open.py"))
+        .spawn()
+        .unwrap();
+    let announcer = child.stdout.take().unwrap();
+    let servers = [
+        Listening::announced(child, announcer),
+        openssl.s_server(""),
+        openssl.s_server("-tls1_2"),
+    ];
+    for server in servers {
+        let flags = "--ca ca.pem --no-capture --clients 2 --handshakes 10";
+        let totals = openssl
+            .desk
+            .row(&format!("load {} {flags}", server.address));
+        assert_eq!(totals["completed"], 10);
+        // A client that waits for the server's close holds the other one up for a whole second.
+        assert!(number(&totals["median_latency_us"]) < 700e3, "{totals}");
+    }
+}
+
+#[test]
+fn the_symmetric_work_of_tls_1_2_is_timed_apart() {
+    let Some(openssl) = OpenSsl::find() else {
+        return;
+    };
+    openssl.issue("rsa:2048", "");
+    let server = openssl.s_server("-tls1_2");
+    openssl
+        .desk
+        .load(&server, "--ca ca.pem --handshakes 1 --out client");
+    let line = rows(openssl.desk.text("client/spans.jsonl")).remove(0);
+    let kind_of = |name: &str| {
+        let mut spans = line["spans"].as_array().unwrap().iter();
+        spans.find(|span| span[1] == name)?[0].as_str()
+    };
+    for name in ["hash", "prf", "encrypt", "decrypt"] {
+        assert_eq!(kind_of(name), Some("symmetric"), "{name} in {line}");
+    }
+    assert_eq!(kind_of("ecdh_agree"), Some("classical"), "{line}");
 }
 
 #[test]

@@ -74,10 +74,13 @@ impl Observation {
         context: &Context,
     ) -> Handshake {
         let flights = waterfall::flights(&self, timeline, &diagnosis.findings);
-        let phases_us = self.phases(attribution.map(|_| timeline.end));
+        let mut phases_us = self.phases(attribution.map(|_| timeline.end));
         let spent = attribution.map(Attribution::spent);
         let causes_us = spent.map(|spent| Causes::from_fn(|cause| spent[cause].as_micros()));
         let hosts = self.host_facts(timeline, attribution, causes_us.as_ref(), context);
+        if hosts.as_ref().is_some_and(HostFacts::is_response_cut) {
+            phases_us.last_byte = None;
+        }
         let path = self.path_facts(timeline, attribution);
         let hello_frame = self.hello_frame();
         let Self {

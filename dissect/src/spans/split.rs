@@ -44,6 +44,13 @@ pub(crate) struct HostFacts {
 }
 
 impl HostFacts {
+    /// Whether the client says that it did not get the whole response.
+    pub(crate) fn is_response_cut(&self) -> bool {
+        let mut operations = self.operations.iter();
+        operations
+            .any(|operation| operation.side == Side::Client && operation.name == "response_cut")
+    }
+
     /// No span covers the time in which a full listen queue `ignored` the connection.
     pub(crate) fn with_listen_queue(mut self, ignored: Nanos) -> Self {
         if let Some(server) = self.time.as_mut().and_then(|time| time.server.as_mut()) {

@@ -139,6 +139,9 @@ impl<'a> Load<'a> {
             Some(config) => quic::connect(config, &mut attempt),
             None => tcp::connect(&mut attempt),
         });
+        if result.is_err() && attempt.established.is_some() {
+            trace.cut_response();
+        }
         // The handshake, which is what a load measures, went well.
         if result.is_err() && attempt.outstays_welcome() {
             self.ledger.count_cut_response();

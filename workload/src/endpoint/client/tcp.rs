@@ -1,21 +1,27 @@
 //! One connection over TCP, with blocking calls.
 
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
+use nix::poll::{PollFd, PollFlags, ppoll};
 use rustls::{ClientConnection, Connection};
 use socket2::Socket;
 
 use super::attempt::Attempt;
+use crate::endpoint::TICK;
 use crate::endpoint::http::ResponseReader;
 use crate::endpoint::trace::{Op, timed};
 use crate::endpoint::wire::{self, Wire, is_pending};
 
-/// How long the server gets to close first.
+/// The longest that a server gets to close first.
 const LINGER: Duration = Duration::from_secs(1);
+/// Beyond a round trip, for another's server that has nothing more to send. A judgement.
+const TIME_TO_CLOSE: Duration = Duration::from_millis(2);
 
 pub(super) fn connect(attempt: &mut Attempt<'_>) -> io::Result<()> {
     let socket = open(attempt)?;
+    let round_trip = attempt.began.elapsed();
     let (config, name) = (attempt.client.tls.clone(), attempt.client.name.clone());
     let tls = timed(Op::Tls, || ClientConnection::new(config, name));
     let mut tls = tls.map_err(io::Error::other)?;
@@ -35,7 +41,7 @@ pub(super) fn connect(attempt: &mut Attempt<'_>) -> io::Result<()> {
     };
     exchange.handshake()?;
     exchange.requests(sent_early)?;
-    exchange.close()
+    exchange.close(round_trip)
 }
 
 fn open(attempt: &mut Attempt<'_>) -> io::Result<Socket> {
@@ -101,17 +107,22 @@ impl Exchange<'_, '_> {
         Ok(())
     }
 
-    /// The side that closes first keeps the port in TIME_WAIT, and a client would run out.
-    fn close(mut self) -> io::Result<()> {
+    /// The side that closes first keeps the port in TIME_WAIT, and a client would run out. But a
+    /// server may be waiting for the client, with other clients queued behind it.
+    fn close(mut self, round_trip: Duration) -> io::Result<()> {
         let since = Instant::now();
         let patient = |attempt: &Attempt<'_>| since.elapsed() < LINGER && attempt.check().is_ok();
         let unanswered = self.attempt.client.settings.requests == 0;
-        if unanswered {
+        let is_own_server = self.attempt.is_own_server();
+        // Our own server closes unasked after its last response.
+        if unanswered || !is_own_server {
             self.wire.tls.send_close_notify();
-            self.flush()?;
+            // After a whole response, it is no failure that the server has gone already.
+            self.flush()
+                .or_else(|error| if unanswered { Err(error) } else { Ok(()) })?;
         }
         // Tickets may still come, or the server's refusal of the client's certificate.
-        while !self.wire.closed && patient(self.attempt) {
+        while (unanswered || is_own_server) && !self.wire.closed && patient(self.attempt) {
             match self.receive() {
                 Err(error) if unanswered && error.kind() == io::ErrorKind::Other => {
                     return Err(error);
@@ -120,14 +131,28 @@ impl Exchange<'_, '_> {
                 Ok(_) => {}
             }
         }
-        while patient(self.attempt) {
-            match io::Read::read(&mut self.wire.socket, &mut [0; 256]) {
-                Ok(1..) => {}
-                Err(error) if is_pending(&error) => {}
-                Ok(0) | Err(_) => break,
+        let deadline = match is_own_server {
+            true => since + LINGER,
+            false => Instant::now() + (round_trip + TIME_TO_CLOSE).min(LINGER),
+        };
+        self.await_end_of_stream(deadline);
+        Ok(())
+    }
+
+    fn await_end_of_stream(&mut self, deadline: Instant) {
+        while let Some(left) = deadline.checked_duration_since(Instant::now())
+            && self.attempt.check().is_ok()
+        {
+            let socket = PollFd::new(self.wire.socket.as_fd(), PollFlags::POLLIN);
+            if ppoll(&mut [socket], Some(left.min(TICK).into()), None) == Ok(1)
+                && !matches!(
+                    io::Read::read(&mut self.wire.socket, &mut [0; 1024]),
+                    Ok(1..)
+                )
+            {
+                return;
             }
         }
-        Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {

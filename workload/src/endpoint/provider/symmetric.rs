@@ -1,26 +1,31 @@
-//! aws-lc's TLS 1.3 cipher suites, with hashing, key derivation and record protection timed.
+//! aws-lc's cipher suites, with hashing, key derivation and record protection timed.
 
 use std::sync::LazyLock;
 
 use rustls::crypto::cipher::{
-    AeadKey, InboundOpaqueMessage, InboundPlainMessage, Iv, MessageDecrypter, MessageEncrypter,
-    OutboundOpaqueMessage, OutboundPlainMessage, Tls13AeadAlgorithm, UnsupportedOperationError,
+    AeadKey, InboundOpaqueMessage, InboundPlainMessage, Iv, KeyBlockShape, MessageDecrypter,
+    MessageEncrypter, OutboundOpaqueMessage, OutboundPlainMessage, Tls12AeadAlgorithm,
+    Tls13AeadAlgorithm, UnsupportedOperationError,
 };
 use rustls::crypto::hash::{Context, Hash, HashAlgorithm, Output};
+use rustls::crypto::tls12::Prf;
 use rustls::crypto::tls13::{Hkdf, HkdfExpander, OkmBlock, OutputLengthError};
-use rustls::crypto::{CipherSuiteCommon, hmac};
+use rustls::crypto::{ActiveKeyExchange, CipherSuiteCommon, hmac};
 use rustls::quic::{self, HeaderProtectionKey, PacketKey, Tag};
 use rustls::{
-    CipherSuite, ConnectionTrafficSecrets, Error, SupportedCipherSuite, Tls13CipherSuite,
+    CipherSuite, ConnectionTrafficSecrets, Error, SupportedCipherSuite, Tls12CipherSuite,
+    Tls13CipherSuite,
 };
 
 use super::{STOCK, forever};
 use crate::endpoint::trace::{Op, timed};
 
-/// The TLS 1.2 suites, which only `load` meets, stay as they are.
 pub(super) static SUITES: LazyLock<Vec<SupportedCipherSuite>> = LazyLock::new(|| {
     let suites = STOCK.cipher_suites.iter();
-    let timed = suites.map(|suite| suite.tls13().map_or(*suite, timed_suite));
+    let timed = suites.map(|suite| match suite {
+        SupportedCipherSuite::Tls13(suite) => timed_suite(suite),
+        SupportedCipherSuite::Tls12(suite) => timed_tls12_suite(suite),
+    });
     let mut suites: Vec<_> = timed.collect();
     // Most of the web negotiates this one, and SHA-256 has hardware where SHA-384 has none.
     suites.sort_by_key(|suite| suite.suite() != CipherSuite::TLS13_AES_128_GCM_SHA256);
@@ -36,6 +41,18 @@ fn timed_suite(suite: &'static Tls13CipherSuite) -> SupportedCipherSuite {
         hkdf_provider: forever(Timed(suite.hkdf_provider)),
         aead_alg: forever(Timed(suite.aead_alg)),
         quic: suite.quic.map(|quic| forever(Timed(quic)) as _),
+    }))
+}
+
+fn timed_tls12_suite(suite: &'static Tls12CipherSuite) -> SupportedCipherSuite {
+    SupportedCipherSuite::Tls12(forever(Tls12CipherSuite {
+        common: CipherSuiteCommon {
+            hash_provider: forever(Timed(suite.common.hash_provider)),
+            ..suite.common
+        },
+        prf_provider: forever(Timed(suite.prf_provider)),
+        aead_alg: forever(Timed(suite.aead_alg)),
+        ..*suite
     }))
 }
 
@@ -133,6 +150,50 @@ impl Tls13AeadAlgorithm for Timed<&dyn Tls13AeadAlgorithm> {
         iv: Iv,
     ) -> Result<ConnectionTrafficSecrets, UnsupportedOperationError> {
         self.0.extract_keys(key, iv)
+    }
+}
+
+impl Prf for Timed<&dyn Prf> {
+    /// The key agreement within it is timed apart.
+    fn for_key_exchange(
+        &self,
+        output: &mut [u8; 48],
+        exchange: Box<dyn ActiveKeyExchange>,
+        peer_key: &[u8],
+        label: &[u8],
+        seed: &[u8],
+    ) -> Result<(), Error> {
+        timed(Op::Prf, || {
+            self.0
+                .for_key_exchange(output, exchange, peer_key, label, seed)
+        })
+    }
+
+    fn for_secret(&self, output: &mut [u8], secret: &[u8], label: &[u8], seed: &[u8]) {
+        timed(Op::Prf, || self.0.for_secret(output, secret, label, seed));
+    }
+}
+
+impl Tls12AeadAlgorithm for Timed<&'static dyn Tls12AeadAlgorithm> {
+    fn encrypter(&self, key: AeadKey, iv: &[u8], extra: &[u8]) -> Box<dyn MessageEncrypter> {
+        wrap(Op::AeadKey, || self.0.encrypter(key, iv, extra))
+    }
+
+    fn decrypter(&self, key: AeadKey, iv: &[u8]) -> Box<dyn MessageDecrypter> {
+        wrap(Op::AeadKey, || self.0.decrypter(key, iv))
+    }
+
+    fn key_block_shape(&self) -> KeyBlockShape {
+        self.0.key_block_shape()
+    }
+
+    fn extract_keys(
+        &self,
+        key: AeadKey,
+        iv: &[u8],
+        explicit: &[u8],
+    ) -> Result<ConnectionTrafficSecrets, UnsupportedOperationError> {
+        self.0.extract_keys(key, iv, explicit)
     }
 }
 

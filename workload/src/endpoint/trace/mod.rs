@@ -162,6 +162,12 @@ impl Trace {
         }
     }
 
+    /// Notes that the last byte which a capture shows is not the response's last.
+    pub(super) fn cut_response(&mut self) {
+        let mark = |end| Piece::new(Op::ResponseCut, end, end, 1);
+        self.pieces.extend(self.end.map(mark));
+    }
+
     /// Notes that an event loop found this connection ready.
     pub(super) fn woken_by(&mut self, wakeup: &Wakeup) {
         self.end = self.end.max(wakeup.busy_since);

@@ -35,6 +35,7 @@ operations! {
     ClassicalVerify = Classical "classical_verify",
     Hash = Symmetric "hash",
     Hkdf = Symmetric "hkdf",
+    Prf = Symmetric "prf",
     AeadKey = Symmetric "aead_key",
     Encrypt = Symmetric "encrypt",
     Decrypt = Symmetric "decrypt",
@@ -59,6 +60,8 @@ operations! {
     Queued = WorkerQueue "queued",
     Log = Logging "log",
     Delay = Application "delay",
+    /// It takes no time, and says that the client did not get the whole response.
+    ResponseCut = Application "response_cut",
     /// The endpoints' own code, between the other operations.
     Application = Application "connection",
     /// Neither on a CPU nor waiting for one: a page fault, a lock, or the hypervisor.
