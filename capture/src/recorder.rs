@@ -37,6 +37,11 @@ impl Recorder {
         Ok(Self { stop, thread, path })
     }
 
+    /// Whether it has stopped by itself. [`Self::finish`] then gives the reason.
+    pub fn has_failed(&self) -> bool {
+        self.thread.is_finished()
+    }
+
     /// Writes the last packets and closes the file. With a key log, the file then holds those
     /// secrets ahead of its frames, and only its owner can read it.
     pub fn finish(self, key_log: Option<&[u8]>) -> Result<LiveCounts, LiveError> {

@@ -10,7 +10,7 @@ use tlsprof_dissect::Side;
 use tlsprof_workload::endpoint::{self, Client, Credentials, Settings, Tally, interface_towards};
 
 use super::Verdict;
-use super::half::{Flags, Half, RecordArgs, Totals, resolve};
+use super::half::{Capture, Flags, Half, RecordArgs, Totals, resolve};
 use crate::lab::credential_files;
 use crate::lab::folder::Plan;
 use crate::lab::progress::Progress;
@@ -135,14 +135,20 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let capture = args
         .record
         .capture(Side::Client, folder.work(), interface, filter)?;
-    totals.store(watch(&client, &settings, &stop)?)?;
-    let captured = capture.finish()?;
+    let stored = totals.store(watch(&client, &settings, &stop, &capture)?);
+    let recorded = capture
+        .finish()
+        .and_then(|captured| stored.map(|()| captured));
+    totals.failures().map(with_remedy).for_each(output::warn);
+    let captured = match recorded {
+        Ok(captured) => captured,
+        Err(error) => return totals.print(out, args.output.format).and(Err(error)),
+    };
     folder.keep_records();
     if stop.load(Ordering::Relaxed) {
         folder.spare_earlier_results()?;
     }
 
-    totals.failures().map(with_remedy).for_each(output::warn);
     if captured {
         let facts = [
             vec![("Server".to_owned(), args.server.clone())],
@@ -169,15 +175,21 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     Ok(Verdict::Done)
 }
 
-/// Runs the load behind a progress bar.
-fn watch(client: &Client, settings: &Settings, stop: &Arc<AtomicBool>) -> anyhow::Result<Tally> {
+/// Runs the load behind a progress bar, for as long as it is of use.
+fn watch(
+    client: &Client,
+    settings: &Settings,
+    stop: &Arc<AtomicBool>,
+    capture: &Capture,
+) -> anyhow::Result<Tally> {
     let counts = endpoint::Progress::new(stop.clone());
     let mut bar = Progress::new(String::new(), settings, stop);
     thread::scope(|scope| {
         let load = scope.spawn(|| client.run(&counts));
         while !load.is_finished() {
             bar.show(counts.finished());
-            if counts.finished() >= TRIES.max(settings.clients as u64) && counts.completed() == 0 {
+            let has_tried = counts.finished() >= TRIES.max(settings.clients as u64);
+            if has_tried && counts.completed() == 0 || capture.has_failed() {
                 stop.store(true, Ordering::Relaxed);
             }
             thread::sleep(Duration::from_millis(50));

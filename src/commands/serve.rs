@@ -1,6 +1,6 @@
 //! `tlsprof serve`
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -109,28 +109,31 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
         folder.path().display()
     ));
 
-    let served = serve(server, &mut totals, &stop, args.duration).and(capture.finish());
+    let is_over = || stop.load(Ordering::Relaxed) || capture.has_failed();
+    let served = serve(server, &mut totals, is_over, args.duration).and(capture.finish());
+    totals.failures().for_each(output::warn);
+    let printed = totals.print(out, args.output.format);
     if served.is_err() {
         folder.spare_earlier_results()?;
     }
-    served.and(folder.commit())?;
-    totals.failures().for_each(output::warn);
-    totals.print(out, args.output.format)?;
+    served.and(folder.commit()).and(printed)?;
     Ok(Verdict::Done)
 }
 
 fn serve(
     server: Server,
     totals: &mut Totals,
-    stop: &AtomicBool,
+    is_over: impl Fn() -> bool,
     duration: Option<Duration>,
 ) -> anyhow::Result<()> {
     let (started, mut stored) = (Instant::now(), Instant::now());
-    while !stop.load(Ordering::Relaxed) && duration.is_none_or(|all| started.elapsed() < all) {
+    while !is_over() && duration.is_none_or(|all| started.elapsed() < all) {
         thread::sleep(Duration::from_millis(50));
         if stored.elapsed() >= STORE_EVERY {
             stored = Instant::now();
-            totals.store(server.take())?;
+            if let Err(error) = totals.store(server.take()) {
+                return totals.store(server.stop()).and(Err(error));
+            }
         }
     }
     totals.store(server.stop())

@@ -26,16 +26,21 @@ pub(crate) fn report_run(
         ..ResultOptions::default()
     };
     let mut results = Results::new(out, format, setting.apply(Analysis::default()), options)?;
-    let mut stored = Destination::file(&folder.join("handshakes.jsonl"), true)?;
+    // A full disk must not take the printed result too, so a failure to store waits until that is out.
+    let mut stored = Destination::file(&folder.join("handshakes.jsonl"), true);
     let encoder = results.encoder();
     let mut provenance = Inputs::of(folder).open()?.map(
         |handshake| (export::json_line(&handshake), encoder.row(handshake)),
         |(line, row)| {
-            stored.write_all(&line?)?;
+            if let Ok(file) = &mut stored
+                && let Err(error) = file.write_all(&line?)
+            {
+                stored = Err(error.into());
+            }
             results.push(row)
         },
     )?;
-    stored.finish()?;
+    let stored = stored.and_then(Destination::finish);
     let Provenance {
         captures,
         peer_captures,
@@ -52,6 +57,7 @@ pub(crate) fn report_run(
         }
     }
     let analysis = results.finish(&provenance)?;
+    stored?;
     ReportDir::own(folder).write_quietly(&analysis.report(&provenance))?;
     Ok(())
 }

@@ -64,6 +64,11 @@ impl RecordArgs {
 pub(crate) struct Capture(Option<Recorder>);
 
 impl Capture {
+    /// [`Self::finish`] then gives the reason.
+    pub(crate) fn has_failed(&self) -> bool {
+        self.0.as_ref().is_some_and(Recorder::has_failed)
+    }
+
     /// Tells whether there is a capture.
     pub(crate) fn finish(self) -> anyhow::Result<bool> {
         let counts = self.0.map(|recorder| recorder.finish(None)).transpose()?;

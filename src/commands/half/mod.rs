@@ -8,7 +8,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 
 use anyhow::Context;
 
-pub(super) use capture::RecordArgs;
+pub(super) use capture::{Capture, RecordArgs};
 pub(super) use flags::{Flags, Half};
 pub(super) use totals::Totals;
 

@@ -46,10 +46,10 @@ impl Totals {
         })
     }
 
-    /// Counts `tally`, and appends its spans and keys.
+    /// Appends the spans and keys of `tally`, which is counted even if that fails.
     pub(crate) fn store(&mut self, tally: Tally) -> anyhow::Result<()> {
-        self.keys.append(|out| tally.write_keys(out))?;
-        self.spans.append(|out| tally.write_spans(out))?;
+        let keys = self.keys.append(|out| tally.write_keys(out));
+        let stored = keys.and_then(|()| self.spans.append(|out| tally.write_spans(out)));
         self.responses_cut += tally.responses_cut;
         self.completed += tally.completed;
         self.failed += tally.failed;
@@ -63,7 +63,7 @@ impl Totals {
                 *self.errors.entry(reason).or_default() += count;
             }
         }
-        Ok(())
+        stored
     }
 
     /// Each reason for which connections failed, with their number.
