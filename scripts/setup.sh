@@ -114,6 +114,7 @@ for_test() {
     need ethtool has ethtool
     need haproxy has haproxy
     need iproute2 has ip
+    need libcap2-bin has setcap
     need openssl has openssl
     need python3-venv has_venv
     need tcpdump has tcpdump
@@ -127,6 +128,8 @@ for_test() {
             "Install micromamba or conda, or set TLSPROF_OPENSSL to such an openssl"
     [[ -x $tools/servers/bin/nginx ]] || from_conda servers nginx curl 'openssl=3.5' ||
         do_without "there is no nginx on OpenSSL 3.5, so the tests of profile will not run"
+    [[ -e $tools/openssl4/lib/libssl.so.4 ]] || from_conda openssl4 'openssl=4' ||
+        do_without "there is no OpenSSL 4, so profile will not be tested on two versions at once"
     # Debian's package would start a daemon.
     [[ -x $tools/prometheus/bin/prometheus ]] || has prometheus || from_conda prometheus prometheus ||
         do_without "there is no Prometheus, so the test of --metrics will not run"

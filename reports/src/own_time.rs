@@ -80,4 +80,7 @@ pub(crate) fn add_caveats(document: &mut Document, origin: Option<&Origin>) {
     if origin.is_some_and(|origin| origin.oqs_includes_classical) {
         document.note("A hybrid's halves cannot be told apart in this library, so the post-quantum calls include its classical half.");
     }
+    if origin.is_some_and(|origin| origin.certificates_include_signatures) {
+        document.note("No signature check was seen inside the chain's verification, so it is unknown how much of the certificate handling is post-quantum.");
+    }
 }

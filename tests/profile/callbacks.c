@@ -13,12 +13,20 @@ static void inform(const SSL *ssl, int where, int value) {
     if (where & SSL_CB_HANDSHAKE_DONE) dprintf(1, "own info\n");
 }
 
+static int staple(SSL *ssl, void *argument) { return SSL_TLSEXT_ERR_NOACK; }
+
 int main(void) {
     SSL_CTX *context = SSL_CTX_new(TLS_server_method());
     if (SSL_CTX_get_keylog_callback(context)) return 1;
     SSL_CTX_set_keylog_callback(context, log_key);
     if (SSL_CTX_get_keylog_callback(context) != log_key) return 1;
     SSL_CTX_set_info_callback(context, inform);
+    if (SSL_CTX_get_info_callback(context) != inform) return 1;
+    int (*stapler)(SSL *, void *);
+    SSL_CTX_set_tlsext_status_cb(context, staple);
+    if (!SSL_CTX_get_tlsext_status_cb(context, &stapler) || stapler != staple) return 1;
+    SSL_CTX_set_tlsext_status_cb(context, NULL);
+    if (!SSL_CTX_get_tlsext_status_cb(context, &stapler) || stapler) return 1;
     int micros = 20000;
     SSL_CTX_set_cert_cb(context, choose_certificate, &micros);
     SSL_CTX_use_certificate_chain_file(context, "mldsa65.pem");

@@ -13,7 +13,7 @@ fn input_output_the_exit_status_and_signals_pass_through_without_root() {
     let desk = Desk::alone();
     desk.write("echo.sh", "read line; echo \"got $line\"; exit 7");
     let ran = desk.piping("profile --out a -- /bin/sh echo.sh", b"this\n");
-    ran.says(7, "never used a dynamically linked OpenSSL 3");
+    ran.says(7, "saw no call to a dynamically linked OpenSSL");
     assert!(ran.out.starts_with("got this\n"), "{}", ran.out);
 
     desk.write(

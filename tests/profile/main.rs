@@ -2,8 +2,13 @@
 
 #![cfg(all(feature = "lab", target_os = "linux"))]
 
+mod counting;
+mod full_disk;
 mod harmless;
+mod libraries;
+mod privileges;
 mod programs;
+mod queueing;
 mod site;
 #[path = "../support/mod.rs"]
 mod support;

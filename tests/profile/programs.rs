@@ -1,7 +1,7 @@
 //! Each program's time is split truly.
 
 use crate::site::{Site, is_root};
-use crate::support::{assert_says, assert_valid, finding, median, millis, number};
+use crate::support::{assert_says, assert_valid, median, number};
 
 fn nginx(workers: u32) -> String {
     let user = if is_root() {
@@ -23,6 +23,7 @@ fn nginx_s_workers_under_load_leave_little_unexplained() {
     ));
     assert!(!said.contains("status"), "{said}");
     assert_says(&said, "post-quantum calls in OpenSSL 3.5");
+    assert_says(&said, "on the server alone");
     assert_says(&said, "halves cannot be told apart");
     let rows = site.desk.handshakes("p");
     assert_eq!(rows.len(), 300);
@@ -70,14 +71,12 @@ fn a_throttled_haproxy_needs_a_higher_limit_with_a_capture_or_without() {
         "Raise the server's connection limit"
     );
     assert_says(&said, "held-back");
+
     // Without packets, the time in which a full listen queue ignored a client is unknown.
-    let rows = site.desk.handshakes("p");
-    let ignored = rows
-        .iter()
-        .filter_map(|row| finding(row, "listen-queue"))
-        .map(|found| millis(&found["cost_us"]));
-    let with_packets =
-        (site.each("server", "worker_queue").iter().sum::<f64>() - ignored.sum::<f64>()) / 36.0;
+    site.run(&format!(
+        "echo '    backlog 64' >>haproxy.cfg; capture='-i lo --force'; {script}"
+    ));
+    let with_packets = site.each("server", "worker_queue").iter().sum::<f64>() / 36.0;
 
     let said = site.run(&format!("capture=--force; {script}"));
     assert_says(&said, "Raise the server's connection limit");
@@ -102,7 +101,7 @@ fn a_throttled_haproxy_needs_a_higher_limit_with_a_capture_or_without() {
 fn a_sleep_in_a_certificate_callback_is_found_and_the_program_s_callbacks_still_run() {
     let Some(site) = Site::new() else { return };
     let said = site.run(
-        "cc callbacks.c -I$tools/include -L$tools/lib -Wl,-rpath,$tools/lib -lssl -o server
+        "build $tools callbacks.c -o server
         under ./server; load --requests 0 --handshakes 9 || true; stop",
     );
     let found = site.each("server", "application");
@@ -153,6 +152,7 @@ fn s_server_and_its_clients_are_each_split() {
     for operation in ["keypair", "decaps", "verify"] {
         assert!(number(&curl["oqs_us"][operation]) > 5.0, "{curl}");
     }
+    assert_eq!(curl["oqs_origin"]["certificates_include_signatures"], true);
     assert!(site.desk.path("curl/client.pcapng").exists() && curl["hosts_us"]["server"].is_null());
     for row in site.desk.handshakes("python") {
         assert!(

@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::support::{Desk, Ran, available, millis, repository, works_in_namespaces};
 
 /// `$0` is tlsprof. `under COMMAND…` profiles a server until `stop`, and `load FLAGS…` drives it.
+/// `build PREFIX FLAGS…` compiles against the OpenSSL there: `$tools` has 3.5, and `$openssl4` has 4.
 const PRELUDE: &str = r#"
 set -e
 ip link set lo up
@@ -18,6 +19,7 @@ under() {
 }
 stop() { kill -s "${1:-TERM}" $profiler; wait $profiler || echo "status $?"; cat summary errors; }
 load() { "$program" load 127.0.0.1:8443 --insecure --no-capture --out load --force "$@" >/dev/null; }
+build() { prefix=$1; shift; cc -O2 "$@" -I$prefix/include -L$prefix/lib -Wl,-rpath,$prefix/lib -lssl -lcrypto; }
 capture='-i lo'
 "#;
 
@@ -68,6 +70,7 @@ impl Site {
             .arg(self.desk.program());
         command
             .env("tools", repository("target/tools/servers"))
+            .env("openssl4", repository("target/tools/openssl4"))
             .env("tests", repository("tests/profile"));
         command.env(
             "PATH",
@@ -83,6 +86,12 @@ impl Site {
                 .contains(program),
             program,
         )
+    }
+
+    /// The complete and the failed handshakes of one side, by the program's own account.
+    pub(crate) fn counts(&self, side: &str) -> [u64; 2] {
+        let side = self.desk.record("p")["profile"][side].take();
+        ["complete", "failed"].map(|key| side[key].as_u64().unwrap())
     }
 
     pub(crate) fn summary(&self) -> Value {

@@ -1,6 +1,6 @@
 //! The sentences that open a report: where the time went, and the best remedy.
 
-use tlsprof_dissect::{Cause, Finding, HostCause, Key, Remedy};
+use tlsprof_dissect::{Cause, Finding, HostCause, Key, Remedy, Side};
 
 use super::few;
 use crate::chart::palette::Styled;
@@ -45,6 +45,13 @@ pub(super) fn where_the_time_went(summary: &Summary) -> String {
             ""
         };
         text += &format!(" {article}{} took {}", summary.oqs_name(), percent(share));
+        // The other side's calls are unknown, and not nothing.
+        if let Some(side) = Side::BOTH
+            .into_iter()
+            .find(|side| mean.coverage(side.other()) == 0.0)
+        {
+            text += &format!(" on the {side} alone");
+        }
         let parts = HostPart::of(HostCause::ALL).into_iter();
         let largest = parts.max_by(|&a, &b| mean.part_share(a).total_cmp(&mean.part_share(b)));
         let rival = largest.filter(|&part| {

@@ -29,7 +29,6 @@ pub(super) fn report(
     format: Format,
 ) -> anyhow::Result<()> {
     let document = document(record);
-    ReportDir::own(folder).write_quietly(&document)?;
     out.outlive_reader();
     match format {
         Format::Text => out.text(&document)?,
@@ -37,7 +36,8 @@ pub(super) fn report(
         Format::Jsonl => out.json_line(record)?,
         Format::Csv => out.csv(splits(record).flat_map(|(side, split)| rows(side, split)))?,
     }
-    out.finish()
+    out.finish()?;
+    ReportDir::own(folder).write_quietly(&document).map(drop)
 }
 
 fn document(record: &Record) -> Document {

@@ -2,33 +2,31 @@
 
 mod account;
 mod child;
+mod records;
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
 use anyhow::Context;
-use tlsprof_capture::{LiveCapture, LiveOptions, Recorder};
-use tlsprof_dissect::Side;
-use tlsprof_reports::draft;
+use tlsprof_capture::LiveOptions;
 use tlsprof_reports::text::plural;
-use tlsprof_workload::profile::{Collector, Installation, obstacle};
+use tlsprof_workload::profile::{Installation, obstacle, privileged};
 
 use super::Verdict;
 use crate::lab::folder::{Folder, Plan};
-use crate::lab::journal::Journal;
-use crate::lab::record::{CaptureCounts, Profiled, Record};
+use crate::lab::record::{Profiled, Record};
 use crate::lab::results;
 use crate::lab::setting::Setting;
 use crate::output::{self, Claims, OutputArgs};
 use crate::signals;
 use child::{Child, Signals};
+use records::Records;
 
 const EXAMPLES: &str = "\
-The program must be dynamically linked to OpenSSL 3 or later, and stay in the
+The program must be dynamically linked to OpenSSL 3 or 4, and stay in the
 foreground. Signals reach it, and its exit status is tlsprof's.
 
 Examples:
@@ -36,8 +34,8 @@ Examples:
   sudo tlsprof profile -i eth0 --filter 'port 443' -- nginx -g 'daemon off;'
   tlsprof profile --out edge -- haproxy -db -f haproxy.cfg";
 
-/// How often the program's batches are taken, which no writer waits for.
-const COLLECT_EVERY: Duration = Duration::from_millis(20);
+const ONLY_CPU: &str =
+    "Its handshakes are unknown, and only its CPU time and its wait for a CPU are measured.";
 /// By then a program that will use OpenSSL has usually begun to.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -93,22 +91,17 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let out = args.output.open(claims)?;
     let installation =
         Installation::new(args.all_secrets).context("cannot prepare the preloaded library")?;
-    let journals = (
-        Journal::of_spans(folder.work())?,
-        Journal::of_keys(folder.work())?,
-    );
-    let recorder = args
-        .interface
-        .as_ref()
-        .map(|name| start_capture(name, &args, folder.work()))
-        .transpose()?;
+    let capture = args.interface.as_ref().map(|name| {
+        let mut options = LiveOptions::new(name);
+        options.filter.clone_from(&args.filter);
+        options
+    });
+    let mut records = Records::start(folder.work(), capture)?;
     let mut record = Record::new();
 
     let obstacle = obstacle(&args.command[0]);
-    if let Some(why) = obstacle {
-        record.warn(format!(
-            "{program} {why}. Only its CPU time and its wait for a CPU are measured."
-        ));
+    if let Some(why) = &obstacle {
+        record.warn(format!("{why}. {ONLY_CPU}"));
     }
     let mut child = Child::start(
         &args.command,
@@ -117,13 +110,22 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     )?;
     folder.keep_records();
     let is_over = AtomicBool::new(false);
-    let (ended, (collector, written)) = thread::scope(|scope| {
-        let collecting = scope.spawn(|| collect(&installation, &journals, &is_over));
-        let mut is_told = obstacle.is_some();
+    let (ended, collector) = thread::scope(|scope| {
+        let collecting = scope.spawn(|| records.collect(&installation, &is_over));
+        let (mut is_told, mut is_told_of_drops) = (obstacle.is_some(), false);
         let ended = child.wait(|running| {
             if !is_told && running > PATIENCE && !installation.has_entered() {
                 is_told = true;
-                output::note(format_args!("{program} has not used OpenSSL 3 so far."));
+                output::note(format_args!(
+                    "So far, {}.",
+                    why_unseen(&program, &args.command)
+                ));
+            }
+            if !is_told_of_drops && installation.dropped() > 0 {
+                is_told_of_drops = true;
+                output::warn(format_args!(
+                    "tlsprof has fallen behind {program}, and is losing timings."
+                ));
             }
         });
         is_over.store(true, Ordering::Release);
@@ -136,7 +138,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     });
     let ended = ended?;
     if obstacle.is_none() && !installation.has_entered() {
-        record.warn(format!("{program} never used a dynamically linked OpenSSL 3. Only its CPU time and its wait for a CPU were measured."));
+        record.warn(format!(
+            "{}. {ONLY_CPU}",
+            why_unseen(&program, &args.command)
+        ));
     }
     if let lost @ 1.. = installation.dropped() {
         record.warn(format!("{} of timings were dropped so as not to hold {program} up, so some handshakes lack spans or keys. Put --out on a faster disk.", plural(lost, "set")));
@@ -147,9 +152,6 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     drop(installation);
     child.release_signals()?;
     signals::watch()?;
-    if let Err(error) = &written {
-        record.warn(format!("{error:#}; the spans and keys end early."));
-    }
 
     record.add_profile(Profiled {
         program,
@@ -158,96 +160,41 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
         run_queue_us: ended.run_queue.map(|wait| wait.as_micros() as f64),
         sides: collector.splits,
     });
-    if written.is_err() || record.handshakes.completed + record.handshakes.failed == 0 {
-        folder.spare_earlier_results()?;
+    let recorded = records.finish(&mut record, folder.work());
+    let is_whole = recorded.is_ok() && record.handshakes.completed + record.handshakes.failed > 0;
+    let mut spared = Ok(());
+    if !is_whole {
+        spared = folder.spare_earlier_results();
     }
-    // An empty one would draw advice about SSLKEYLOGFILE.
-    let keys = folder.work().join("keys.log");
-    if keys.metadata()?.len() == 0 {
-        fs::remove_file(keys)?;
-    }
-    let is_captured = recorder.is_some();
-    if let Some(recorder) = recorder {
-        finish_capture(recorder, &mut record, folder.work())?;
-    }
-    record.write(folder.work())?;
-    match is_captured {
+    // Whatever the disk refuses, the summary is printed before that ends the command.
+    let written = record.write(folder.work());
+    let reported = match args.interface.is_some() && recorded.is_ok() {
         true => results::report_run(
             folder.work(),
             folder.path(),
             Setting::of(&record),
             Some((out, args.output.format)),
-        )?,
-        false => account::report(&record, folder.work(), out, args.output.format)?,
+        ),
+        false => account::report(&record, folder.work(), out, args.output.format),
+    };
+    let reported = written.and(reported);
+    if is_whole && reported.is_err() {
+        spared = folder.spare_earlier_results();
     }
-    output::note(format_args!(
-        "Report: {}",
-        folder.commit()?.join("report.html").display()
-    ));
+    let committed = spared.and_then(|()| folder.commit());
+    let report = recorded.and(reported).and(committed)?.join("report.html");
+    output::note(format_args!("Report: {}", report.display()));
     Ok(ended.verdict())
 }
 
-/// Which side it is shows only later, so the file begins as the server's.
-fn start_capture(interface: &str, args: &Args, folder: &Path) -> anyhow::Result<Recorder> {
-    let mut options = LiveOptions::new(interface);
-    options.filter.clone_from(&args.filter);
-    Ok(Recorder::start(
-        LiveCapture::open(&options)?,
-        &folder.join("server.pcapng"),
-    )?)
-}
-
-fn finish_capture(recorder: Recorder, record: &mut Record, folder: &Path) -> anyhow::Result<()> {
-    let (counts, side) = (recorder.finish(None)?, record.profiled_side());
-    if side == Side::Client {
-        draft::without_interruption(|| {
-            fs::rename(folder.join("server.pcapng"), folder.join("client.pcapng"))
-        })?;
-    }
-    let earlier = record.warnings.len();
-    record.add_capture(
-        side,
-        CaptureCounts {
-            packets: counts.frames,
-            dropped: counts.dropped,
-        },
-    );
-    record.warnings[earlier..].iter().for_each(output::warn);
-    Ok(())
-}
-
-/// After a failure to write it goes on counting, so that the program never notices.
-fn collect(
-    installation: &Installation,
-    (spans, keys): &(Journal, Journal),
-    is_over: &AtomicBool,
-) -> (Collector, anyhow::Result<()>) {
-    /// So much is written at once, which bounds memory however fast batches come.
-    const ENOUGH_BYTES: usize = 1 << 20;
-    let (mut collector, mut reader, mut written) =
-        (Collector::default(), installation.reader(), Ok(()));
-    let mut store = |collector: &mut Collector| {
-        let lines = std::mem::take(&mut collector.lines);
-        if written.is_ok() && !(lines.spans.is_empty() && lines.keys.is_empty()) {
-            written = keys
-                .append(|out| out.write_all(&lines.keys))
-                .and_then(|()| spans.append(|out| out.write_all(&lines.spans)));
-        }
-    };
-    loop {
-        let is_last = is_over.load(Ordering::Acquire);
-        while let Some(batch) = reader.next(is_last) {
-            collector.add(batch);
-            if collector.lines.spans.len() > ENOUGH_BYTES {
-                store(&mut collector);
-            }
-        }
-        if is_last {
-            collector.finish();
-            store(&mut collector);
-            return (collector, written);
-        }
-        store(&mut collector);
-        thread::sleep(COLLECT_EVERY);
+/// That no call was seen does not show that there was none. A wrapper such as `env` or `taskset`
+/// may have started a program that the loader protects.
+fn why_unseen(program: &str, command: &[OsString]) -> String {
+    let unseen = format!("tlsprof saw no call to a dynamically linked OpenSSL 3 or 4 in {program}");
+    match command.iter().find_map(|word| privileged(word)) {
+        Some(why) => format!("{unseen}: {why}"),
+        None => format!(
+            "{unseen}, and it cannot see into a process that gains privileges or is started without LD_PRELOAD"
+        ),
     }
 }

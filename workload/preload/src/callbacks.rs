@@ -36,11 +36,12 @@ pub(crate) fn sharing_secrets(callback: usize) -> usize {
     place_of(callback).map_or(callback, |place| LOGGING[place] as usize)
 }
 
-/// The key log callback that the program believes to be there.
-pub(crate) fn own_key_log(installed: usize) -> usize {
-    let place = LOGGING
-        .iter()
-        .position(|&stand_in| stand_in as usize == installed);
+/// The callback that the program believes to be there.
+pub(crate) fn original(installed: usize) -> usize {
+    let is_installed = |place: &usize| {
+        TIMING[*place] as usize == installed || LOGGING[*place] as usize == installed
+    };
+    let place = (0..PLACES).find(is_installed);
     place.map_or(installed, |place| CALLBACKS[place].load(Acquire))
 }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 /// The environment variable that names the file.
 pub(crate) const VARIABLE: &str = "TLSPROF_CHANNEL";
 pub(crate) const BATCH_WORDS: usize = 254;
-/// Batches. At some six for a handshake, these last a tenth of a second at 13,000 a second.
+/// Batches. At some seven for a handshake, these last a tenth of a second at 11,000 a second.
 const SLOTS: u64 = 8192;
 
 /// It starts as zeros.
@@ -18,7 +18,7 @@ pub(crate) struct Channel {
     head: AtomicU64,
     tail: AtomicU64,
     pub(crate) dropped: AtomicU64,
-    /// Not 0 once some process has made a context of OpenSSL 3.
+    /// Not 0 once some process has made a context of OpenSSL.
     pub(crate) entered: AtomicU64,
     /// Not 0 if secrets that open application data are wanted too.
     pub(crate) all_secrets: AtomicU64,

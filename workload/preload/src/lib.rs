@@ -1,4 +1,4 @@
-//! The library that `tlsprof profile` preloads. It stands between a program and OpenSSL 3, notes
+//! The library that `tlsprof profile` preloads. It stands between a program and OpenSSL, notes
 //! where each thread's time goes, and leaves all judgement to tlsprof.
 //!
 //! It must not harm its host. So it starts no thread, keeps no descriptor, takes no lock on the

@@ -51,8 +51,10 @@ ops! {
     Runnable,
     /// Asleep until the network has something.
     Waiting,
-    /// Asleep in the program's own code.
+    /// Asleep in the program's own code, on a lock or on anything else that has no stand-in.
     Blocked,
+    /// Asleep for a time that the program chose.
+    Sleep,
     /// Asleep inside a computation: a page fault or a lock.
     OffCpu,
 }
@@ -92,6 +94,12 @@ pub(crate) enum Record<'a> {
     },
     /// A line of the key log.
     Secret(&'a [u8]),
+    /// The program is done with a connection.
+    Freed {
+        at: Nanos,
+    },
+    /// The thread cannot read its run-queue wait, so a sleep may end in an unseen wait for a CPU.
+    RunQueueUnknown,
     /// The handshake is over. `version` is OpenSSL's.
     End {
         ssl: u64,
@@ -137,6 +145,8 @@ impl<'a> Record<'a> {
             Self::Accepted { fd, at } => emit(4, fd, &[at], &[]),
             Self::Provider { name, is_hybrid } => emit(5, is_hybrid.into(), &[], &[name]),
             Self::Secret(line) => emit(6, 0, &[], &[line]),
+            Self::Freed { at } => emit(8, 0, &[at], &[]),
+            Self::RunQueueUnknown => emit(9, 0, &[], &[]),
             Self::End {
                 ssl,
                 is_server,
@@ -180,7 +190,7 @@ impl<'a> Record<'a> {
             },
             (2, []) => Self::Leave,
             (3, &[since @ ..LATEST]) => Self::Received { fd: small, since },
-            (4, &[at]) => Self::Accepted { fd: small, at },
+            (4, &[at @ ..LATEST]) => Self::Accepted { fd: small, at },
             (5, []) => Self::Provider {
                 name: text,
                 is_hybrid: small != 0,
@@ -196,6 +206,8 @@ impl<'a> Record<'a> {
                     version,
                 }
             }
+            (8, &[at @ ..LATEST]) => Self::Freed { at },
+            (9, []) => Self::RunQueueUnknown,
             _ => return None,
         })
     }

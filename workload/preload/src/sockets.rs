@@ -1,4 +1,4 @@
-//! glibc's calls that move a handshake's bytes, or wait for them.
+//! glibc's calls that move a handshake's bytes, wait for them, or sleep.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -44,7 +44,10 @@ stand_in! {
     writing: write writev send sendto sendmsg;
     accepting: accept accept4;
     connecting: connect;
-    polling: epoll_wait epoll_pwait poll ppoll select pselect;
+    epolling: epoll_wait epoll_pwait;
+    polling: poll ppoll;
+    selecting: select pselect;
+    sleeping: sleep usleep nanosleep clock_nanosleep;
 }
 
 fn reading([fd, ..]: Arguments, real: impl FnOnce() -> usize) -> usize {
@@ -95,8 +98,29 @@ fn connecting(_: Arguments, real: impl FnOnce() -> usize) -> usize {
     outside_callbacks(Op::Connect, real)
 }
 
-fn polling(_: Arguments, real: impl FnOnce() -> usize) -> usize {
+fn epolling(_: Arguments, real: impl FnOnce() -> usize) -> usize {
     outside_callbacks(Op::Poll, real)
+}
+
+fn polling([_, descriptors, ..]: Arguments, real: impl FnOnce() -> usize) -> usize {
+    outside_callbacks(wait_for(descriptors), real)
+}
+
+fn selecting([descriptors, ..]: Arguments, real: impl FnOnce() -> usize) -> usize {
+    outside_callbacks(wait_for(descriptors as u32 as usize), real)
+}
+
+/// Perl, and Python before 3.11, sleep by waiting for no descriptor.
+fn wait_for(descriptors: usize) -> Op {
+    if descriptors == 0 {
+        Op::Sleep
+    } else {
+        Op::Poll
+    }
+}
+
+fn sleeping(_: Arguments, real: impl FnOnce() -> usize) -> usize {
+    outside_callbacks(Op::Sleep, real)
 }
 
 /// What a callback waits for is its own time.

@@ -56,6 +56,7 @@ unsafe extern "C" {
     ) -> *mut c_void;
     pub(crate) fn dlopen(name: *const c_char, flags: c_int) -> usize;
     pub(crate) fn dlsym(handle: usize, name: *const c_char) -> usize;
+    pub(crate) fn dlvsym(handle: usize, name: *const c_char, version: *const c_char) -> usize;
     pub(crate) safe fn dlerror() -> usize;
     pub(crate) fn dl_iterate_phdr(
         each: extern "C" fn(&Object, usize, *mut c_void) -> c_int,

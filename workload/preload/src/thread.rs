@@ -21,7 +21,7 @@ const LONG_READING: Nanos = 100_000;
 /// A thread that has computed for less has only just begun.
 const YOUNG: Nanos = 2_000_000;
 
-/// Whether this process has made a context of OpenSSL 3. Until then nothing is sent.
+/// Whether this process has made a context of OpenSSL. Until then nothing is sent.
 pub(crate) static USES_TLS: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
@@ -203,11 +203,12 @@ impl Thread {
     /// How much of a sleep was the wait for a CPU at its end. A preemption between the readings
     /// would count in one and not in the other, so it moves the slice's `end` on.
     fn newly_runnable(&mut self, end: &mut Nanos, absent: &mut Nanos) -> Nanos {
-        let Some(before) = self.runnable.filter(|_| *absent >= LONG_SLEEP) else {
+        if *absent < LONG_SLEEP {
             return 0;
-        };
+        }
+        let before = self.runnable;
         for _ in 0..4 {
-            self.runnable = sys::run_queue_wait().or(self.runnable);
+            self.runnable = sys::run_queue_wait();
             let after = sys::now();
             if after.saturating_sub(*end) < LONG_READING {
                 break;
@@ -215,7 +216,11 @@ impl Thread {
             *end = after;
             *absent += self.newly_off_cpu(after);
         }
-        self.runnable.unwrap_or(before).saturating_sub(before)
+        let Some((before, after)) = before.zip(self.runnable) else {
+            self.write(Record::RunQueueUnknown);
+            return 0;
+        };
+        after.saturating_sub(before)
     }
 
     fn add(&mut self, op: Op, length: Nanos) {
@@ -265,6 +270,7 @@ fn touches_network(op: Op) -> bool {
 fn asleep_in(op: Op) -> Op {
     match op {
         Op::Application | Op::Callback | Op::LoadRoots => Op::Blocked,
+        Op::Sleep => Op::Sleep,
         _ if touches_network(op) || op == Op::Others => Op::Waiting,
         _ => Op::OffCpu,
     }

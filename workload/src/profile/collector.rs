@@ -6,16 +6,17 @@ use serde::Serialize;
 use tlsprof_dissect::spans::{Line, Origin, Span, VERSION};
 use tlsprof_dissect::{ClientRandom, PerSide, Side};
 
-use super::connection::{Call, Connection, ThreadId};
+use super::connection::{Accept, Call, Connection, ThreadId};
 use super::history::{History, Piece, label_of};
 use super::record::{Nanos, Record};
+use super::rivals::Rivals;
 use super::split::OwnSplit;
 
 /// Past these, the half that has been silent for longest is forgotten.
 const MOST_THREADS: usize = 16_384;
 const MOST_OPEN: usize = 65_536;
-/// Of all threads' histories together: 80 MB.
-const MOST_SEGMENTS: usize = 1 << 21;
+/// Of all threads' histories together: 75 MB.
+const MOST_SEGMENTS: usize = 1 << 20;
 
 /// A process, and an address or a descriptor in it.
 type InProcess = (u32, u64);
@@ -23,8 +24,11 @@ type InProcess = (u32, u64);
 #[derive(Default)]
 pub struct Collector {
     threads: HashMap<ThreadId, Thread>,
+    /// The connections whose first handshake has begun and not ended. Calls for any other, as for a
+    /// key update, are no handshake's.
     open: HashMap<InProcess, Connection>,
-    accepted: HashMap<InProcess, (Nanos, ThreadId)>,
+    accepted: HashMap<InProcess, Accept>,
+    rivals: HashMap<u32, Rivals>,
     batches: u64,
     text: Vec<u8>,
     /// What is ready to be written.
@@ -36,6 +40,8 @@ pub struct Collector {
 pub struct Lines {
     pub spans: Vec<u8>,
     pub keys: Vec<u8>,
+    /// The lines in `spans`.
+    pub handshakes: u64,
 }
 
 #[derive(Default)]
@@ -108,46 +114,59 @@ impl Collector {
                     |(_, call)| call,
                 );
                 thread.call = Some((ssl, call));
-                // An earlier connection at this address may have been freed out of sight.
-                if is_new
-                    && self
-                        .open
-                        .get(&(process, ssl))
-                        .is_some_and(Connection::has_begun)
-                {
-                    self.open.remove(&(process, ssl));
+                if is_new && ssl != 0 {
+                    let connection = self.open.entry((process, ssl)).or_default();
+                    // An earlier connection at this address may have been freed out of sight.
+                    if connection.has_begun() {
+                        self.lines.keys.extend(std::mem::take(connection).secrets);
+                    }
                 }
             }
             Record::Leave => {
-                if let Some((ssl, call)) = thread.call.take() {
-                    self.open.entry((process, ssl)).or_default().add(call);
+                let call = thread.call.take();
+                if let Some((ssl, mut call)) = call.filter(|(_, call)| !call.pieces.is_empty()) {
+                    let rivals = self.rivals.entry(process).or_default();
+                    call.contended_until = rivals.latest(call.start(), Some(ssl));
+                    rivals.add(call.end(), Some(ssl));
+                    if let Some(connection) = self.open.get_mut(&(process, ssl)) {
+                        connection.add(call);
+                    }
                 }
             }
+            Record::Freed { at } => self.rivals.entry(process).or_default().add(at, None),
+            Record::RunQueueUnknown => thread.history.is_run_queue_unknown = true,
             Record::Accepted { fd, at } => {
-                self.accepted.insert((process, fd.into()), (at, id));
+                let rivals = self.rivals.get(&process);
+                let accept = Accept {
+                    at,
+                    thread: id,
+                    contended_until: rivals.map_or(0, |rivals| rivals.latest(at, None)),
+                };
+                self.accepted.insert((process, fd.into()), accept);
             }
             Record::Received { fd, since } => {
-                if let Some((ssl, call)) = &mut thread.call {
+                if let Some((ssl, call)) = &mut thread.call
+                    && let Some(connection) = self.open.get_mut(&(process, *ssl))
+                {
                     call.ready = Some(since);
-                    let connection = self.open.entry((process, *ssl)).or_default();
                     connection.accepted = connection
                         .accepted
                         .or(self.accepted.remove(&(process, fd.into())));
                 }
             }
             Record::Provider { name, is_hybrid } => {
-                if let Some(connection) = current.map(|key| self.open.entry(key).or_default()) {
+                if let Some(connection) = current.and_then(|key| self.open.get_mut(&key)) {
                     connection.has_whole_hybrid |= is_hybrid;
                     if !matches!(name, b"" | b"default" | b"fips") {
                         connection.provider = Some(String::from_utf8_lossy(name).into_owned());
                     }
                 }
             }
-            Record::Secret(line) => {
-                if let Some(key) = current {
-                    self.open.entry(key).or_default().add_secret(line);
-                }
-            }
+            Record::Secret(line) if !line.iter().all(|byte| matches!(byte, b' '..=b'~')) => {}
+            Record::Secret(line) => match current.and_then(|key| self.open.get_mut(&key)) {
+                Some(connection) => connection.add_secret(line),
+                None => self.lines.keys.extend(line.iter().chain(b"\n")),
+            },
             Record::End {
                 ssl,
                 is_server,
@@ -196,7 +215,8 @@ impl Collector {
         let library = connection.provider.map_or(openssl.clone(), |provider| {
             format!("{provider} under {openssl}")
         });
-        let origin = Origin::new(library, connection.has_whole_hybrid);
+        let mut origin = Origin::new(library, connection.has_whole_hybrid);
+        origin.certificates_include_signatures = timeline.hides_chain_signatures();
         let start_ns = timeline
             .pieces
             .iter()
@@ -227,6 +247,7 @@ impl Collector {
         )
         .expect("it is plain data");
         self.lines.spans.push(b'\n');
+        self.lines.handshakes += 1;
         self.lines.keys.append(&mut connection.secrets);
         self.splits[ending.side].add(&timeline, ending.is_complete, origin);
     }
@@ -236,7 +257,8 @@ impl Collector {
             thread.history.last_active()
         });
         forget_oldest(&mut self.open, MOST_OPEN, Connection::last_active);
-        forget_oldest(&mut self.accepted, MOST_OPEN, |&(at, _)| at);
+        forget_oldest(&mut self.accepted, MOST_OPEN, |accept| accept.at);
+        forget_oldest(&mut self.rivals, MOST_THREADS, Rivals::last_active);
         if self
             .threads
             .values()

@@ -1,7 +1,7 @@
 //! One connection's calls, and with the time between them, its spans.
 
-use super::history::{Gap, History, LONGEST_TICK, Piece};
-use super::record::Nanos;
+use super::history::{Gap, GapKind, History, LONGEST_TICK, Piece, UNACCEPTED, label_of};
+use super::record::{Nanos, Op};
 
 /// A handshake has a few dozen. One that never ends must not grow for ever.
 const MOST_PIECES: usize = 4096;
@@ -16,13 +16,19 @@ pub(super) type ThreadId = u64;
 pub(super) struct Connection {
     calls: Vec<Call>,
     pieces: usize,
-    /// When, and by which thread.
-    pub(super) accepted: Option<(Nanos, ThreadId)>,
+    pub(super) accepted: Option<Accept>,
     /// Lines of a key log.
     pub(super) secrets: Vec<u8>,
     /// That of its post-quantum calls.
     pub(super) provider: Option<String>,
     pub(super) has_whole_hybrid: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Accept {
+    pub(super) at: Nanos,
+    pub(super) thread: ThreadId,
+    pub(super) contended_until: Nanos,
 }
 
 /// One call into libssl.
@@ -32,13 +38,29 @@ pub(super) struct Call {
     pub(super) pieces: Vec<Piece>,
     /// About when the data came that it read.
     pub(super) ready: Option<Nanos>,
+    /// When the process last worked for another connection before it.
+    pub(super) contended_until: Nanos,
 }
 
 /// A connection's time, in order.
 pub(super) struct Timeline {
     pub(super) pieces: Vec<Piece>,
-    /// For each piece, from when the connection had something for its host to do.
-    pub(super) due: Vec<Nanos>,
+    /// For each piece between calls, from when the connection had something for its host to do.
+    pub(super) due: Vec<Option<Nanos>>,
+}
+
+impl Timeline {
+    /// The peer's chain was verified, and the only signature check to be seen is the handshake's own.
+    pub(super) fn hides_chain_signatures(&self) -> bool {
+        let calls = |op| -> u64 {
+            let pieces = self
+                .pieces
+                .iter()
+                .filter(|piece| piece.label == label_of(op));
+            pieces.map(|piece| u64::from(piece.calls)).sum()
+        };
+        calls(Op::BuildPath) > 0 && calls(Op::Verify) + calls(Op::ClassicalVerify) == 1
+    }
 }
 
 impl Call {
@@ -48,27 +70,25 @@ impl Call {
         }
     }
 
-    fn start(&self) -> Nanos {
+    pub(super) fn start(&self) -> Nanos {
         self.pieces[0].start
     }
 
-    fn end(&self) -> Nanos {
+    pub(super) fn end(&self) -> Nanos {
         self.pieces[self.pieces.len() - 1].end
     }
 }
 
 impl Connection {
     pub(super) fn add(&mut self, call: Call) {
-        if !call.pieces.is_empty() && self.pieces + call.pieces.len() <= MOST_PIECES {
+        if self.pieces + call.pieces.len() <= MOST_PIECES {
             self.pieces += call.pieces.len();
             self.calls.push(call);
         }
     }
 
     pub(super) fn add_secret(&mut self, line: &[u8]) {
-        if self.secrets.len() < MOST_SECRET_BYTES
-            && line.iter().all(|&byte| matches!(byte, b' '..=b'~'))
-        {
+        if self.secrets.len() < MOST_SECRET_BYTES {
             self.secrets.extend(line.iter().chain(b"\n"));
         }
     }
@@ -93,29 +113,36 @@ impl Connection {
             let mut explain =
                 |thread, gap| history_of(thread).map(|history| history.explain(gap, &mut pieces));
             let mut gap = Gap {
-                from: 0,
+                from: self.earliest(call, ready),
                 to: call.start(),
-                follows_own: false,
-                is_handed_over: false,
-                accepted: self.accepted.map(|(at, _)| at),
+                kind: GapKind::BeforeFirstCall,
                 ready,
+                contended_until: call.contended_until,
+            };
+            let after = |thread| match thread == call.thread {
+                true => GapKind::SameThread,
+                false => GapKind::HandedOver,
             };
             if let Some(before) = self.calls[..place].last() {
-                (gap.from, gap.follows_own) = (before.end(), before.thread == call.thread);
-                gap.is_handed_over = !gap.follows_own;
-            } else {
-                gap.from = self.earliest(call, ready);
-                if let Some((at, acceptor)) =
-                    self.accepted.filter(|&(_, thread)| thread != call.thread)
-                {
-                    explain(acceptor, Gap { to: at, ..gap });
-                    (gap.from, gap.is_handed_over) = (at, true);
-                }
+                (gap.from, gap.kind) = (before.end(), after(before.thread));
+            }
+            // A program may call `SSL_new` before it accepts.
+            let is_in_gap = |accept: &Accept| (gap.from..=gap.to).contains(&accept.at);
+            if let Some(accept) = self.accepted.filter(is_in_gap) {
+                let unaccepted = Gap {
+                    to: accept.at,
+                    kind: GapKind::BeforeAccept,
+                    contended_until: accept.contended_until,
+                    ..gap
+                };
+                explain(accept.thread, unaccepted);
+                (gap.from, gap.kind) = (accept.at, after(accept.thread));
             }
             explain(call.thread, gap);
-            due.resize(pieces.len(), ready.unwrap_or(call.start()));
+            let arrival = ready.map(|ready| arrival(ready, &pieces[due.len()..]));
+            due.resize(pieces.len(), Some(arrival.unwrap_or(call.start())));
             pieces.extend(&call.pieces);
-            due.resize(pieces.len(), 0);
+            due.resize(pieces.len(), None);
         }
         Timeline { pieces, due }
     }
@@ -123,11 +150,22 @@ impl Connection {
     /// No packet can have been waiting for the first call before this.
     fn earliest(&self, first: &Call, ready: Option<Nanos>) -> Nanos {
         match (self.accepted, ready) {
-            (Some((accepted, _)), Some(ready)) => accepted.min(ready).saturating_sub(LONGEST_TICK),
+            (Some(accept), Some(ready)) => accept.at.min(ready).saturating_sub(LONGEST_TICK),
             _ => first
                 .start()
                 .min(ready.unwrap_or(Nanos::MAX))
                 .saturating_sub(LOOK_BACK),
         }
     }
+}
+
+/// The kernel's date of `ready` may be a tick early. A sleep on the network that ended within that
+/// tick may have been ended by the data itself, so only what follows it was certainly a wait.
+fn arrival(ready: Nanos, pieces: &[Piece]) -> Nanos {
+    let sleeps = pieces
+        .iter()
+        .filter(|piece| [UNACCEPTED, label_of(Op::Waiting)].contains(&piece.label));
+    let ends = sleeps.map(|piece| piece.end);
+    ends.filter(|&end| end <= ready + LONGEST_TICK)
+        .fold(ready, Nanos::max)
 }

@@ -1,5 +1,6 @@
 //! What a thread did between a connection's calls, and what that time was to the connection.
 
+use std::array;
 use std::collections::VecDeque;
 
 use tlsprof_dissect::HostCause;
@@ -28,32 +29,63 @@ pub(super) struct Piece {
 pub(super) type Label = (Kind, &'static str);
 
 const OTHERS: Label = (Kind::Busy(HostCause::WorkerQueue), "other_connections");
-const UNACCEPTED: Label = (Kind::Busy(HostCause::WorkerQueue), NOT_ACCEPTED);
+pub(super) const UNACCEPTED: Label = (Kind::Busy(HostCause::WorkerQueue), NOT_ACCEPTED);
+/// Asleep while other threads served other connections: on a lock of theirs, or on something else.
+const CONTENDED: Label = (Kind::Busy(HostCause::Other), "blocked");
+/// What a sum keeps apart from computing, in the order in which it is laid out.
+const SUMMED: [Op; 4] = [Op::Waiting, Op::Blocked, Op::Sleep, Op::Runnable];
 
 #[derive(Default)]
-pub(super) struct History(VecDeque<Segment>);
+pub(super) struct History {
+    segments: VecDeque<Segment>,
+    /// A sleep of this thread's may end in a wait for a CPU that it cannot see.
+    pub(super) is_run_queue_unknown: bool,
+}
 
 #[derive(Clone, Copy)]
 struct Segment {
     op: Op,
     start: Nanos,
     end: Nanos,
-    /// The time asleep on the network, and runnable, before it.
-    before: [Nanos; 2],
+    /// The time in each of `SUMMED` before it.
+    before: [Nanos; SUMMED.len()],
+    /// The starts of the latest segments, this one included, of work for a connection and of sleep
+    /// on the network.
+    latest_work: Nanos,
+    latest_wait: Nanos,
 }
 
-/// The time before one of a connection's calls.
+/// The time before a connection was accepted, or before one of its calls.
 #[derive(Clone, Copy)]
 pub(super) struct Gap {
     pub(super) from: Nanos,
     pub(super) to: Nanos,
-    /// It begins as a call of the same connection's ends, on this thread.
-    pub(super) follows_own: bool,
-    /// It begins with the connection on another thread.
-    pub(super) is_handed_over: bool,
-    pub(super) accepted: Option<Nanos>,
+    pub(super) kind: GapKind,
     /// About when the data came that the call read.
     pub(super) ready: Option<Nanos>,
+    /// When any thread of the process last worked for another connection.
+    pub(super) contended_until: Nanos,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum GapKind {
+    BeforeAccept,
+    /// The first call of a connection that no accept is known for, such as a client's.
+    BeforeFirstCall,
+    /// It begins as this thread accepts the connection, or ends a call of the connection's.
+    SameThread,
+    /// It begins with the connection on another thread.
+    HandedOver,
+}
+
+/// What decides the meaning of the time in a gap that is not right beside the connection's calls.
+#[derive(Clone, Copy)]
+struct Evidence {
+    /// The thread had yet to serve another connection.
+    queued_until: Nanos,
+    contended_until: Nanos,
+    /// The thread was idle in its sleeps on the network, and had not accepted the connection.
+    idle_until: Nanos,
 }
 
 impl History {
@@ -64,133 +96,162 @@ impl History {
             _ if in_call => Op::Others,
             _ => op,
         };
-        let before = match self.0.back_mut() {
+        let (before, work, wait) = match self.segments.back_mut() {
             Some(last) if start < last.end => return,
             Some(last) if last.op == op && last.end == start => return last.end = end,
-            Some(last) => last.sums_at(last.end),
-            None => [0; 2],
+            Some(last) => (last.sums_at(last.end), last.latest_work, last.latest_wait),
+            None => Default::default(),
         };
-        if self.0.len() == MOST_SEGMENTS {
-            self.0.pop_front();
+        if self.segments.len() == MOST_SEGMENTS {
+            self.segments.pop_front();
         }
-        self.0.push_back(Segment {
+        self.segments.push_back(Segment {
             op,
             start,
             end,
             before,
+            latest_work: if op == Op::Others { start } else { work },
+            latest_wait: if op == Op::Waiting { start } else { wait },
         });
     }
 
     pub(super) fn len(&self) -> usize {
-        self.0.len()
+        self.segments.len()
     }
 
     /// Forgets the older half.
     pub(super) fn halve(&mut self) {
-        self.0.drain(..self.0.len() / 2);
-        self.0.shrink_to_fit();
+        self.segments.drain(..self.segments.len() / 2);
+        self.segments.shrink_to_fit();
     }
 
     pub(super) fn last_active(&self) -> Nanos {
-        self.0.back().map_or(0, |last| last.end)
+        self.segments.back().map_or(0, |last| last.end)
     }
 
     /// Rule: the program's own work right beside a call is for that connection, as far as the next
-    /// poll or another connection's work. The rest is time for which the connection had to queue,
-    /// if it was ready; the packets will tell that.
+    /// poll or another connection's work. The rest is a queue only where another connection was
+    /// served first. The packets will tell whether this one was ready by then.
     pub(super) fn explain(&self, gap: Gap, pieces: &mut Vec<Piece>) {
-        let first = self.0.partition_point(|segment| segment.end <= gap.from);
-        let end = self
-            .0
+        let segments = &self.segments;
+        let first = segments.partition_point(|segment| segment.end <= gap.from);
+        let end = segments
             .partition_point(|segment| segment.start < gap.to)
             .max(first);
         let is_own = |segment: &&Segment| match segment.op {
             Op::Others | Op::Waiting | Op::Poll => false,
-            Op::Blocked => !gap.is_handed_over && Some(segment.start) >= gap.accepted,
+            Op::Blocked => !matches!(gap.kind, GapKind::BeforeAccept | GapKind::HandedOver),
+            Op::Sleep => gap.kind != GapKind::BeforeAccept,
             _ => true,
         };
-        let mut tail = end
-            - self
-                .0
-                .range(first..end)
-                .rev()
-                .take(ADJACENT)
-                .take_while(is_own)
-                .count();
-        if tail > first && self.0[tail - 1].op == Op::Poll {
+        let preceding = segments.range(first..end).rev().take(ADJACENT);
+        let mut tail = end - preceding.take_while(is_own).count();
+        if tail > first && segments[tail - 1].op == Op::Poll {
             tail -= 1;
         }
-        let following = if gap.follows_own { ADJACENT } else { 0 };
-        let head = first
-            + self
-                .0
-                .range(first..tail)
-                .take(following)
-                .take_while(is_own)
-                .count();
+        let following = segments.range(first..tail).take(ADJACENT);
+        let following = following.take_while(|segment| {
+            gap.kind == GapKind::SameThread && is_own(segment) && segment.op != Op::Accept
+        });
+        let head = first + following.count();
         let exact = tail.saturating_sub(EXACT).max(head);
+        let evidence = self.evidence(gap, end);
 
         let mut add = |label, start: Nanos, end: Nanos| {
             push(pieces, label, start.max(gap.from), end.min(gap.to));
         };
-        // The thread that is to serve it may not exist yet.
-        if let Some(accepted) = gap.accepted {
-            add(
-                OTHERS,
-                accepted,
-                self.0.front().map_or(gap.to, |oldest| oldest.start),
-            );
+        // A new thread or process is seen only from its first call on.
+        if matches!(gap.kind, GapKind::SameThread | GapKind::HandedOver) {
+            let seen = segments.front().map_or(gap.to, |oldest| oldest.start);
+            let contended_until = evidence.contended_until.min(seen);
+            add(CONTENDED, gap.from, contended_until);
+            add(label_of(Op::Application), contended_until, seen);
         }
-        for segment in self.0.range(first..head) {
+        for segment in segments.range(first..head) {
             add(label_of(segment.op), segment.start, segment.end);
         }
         if head < exact {
-            let (from, to) = (self.0[head].start.max(gap.from), self.0[exact - 1].end);
-            for pair in gap.cuts(from, to).windows(2) {
-                self.sum_up(gap, pair[0], pair[1], &mut add);
+            let (from, to) = (segments[head].start.max(gap.from), segments[exact - 1].end);
+            for pair in gap.cuts(from, to, evidence).windows(2) {
+                self.sum_up(evidence, pair[0], pair[1], &mut add);
             }
         }
-        for segment in self.0.range(exact..tail) {
-            add(
-                gap.label_of_foreign(segment.op, segment.end),
-                segment.start,
-                segment.end,
-            );
+        for segment in segments.range(exact..tail) {
+            let cut = evidence.contended_until.clamp(segment.start, segment.end);
+            add(evidence.label_of(segment.op, cut), segment.start, cut);
+            add(evidence.label_of(segment.op, segment.end), cut, segment.end);
         }
-        for segment in self.0.range(tail..end) {
+        for segment in segments.range(tail..end) {
             add(label_of(segment.op), segment.start, segment.end);
         }
     }
 
-    /// Sleep comes first: data that had come by then would have ended it.
-    fn sum_up(&self, gap: Gap, from: Nanos, to: Nanos, add: &mut impl FnMut(Label, Nanos, Nanos)) {
-        let (before, after) = (self.sums_at(from), self.sums_at(to));
-        let [asleep, runnable] = [0, 1].map(|kind| after[kind] - before[kind]);
-        add(gap.label_of_foreign(Op::Waiting, to), from, from + asleep);
-        add(OTHERS, from + asleep, to - runnable);
-        add(label_of(Op::Runnable), to - runnable, to);
+    /// `end` is the number of segments that begin before the gap ends.
+    fn evidence(&self, gap: Gap, end: usize) -> Evidence {
+        let last = end.checked_sub(1).map(|last| &self.segments[last]);
+        let latest_work = last.map_or(0, |last| last.latest_work);
+        let work = self.segment_at(latest_work);
+        let served_until = work.filter(|work| work.op == Op::Others);
+        let mut evidence = Evidence {
+            queued_until: served_until.map_or(0, |work| work.end),
+            contended_until: gap.contended_until,
+            idle_until: 0,
+        };
+        if gap.kind == GapKind::BeforeAccept {
+            // A listener may wait for any of its workers before it accepts.
+            evidence.queued_until = evidence.queued_until.max(gap.contended_until);
+            evidence.idle_until = match last {
+                // The connection may have ended the last sleep at once, and then found no CPU.
+                Some(last) if self.is_run_queue_unknown => last.latest_wait,
+                _ => gap.to,
+            };
+        }
+        evidence
     }
 
-    fn sums_at(&self, moment: Nanos) -> [Nanos; 2] {
-        let place = self.0.partition_point(|segment| segment.start <= moment);
-        self.0[place.saturating_sub(1)].sums_at(moment)
+    /// Sleep comes first: data that had come by then would have ended it.
+    fn sum_up(
+        &self,
+        evidence: Evidence,
+        from: Nanos,
+        to: Nanos,
+        add: &mut impl FnMut(Label, Nanos, Nanos),
+    ) {
+        let sums_at = |moment| self.segment_at(moment).map(|known| known.sums_at(moment));
+        let [before, after] = [from, to].map(|moment| sums_at(moment).unwrap_or_default());
+        let [waiting, blocked, asleep, runnable] = array::from_fn(|op| after[op] - before[op]);
+        let computing = to - from - waiting - blocked - asleep - runnable;
+        let mut start = from;
+        for (op, length) in [
+            (Op::Waiting, waiting),
+            (Op::Blocked, blocked),
+            (Op::Sleep, asleep),
+            (Op::Application, computing),
+            (Op::Runnable, runnable),
+        ] {
+            add(evidence.label_of(op, to), start, start + length);
+            start += length;
+        }
+    }
+
+    /// The last that begins by then.
+    fn segment_at(&self, moment: Nanos) -> Option<&Segment> {
+        let segments = &self.segments;
+        let count = segments.partition_point(|segment| segment.start <= moment);
+        segments.get(count.checked_sub(1)?)
     }
 }
 
 impl Segment {
-    fn sums_at(&self, moment: Nanos) -> [Nanos; 2] {
+    fn sums_at(&self, moment: Nanos) -> [Nanos; SUMMED.len()] {
         let passed = moment.clamp(self.start, self.end) - self.start;
-        let own = |op| if self.op == op { passed } else { 0 };
-        [
-            self.before[0] + own(Op::Waiting),
-            self.before[1] + own(Op::Runnable),
-        ]
+        array::from_fn(|op| self.before[op] + if self.op == SUMMED[op] { passed } else { 0 })
     }
 }
 
 impl Gap {
     /// Within a sum the order is lost, so sums are short where the data may have arrived.
-    fn cuts(self, from: Nanos, to: Nanos) -> Vec<Nanos> {
+    fn cuts(self, from: Nanos, to: Nanos, evidence: Evidence) -> Vec<Nanos> {
         let mut cuts: Vec<_> = match self.ready {
             Some(ready) => [0, 2, 4, 6, 8]
                 .map(|step| (ready + step * MILLI).saturating_sub(4 * MILLI))
@@ -199,18 +260,27 @@ impl Gap {
                 .map(|power| to.saturating_sub(MILLI << power))
                 .collect(),
         };
-        cuts.extend(self.accepted);
+        cuts.extend([
+            evidence.queued_until,
+            evidence.contended_until,
+            evidence.idle_until,
+        ]);
         cuts.retain(|cut| (from + 1..to).contains(cut));
         cuts.extend([from, to]);
         cuts.sort_unstable();
         cuts
     }
+}
 
-    fn label_of_foreign(self, op: Op, end: Nanos) -> Label {
+impl Evidence {
+    /// For a stretch that ends at `end`, and has none of these moments inside it.
+    fn label_of(self, op: Op, end: Nanos) -> Label {
         match op {
-            Op::Waiting if Some(end) <= self.accepted => UNACCEPTED,
+            Op::Waiting if end <= self.idle_until => UNACCEPTED,
             Op::Waiting | Op::Runnable => label_of(op),
-            _ => OTHERS,
+            _ if end <= self.queued_until => OTHERS,
+            Op::Blocked if end <= self.contended_until => CONTENDED,
+            _ => label_of(op),
         }
     }
 }
@@ -235,7 +305,7 @@ pub(super) fn label_of(op: Op) -> Label {
         Op::Waiting => return (Kind::Wait, "wait"),
         Op::Others => return OTHERS,
         Op::Application => (Application, "program"),
-        Op::Blocked => (Application, "asleep"),
+        Op::Blocked | Op::Sleep => (Application, "asleep"),
         Op::Callback => (Application, "callback"),
         Op::Tls => (Tls, "libssl"),
         Op::ParseShare => (Oqs, "parse_share"),

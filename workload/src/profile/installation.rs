@@ -99,7 +99,7 @@ impl Installation {
             .env(channel::VARIABLE, self.channel.path().join("channel"));
     }
 
-    /// Whether some process has begun to use OpenSSL 3.
+    /// Whether some process has begun to use OpenSSL 3 or 4.
     pub fn has_entered(&self) -> bool {
         self.shared().entered.load(Relaxed) != 0
     }

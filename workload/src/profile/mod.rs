@@ -1,4 +1,4 @@
-//! The inside of an unmodified program that uses OpenSSL 3, as spans and keys.
+//! The inside of an unmodified program that uses OpenSSL 3 or 4, as spans and keys.
 //!
 //! `../../preload` is the library that goes into the program, and shares two files with this module.
 
@@ -13,6 +13,7 @@ mod obstacle;
 #[allow(dead_code, reason = "the preloaded library uses the writing half")]
 #[path = "../../preload/src/record.rs"]
 mod record;
+mod rivals;
 mod split;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,6 @@ mod tree;
 
 pub use collector::{Collector, Lines};
 pub use installation::{Installation, Reader};
-pub use obstacle::obstacle;
+pub use obstacle::{obstacle, privileged};
 pub use split::{OwnOperation, OwnSplit};
 pub use tree::ProcessTree;

@@ -7,19 +7,82 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use memchr::memmem;
+use nix::sys::prctl::get_no_new_privs;
+use nix::sys::statvfs::{FsFlags, statvfs};
+use nix::unistd::{getgid, getuid};
 
 /// The largest programs with TLS built in, the browsers, are smaller.
 const MOST_BYTES: u64 = 512 << 20;
 const CHUNK_BYTES: u64 = 1 << 20;
 /// More than any mark is long.
 const OVERLAP: usize = 64;
+/// `VFS_CAP_FLAGS_EFFECTIVE`
+const EFFECTIVE: u8 = 1;
 
-/// The reason, as a clause about the program. None leaves it open: Python loads OpenSSL late.
-pub fn obstacle(program: &OsStr) -> Option<&'static str> {
+/// The reason, as a clause that names the program. None leaves it open: Python loads OpenSSL late.
+pub fn obstacle(program: &OsStr) -> Option<String> {
+    privileged(program).or_else(|| {
+        let path = locate(program)?;
+        Some(clause(&path, other_tls(&path)?))
+    })
+}
+
+/// The same where the program, or the interpreter of a script, gains privileges as it starts.
+pub fn privileged(program: &OsStr) -> Option<String> {
     let path = locate(program)?;
-    let metadata = fs::metadata(&path).ok()?;
-    let changes_user =
-        metadata.mode() & 0o4000 != 0 && metadata.uid() != nix::unistd::getuid().as_raw();
+    // The kernel ignores a script's own privileges.
+    let programs = interpreter(&path).unwrap_or_else(|| vec![path]);
+    programs.iter().find_map(|path| {
+        let gain = gained_privilege(path)?;
+        Some(clause(
+            path,
+            &format!("{gain}, so the loader preloads nothing into it"),
+        ))
+    })
+}
+
+fn clause(program: &Path, predicate: &str) -> String {
+    let name = program.file_name().unwrap_or_default();
+    format!("{} {predicate}", name.display())
+}
+
+/// The programs on a script's first line, of which `#!/usr/bin/env python3` has two.
+fn interpreter(script: &Path) -> Option<Vec<PathBuf>> {
+    /// `BINPRM_BUF_SIZE`
+    const LINE_BYTES: u64 = 256;
+    let mut start = Vec::new();
+    File::open(script)
+        .ok()?
+        .take(LINE_BYTES)
+        .read_to_end(&mut start)
+        .ok()?;
+    let line = String::from_utf8_lossy(start.strip_prefix(b"#!")?);
+    let words = line.lines().next()?.split_whitespace();
+    Some(words.filter_map(|word| locate(word.as_ref())).collect())
+}
+
+/// What makes the kernel set `AT_SECURE`, as getauxval(3) and capabilities(7) describe.
+fn gained_privilege(path: &Path) -> Option<&'static str> {
+    let file = fs::metadata(path).ok()?;
+    if statvfs(path).ok()?.flags().contains(FsFlags::ST_NOSUID) {
+        return None;
+    }
+    let has_mode = |bits| file.mode() & bits == bits && get_no_new_privs() != Ok(true);
+    // `vfs_ns_cap_data`: flags, and then the permitted and the inheritable set in two halves each.
+    let mut sets = [0; 24];
+    let _ = rustix::fs::getxattr(path, "security.capability", &mut sets[..]);
+    let has_capabilities =
+        sets[0] & EFFECTIVE != 0 || sets[4..8] != [0; 4] || sets[12..16] != [0; 4];
+    if has_mode(libc::S_ISUID) && file.uid() != getuid().as_raw() {
+        Some("is set-user-ID")
+    } else if has_mode(libc::S_ISGID | libc::S_IXGRP) && file.gid() != getgid().as_raw() {
+        Some("is set-group-ID")
+    } else {
+        (has_capabilities && !getuid().is_root()).then_some("has file capabilities")
+    }
+}
+
+fn other_tls(path: &Path) -> Option<&'static str> {
     // As in a table of strings, each name follows a NUL.
     let names = [
         "libssl.so.",
@@ -31,12 +94,8 @@ pub fn obstacle(program: &OsStr) -> Option<&'static str> {
     .map(|name| format!("\0{name}"));
     let [a, b, c, d, e] = names.each_ref().map(|name| name.as_bytes());
     let [openssl, old_openssl, go, java, gnutls, own_tls] =
-        marks(&path, [a, b, c, d, e, b"CLIENT_HANDSHAKE_TRAFFIC_SECRET"])?;
+        marks(path, [a, b, c, d, e, b"CLIENT_HANDSHAKE_TRAFFIC_SECRET"])?;
     let reasons = [
-        (
-            changes_user,
-            "is set-user-ID, so the loader preloads nothing into it",
-        ),
         (go && !openssl, "is written in Go, which has TLS of its own"),
         (java, "is Java, which has TLS of its own"),
         (old_openssl, "uses an OpenSSL older than 3"),
@@ -51,7 +110,7 @@ pub fn obstacle(program: &OsStr) -> Option<&'static str> {
 
 fn locate(program: &OsStr) -> Option<PathBuf> {
     if program.as_encoded_bytes().contains(&b'/') {
-        return Some(program.into());
+        return Some(PathBuf::from(program)).filter(|path| path.is_file());
     }
     let folders = std::env::var_os("PATH")?;
     let mut candidates = std::env::split_paths(&folders).map(|folder| folder.join(program));
@@ -60,9 +119,7 @@ fn locate(program: &OsStr) -> Option<PathBuf> {
 
 /// Which of these an ELF file holds.
 fn marks<const N: usize>(path: &Path, marks: [&[u8]; N]) -> Option<[bool; N]> {
-    let mut file = File::open(Some(path).filter(|path| path.is_file())?)
-        .ok()?
-        .take(MOST_BYTES);
+    let mut file = File::open(path).ok()?.take(MOST_BYTES);
     let (mut found, mut chunk) = ([false; N], Vec::new());
     file.by_ref()
         .take(4)

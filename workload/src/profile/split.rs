@@ -33,10 +33,13 @@ impl OwnSplit {
         self.complete += 1;
         self.origin.merge(&origin);
         for (piece, &due) in timeline.pieces.iter().zip(&timeline.due) {
-            let ((Kind::Busy(kind), name), nanos @ 1..) =
-                (piece.label, piece.end.saturating_sub(piece.start.max(due)))
-            else {
-                continue;
+            let nanos = piece.end.saturating_sub(piece.start.max(due.unwrap_or(0)));
+            let (kind, name) = match piece.label {
+                _ if nanos == 0 => continue,
+                (Kind::Busy(kind), name) => (kind, name),
+                // The data was there, and the thread slept on: for a timer, or another socket.
+                (Kind::Wait, name) if due.is_some() => (HostCause::Other, name),
+                (Kind::Wait, _) => continue,
             };
             let place = self
                 .operations

@@ -1,4 +1,5 @@
 use serde_json::Value;
+use tlsprof_dissect::HostCause;
 
 use super::record::{Op, Record};
 use super::*;
@@ -44,10 +45,17 @@ impl Script {
 
     /// Accepts a connection whose hello came at the start, and signs for it.
     fn serve(&mut self) -> Collector {
-        let (ssl, at) = (9, self.now);
+        let at = self.now;
         self.note(Record::Accepted { fd: 7, at })
             .spend(Op::Application, 1);
-        self.note(Record::Enter { ssl, is_new: false })
+        let mut collector = Collector::default();
+        collector.add(&self.sign().words);
+        collector
+    }
+
+    fn sign(&mut self) -> &mut Self {
+        let ssl = 9;
+        self.note(Record::Enter { ssl, is_new: true })
             .note(Record::Received {
                 fd: 7,
                 since: START,
@@ -59,10 +67,7 @@ impl Script {
             is_complete: true,
             random: [1; 32],
             version: b"3.5.0",
-        });
-        let mut collector = Collector::default();
-        collector.add(&self.words);
-        collector
+        })
     }
 }
 
@@ -113,9 +118,80 @@ fn a_sleep_before_the_accept_held_the_connection_back() {
 }
 
 #[test]
-fn a_program_that_sleeps_before_the_accept_does_so_for_another_connection() {
-    let collector = Script::new().spend(Op::Blocked, 80).serve();
-    assert_eq!(millis_by_name(&collector)[0], ("other_connections", 80.0));
+fn a_connection_that_was_made_before_the_accept_counts_its_wait_once() {
+    let mut script = Script::new();
+    script.note(Record::Enter {
+        ssl: 9,
+        is_new: true,
+    });
+    script.spend(Op::Tls, 1).note(Record::Leave);
+    assert_eq!(
+        millis_by_name(&script.spend(Op::Waiting, 80).serve()),
+        [
+            ("libssl", 1.0),
+            ("not_accepted", 80.0),
+            ("program", 1.0),
+            ("sign", 2.0)
+        ]
+    );
+}
+
+#[test]
+fn a_sleep_that_the_hello_itself_may_have_ended_is_no_wait() {
+    let collector = Script::new().spend(Op::Waiting, 4).serve();
+    assert_eq!(
+        millis_by_name(&collector),
+        [("program", 1.0), ("sign", 2.0)]
+    );
+}
+
+#[test]
+fn a_last_sleep_that_may_hide_a_wait_for_a_cpu_is_unexplained() {
+    let mut script = Script::new();
+    script.note(Record::RunQueueUnknown).spend(Op::Waiting, 30);
+    let collector = script.work_for(1, 1).spend(Op::Waiting, 80).serve();
+    let found = millis_by_name(&collector);
+    assert!(found.contains(&("not_accepted", 30.0)), "{found:?}");
+    assert_eq!(collector.splits.server.mean()[HostCause::Other], 80e3);
+}
+
+#[test]
+fn a_sleep_before_the_accept_is_a_queue_only_behind_another_connection() {
+    for sleep in [Op::Blocked, Op::Sleep] {
+        let alone = Script::new().spend(sleep, 80).serve();
+        assert_eq!(millis_by_name(&alone)[0], ("asleep", 80.0));
+        let behind = Script::new().spend(sleep, 80).work_for(1, 1).serve();
+        assert_eq!(millis_by_name(&behind)[0], ("other_connections", 81.0));
+    }
+}
+
+#[test]
+fn a_listener_that_waits_for_a_worker_to_finish_is_a_queue() {
+    let mut script = Script::new();
+    let at = START + 79 * MILLI;
+    let collector = script
+        .spend(Op::Blocked, 80)
+        .note(Record::Freed { at })
+        .serve();
+    assert_eq!(
+        millis_by_name(&collector)[..2],
+        [("asleep", 1.0), ("other_connections", 79.0)]
+    );
+}
+
+#[test]
+fn a_worker_that_blocks_while_another_serves_a_connection_is_unexplained_until_that_ends() {
+    let mut collector = Collector::default();
+    let at = START + 60 * MILLI;
+    let mut other = Script::new();
+    other.words[0] += 1;
+    other.note(Record::Accepted { fd: 7, at: START });
+    collector.add(&other.note(Record::Freed { at }).words);
+    collector.add(&Script::new().spend(Op::Blocked, 80).sign().words);
+    assert_eq!(
+        millis_by_name(&collector),
+        [("asleep", 20.0), ("blocked", 60.0), ("sign", 2.0)]
+    );
 }
 
 #[test]

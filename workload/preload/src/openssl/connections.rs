@@ -10,6 +10,10 @@ use crate::{callbacks, thread};
 const VERSION_NUMBER: usize = 6;
 /// `SSL_CTRL_SET_TLSEXT_SERVERNAME_CB` and `SSL_CTRL_SET_TLSEXT_STATUS_REQ_CB`
 const NAME_AND_STAPLE_CALLBACKS: [i32; 2] = [53, 63];
+const SSL_CTRL_GET_TLSEXT_STATUS_REQ_CB: i32 = 128;
+const TLS_ST_OK: i32 = 1;
+/// What `SSL_state_string` gives after a fatal alert, sent or received.
+const FAILED_STATE: &[u8] = b"SSLERR";
 const BIO_TYPE_SSL: usize = 0x207;
 const BIO_C_DO_STATE_MACHINE: i32 = 101;
 const BIO_C_GET_SSL: usize = 110;
@@ -22,8 +26,7 @@ pub(super) fn make_context(call: Call) -> usize {
         channel.entered.store(1, Relaxed);
         // SAFETY: the context is new, and the stand-in takes a key log callback's arguments.
         unsafe {
-            let own =
-                callbacks::own_key_log(call.ask(Symbol::SSL_CTX_get_keylog_callback, [context]));
+            let own = callbacks::original(call.ask(Symbol::SSL_CTX_get_keylog_callback, [context]));
             call.ask(
                 Symbol::SSL_CTX_set_keylog_callback,
                 [context, callbacks::sharing_secrets(own)],
@@ -39,10 +42,10 @@ pub(super) fn set_key_log(mut call: Call) -> usize {
 }
 
 pub(super) fn get_key_log(call: Call) -> usize {
-    callbacks::own_key_log(call.pass_on())
+    callbacks::original(call.pass_on())
 }
 
-/// Only for those that a program cannot ask for again, and so cannot find changed.
+/// Where OpenSSL has a getter for the callback, that needs a stand-in too.
 pub(super) fn set_callback(mut call: Call, place: usize) -> usize {
     call.arguments[place] = callbacks::timed(call.arguments[place]);
     call.pass_on()
@@ -53,6 +56,17 @@ pub(super) fn set_numbered_callback(call: Call) -> usize {
         true => set_callback(call, 2),
         false => call.pass_on(),
     }
+}
+
+pub(super) fn get_numbered_callback(call: Call) -> usize {
+    let result = call.pass_on();
+    let [context, command, _, place, ..] = call.arguments;
+    if command as i32 == SSL_CTRL_GET_TLSEXT_STATUS_REQ_CB && context != 0 && result != 0 {
+        let place = place as *mut usize;
+        // SAFETY: OpenSSL has just stored a function's address there.
+        unsafe { *place = callbacks::original(*place) };
+    }
+    result
 }
 
 pub(super) fn load_roots(call: Call) -> usize {
@@ -88,14 +102,21 @@ pub(super) fn make_connection(call: Call) -> usize {
 }
 
 pub(super) fn free_connection(call: Call) -> usize {
-    if thread::current() == Op::Application
-        && call.arguments[0] != 0
-        && !is_finished(call, call.arguments[0])
-    {
-        end(call, call.arguments[0], false);
-        thread::with(thread::Thread::send);
+    let ssl = call.arguments[0];
+    if thread::current() != Op::Application || ssl == 0 {
+        return call.pass_on();
     }
-    call.pass_on()
+    if !is_finished(call, ssl) {
+        end(call, ssl, false);
+    }
+    thread::with(|thread| thread.end_slice(Op::Application));
+    let result = call.pass_on();
+    thread::with(|thread| {
+        thread.end_slice(Op::Others);
+        thread.note(Record::Freed { at: thread.now() });
+        thread.send();
+    });
+    result
 }
 
 /// Any call that may take a handshake further.
@@ -152,14 +173,25 @@ fn advance_connection(call: Call, ssl: usize) -> usize {
     });
     if is_finished(call, ssl) {
         end(call, ssl, true);
+    } else if has_failed(call, ssl) {
+        end(call, ssl, false);
     }
     thread::with(thread::Thread::send);
     result
 }
 
+/// `SSL_is_init_finished` would also say no after a fatal error, or with a key update pending. This
+/// state is left only in the middle of a later handshake message, and tlsprof, which knows whose
+/// handshakes have ended, sets those calls aside.
 fn is_finished(call: Call, ssl: usize) -> bool {
     // SAFETY: it is the call's connection, which the program holds through the call.
-    unsafe { call.ask(Symbol::SSL_is_init_finished, [ssl]) as i32 != 0 }
+    unsafe { call.ask(Symbol::SSL_get_state, [ssl]) as i32 == TLS_ST_OK }
+}
+
+/// The program may never free such a connection, or do so out of sight.
+fn has_failed(call: Call, ssl: usize) -> bool {
+    // SAFETY: as above; the string is a constant.
+    unsafe { call.ask_text(Symbol::SSL_state_string, ssl) == FAILED_STATE }
 }
 
 fn end(call: Call, ssl: usize, is_complete: bool) {

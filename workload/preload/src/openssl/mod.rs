@@ -7,7 +7,7 @@ use std::arch::naked_asm;
 use std::ffi::CStr;
 
 use crate::record::Op;
-use crate::symbols::{Arguments, Scope, call};
+use crate::symbols::{Arguments, Scope, Version, call};
 use connections::*;
 use crypto::*;
 
@@ -52,7 +52,30 @@ impl Call {
     }
 }
 
-/// No function here takes more than five arguments, so the sixth can bring the return address.
+/// Exports `$name` with one symbol version. No function here takes more than five arguments, so
+/// the sixth can bring the return address.
+macro_rules! export {
+    ($name:ident, $version:ident, $suffix:literal) => {
+        #[allow(non_snake_case, reason = "it is the variant's name")]
+        mod $version {
+            use super::*;
+
+            #[unsafe(export_name = concat!("tlsprof_", stringify!($name), stringify!($version)))]
+            #[unsafe(naked)]
+            extern "C" fn entry() {
+                #[cfg(target_arch = "x86_64")]
+                naked_asm!("mov r9, [rsp]", "jmp {}", concat!(".symver {}, ", stringify!($name), $suffix), sym with_caller, sym entry);
+                #[cfg(target_arch = "aarch64")]
+                naked_asm!("mov x5, x30", "b {}", concat!(".symver {}, ", stringify!($name), $suffix), sym with_caller, sym entry);
+            }
+
+            extern "C-unwind" fn with_caller(a: usize, b: usize, c: usize, d: usize, e: usize, caller: usize) -> usize {
+                handle(Scope::of(caller, Version::$version, Symbol::$name), [a, b, c, d, e, 0])
+            }
+        }
+    };
+}
+
 macro_rules! symbols {
     (used: $($used:ident)+; $($name:ident => $handler:expr,)+) => {
         #[allow(non_camel_case_types, reason = "they are C's names")]
@@ -69,28 +92,19 @@ macro_rules! symbols {
             ];
         }
 
-        pub(crate) fn is_stand_in(address: usize) -> bool {
-            [$($name::$name as *const () as usize),+].contains(&address)
-        }
-
         $(
             #[allow(non_snake_case, reason = "it is C's name")]
             mod $name {
                 use super::*;
 
-                #[unsafe(no_mangle)]
-                #[unsafe(naked)]
-                pub(super) extern "C" fn $name() {
-                    #[cfg(target_arch = "x86_64")]
-                    naked_asm!("mov r9, [rsp]", "jmp {}", sym handle);
-                    #[cfg(target_arch = "aarch64")]
-                    naked_asm!("mov x5, x30", "b {}", sym handle);
-                }
+                export!($name, Unnamed, "@@TLSPROF");
+                export!($name, Three, "@OPENSSL_3.0.0");
+                export!($name, Four, "@OPENSSL_4.0.0");
 
-                extern "C-unwind" fn handle(a: usize, b: usize, c: usize, d: usize, e: usize, caller: usize) -> usize {
-                    let call = Call { scope: Scope::of(caller), symbol: Symbol::$name, arguments: [a, b, c, d, e, 0] };
+                fn handle(scope: &'static Scope, arguments: Arguments) -> usize {
+                    let call = Call { scope, symbol: Symbol::$name, arguments };
                     let handler: fn(Call) -> usize = $handler;
-                    if call.scope.is_openssl3 { handler(call) } else { call.pass_on() }
+                    if scope.is_supported { handler(call) } else { call.pass_on() }
                 }
             }
         )+
@@ -105,7 +119,7 @@ const fn c_name(name: &str) -> &CStr {
 }
 
 symbols! {
-    used: OpenSSL_version BIO_find_type SSL_in_before SSL_is_init_finished SSL_is_server SSL_get_client_random
+    used: OpenSSL_version BIO_find_type SSL_in_before SSL_get_state SSL_state_string SSL_is_server SSL_get_client_random
         EVP_PKEY_CTX_is_a EVP_PKEY_CTX_get0_pkey EVP_MD_CTX_get_pkey_ctx EVP_PKEY_get0_type_name
         EVP_PKEY_get0_provider OSSL_PROVIDER_get0_name;
 
@@ -119,6 +133,7 @@ symbols! {
     SSL_CTX_set_alpn_select_cb => |call| set_callback(call, 1),
     SSL_CTX_set_cert_verify_callback => |call| set_callback(call, 1),
     SSL_CTX_callback_ctrl => set_numbered_callback,
+    SSL_CTX_ctrl => get_numbered_callback,
     SSL_CTX_load_verify_file => load_roots,
     SSL_CTX_load_verify_locations => load_roots,
     SSL_CTX_set_default_verify_paths => load_roots,

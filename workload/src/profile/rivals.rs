@@ -1,0 +1,42 @@
+//! When a process worked for which connection. A thread that sleeps on a lock can have been waiting
+//! for another connection only while there was one.
+
+use std::collections::VecDeque;
+
+use super::record::Nanos;
+
+/// Enough for the calls that other threads end during one call of this thread's.
+const MOST_MOMENTS: usize = 32;
+
+/// The ends of the latest calls, each with its connection's address unless that is free again.
+#[derive(Default)]
+pub(super) struct Rivals(VecDeque<(Nanos, Option<u64>)>);
+
+impl Rivals {
+    pub(super) fn add(&mut self, at: Nanos, ssl: Option<u64>) {
+        if self.0.len() == MOST_MOMENTS {
+            self.0.pop_front();
+        }
+        self.0.push_back((at, ssl));
+    }
+
+    /// The last work by `limit` for any connection but `own`, or 0 if there was none.
+    pub(super) fn latest(&self, limit: Nanos, own: Option<u64>) -> Nanos {
+        let others = self
+            .0
+            .iter()
+            .filter(|(_, ssl)| own.is_none() || *ssl != own);
+        let moments = others.map(|&(at, _)| at);
+        let is_full = self.0.len() == MOST_MOMENTS;
+        match moments.clone().filter(|&at| at <= limit).max() {
+            Some(latest) => latest,
+            // Later work has pushed it out, and a process that is so busy was at work all along.
+            None if is_full && moments.count() > 0 => limit,
+            None => 0,
+        }
+    }
+
+    pub(super) fn last_active(&self) -> Nanos {
+        self.0.back().map_or(0, |&(at, _)| at)
+    }
+}
