@@ -1,22 +1,18 @@
-//! Certificate files: PEM, DER and PKCS#7.
+//! Certificate files: PEM, DER and PKCS#7. A file gives all of its chain or an error, never a part.
+
+mod pem;
+mod s_client;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::order::Links;
 use crate::Certificate;
-use crate::x509::der::{CONTEXT, Element, INTEGER, SEQUENCE};
+use crate::x509::der::{CONTEXT, Element, INTEGER, OID, SEQUENCE};
 use crate::x509::describe;
 use crate::x509::fields::Fields;
 
 const SIGNED_DATA: &str = "1.2.840.113549.1.7.2";
-const CERTIFICATE_LABELS: [&str; 5] = [
-    "CERTIFICATE",
-    "X509 CERTIFICATE",
-    "TRUSTED CERTIFICATE",
-    "PKCS7",
-    "CMS",
-];
 
 /// The certificates of one file.
 #[derive(Clone, Debug, Default)]
@@ -48,8 +44,26 @@ pub enum FileError {
     CutShort(usize),
     #[error("the certificate that begins on line {0} is damaged. Export the chain again")]
     Damaged(usize),
-    #[error("what follows its first {0} bytes is not a certificate. Export the chain again")]
+    #[error(
+        "what follows its first {0} bytes is cut short, or is not in the same format. Export the whole chain as PEM"
+    )]
     Trailing(usize),
+    #[error(
+        "the certificate at line {0} is not between a `-----BEGIN CERTIFICATE-----` line and an END line. \
+         Restore those lines with five plain dashes on each side, or export the chain again"
+    )]
+    Unmarked(usize),
+    #[error(
+        "a DER certificate begins after its first {0} bytes, and is cut short or mixed with other content. \
+         Convert each certificate with `openssl x509 -inform der`, and join the PEM files"
+    )]
+    StrayDer(usize),
+    #[error(
+        "`openssl s_client` listed {listed} certificate(s) in it and printed {printed}. Run it again with -showcerts"
+    )]
+    NotAllPrinted { listed: usize, printed: usize },
+    #[error("it holds `openssl s_client`'s output for different chains. Give each its own file")]
+    SeveralChains,
 }
 
 impl CertificateFile {
@@ -69,13 +83,20 @@ impl CertificateFile {
         if let Some(found) = from_der(bytes) {
             return Self::of(found, false);
         }
+        if let Some(at) = (0..bytes.len()).find(|&at| begins_certificate(&bytes[at..])) {
+            return Err(FileError::StrayDer(at));
+        }
         // Without NULs and a byte-order mark, UTF-16 is ASCII. JSON writes a line break as `\n`.
         let ascii = bytes.iter().filter(|byte| (1..0x80).contains(*byte));
         let text: String = ascii.map(|&byte| char::from(byte)).collect();
-        let text = text.replace("\\n", " ").replace("\\r", " ");
+        let text = text.replace("\\n", "\r").replace("\\r", "\r");
+        let text = text.replace("\\/", "/");
         match decode(&text).as_deref().and_then(from_der) {
             Some(found) => Self::of(found, false),
-            None => Self::of(from_pem(&text), text.contains("PRIVATE KEY-----")),
+            None => {
+                let chain = s_client::chain(&text, pem::certificates(&text)?);
+                Self::of(chain, text.contains("PRIVATE KEY-----"))
+            }
         }
     }
 
@@ -94,29 +115,15 @@ impl CertificateFile {
     }
 }
 
-fn from_pem(text: &str) -> Result<Vec<Certificate>, FileError> {
-    let mut certificates = Vec::new();
-    let mut next_line = 1;
-    for (index, block) in text.split("-----BEGIN ").enumerate() {
-        let line = next_line;
-        next_line += block.matches('\n').count();
-        let (label, rest) = block.split_once("-----").unwrap_or((block, ""));
-        if index == 0 || !CERTIFICATE_LABELS.contains(&label) {
-            continue;
-        }
-        let (body, _) = rest
-            .split_once("-----END ")
-            .ok_or(FileError::CutShort(line))?;
-        let der = decode(body).ok_or(FileError::Damaged(line))?;
-        let der = match label {
-            // OpenSSL's trust settings follow the certificate, and are not sent.
-            "TRUSTED CERTIFICATE" => Element::first(&der).map_or(&der[..], |first| first.whole),
-            _ => &der,
-        };
-        let found = from_der(der).and_then(Result::ok);
-        certificates.extend(found.ok_or(FileError::Damaged(line))?);
-    }
-    Ok(certificates)
+/// Whether these bytes begin as a certificate or PKCS#7 does, whole or not.
+fn begins_certificate(bytes: &[u8]) -> bool {
+    let [SEQUENCE, length @ 0x80..=0x83, rest @ ..] = bytes else {
+        return false;
+    };
+    matches!(
+        rest.get(usize::from(length & 3)..),
+        Some([SEQUENCE, 0x81..=0x83, ..] | [OID, 9, 0x2a, 0x86, 0x48, 0x86, ..])
+    )
 }
 
 fn decode(base64: &str) -> Option<Vec<u8>> {
@@ -130,13 +137,16 @@ fn from_der(bytes: &[u8]) -> Option<Result<Vec<Certificate>, FileError>> {
     if Fields::of(bytes).is_some() {
         return Some(concatenated(bytes));
     }
-    let mut parts = Element::first(bytes)?.tagged(SEQUENCE)?.children();
+    let outer = Element::first(bytes)?.tagged(SEQUENCE)?;
+    let has_more = !bytes[outer.whole.len()..].trim_ascii().is_empty();
+    let mut parts = outer.children();
     let first = parts.next()?;
     match (first.tag, first.content) {
         (INTEGER, [3]) => Some(Err(FileError::Pkcs12)),
         (INTEGER, [0 | 1]) => Some(Err(FileError::OnlyKey)),
-        _ if first.oid()? == SIGNED_DATA => signed_data(parts.next()?.children().next()?).map(Ok),
-        _ => None,
+        _ if first.oid()? != SIGNED_DATA => None,
+        _ if has_more => Some(Err(FileError::Trailing(outer.whole.len()))),
+        _ => signed_data(parts.next()?.children().next()?).map(Ok),
     }
 }
 
