@@ -59,14 +59,62 @@ fn a_short_path_is_no_evidence_that_a_chain_fits() {
     assert_eq!(measured["tcp"]["flight_bytes"], 17_145);
     let text = chain(loopback, b"").out.replace('\n', " ");
     assert!(text.contains("it would cost 1 extra round trip"), "{text}");
-    Ran::says(
-        &chain(
-            &format!("{loopback} --initcwnd 10 --max-extra-round-trips 0"),
+    let gated = |flags| chain(&format!("{loopback} --max-extra-round-trips {flags}"), b"");
+    gated("0").says(1, "1 extra round trip on a usual path, 1 over");
+    gated("1").says(0, "");
+    gated("0 --initcwnd 20").says(0, "");
+}
+
+#[test]
+fn the_segments_of_loopback_are_not_those_of_a_usual_path() {
+    let loopback = "chains/loopback-64k.pcap --keylog chains/loopback-64k.keys";
+    let measured = row(loopback, b"");
+    assert_eq!(measured["extra_round_trips"], 0);
+    assert_eq!(measured["usual_path_extra_round_trips"], 1);
+    let gated = |flags| {
+        chain(
+            &format!("{loopback} --max-extra-round-trips 0 {flags}"),
             b"",
-        ),
-        1,
-        "1 over",
-    );
+        )
+    };
+    gated("").says(1, "on a usual path");
+    gated("--initcwnd 10").says(1, "1 over");
+    gated("--mss 8960").says(0, "");
+}
+
+#[test]
+fn a_capture_without_pure_acks_is_judged_by_the_model() {
+    let filtered = "chains/no-pure-acks.pcap --keylog planted/cwnd_mldsa87.keys";
+    chain(&format!("{filtered} --max-extra-round-trips 0"), b"").says(1, "1 over");
+    chain(&format!("{filtered} --max-extra-round-trips 1"), b"").says(0, "");
+}
+
+#[test]
+fn a_long_path_shows_that_a_chain_fits() {
+    for name in ["clean_ecdsa", "clean_mldsa44", "cwnd_mldsa87_iw20"] {
+        chain(&format!("{} --max-extra-round-trips 0", capture(name)), b"").says(0, "");
+    }
+}
+
+#[test]
+fn only_its_own_measured_handshakes_vouch_for_the_window_of_a_server() {
+    use tlsprof_dissect::chain::{Basis, Options, Survey};
+    let path = |kind| support::fixture(&format!("planted/cwnd_mldsa87_iw20.{kind}"));
+    let opened = tlsprof::Capture::new(path("client.pcap")).key_log(path("keys"));
+    let measured = opened.handshakes().unwrap().remove(0);
+    let mut blind = measured.clone();
+    blind.extra_round_trips = None;
+    let mut elsewhere = blind.clone();
+    elsewhere.server.set_port(1);
+    let judged = |handshakes: &[&tlsprof_dissect::Handshake]| {
+        let mut survey = Survey::default();
+        handshakes.iter().for_each(|one| survey.add_handshake(one));
+        let chain = survey.assess(&Options::default()).remove(0);
+        (chain.basis, chain.usual_path_extra_round_trips)
+    };
+    assert_eq!(judged(&[&blind]), (Basis::Predicted, Some(1)));
+    assert_eq!(judged(&[&blind, &measured]), (Basis::Measured, Some(0)));
+    assert_eq!(judged(&[&measured, &elsewhere]), (Basis::Measured, Some(1)));
 }
 
 #[test]

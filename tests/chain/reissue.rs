@@ -8,6 +8,9 @@ use crate::support::{Desk, Ran, assert_says, each, openssl};
 use crate::{certificates, chain, row};
 
 const PUBLIC: &str = "chains/classical.pem";
+/// The AlgorithmIdentifiers of 1.3.6.1.4.1.44363.47.0 and of 1.3.6.1.5.5.7.6.67.
+const EXPERIMENTAL_PROOF: &[u8] = &[0x30, 12, 6, 10, 0x2b, 6, 1, 4, 1, 0x82, 0xda, 0x4b, 47, 0];
+const ASSIGNED_PROOF: &[u8] = &[0x30, 10, 6, 8, 0x2b, 6, 1, 5, 5, 7, 6, 67];
 
 struct Authority {
     openssl: PathBuf,
@@ -136,6 +139,12 @@ fn each_role_has_the_size_that_openssl_gives_it() {
     assert_says(&said, "fits: no extra round trip");
     assert_says(&said, "once they follow, it costs 1 extra round trip");
     assert_says(&said, "Signatures stay classical in 3 SCTs");
+    let gated = |more| {
+        let flags = format!("- --sig mldsa44 --max-extra-round-trips 0 {more}");
+        chain(&flags, today.as_bytes())
+    };
+    gated("").says(1, "1 extra round trip once the SCTs and the staple follow");
+    gated("--sct-sig p256").says(0, "");
 }
 
 #[test]
@@ -150,6 +159,40 @@ fn a_staple_changes_only_when_asked() {
 }
 
 #[test]
+fn a_staple_that_would_follow_the_issuers_counts_for_the_gate() {
+    let flags = "planted/clean_ecdsa.chain.pem --sig mldsa44 --max-extra-round-trips 0";
+    chain(flags, b"").says(0, "");
+    chain(&format!("{flags} --staple-bytes 500"), b"").says(1, "the staple follow");
+}
+
+#[test]
+fn the_proofs_of_every_draft_are_read_and_outlast_a_new_key() {
+    let hashes = vector(&[9; 32 * 12]);
+    for cosignatures in [0, 2] {
+        let signatures = vector(&[vec![1, 7], vector(&[7; 64])].concat().repeat(cosignatures));
+        let subtree =
+            |bytes: usize| [vec![0; bytes - 1], vec![8], vec![0; bytes - 2], vec![16, 0]].concat();
+        let with_extensions = [vector(&[]), subtree(6), hashes.clone()].concat();
+        let until_03 = [&subtree(8)[..], &hashes, &signatures].concat();
+        let until_05 = [&with_extensions[..], &signatures].concat();
+        let since_06 = [&with_extensions[..], &[0], &signatures].concat();
+        for (algorithm, proof) in [
+            (EXPERIMENTAL_PROOF, &until_03),
+            (EXPERIMENTAL_PROOF, &until_05),
+            (EXPERIMENTAL_PROOF, &since_06),
+            (ASSIGNED_PROOF, &since_06),
+        ] {
+            for arguments in ["-", "- --sig mldsa65"] {
+                let found = &row(arguments, &with_proof(algorithm, proof))["certificates"][0];
+                assert_eq!(found["signature_bytes"], proof.len());
+                assert_eq!(found["merkle_proof"]["cosignatures"], cosignatures);
+                assert_eq!(found["merkle_proof"]["inclusion_proof_bytes"], 32 * 12);
+            }
+        }
+    }
+}
+
+#[test]
 fn a_merkle_proof_is_modelled_and_split_alike() {
     let hashes = |count: usize| vector(&vec![9; 32 * count]);
     let cosignature = [vec![4, 0x81, 0xfd, 0x59, 1], vector(&[7; 2420])].concat();
@@ -161,10 +204,11 @@ fn a_merkle_proof_is_modelled_and_split_alike() {
             vector(&[]),
             vec![0; 12],
             hashes,
+            vec![0],
             vector(&cosignature.repeat(cosignatures)),
         ]
         .concat();
-        let read = row("-", &with_proof(&proof));
+        let read = row("-", &with_proof(ASSIGNED_PROOF, &proof));
         let [modelled, read] = [&modelled, &read].map(|found| &found["certificates"][0]);
         assert_eq!(
             read["merkle_proof"]["cosignature_bytes"],
@@ -173,19 +217,22 @@ fn a_merkle_proof_is_modelled_and_split_alike() {
         assert_eq!(modelled["merkle_proof"], read["merkle_proof"]);
         assert_eq!(modelled["signature_bytes"], proof.len());
 
-        let cut = row("-", &with_proof(&proof[..proof.len() - 1]));
-        assert!(cut["certificates"][0]["merkle_proof"].is_null());
+        let cut = row("-", &with_proof(ASSIGNED_PROOF, &proof[..proof.len() - 1]));
+        // A landmark's proof that is one byte short is a whole one of draft -05.
+        assert_eq!(
+            cut["certificates"][0]["merkle_proof"].is_null(),
+            cosignatures > 0
+        );
     }
 }
 
 /// The fixture's leaf, with a proof for its signature.
-fn with_proof(proof: &[u8]) -> Vec<u8> {
+fn with_proof(algorithm: &[u8], proof: &[u8]) -> Vec<u8> {
     let leaf = certificates(PUBLIC).remove(0);
     let signed = &leaf[4..8 + usize::from(u16::from_be_bytes([leaf[6], leaf[7]]))];
-    let algorithm = [0x30, 12, 6, 10, 0x2b, 6, 1, 4, 1, 0x82, 0xda, 0x4b, 47, 0];
     element(
         0x30,
-        &[signed, &algorithm, &element(3, &[&[0], proof].concat())].concat(),
+        &[signed, algorithm, &element(3, &[&[0], proof].concat())].concat(),
     )
 }
 

@@ -74,7 +74,9 @@ impl Conditions {
         let given_segment = options
             .mss
             .map(|mss| mss.saturating_sub(TIMESTAMP_OPTION_BYTES));
-        let segment_bytes = given_segment.or(tcp.and_then(|h| h.path.segment_bytes));
+        // Loopback's segments and jumbo frames do not reach a client across the Internet.
+        let seen_segment = tcp.and_then(|h| h.path.segment_bytes);
+        let segment_bytes = given_segment.or(seen_segment.filter(|&bytes| bytes <= USUAL_MSS));
         let seen_staple = seen.map(|h| h.ocsp_staple_bytes.unwrap_or(0) + h.sct_bytes.unwrap_or(0));
         Self {
             group_name: options.group_for(seen).map(|group| group.name),
@@ -93,6 +95,11 @@ impl Conditions {
 }
 
 impl Options {
+    pub(super) fn transport_for(&self, seen: Option<&Handshake>) -> Transport {
+        let captured = seen.map(|handshake| handshake.transport);
+        self.transport.or(captured).unwrap_or(Transport::Tcp)
+    }
+
     pub(super) fn group_for(&self, seen: Option<&Handshake>) -> Option<&'static Group> {
         self.group.or_else(|| match seen {
             Some(handshake) => {

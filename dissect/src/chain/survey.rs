@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::net::SocketAddr;
 
-use super::assessment::{Assessment, Subject};
+use super::assessment::{Assessment, Subject, window_shown};
 use super::message::Effort;
 use super::{Options, Plan, Reissue, expect};
 use crate::tls::message::*;
@@ -37,6 +37,17 @@ pub(super) struct Sighting {
     pub(super) delayed_handshakes: u64,
     /// The one with the most extra round trips and, among those, the largest flight.
     pub(super) worst: Option<Box<Handshake>>,
+    senders: Vec<Sender>,
+}
+
+/// One server's handshakes over one transport, either with a HelloRetryRequest or without.
+#[derive(Debug)]
+struct Sender {
+    /// None stands for all that are beyond [`MOST_EXAMPLES`], whose windows are then not known.
+    server: Option<SocketAddr>,
+    /// The one with the largest flight.
+    largest: Box<Handshake>,
+    shown_window: u32,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -134,11 +145,8 @@ impl Survey {
     ) -> impl Iterator<Item = Plan> + 'a {
         let servers = self.sightings.iter().filter(|s| s.side == Side::Server);
         servers.filter_map(move |sighting| {
-            let subject = Subject {
-                chain: sighting.chain.as_deref()?,
-                seen: sighting.worst.as_deref(),
-                options,
-            };
+            let (chain, seen) = (sighting.chain.as_deref()?, sighting.worst.as_deref());
+            let subject = sighting.subject(chain, seen, options);
             let name = Assessment::as_seen(sighting, options, wanted).name();
             Plan::of(name, &subject, wanted)
         })
@@ -172,7 +180,36 @@ impl Sighting {
             handshakes: 0,
             delayed_handshakes: 0,
             worst: None,
+            senders: Vec::new(),
         }
+    }
+
+    /// The chain as `seen` sent it, with what the other handshakes show of that server.
+    pub(super) fn subject<'a>(
+        &self,
+        chain: &'a [Certificate],
+        seen: Option<&'a Handshake>,
+        options: &'a Options,
+    ) -> Subject<'a> {
+        let shown_window = seen.and_then(|handshake| {
+            let own = self.senders.iter().filter(|sender| {
+                sender.server == Some(handshake.server)
+                    && sender.largest.transport == handshake.transport
+            });
+            let windows = own.map(|sender| sender.shown_window);
+            windows.chain(window_shown(handshake)).max()
+        });
+        Subject {
+            chain,
+            seen,
+            shown_window: shown_window.unwrap_or(0),
+            options,
+        }
+    }
+
+    /// A handshake for each way in which servers sent the chain.
+    pub(super) fn largest_flights(&self) -> impl Iterator<Item = &Handshake> {
+        self.senders.iter().map(|sender| &*sender.largest)
     }
 
     fn add(&mut self, handshake: &Handshake) {
@@ -187,6 +224,31 @@ impl Sighting {
             .is_none_or(|worst| cost(handshake) > cost(worst))
         {
             self.worst = Some(Box::new(handshake.clone()));
+        }
+        if self.side == Side::Server && self.chain.is_some() {
+            self.add_to_sender(handshake);
+        }
+    }
+
+    fn add_to_sender(&mut self, handshake: &Handshake) {
+        let server = Some(handshake.server).filter(|server| self.servers.contains(server));
+        let shown_window = window_shown(handshake).unwrap_or(0);
+        let known = self.senders.iter_mut().find(|sender| {
+            sender.server == server
+                && sender.largest.transport == handshake.transport
+                && sender.largest.hello_retry == handshake.hello_retry
+        });
+        let Some(sender) = known else {
+            self.senders.push(Sender {
+                server,
+                largest: Box::new(handshake.clone()),
+                shown_window,
+            });
+            return;
+        };
+        sender.shown_window = sender.shown_window.max(shown_window);
+        if handshake.server_flight_bytes > sender.largest.server_flight_bytes {
+            *sender.largest = handshake.clone();
         }
     }
 }

@@ -67,8 +67,8 @@ pub(super) fn signature_name(fields: &Fields<'_>) -> Option<String> {
         "1.2.840.10045.4.3.4" => "ecdsa_sha512",
         "1.2.840.10040.4.3" => "dsa_sha1",
         "2.16.840.1.101.3.4.3.2" => "dsa_sha256",
-        // Merkle Tree Certificates, while they are an experiment.
-        "1.3.6.1.4.1.44363.47.0" => MERKLE_PROOF,
+        // id-alg-mtcProof, and the OID that stood for it in experiments.
+        "1.3.6.1.5.5.7.6.67" | "1.3.6.1.4.1.44363.47.0" => MERKLE_PROOF,
         other => known_name(other).unwrap_or(other),
     };
     Some(name.to_owned())

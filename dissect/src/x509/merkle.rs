@@ -10,8 +10,11 @@ use super::fields::Fields;
 pub(crate) const MERKLE_PROOF: &str = "mtc_proof";
 /// The subtree's start and end.
 const SUBTREE_BYTES: usize = 2 * 6;
-/// Earlier drafts gave those eight bytes each, and had no extensions before them.
+/// Before draft -04 those had eight bytes each, and no extensions before them.
 const EARLY_SUBTREE_BYTES: usize = 2 * 8;
+/// The length of `signatures` since draft -06, and before it.
+const SIGNATURES_LENGTH_BYTES: usize = 3;
+const EARLY_SIGNATURES_LENGTH_BYTES: usize = 2;
 
 /// A proof's size, split by purpose. The three sizes add up to the certificate's signature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -34,7 +37,8 @@ impl MerkleProof {
             inclusion_proof_bytes,
             cosignatures,
             cosignature_bytes: signatures.iter().sum(),
-            framing_bytes: SUBTREE_BYTES as u32 + 3 * 2 + cosignatures * (1 + id_bytes + 2),
+            framing_bytes: (2 + SUBTREE_BYTES + 2 + SIGNATURES_LENGTH_BYTES) as u32
+                + cosignatures * (1 + id_bytes + 2),
         }
     }
 
@@ -42,17 +46,28 @@ impl MerkleProof {
         self.inclusion_proof_bytes + self.cosignature_bytes + self.framing_bytes
     }
 
-    /// None unless the certificate's signature is a whole proof.
+    /// None unless the certificate's signature is a whole proof. The OID does not tell the drafts
+    /// apart, so the encoding is the one whose lengths add up.
     pub(crate) fn in_certificate(der: &[u8]) -> Option<Self> {
         let proof = Fields::of(der)?.signature?;
-        let current =
-            || Self::after_subtree(split_vector(proof, 2)?.1.get(SUBTREE_BYTES..)?, proof);
-        current().or_else(|| Self::after_subtree(proof.get(EARLY_SUBTREE_BYTES..)?, proof))
+        let after_extensions =
+            split_vector(proof, 2).and_then(|(_, rest)| rest.get(SUBTREE_BYTES..));
+        let encodings = [
+            (after_extensions, SIGNATURES_LENGTH_BYTES),
+            (after_extensions, EARLY_SIGNATURES_LENGTH_BYTES),
+            (
+                proof.get(EARLY_SUBTREE_BYTES..),
+                EARLY_SIGNATURES_LENGTH_BYTES,
+            ),
+        ];
+        encodings
+            .into_iter()
+            .find_map(|(rest, length_bytes)| Self::after_subtree(rest?, length_bytes, proof))
     }
 
-    fn after_subtree(rest: &[u8], whole: &[u8]) -> Option<Self> {
+    fn after_subtree(rest: &[u8], length_bytes: usize, whole: &[u8]) -> Option<Self> {
         let (hashes, rest) = split_vector(rest, 2)?;
-        let (mut signatures, []) = split_vector(rest, 2)? else {
+        let (mut signatures, []) = split_vector(rest, length_bytes)? else {
             return None;
         };
         let (mut cosignatures, mut cosignature_bytes) = (0, 0);

@@ -22,7 +22,7 @@ const MOST_IN_OVERVIEW: usize = 100;
 /// The answer, then each chain in full. `remarks` are sentences on the inputs as a whole.
 pub fn document(chains: &[Assessment], remarks: &[String]) -> Document {
     let mut ranked: Vec<_> = chains.iter().collect();
-    ranked.sort_by_key(|c| Reverse((c.extra_round_trips, c.chain_bytes, c.flight_bytes)));
+    ranked.sort_by_key(|c| Reverse((worst(c), c.chain_bytes, c.flight_bytes)));
     let mut document = Document::new("Certificate chains");
     document.answer(answer(&ranked));
     if ranked.len() > 1 {
@@ -60,15 +60,34 @@ fn answer(ranked: &[&Assessment]) -> String {
             let mut text = format!(
                 "{}: {} with extra round trips, {} without.",
                 plural(servers.len() as u64, "server chain"),
-                format_count(count(|chain| chain.extra_round_trips > Some(0))),
-                format_count(count(|chain| chain.extra_round_trips == Some(0))),
+                format_count(count(|chain| as_asked(chain) > Some(0))),
+                format_count(count(|chain| as_asked(chain) == Some(0))),
             );
+            if let more @ 1.. = count(|chain| worst(chain) > as_asked(chain)) {
+                text += &format!(
+                    " {} would cost more once SCTs and the staple follow the issuers.",
+                    format_count(more)
+                );
+            }
             if let unreadable @ 1.. = count(|chain| chain.chain_bytes.is_none()) {
                 text += &format!(" {} could not be read.", format_count(unreadable));
             }
             text
         }
     }
+}
+
+/// The extra round trips as captured or on a usual path, whichever are more.
+fn as_asked(chain: &Assessment) -> Option<u32> {
+    chain
+        .extra_round_trips
+        .max(chain.usual_path_extra_round_trips)
+}
+
+/// The same, or those after SCTs and the staple have followed new issuers.
+fn worst(chain: &Assessment) -> Option<u32> {
+    let reissue = chain.reissue.as_ref();
+    as_asked(chain).max(reissue.and_then(|new| new.extra_round_trips_if_all_change))
 }
 
 fn verdict(chain: &Assessment) -> String {
@@ -91,14 +110,7 @@ fn verdict(chain: &Assessment) -> String {
     let mut text = match (chain.extra_round_trips, chain.headroom_bytes) {
         (None, _) => format!("{subject} costs an unknown number of round trips."),
         (Some(rounds), None) => {
-            let mut text = format!("{subject} took {} over {over} here.", round_trips(rounds));
-            if let Some(forecast) = chain.forecast() {
-                let would = round_trips(forecast.extra_round_trips);
-                text += &format!(
-                    " On a long, fast path, under the conditions below, it would cost {would}."
-                );
-            }
-            text
+            format!("{subject} took {} over {over} here.", round_trips(rounds))
         }
         (Some(0), Some(spare)) => format!(
             "{subject} fits: no extra round trip over {over}, with {} bytes to spare.",
@@ -113,11 +125,17 @@ fn verdict(chain: &Assessment) -> String {
             round_trips(rounds)
         ),
     };
+    if let Some(rounds) = chain
+        .usual_path_extra_round_trips
+        .filter(|&rounds| Some(rounds) > chain.extra_round_trips)
+    {
+        text += &format!(" On a usual path it would cost {}.", round_trips(rounds));
+    }
     let if_all_change = chain
         .reissue
         .as_ref()
         .and_then(|r| r.extra_round_trips_if_all_change);
-    if let Some(rounds) = if_all_change.filter(|&rounds| Some(rounds) > chain.extra_round_trips) {
+    if let Some(rounds) = if_all_change.filter(|&rounds| Some(rounds) > as_asked(chain)) {
         text += &format!(
             " That leaves SCTs or the staple classical: once they follow, it costs {}.",
             round_trips(rounds)
@@ -153,7 +171,10 @@ fn overview(ranked: &[&Assessment]) -> Table {
             chain.name(),
             number(chain.chain_bytes),
             number(chain.flight_bytes),
-            number(chain.extra_round_trips),
+            match (chain.extra_round_trips, worst(chain)) {
+                (Some(least), Some(most)) if most > least => format!("{least} to {most}"),
+                (rounds, _) => number(rounds),
+            },
             known_forecast(chain).map_or_else(|| number(None), margin),
             chain.findings.len().to_string(),
         ]);

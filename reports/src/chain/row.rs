@@ -33,6 +33,8 @@ struct Row<'a> {
     brotli_bytes: Option<u32>,
     zstd_bytes: Option<u32>,
     findings: String,
+    usual_path_extra_round_trips: Option<u32>,
+    extra_round_trips_if_all_change: Option<u32>,
 }
 
 /// A row for each chain, with its certificates' parts summed.
@@ -88,5 +90,8 @@ fn row(chain: &Assessment) -> Row<'_> {
         brotli_bytes: compressed("brotli"),
         zstd_bytes: compressed("zstd"),
         findings: codes.join(" "),
+        usual_path_extra_round_trips: chain.usual_path_extra_round_trips,
+        extra_round_trips_if_all_change: (chain.reissue.as_ref())
+            .and_then(|new| new.extra_round_trips_if_all_change),
     }
 }

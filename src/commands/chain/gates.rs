@@ -14,7 +14,7 @@ pub(super) struct Gates {
     #[arg(long, value_name = "N", value_parser = parse_bytes)]
     max_chain_bytes: Option<u64>,
 
-    /// The most extra round trips that a chain may cost
+    /// The most extra round trips that a chain may cost, as captured or on a usual path
     #[arg(long, value_name = "N")]
     max_extra_round_trips: Option<u32>,
 
@@ -78,15 +78,39 @@ impl Gates {
         let limit = self
             .max_extra_round_trips
             .filter(|_| chain.side == Side::Server);
-        match (limit, chain.extra_round_trips) {
-            (Some(_), None) => faults.push("its extra round trips are unknown".to_owned()),
-            (Some(limit), Some(rounds)) if rounds > limit => faults.push(format!(
-                "{}, {} over --max-extra-round-trips {limit}",
-                plural(rounds.into(), "extra round trip"),
-                rounds - limit
-            )),
-            _ => {}
-        }
+        faults.extend(limit.and_then(|limit| excess_round_trips(chain, limit)));
         faults
     }
+}
+
+/// Judges the worst of the outcomes, and says which that is unless it is the chain's own figure.
+fn excess_round_trips(chain: &Assessment, limit: u32) -> Option<String> {
+    let Some((own, on_usual_path)) =
+        (chain.extra_round_trips).zip(chain.usual_path_extra_round_trips)
+    else {
+        return Some("its extra round trips are unknown".to_owned());
+    };
+    let if_all_change =
+        (chain.reissue.as_ref()).and_then(|new| new.extra_round_trips_if_all_change);
+    let (rounds, when, advice) = match if_all_change {
+        Some(rounds) if rounds > own.max(on_usual_path) => (
+            rounds,
+            " once the SCTs and the staple follow the issuers",
+            ". If they will not, name their algorithms with --sct-sig and --ocsp-sig",
+        ),
+        _ if on_usual_path > own => (
+            on_usual_path,
+            " on a usual path",
+            ". The capture does not show that cost. If the server's initial window or the path's MSS \
+             is larger than usual, give it with --initcwnd or --mss",
+        ),
+        _ => (own, "", ""),
+    };
+    (rounds > limit).then(|| {
+        format!(
+            "{}{when}, {} over --max-extra-round-trips {limit}{advice}",
+            plural(rounds.into(), "extra round trip"),
+            rounds - limit
+        )
+    })
 }

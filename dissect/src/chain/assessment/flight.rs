@@ -11,6 +11,8 @@ use crate::{Cause, Certificate, Handshake, Transport};
 pub(in crate::chain) struct Subject<'a> {
     pub(in crate::chain) chain: &'a [Certificate],
     pub(in crate::chain) seen: Option<&'a Handshake>,
+    /// The largest initial window that any handshake of that server showed; 0 if none did.
+    pub(in crate::chain) shown_window: u32,
     pub(in crate::chain) options: &'a Options,
 }
 
@@ -61,9 +63,16 @@ fn first_flight(
     let Subject {
         chain,
         seen,
+        shown_window,
         options,
     } = *subject;
     let mut conditions = Conditions::resolve(options, seen);
+    if conditions.initial_window_source == WindowSource::Assumed
+        && shown_window > conditions.initial_window
+    {
+        conditions.initial_window = shown_window;
+        conditions.initial_window_source = WindowSource::AtLeast;
+    }
     let Some(captured) = seen.and_then(as_captured) else {
         let certificate = plain_bytes(chain) + conditions.staple_bytes;
         let messages = Messages::assumed(options.group_for(seen)?, certificate, signature?);
@@ -73,10 +82,6 @@ fn first_flight(
             conditions,
         });
     };
-    if options.initial_window.is_none() {
-        conditions.initial_window = captured.conditions.initial_window;
-        conditions.initial_window_source = captured.conditions.initial_window_source;
-    }
     let mut messages = captured.messages;
     if let Some(group) = options.group {
         messages = messages.regrouped(Options::default().group_for(seen), group);
@@ -110,27 +115,36 @@ fn as_captured(handshake: &Handshake) -> Option<FirstFlight> {
     if let (Transport::Tcp, Some(measured)) = (handshake.transport, handshake.server_flight_bytes) {
         flight = flight.padded_to(measured);
     }
-    let rounds = window_rounds(handshake).filter(|_| would_show_a_stall(handshake));
-    let least = rounds.and_then(|rounds| flight.window_needed(rounds));
-    let conditions = &mut flight.conditions;
-    if let Some(least) = least.filter(|&least| least > conditions.initial_window)
-        && conditions.initial_window_source == WindowSource::Assumed
-    {
-        conditions.initial_window = least;
-        conditions.initial_window_source = WindowSource::AtLeast;
-    }
     Some(flight)
 }
 
-/// On loopback, a LAN or a slow link, ACKs open the window before the server has filled it. That
-/// the flight did not stall then says nothing about the window.
+/// The initial window that a handshake proves its server to have, where that tells anything: the
+/// one that a stall showed, or else the least that explains a flight which did not stall.
+pub(in crate::chain) fn window_shown(handshake: &Handshake) -> Option<u32> {
+    let mut flight = as_captured(handshake)?;
+    if flight.conditions.initial_window_source == WindowSource::Observed {
+        return Some(flight.conditions.initial_window);
+    }
+    let rounds = window_rounds(handshake).filter(|_| would_show_a_stall(handshake))?;
+    if let Some(bytes) = handshake.path.segment_bytes {
+        flight.conditions.segment_bytes = bytes.max(1);
+    }
+    if flight.extra_round_trips() <= rounds {
+        return None;
+    }
+    flight.window_needed(rounds)
+}
+
+/// On loopback, a LAN or a slow link, ACKs open the window before the server has filled it, and
+/// any other wait of a round trip may hide a stall. That the flight did not stall then says nothing
+/// about the window.
 fn would_show_a_stall(handshake: &Handshake) -> bool {
-    let sending = handshake
+    let other_waits = handshake
         .causes_us
-        .map(|us| us[Cause::Server] + us[Cause::Transmission]);
-    sending
+        .map(|us| us.total() - us[Cause::Propagation] - us[Cause::Window] - us[Cause::Client]);
+    other_waits
         .zip(handshake.rtt_us)
-        .is_some_and(|(sending, rtt)| sending < rtt)
+        .is_some_and(|(waits, rtt)| waits < rtt)
 }
 
 /// The longest signature that `leaf` makes. Its own shows an unknown algorithm's, if that signed it.

@@ -23,11 +23,7 @@ impl Assessment {
             assessment.findings.extend(seen.map(unreadable));
             return assessment;
         };
-        let subject = Subject {
-            chain,
-            seen,
-            options,
-        };
+        let subject = sighting.subject(chain, seen, options);
         if reissue.is_empty() {
             assessment.judge(chain, subject.flight(assessment.transport), seen, effort);
         } else if assessment
@@ -39,6 +35,9 @@ impl Assessment {
                 "Issued again, the chain would be more than TLS can carry. The sizes are today's."
                     .to_owned(),
             ));
+        }
+        if sighting.side == Side::Server {
+            assessment.judge_every_sender(sighting, &subject, reissue);
         }
         assessment
             .findings
@@ -80,7 +79,7 @@ impl Assessment {
             changes: reissue.describe(),
             assumptions: reissue.assumptions(Some((leaf, stapled))),
             chain_bytes_before: self.chain_bytes?,
-            extra_round_trips_if_all_change: self.rounds_if_all_change(subject, reissue),
+            extra_round_trips_if_all_change: None,
         });
         let mut splits: Vec<_> = new.certificates.iter().map(SplitCertificate::of).collect();
         splits[0].merkle_proof = reissue.merkle_proof().or(splits[0].merkle_proof);
@@ -93,26 +92,44 @@ impl Assessment {
         Some(())
     }
 
-    fn rounds_if_all_change(&self, subject: &Subject<'_>, reissue: &Reissue) -> Option<u32> {
-        let issuer = reissue.key_at(1).filter(|_| self.side == Side::Server)?;
-        let all = Reissue {
-            scts: reissue.scts.or(Some(issuer)),
-            staple: reissue.staple.or(Some(issuer)),
-            ..reissue.clone()
+    /// The costliest handshake here need not be the costliest on a usual path.
+    fn judge_every_sender(&mut self, sighting: &Sighting, shown: &Subject<'_>, reissue: &Reissue) {
+        let Subject { chain, options, .. } = *shown;
+        let counts_retry = asks_as_it_is(options, reissue);
+        let rounds = |seen: Option<&Handshake>, reissue: &Reissue| {
+            let subject = sighting.subject(chain, seen, options);
+            let transport = options.transport_for(seen);
+            let flight = if reissue.is_empty() {
+                subject.flight(transport)?
+            } else {
+                let new = reissue.apply(chain, subject.stapled())?;
+                subject.reissued_flight(&new, reissue, transport)?
+            };
+            let retries = counts_retry && seen.is_some_and(|h| h.hello_retry);
+            Some(flight.extra_round_trips() + u32::from(retries))
         };
-        let new = all.apply(subject.chain, subject.stapled())?;
-        let flight = subject.reissued_flight(&new, &all, self.transport)?;
-        Some(flight.extra_round_trips())
+        let most = |reissue: &Reissue| {
+            let mut samples = sighting.largest_flights().map(Some).chain([shown.seen]);
+            samples.try_fold(0, |most, seen| Some(rounds(seen, reissue)?.max(most)))
+        };
+        self.usual_path_extra_round_trips = most(reissue);
+        if let Some(reissuance) = &mut self.reissue {
+            reissuance.extra_round_trips_if_all_change =
+                reissue.with_all_following().and_then(|all| most(&all));
+        }
     }
 
-    /// What needs no model. Any option asks what would happen, and so sets measurements aside.
+    /// What needs no model. Where no handshake's round trips could be measured, all is left to it.
     pub(in crate::chain) fn as_seen(
         sighting: &Sighting,
         options: &Options,
         reissue: &Reissue,
     ) -> Self {
         let (chain, seen) = (sighting.chain.as_deref(), sighting.worst.as_deref());
-        let measured = seen.filter(|_| *options == Options::default() && reissue.is_empty());
+        let is_for_the_model = |h: &Handshake| {
+            sighting.side == Side::Server && chain.is_some() && h.extra_round_trips.is_none()
+        };
+        let measured = seen.filter(|h| asks_as_it_is(options, reissue) && !is_for_the_model(h));
         let of_server = |_: &&Handshake| sighting.side == Side::Server;
         Self {
             schema_version: SCHEMA_VERSION,
@@ -129,15 +146,13 @@ impl Assessment {
                 .filter(|_| chain.is_none())
                 .and_then(|h| h.chain_estimate),
             basis: measured.map_or(Basis::Predicted, |_| Basis::Measured),
-            transport: options
-                .transport
-                .or(seen.map(|h| h.transport))
-                .unwrap_or(Transport::Tcp),
+            transport: options.transport_for(seen),
             flight_bytes: measured
                 .filter(of_server)
                 .and_then(|h| h.server_flight_bytes),
             extra_round_trips: measured.filter(of_server).and_then(|h| h.extra_round_trips),
             headroom_bytes: None,
+            usual_path_extra_round_trips: None,
             conditions: None,
             tcp: None,
             quic: None,
@@ -260,6 +275,11 @@ impl Assessment {
         remedies.sort_by_key(|offer| (offer.extra_round_trips, offer.remedy));
         remedies
     }
+}
+
+/// Any option asks what would happen, and so sets measurements aside.
+fn asks_as_it_is(options: &Options, reissue: &Reissue) -> bool {
+    *options == Options::default() && reissue.is_empty()
 }
 
 fn over_limit(forecast: &Forecast, flight: &FirstFlight) -> Option<Flaw> {

@@ -13,7 +13,7 @@ use super::{Conditions, Flaw, Forecast, MerkleProof};
 use crate::model::named_enum;
 use crate::x509::merkle::MERKLE_PROOF;
 use crate::{Certificate, ChainEstimate, Compression, Remedy, Side, Transport};
-pub(super) use flight::Subject;
+pub(super) use flight::{Subject, window_shown};
 
 /// One distinct chain. What is not known is `None`.
 #[derive(Clone, Debug, Serialize)]
@@ -43,6 +43,9 @@ pub struct Assessment {
     pub flight_bytes: Option<u32>,
     pub extra_round_trips: Option<u32>,
     pub headroom_bytes: Option<u32>,
+    /// The most that the model gives any of the chain's senders on a long, fast path. Gates judge
+    /// it too, because a short path hides the cost and some captures cannot measure it.
+    pub usual_path_extra_round_trips: Option<u32>,
 
     pub conditions: Option<Conditions>,
     pub tcp: Option<Forecast>,

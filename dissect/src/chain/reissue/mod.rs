@@ -100,6 +100,17 @@ impl Reissue {
         }
     }
 
+    /// The same, where logs and the OCSP responder follow the issuers unless they have an algorithm
+    /// of their own. None if the leaf's issuer keeps its key.
+    pub(crate) fn with_all_following(&self) -> Option<Self> {
+        let issuer = self.key_at(1)?;
+        Some(Self {
+            scts: self.scts.or(Some(issuer)),
+            staple: self.staple.or(Some(issuer)),
+            ..self.clone()
+        })
+    }
+
     /// None for a chain that is empty, or that TLS could not carry afterwards.
     pub(crate) fn apply(&self, chain: &[Certificate], stapled: Stapled) -> Option<Reissued> {
         if chain.len() > MOST_CERTIFICATES {
@@ -165,7 +176,7 @@ impl Reissue {
     }
 
     /// The CA, and one that does a log's job.
-    fn cosigners(&self) -> [&'static Signature; 2] {
+    pub(crate) fn cosigners(&self) -> [&'static Signature; 2] {
         let authority = self.key_at(1).unwrap_or_else(usual_algorithm);
         [authority, self.scts.unwrap_or(authority)]
     }

@@ -9,9 +9,10 @@ use crate::x509::der::encoded_len;
 use crate::x509::fields::{Fields, SCT_LIST};
 use crate::x509::merkle::{MERKLE_PROOF, MerkleProof};
 
-/// The AlgorithmIdentifier of a proof, and an issuer that is a CA's id such as `32473.1`.
-const PROOF_IDENTIFIER_BYTES: u32 = 14;
-const MERKLE_ISSUER_BYTES: u32 = 27;
+/// The AlgorithmIdentifier of a proof, and an issuer that is a CA's id such as `32473.1`: one
+/// attribute with an OID of eight bytes and a RELATIVE-OID of four.
+const PROOF_IDENTIFIER_BYTES: u32 = 12;
+const MERKLE_ISSUER_BYTES: u32 = 22;
 
 /// What is None stays as it is.
 #[derive(Clone, Copy)]

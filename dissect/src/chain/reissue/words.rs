@@ -85,10 +85,13 @@ impl Reissue {
             }
             (Some(count), Some(new)) => format!("Logs sign {} with {}.", scts(count), new.name),
             (Some(count), None) => {
-                format!("Signatures stay classical in {}; --sct-sig changes them.", scts(count))
+                format!(
+                    "Signatures stay classical in {}; --sct-sig changes them.",
+                    scts(count)
+                )
             }
             (None, Some(new)) => format!("Logs sign any SCTs with {}.", new.name),
-            (None, None) => "Any SCTs stay classical, which can hide a round trip: a public leaf has two or three. --sct-sig changes them.".to_owned(),
+            (None, None) => "Any SCTs stay classical; --sct-sig changes them.".to_owned(),
         }
     }
 
