@@ -7,7 +7,6 @@ unless, in each part, nine in ten are within 5% or 2 ms at the median, and 15% a
 
 from __future__ import annotations
 
-import json
 import math
 import statistics
 import sys
@@ -87,10 +86,10 @@ COMPUTING = [
     ("sig=mldsa44 rtt=60ms", "kx=hqc128"),
     ("sig=p256 rtt=10ms", "kx=hqc128"),
     ("sig=p256 rtt=20ms", "sig=slhdsa_sha2_128f"),
+    ("sig=p256 rtt=50ms", "sig=slhdsa_sha2_128s"),
     ("sig=slhdsa_sha2_128f rtt=20ms", "sig=mldsa44"),
     ("sig=rsa2048 rtt=10ms", "sig=mldsa65"),
 ]
-TIMED = ["--kx=X25519MLKEM768,hqc128", "--sig=p256,rsa2048,mldsa44,mldsa65,slhdsa_sha2_128f"]
 
 KEYLESS = [
     ("sig=p256 rtt=40ms", "sig=mldsa44"),
@@ -112,7 +111,6 @@ class Part:
     pairs: list[tuple[str, str]]
     to_last_byte: bool = False
     percentiles: tuple[int, ...] = (50,)
-    has_times: bool = False
     has_keys: bool = True
 
     def measured(self, row: Handshake) -> float | None:
@@ -127,7 +125,7 @@ PARTS = {
     "latency": Part(LATENCY),
     "last-byte": Part(LAST_BYTE, to_last_byte=True),
     "loss": Part(LOSS, percentiles=(50, 95, 99)),
-    "computing": Part(COMPUTING, has_times=True),
+    "computing": Part(COMPUTING),
     "keyless": Part(KEYLESS, has_keys=False),
 }
 
@@ -143,11 +141,6 @@ def predict(lab: Lab, part: Part, before: Flags, change: Flags) -> list[Handshak
     options = [SPELLINGS.get(flag, flag) for flag in flags]
     if part.has_keys:
         options.append(f"--keylog={folder / 'keys.log'}")
-    if part.has_times:
-        times = lab.root / "primitives.json"
-        if not times.exists():
-            times.write_text(json.dumps(lab.result("primitives", *TIMED)))
-        options.append(f"--primitives={times}")
     return lab.rows("whatif", folder / "client.pcapng", *options)
 
 

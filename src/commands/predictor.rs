@@ -24,7 +24,7 @@ pub(super) struct PredictorArgs {
     #[arg(long, value_name = "SHARE", value_parser = parse_share, conflicts_with = "no_loss")]
     loss: Option<f64>,
 
-    /// Add the algorithms' computing time, from `tlsprof primitives --format json`
+    /// The algorithms' computing times, from `tlsprof primitives --format json` [default: built in]
     #[arg(long, value_name = "FILE")]
     pub(super) primitives: Option<PathBuf>,
 }
@@ -41,7 +41,7 @@ impl PredictorArgs {
                     path.display()
                 );
             }
-            predictor.computing = Some(times);
+            predictor.computing = times;
         }
         if change.resizes_flights() && !change.no_loss {
             predictor.loss_rate = match (self.loss, opened.for_a_quiet_pass()) {

@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::bail;
 use tlsprof_dissect::algorithms::{Group, group_named};
 use tlsprof_dissect::units::{parse_duration, parse_rate};
-use tlsprof_dissect::whatif::Change;
+use tlsprof_dissect::whatif::{Change, guesses_server_chain};
 use tlsprof_reports::text::plural;
-use tlsprof_reports::whatif::{Prediction, Remedies};
+use tlsprof_reports::whatif::{Doubts, Prediction, Remedies};
 
 use super::Verdict;
 use super::chain::{ReissueArgs, Source};
@@ -161,7 +161,14 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
     } else {
         format!("{} and {last}", others.join(", "))
     };
-    let prediction = Prediction::new(words, predictor.assumptions(&change));
+    let untimed = predictor.computing.unknown(&change);
+    for name in &untimed {
+        output::warn(format_args!(
+            "the computing time of {name} is unknown, so the latency is a lower bound; give its times with --primitives"
+        ));
+    }
+    let prediction =
+        Prediction::new(words, predictor.assumptions(&change)).without_times_of(untimed);
     let options = ResultOptions {
         report,
         ..ResultOptions::default()
@@ -176,14 +183,22 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
             handshake.predicted_latency_us = total.map(|us| (us * 1e3).round() / 1e3);
             handshake.predicted_last_byte_us =
                 total.and_then(|us| predictor.last_byte(&handshake, &change, us));
-            handshake.predicted_range_us = predictor.range(&handshake, &change);
-            (
-                handshake.predicted_range_us.is_some(),
-                encoder.row(handshake),
-            )
+            let guessed = predictor.range(&handshake, &change);
+            let if_all_change = predictor.if_all_change(&handshake, &change);
+            let doubts = (handshake.predicted_latency_us).map(|predicted| Doubts {
+                predicted,
+                guessed,
+                if_all_change,
+            });
+            handshake.predicted_range_us = doubts.and_then(Doubts::range);
+            let is_estimate = guessed.is_some() && guesses_server_chain(&handshake, &change);
+            (doubts, is_estimate, encoder.row(handshake))
         },
-        |(is_estimate, row)| {
+        |(doubts, is_estimate, row)| {
             estimated += u64::from(is_estimate);
+            if let Some(doubts) = doubts {
+                results.digest().add_doubts(doubts);
+            }
             results.push(row)
         },
     )?;

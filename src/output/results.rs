@@ -121,6 +121,11 @@ impl<D: Digest> Results<D> {
         self.encoder
     }
 
+    /// For what the caller knows of a handshake beyond its row.
+    pub(crate) fn digest(&mut self) -> &mut D {
+        &mut self.digest
+    }
+
     /// Adds a handshake as number `number` of its input.
     pub(crate) fn push_as(&mut self, number: u64, row: Row) -> anyhow::Result<()> {
         match (self.rows, self.encoder.format) {

@@ -51,7 +51,8 @@ fn each_change_adds_or_saves_the_round_trips_that_it_should() {
         ("cwnd_mldsa87", "--compress", 0.0),
         ("cwnd_mldsa87_iw40", "--initcwnd 10", 80.0),
         ("clean_ecdsa", "--sig mldsa87", 50.0),
-        ("clean_mldsa44", "--kx hqc128", 60.0),
+        // A stall, which hides the decapsulation, and the time to make a key and encapsulate.
+        ("clean_mldsa44", "--kx hqc128", 65.0),
         ("resumption", "--sig mldsa87", 0.0),
         ("hello_retry", "--no-hello-retry", -70.0),
         ("nagle_delayed_ack", "--no-nagle", -98.0),
@@ -154,19 +155,21 @@ fn predicted_row(desk: &Desk, name: &str, change: &str) -> Value {
 fn computing_times_go_to_the_side_that_computes() {
     let desk = Desk::new();
     let times = [
-        ("mldsa44", "sign", 1_000),
+        ("mldsa44", "sign", 500),
         ("mldsa44", "verify", 100),
-        ("falcon512", "sign", 8_000),
+        ("falcon512", "sign", 7_500),
         ("falcon512", "verify", 2_100),
     ];
     let times = times.map(|(algorithm, operation, us)| {
         json!({"kind": "signature", "algorithm": algorithm, "operation": operation, "median_us": us})
     });
     desk.write("times.json", json!({"primitives": times}).to_string());
-    let causes = |more| {
-        predicted_row(&desk, "clean_mldsa44", &format!("--sig falcon512 {more}"))["predicted_causes_us"].take()
-    };
-    let (plain, timed) = (causes(""), causes("--primitives times.json"));
+    let causes =
+        |change| predicted_row(&desk, "clean_mldsa44", change)["predicted_causes_us"].take();
+    let (plain, timed) = (
+        causes("--no-loss"),
+        causes("--sig falcon512 --primitives times.json"),
+    );
     let added = |side| (millis(&timed[side]) - millis(&plain[side])).round();
     let signatures = 1 + predicted_row(&desk, "clean_mldsa44", "--no-loss")["server_certificates"]
         .as_array()
@@ -197,4 +200,68 @@ fn only_a_flight_of_another_length_meets_drops_afresh() {
     assert_eq!(loss("--sig slhdsa_sha2_128f --loss 0%"), 0.0);
     assert!(loss("--sig slhdsa_sha2_128f --loss 50%") >= 60.0);
     assert_eq!(loss("--sig mldsa44 --loss 50%"), 0.0);
+}
+
+#[test]
+fn computing_time_counts_by_default_and_names_its_source() {
+    let desk = Desk::in_fixtures("planted");
+    let command = "whatif clean_ecdsa.client.pcap --keylog clean_ecdsa.keys";
+    let slow = format!("{command} --sig slhdsa_sha2_128s");
+    // Signing alone outlasts the stall of 50 ms that it overlaps, several times over.
+    assert!(millis(&desk.row(&slow)["predicted_causes_us"]["server"]) > 100.0);
+    assert_says(
+        &desk.ok(&slow),
+        "by built-in figures from `tlsprof primitives`",
+    );
+    let client =
+        |flags| millis(&desk.row(&format!("{command} {flags}"))["predicted_causes_us"]["client"]);
+    assert!(client("--kx hqc128") > client("--no-loss") + 2.0);
+    assert_eq!(
+        client("--kx X25519MLKEM768 --sig p256"),
+        client("--no-loss")
+    );
+}
+
+#[test]
+fn an_algorithm_without_times_is_unknown_until_a_file_has_them() {
+    let desk = Desk::new();
+    let capture = fixture("planted/clean_ecdsa.client.pcap");
+    let command = format!("whatif {} --sig 1420+454", capture.display());
+    assert_says(
+        &desk.ok(&command),
+        "a lower bound, because the computing time of 1420+454 is unknown",
+    );
+    let unknown =
+        |more| desk.json(&format!("{command} {more}"))["summary"]["unknown_computing_times"].take();
+    assert_eq!(unknown(""), json!(["1420+454"]));
+    let times = ["sign", "verify"].map(|operation| {
+        json!({"kind": "signature", "algorithm": "1420+454", "operation": operation, "median_us": 300})
+    });
+    desk.write("times.json", json!({"primitives": times}).to_string());
+    assert_eq!(unknown("--primitives times.json"), json!([]));
+}
+
+#[test]
+fn signing_during_a_stall_costs_nothing() {
+    let real = Desk::in_fixtures("chains").row("analyze slow-signer.pcap");
+    let desk = Desk::new();
+    let times = [
+        ("1038+1024", "sign", 50_000),
+        ("1038+1024", "verify", 300),
+        ("slhdsa_sha2_128s", "verify", 360),
+    ];
+    let times = times.map(|(algorithm, operation, us)| {
+        json!({"kind": "signature", "algorithm": algorithm, "operation": operation, "median_us": us})
+    });
+    desk.write("times.json", json!({"primitives": times}).to_string());
+    let predicted = |issuers| {
+        let change = format!("--sig 1038+1024 --issuer-sig {issuers} --primitives times.json");
+        predicted_row(&desk, "clean_ecdsa", &change)
+    };
+    let stalled = millis(&predicted("slhdsa_sha2_128s")["predicted_latency_us"]);
+    assert!(
+        (stalled - millis(&real["latency_us"])).abs() < 3.0,
+        "{stalled}"
+    );
+    assert!(millis(&predicted("keep")["predicted_causes_us"]["server"]) > 50.0);
 }

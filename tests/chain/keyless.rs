@@ -62,3 +62,42 @@ fn post_quantum_scts_cost_a_round_trip_that_the_chain_does_not() {
         (0.0, 50.0)
     );
 }
+
+#[test]
+fn whatif_shows_both_outcomes_where_scts_decide_a_round_trip() {
+    let desk = Desk::in_fixtures("chains");
+    for known_by in ["--keylog public.keys", ""] {
+        let command = format!("whatif public.pcap {known_by} --rtt 50ms --sig mldsa44");
+        let predicted = |more| desk.json(&format!("{command} {more}"));
+        let (asked, followed) = (predicted(""), predicted("--sct-sig mldsa44"));
+        let [low, high] =
+            [&asked, &followed].map(|all| millis(&all["handshakes"][0]["predicted_latency_us"]));
+        assert!(high - low > 40.0, "{low} and {high}");
+        assert!(millis(&asked["handshakes"][0]["predicted_range_us"][1]) >= high);
+        let summary = &asked["summary"];
+        assert!((millis(&summary["predicted_p50_if_all_change_us"]) - high).abs() < 1.0);
+        assert_eq!(summary["estimated"], u8::from(known_by.is_empty()));
+        assert_says(
+            &desk.ok(&command),
+            "Once they follow the issuers, 1 handshake would wait",
+        );
+        assert_eq!(followed["summary"]["delayed_if_all_change"], 0);
+    }
+    let private = Desk::in_fixtures("planted").json("whatif clean_ecdsa.client.pcap --sig mldsa44");
+    assert_eq!(private["summary"]["delayed_if_all_change"], 0);
+}
+
+#[test]
+fn a_hidden_chain_of_the_client_changes_too() {
+    let desk = Desk::in_fixtures("planted");
+    for algorithm in ["p256", "mldsa65", "mldsa87"] {
+        let command = format!("whatif mtls.client.pcap --sig {algorithm}");
+        let known = desk.row(&format!("{command} --keylog mtls.keys"));
+        let [known, guessed] =
+            [known, desk.row(&command)].map(|row| millis(&row["predicted_latency_us"]));
+        assert!(
+            (known - guessed).abs() < 2.0,
+            "{algorithm}: {guessed} for {known}"
+        );
+    }
+}

@@ -3,7 +3,7 @@
 use serde_json::json;
 use tlsprof_dissect::{Cause, Causes, Handshake, Provenance};
 use tlsprof_reports::Digest;
-use tlsprof_reports::whatif::{Prediction, Remedies};
+use tlsprof_reports::whatif::{Doubts, Prediction, Remedies};
 
 use crate::known::*;
 use crate::support::*;
@@ -77,7 +77,13 @@ fn a_guessed_chain_puts_its_range_in_the_headline() {
     for (number, mut handshake) in (1..).zip(hundred_and_one()) {
         handshake.predicted_causes_us = handshake.causes_us;
         handshake.predicted_latency_us = handshake.latency_us;
-        handshake.predicted_range_us = handshake.latency_us.map(|us| [us, us + 40_000.0]);
+        if let Some(predicted) = handshake.latency_us {
+            prediction.add_doubts(Doubts {
+                predicted,
+                guessed: Some([predicted, predicted + 40_000.0]),
+                if_all_change: None,
+            });
+        }
         prediction.add(number, &handshake);
     }
     let text = prediction.text(&Provenance::default()).to_text(false);

@@ -125,7 +125,7 @@ const BIKEL3: Kem = Kem(3083, 3115);
 const BIKEL5: Kem = Kem(5122, 5154);
 
 /// Where a code or a name repeats, the first row is the current one.
-static GROUPS: &[Group] = &[
+pub(crate) static GROUPS: &[Group] = &[
     // Registered with IANA, the commonest first.
     Group::new(0x11ec, "X25519MLKEM768", X25519, MLKEM768),
     Group::new(0x001d, "x25519", X25519, NO_KEM),

@@ -15,6 +15,8 @@ pub(crate) use kem_keys::kem_key_with_oid;
 pub use protocol::{alert_name, cipher_suite_name, message_name, version_name};
 pub(crate) use signatures::{Family, signature_with_oid};
 pub use signatures::{Signature, signature_named, signature_scheme_name};
+#[cfg(test)]
+pub(crate) use {groups::GROUPS, signatures::SIGNATURES};
 
 fn name_or_hex(name: Option<&'static str>, code: u16) -> Cow<'static, str> {
     name.map_or_else(|| format!("0x{code:04x}").into(), Cow::Borrowed)

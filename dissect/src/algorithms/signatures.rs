@@ -184,7 +184,7 @@ const ALIASES: &[(&str, &str)] = &[
 ];
 
 #[rustfmt::skip]
-static SIGNATURES: &[Signature] = &[
+pub(crate) static SIGNATURES: &[Signature] = &[
     // Classical. TLS names these schemes with their hash, so `classical_scheme_name` has them.
     RSA1024.named("rsa1024", &[], &[]),
     RSA2048.named("rsa2048", &[], &[]),

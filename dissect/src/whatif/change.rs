@@ -105,7 +105,6 @@ impl Change {
     }
 
     pub(super) fn assumptions_of(&self, predictor: &super::Predictor) -> Vec<String> {
-        let is_timed = predictor.computing.is_some();
         let exposed = predictor.loss_rate.map(|rate| {
             format!(
                 "The path drops {:.1}% of packets. A TCP flight of another length meets drops afresh, by chance: read the percentiles, and no single row.",
@@ -123,12 +122,8 @@ impl Change {
                 "The hosts take as long as they did, and queueing stays as it was.",
             ),
             (
-                resized && !is_timed,
-                "Only sizes change: the hosts take as long as they did. --primitives adds what the algorithms themselves cost.",
-            ),
-            (
-                resized && is_timed,
-                "The hosts' time changes by that of the algorithms' operations alone, as if both were like the machine that measured them, and idle.",
+                resized,
+                "The hosts' time changes by that of the algorithms' operations alone, as if both were like the machine that measured them, and idle. --primitives takes the times of your own machine.",
             ),
             (exposed.is_some(), exposed.as_deref().unwrap_or_default()),
             (
@@ -153,7 +148,7 @@ impl Change {
             ),
             (
                 self.needs_chain() && !self.compress,
-                "A chain that is neither readable nor given (--chain) is guessed from the encrypted flight's sizes. The range allows for fewer certificates or one more. A hidden client's chain stays as it is.",
+                "A chain that is neither readable nor given (--chain) is guessed from the encrypted flight's sizes. The range allows for fewer certificates or one more.",
             ),
             (
                 self.needs_chain() && self.compress,
@@ -176,6 +171,7 @@ impl Change {
             .into_iter()
             .filter(|(applies, _)| *applies)
             .map(|(_, text)| text.to_owned())
+            .chain(predictor.computing.describe(self))
             .chain(self.roles().assumptions(None))
             .collect()
     }

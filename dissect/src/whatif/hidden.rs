@@ -4,9 +4,9 @@
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
-use super::{Change, Predictor};
+use super::{Change, Predictor, sizes};
 use crate::algorithms::{Signature, signature_named};
-use crate::chain::{Stapled, Timestamps, USUAL_SCTS, leaf_signatures, plain_bytes};
+use crate::chain::{Reissue, Stapled, Timestamps, USUAL_SCTS, leaf_signatures, plain_bytes};
 use crate::sender::SEALED_RECORD_BYTES;
 use crate::tls::{JAVA_PADDING, separate_messages};
 use crate::{Certificate, ChainEstimate, Handshake, Side, Transport};
@@ -29,6 +29,8 @@ const MOST_REST_BYTES: u32 = 4_000;
 const MOST_LIKELY_CERTIFICATES: u32 = 4;
 /// Two RSA certificates need more than the first, and no classical chain has the second.
 const RSA_CHAIN_BYTES: RangeInclusive<u32> = 1_500..=5_400;
+/// What two ML-DSA certificates take of themselves and a CertificateVerify together.
+const PACKED_CHAIN_PERCENT: u32 = 77;
 /// What servers sign with, told apart by the size of the signature.
 const SIGNERS: [&str; 13] = [
     "ed25519",
@@ -65,10 +67,11 @@ pub(super) struct Credentials<'a> {
 
 impl Predictor {
     /// The least and the most latency after `change`, in microseconds, over the chains that may be
-    /// hidden in this handshake. None unless the prediction rests on the chain's estimate.
+    /// hidden in this handshake. None unless the prediction rests on a chain's estimate.
     pub fn range(&self, handshake: &Handshake, change: &Change) -> Option<[f64; 2]> {
-        let flight = Encrypted::of(handshake).filter(|_| change.needs_chain())?;
-        if flight.given(change).is_some() {
+        let guesses_client =
+            Encrypted::of_client(handshake).is_some() && !change.roles().is_empty();
+        if !(change.needs_chain() && (guesses_client || guesses_server_chain(handshake, change))) {
             return None;
         }
         let mut range = [f64::INFINITY, 0.0];
@@ -84,14 +87,50 @@ impl Predictor {
     }
 }
 
-/// None where the flight gives no estimate, or compression needs the certificates themselves.
-pub(super) fn credentials<'a>(
-    handshake: &Handshake,
+/// Whether the server's chain is encrypted, and is not the one that the change names.
+#[doc(hidden)]
+pub fn guesses_server_chain(handshake: &Handshake, change: &Change) -> bool {
+    let flight = Encrypted::of(handshake).filter(|_| change.needs_chain());
+    flight.is_some_and(|flight| flight.given(change).is_none())
+}
+
+/// What a side sent: as it was read, as the user gave it, or as its sizes suggest. None where the
+/// flight gives no estimate, or compression needs the server's certificates themselves.
+pub(super) fn sent_by<'a>(
+    side: Side,
+    handshake: &'a Handshake,
     change: &'a Change,
 ) -> Option<Credentials<'a>> {
+    if let Some(read) = sizes::read(handshake, side) {
+        return Some(read);
+    }
+    if side == Side::Client {
+        return Encrypted::of_client(handshake)?.guessed(change.guess, &Reissue::default());
+    }
     let flight = Encrypted::of(handshake)?;
-    let guessed = || flight.guessed(change).filter(|_| !change.compress);
+    let guessed = || flight.guessed(change.guess, &change.reissue);
+    let guessed = || guessed().filter(|_| !change.compress);
     flight.given(change).or_else(guessed)
+}
+
+/// Whether the server's hidden chain, if it is guessed, is too small to be a public one with SCTs.
+pub(super) fn is_too_small_for_scts(handshake: &Handshake) -> bool {
+    let least = USUAL_REST_BYTES + Timestamps::usual(USUAL_SCTS).bytes();
+    (handshake.chain_estimate).is_some_and(|estimate| estimate.estimated_bytes < least)
+}
+
+/// Whether the server encrypts its messages one by one, as OpenSSL does.
+pub(super) fn has_record_for_each_message(handshake: &Handshake) -> bool {
+    separate_messages(&encrypted_pieces(handshake, Side::Server)).is_some()
+}
+
+/// The plain-text sizes of a side's encrypted records.
+fn encrypted_pieces(handshake: &Handshake, side: Side) -> Vec<u32> {
+    let records = handshake.records.iter();
+    records
+        .filter(|record| record.from == side && record.kind == ENCRYPTED)
+        .map(|record| record.bytes.saturating_sub(SEALED_RECORD_BYTES))
+        .collect()
 }
 
 /// The sizes that an encrypted flight shows.
@@ -105,12 +144,7 @@ struct Encrypted {
 impl Encrypted {
     fn of(handshake: &Handshake) -> Option<Self> {
         let estimate = handshake.chain_estimate?;
-        let records = handshake.records.iter();
-        let pieces: Vec<_> = records
-            .filter(|record| record.from == Side::Server && record.kind == ENCRYPTED)
-            .map(|record| record.bytes.saturating_sub(SEALED_RECORD_BYTES))
-            .collect();
-        let separate = separate_messages(&pieces)
+        let separate = separate_messages(&encrypted_pieces(handshake, Side::Server))
             .filter(|[.., finished]| FINISHED_BYTES.contains(finished))
             .map(|[chain, verify, _]| (chain, verify.saturating_sub(VERIFY_HEADER_BYTES)));
         Some(Self {
@@ -118,6 +152,37 @@ impl Encrypted {
             transport: handshake.transport,
             separate,
         })
+    }
+
+    /// Rule: without keys, a client that encrypts more than a small certificate's worth before its
+    /// Finished has sent a chain. QUIC has no records to show that.
+    fn of_client(handshake: &Handshake) -> Option<Self> {
+        handshake.chain_estimate?;
+        let pieces = encrypted_pieces(handshake, Side::Client);
+        let both = pieces.iter().sum::<u32>().checked_sub(FINISHED_BYTES[1])?;
+        let max_bytes = both.checked_sub(LEAST_AROUND_CHAIN)?;
+        // A server's flight has EncryptedExtensions before the same three messages.
+        let separate = separate_messages(&[&[0], &pieces[..]].concat())
+            .filter(|[.., finished]| FINISHED_BYTES.contains(finished))
+            .map(|[chain, verify, _]| (chain, verify.saturating_sub(VERIFY_HEADER_BYTES)));
+        let estimated_bytes = match separate {
+            Some((chain, _)) => chain,
+            None if max_bytes > *RSA_CHAIN_BYTES.end() => both / 100 * PACKED_CHAIN_PERCENT,
+            None => max_bytes,
+        };
+        // Records of round sizes are padded, and may hold no more than a Finished.
+        let is_padded = pieces.len() <= 2 && pieces.iter().all(|piece| piece.is_multiple_of(64));
+        (estimated_bytes > LEAST_REST_BYTES && !is_padded && !handshake.early_data).then_some(
+            Self {
+                estimate: ChainEstimate {
+                    estimated_bytes,
+                    min_bytes: 0,
+                    max_bytes,
+                },
+                transport: handshake.transport,
+                separate,
+            },
+        )
     }
 
     /// Rule: the user's chain is this handshake's if its leaf makes such a signature, and it leaves
@@ -160,29 +225,28 @@ impl Encrypted {
         })
     }
 
-    /// Equal certificates of the leaf's algorithm. They have SCTs and a staple if the change
+    /// Equal certificates of the leaf's algorithm. They have SCTs and a staple if `roles`
     /// names an algorithm for those.
-    fn guessed(&self, change: &Change) -> Option<Credentials<'static>> {
-        let signer = self.signer(change.guess)?;
+    fn guessed(&self, guess: Guess, roles: &Reissue) -> Option<Credentials<'static>> {
+        let signer = self.signer(guess)?;
         let stapled = Stapled {
-            ocsp_bytes: change
-                .reissue
+            ocsp_bytes: roles
                 .staple
                 .map_or(0, |_| signer.signature_bytes + STAPLE_REST_BYTES.start()),
             sct_bytes: 0,
         };
         let bytes = self.estimate.estimated_bytes;
-        let count = certificate_count(bytes, signer, change.guess);
+        let count = certificate_count(bytes, signer, guess);
         let certificate = Certificate {
             der_bytes: bytes / count,
             public_key_bytes: Some(signer.key_bytes),
-            signature_bytes: Some(issuer_signature(bytes / count, signer, change.guess)),
+            signature_bytes: Some(issuer_signature(bytes / count, signer, guess)),
             key_algorithm: Some(signer.name.to_owned()),
             ..Certificate::default()
         };
         let mut chain = vec![certificate; count as usize];
-        if change.reissue.scts.is_some() {
-            let scts = USUAL_SCTS + u32::from(change.guess == Guess::More);
+        if roles.scts.is_some() {
+            let scts = USUAL_SCTS + u32::from(guess == Guess::More);
             chain[0].sct_bytes = Some(Timestamps::usual(scts).bytes());
         }
         Some(Credentials {

@@ -1,27 +1,31 @@
 //! What a captured handshake would have taken after a change.
 //!
 //! Its flights are replayed through the sender model twice, as they were and as they would be,
-//! and the difference is added to what was measured. What the model does not know, such as the
-//! hosts' time and queueing, thus stays as it was.
+//! and the difference is added to what was measured. What the model does not know, such as
+//! queueing, thus stays as it was.
 
 mod change;
 mod computing;
 mod exposure;
+mod followers;
 mod hidden;
 mod model;
 mod openssl;
 mod remedies;
 mod sizes;
+mod times;
 
 pub use change::Change;
 #[doc(hidden)]
-pub use computing::ComputingTimes;
-#[doc(hidden)]
 pub use exposure::DropCount;
+#[doc(hidden)]
+pub use hidden::guesses_server_chain;
 pub(crate) use model::HandshakeModel;
 pub(crate) use remedies::has_remedies;
+#[doc(hidden)]
+pub use times::ComputingTimes;
 
-use crate::{Cause, Causes, Handshake, Remedy, Side};
+use crate::{Cause, Causes, Handshake, Remedy};
 use exposure::Exposure;
 
 /// Linux's least retransmission timeout.
@@ -40,9 +44,9 @@ pub struct Predictor {
     /// The share of packets that the path drops. Without it, loss costs what it did.
     #[doc(hidden)]
     pub loss_rate: Option<f64>,
-    /// Without them, the hosts take as long as they did.
+    /// What the algorithms' operations take.
     #[doc(hidden)]
-    pub computing: Option<ComputingTimes>,
+    pub computing: ComputingTimes,
 }
 
 impl Predictor {
@@ -65,12 +69,7 @@ impl Predictor {
                 model.loss_difference(change, growth, exposure).as_micros(),
             );
         }
-        if let Some(times) = &self.computing {
-            let more = times.difference(handshake, change);
-            for side in Side::BOTH {
-                add(Cause::host(side), more[side]);
-            }
-        }
+        self.computing.charge(handshake, change, &mut causes);
         Some(causes)
     }
 

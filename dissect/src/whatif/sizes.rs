@@ -57,10 +57,7 @@ pub(super) fn growth(
         });
     }
 
-    let sent = match read(handshake, Side::Server) {
-        Some(sent) => sent,
-        None => hidden::credentials(handshake, change)?,
-    };
+    let sent = hidden::sent_by(Side::Server, handshake, change)?;
     let mut chain = &sent.chain[..];
     if let (true, [kept @ .., _]) = (change.drop_intermediate && chain.len() > 1, chain) {
         growth.chain -= i64::from(plain_bytes(chain) - plain_bytes(kept));
@@ -74,7 +71,7 @@ pub(super) fn growth(
         };
         let (certificates, proof) = reissued(&kept, &roles)?;
         (growth.chain, growth.proof) = (growth.chain + certificates, proof);
-        if let Some(own) = read(handshake, Side::Client) {
+        if let Some(own) = hidden::sent_by(Side::Client, handshake, change) {
             let (certificates, proof) = reissued(&own, &roles.for_client())?;
             growth.client_flight += certificates + proof;
         }
@@ -118,7 +115,7 @@ fn authentication(handshake: &Handshake, side: Side) -> i64 {
 }
 
 /// What a side sent, if that could be read.
-fn read(handshake: &Handshake, side: Side) -> Option<Credentials<'_>> {
+pub(super) fn read(handshake: &Handshake, side: Side) -> Option<Credentials<'_>> {
     let (chain, stapled) = match side {
         Side::Server => (&handshake.server_certificates, Stapled::of(handshake)),
         Side::Client => (&handshake.client_certificates, Stapled::default()),

@@ -3,7 +3,7 @@
 mod prediction;
 mod remedies;
 
-pub use prediction::{Prediction, PredictionSummary};
+pub use prediction::{Doubts, Prediction, PredictionSummary};
 pub use remedies::{Ranking, Remedies, Saving};
 
 use tlsprof_dissect::Provenance;

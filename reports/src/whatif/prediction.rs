@@ -29,6 +29,32 @@ pub struct Prediction {
     /// The least and the most that each prediction may be.
     bounds: [Fine; 2],
     estimated: u64,
+    /// Each prediction once SCTs and a staple follow the issuers, and how many that delays.
+    if_all_change: Fine,
+    delayed_if_all_change: u64,
+    /// The algorithms whose computing time is unknown.
+    untimed: Vec<&'static str>,
+}
+
+/// One predicted latency, and what else it may be. All are microseconds.
+#[derive(Clone, Copy, Debug)]
+pub struct Doubts {
+    pub predicted: f64,
+    /// The least and the most, where a chain is guessed.
+    pub guessed: Option<[f64; 2]>,
+    /// Where SCTs and a staple that follow the issuers cost a round trip.
+    pub if_all_change: Option<f64>,
+}
+
+impl Doubts {
+    /// The least and the most of them all, unless there is no doubt.
+    pub fn range(self) -> Option<[f64; 2]> {
+        let Some(followed) = self.if_all_change else {
+            return self.guessed;
+        };
+        let [least, most] = self.guessed.unwrap_or([self.predicted; 2]);
+        Some([least.min(followed), most.max(followed)])
+    }
 }
 
 /// `summary` in the JSON output of `whatif`.
@@ -44,6 +70,9 @@ pub struct PredictionSummary {
     changes: Option<Changes>,
     estimated: u64,
     predicted_p50_range_us: Option<[f64; 2]>,
+    delayed_if_all_change: u64,
+    predicted_p50_if_all_change_us: Option<f64>,
+    unknown_computing_times: Vec<&'static str>,
     last_byte_us: Option<LastByte>,
     provenance: Provenance,
 }
@@ -80,6 +109,22 @@ impl Prediction {
         }
     }
 
+    /// Names the new algorithms whose computing time is unknown.
+    pub fn without_times_of(self, untimed: Vec<&'static str>) -> Self {
+        Self { untimed, ..self }
+    }
+
+    /// Call this for each handshake that has a prediction.
+    pub fn add_doubts(&mut self, doubts: Doubts) {
+        self.estimated += u64::from(doubts.guessed.is_some());
+        let [least, most] = doubts.guessed.unwrap_or([doubts.predicted; 2]);
+        self.bounds[0].add(least);
+        self.bounds[1].add(most);
+        self.delayed_if_all_change += u64::from(doubts.if_all_change.is_some());
+        self.if_all_change
+            .add(doubts.if_all_change.unwrap_or(doubts.predicted));
+    }
+
     fn is_representative(&self) -> bool {
         ratio(self.measured.histogram.count() as f64, self.complete as f64) >= REPRESENTATIVE
     }
@@ -104,12 +149,37 @@ impl Prediction {
         let effect =
             changes.explanation(count, ["would rise", "would fall", "would hardly change"]);
         let (first, rest) = effect.split_at(1);
+        let cautions = [self.on_untimed(), self.on_followers(), self.on_guesses()];
         format!(
             "With {}, {}{rest}{}",
             self.change,
             first.to_lowercase(),
-            self.caution().unwrap_or_default()
+            cautions.into_iter().flatten().collect::<String>()
         )
+    }
+
+    fn on_untimed(&self) -> Option<String> {
+        (!self.untimed.is_empty()).then(|| {
+            format!(
+                " That is a lower bound, because the computing time of {} is unknown.",
+                self.untimed.join(" and ")
+            )
+        })
+    }
+
+    /// None unless SCTs or a staple would delay some handshake.
+    fn median_if_all_change(&self) -> Option<f64> {
+        let median = self.if_all_change.quantile(0.5);
+        median.filter(|_| self.delayed_if_all_change > 0)
+    }
+
+    fn on_followers(&self) -> Option<String> {
+        Some(format!(
+            " That leaves any SCTs and staple classical. Once they follow the issuers, {} would wait \
+             at least a round trip more, and the median would be {}.",
+            plural(self.delayed_if_all_change, "handshake"),
+            time(self.median_if_all_change()?)
+        ))
     }
 
     /// None unless some prediction rests on a chain's estimate.
@@ -118,14 +188,14 @@ impl Prediction {
         Some([least?, most?]).filter(|_| self.estimated > 0)
     }
 
-    fn caution(&self) -> Option<String> {
+    fn on_guesses(&self) -> Option<String> {
         let [least, most] = self.median_range()?.map(time);
         let range = match least == most {
             true => "a certificate more or fewer would not move the median".to_owned(),
             false => format!("the median may be from {least} to {most}"),
         };
         Some(format!(
-            " The chain is guessed from sizes in {}, and {range}; --chain names the real one.",
+            " The chain is guessed from sizes in {}, and {range}; --chain names the server's, and --keylog shows all.",
             plural(self.estimated, "handshake")
         ))
     }
@@ -156,10 +226,6 @@ impl Digest for Prediction {
                 .add(&Makeup::from_causes(measured.0, measured.1));
             self.predicted
                 .add(&Makeup::from_causes(predicted.0, predicted.1));
-            self.estimated += u64::from(handshake.predicted_range_us.is_some());
-            let [least, most] = handshake.predicted_range_us.unwrap_or([predicted.0; 2]);
-            self.bounds[0].add(least);
-            self.bounds[1].add(most);
         }
     }
 
@@ -177,6 +243,9 @@ impl Digest for Prediction {
             is_representative: self.is_representative(),
             estimated: self.estimated,
             predicted_p50_range_us: self.median_range(),
+            delayed_if_all_change: self.delayed_if_all_change,
+            predicted_p50_if_all_change_us: self.median_if_all_change(),
+            unknown_computing_times: self.untimed.clone(),
             measured,
             predicted,
             changes,
