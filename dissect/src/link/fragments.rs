@@ -14,6 +14,8 @@ use crate::time::Nanos;
 const MAX_PENDING: usize = 256;
 /// Enough for the largest datagram over the smallest usual MTU, 576.
 const MAX_FRAGMENTS: u32 = 256;
+/// Frames that are remembered for one datagram, in which a mirror port may repeat each fragment.
+const MAX_FRAMES: usize = 4 * MAX_FRAGMENTS as usize;
 /// As Linux's `ipfrag_time`.
 const TIMEOUT: Nanos = Nanos::seconds(30);
 
@@ -26,11 +28,22 @@ pub(super) struct Fragment {
     pub(super) more: bool,
 }
 
+/// What a frame that held an IP fragment led to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reassembly {
+    /// Its packet awaits other fragments.
+    Pending,
+    /// It completed a packet, which these frames carried.
+    Complete(Vec<u64>),
+}
+
 #[derive(Default)]
 pub(super) struct Reassembler {
     /// Oldest first.
     pending: VecDeque<Datagram>,
     dropped: u64,
+    /// The number of the last frame that held a fragment, and what it led to.
+    latest: Option<(u64, Reassembly)>,
 }
 
 type Key = (u32, IpNumber, IpAddr, IpAddr);
@@ -42,6 +55,8 @@ pub(super) struct Datagram {
     /// The first byte that the snap length cut from any fragment.
     captured: usize,
     fragments: u32,
+    /// The numbers of the frames that carried it, repeats included.
+    frames: Vec<u64>,
     /// Of all its fragments' frames.
     pub(super) wire_bytes: u32,
     /// Of all its fragments' IP headers.
@@ -70,12 +85,29 @@ impl Reassembler {
             network.destination.ip(),
         );
         let index = self.find(key, walk.frame.at);
+        let number = walk.frame.number;
+        // A fragment inside a tunnel may itself have come in fragments.
+        let carriers = match self.take_outcome(number) {
+            Some(Reassembly::Complete(outer)) => outer,
+            _ => vec![number],
+        };
         let datagram = &mut self.pending[index];
         datagram.add(fragment, payload, walk)?;
+        if datagram.frames.len() < MAX_FRAMES {
+            datagram.frames.extend(carriers);
+        }
         if !datagram.buffer.is_complete() {
+            self.latest = Some((number, Reassembly::Pending));
             return Err(Skip::Other);
         }
+        let frames = std::mem::take(&mut datagram.frames);
+        self.latest = Some((number, Reassembly::Complete(frames)));
         self.pending.remove(index).ok_or(Skip::Other)
+    }
+
+    pub(super) fn take_outcome(&mut self, frame: u64) -> Option<Reassembly> {
+        let (_, outcome) = self.latest.take_if(|(number, _)| *number == frame)?;
+        Some(outcome)
     }
 
     pub(super) fn warning(&self) -> Option<String> {
@@ -113,6 +145,7 @@ impl Reassembler {
             buffer: IpDefragBuf::new(key.1, Vec::new(), Vec::new()),
             captured: usize::MAX,
             fragments: 0,
+            frames: Vec::new(),
             wire_bytes: 0,
             header_bytes: 0,
         });

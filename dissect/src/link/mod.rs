@@ -24,6 +24,7 @@ use crate::packet::{Payload, Radio};
 use crate::unanalyzed::Unanalyzed;
 use crate::{Frame, LinkType, Packet};
 use cursor::Cursor;
+pub use fragments::Reassembly;
 use fragments::{Datagram, Fragment, Reassembler};
 use ip::Network;
 use skipped::{Skip, Skipped};
@@ -122,6 +123,12 @@ impl Decoder {
             self.unanalyzed.note(packet, frame.bytes);
         }
         true
+    }
+
+    /// What became of the IP fragment in the frame that was just decoded, if it held one.
+    #[doc(hidden)]
+    pub fn take_reassembly(&mut self, frame: &Frame<'_>) -> Option<Reassembly> {
+        self.fragments.take_outcome(frame.number)
     }
 
     /// One message for each kind of frame that could not be read, with its count.
