@@ -18,6 +18,7 @@ const MOST_INTERFACES: usize = 65_536;
 pub struct CommentedCopy<W> {
     writer: PcapngWriter<W>,
     interfaces: HashMap<(u16, InterfaceLabel), u32>,
+    dropped_secrets: bool,
 }
 
 impl<W: Write> CommentedCopy<W> {
@@ -27,6 +28,7 @@ impl<W: Write> CommentedCopy<W> {
         Ok(Self {
             writer: PcapngWriter::section(out, &remarks)?,
             interfaces: HashMap::new(),
+            dropped_secrets: false,
         })
     }
 
@@ -38,10 +40,20 @@ impl<W: Write> CommentedCopy<W> {
             interface,
             mut options,
         } = batch.details.get(index).cloned().unwrap_or_default();
-        options.retain(|(code, value)| *code != COMMENT || is_worth_keeping(value));
+        options.retain(|(code, value)| {
+            let is_secret = *code == COMMENT && holds_secrets(value);
+            let is_ours = *code == COMMENT && value.starts_with(MARK.as_bytes());
+            self.dropped_secrets |= is_secret && !is_ours;
+            !is_secret && !is_ours
+        });
         options.extend(comments.iter().map(|text| marked(text)));
         let interface = self.interface(frame.link, interface)?;
         self.writer.packet(interface, &frame, &options)
+    }
+
+    /// Whether a comment was left out because it held key log lines.
+    pub fn dropped_secrets(&self) -> bool {
+        self.dropped_secrets
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
@@ -67,7 +79,7 @@ fn marked(text: &str) -> PcapngOption {
 }
 
 /// Before pcapng had a block for secrets, key log lines were put into comments.
-fn is_worth_keeping(comment: &[u8]) -> bool {
+fn holds_secrets(comment: &[u8]) -> bool {
     let has = |label: &str| memchr::memmem::find(comment, label.as_bytes()).is_some();
-    !comment.starts_with(MARK.as_bytes()) && !has("_SECRET") && !has("CLIENT_RANDOM")
+    has("_SECRET") || has("CLIENT_RANDOM")
 }

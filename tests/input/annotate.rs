@@ -145,6 +145,22 @@ fn interfaces_and_a_users_comments_stay_and_secrets_go() {
 }
 
 #[test]
+fn it_says_when_it_leaves_secrets_out() {
+    let desk = Desk::new();
+    let embedding = fs::read(fixture("field/file-embedded-secrets.pcapng")).unwrap();
+    desk.write("in", &embedding);
+    for input in ["in", "-"] {
+        desk.piping(
+            &format!("analyze {input} --annotate out --force"),
+            &embedding,
+        )
+        .says(0, "secrets that the input embeds were left out of out");
+    }
+    let again = desk.succeeds("analyze out --annotate again");
+    assert!(!again.err.contains("left out"), "{}", again.err);
+}
+
+#[test]
 fn a_pipe_a_compressed_file_and_rotated_files_give_the_same_copy() {
     let (desk, whole) = (Desk::new(), pcap(&PACKETS));
     desk.write("in", &whole);
