@@ -14,6 +14,7 @@ pub(crate) mod record;
 pub(crate) mod results;
 pub(crate) mod setting;
 pub(crate) mod side;
+pub(crate) mod stored_runs;
 pub(crate) mod sweep;
 
 use std::collections::BTreeSet;

@@ -7,6 +7,7 @@ use tlsprof_dissect::Provenance;
 use tlsprof_reports::sweep::{self, Sweep};
 use tlsprof_reports::{Analysis, Digest, export};
 
+use super::record::Record;
 use super::setting::{Setting, path_between};
 use super::sweep::stored_sweep;
 use crate::input::Inputs;
@@ -62,6 +63,22 @@ pub(crate) fn report_run(
     Ok(())
 }
 
+/// The figures of a sweep. A run whose stored handshakes are gone is analyzed from its captures.
+pub(crate) fn read_sweep<'a>(
+    folder: &Path,
+    sweep: &'a Sweep,
+) -> anyhow::Result<sweep::Results<'a>> {
+    sweep::Results::read_or_analyze(folder, sweep, |run, each| {
+        if Record::read(run)?.is_some_and(|record| record.capture.is_some()) {
+            Inputs::of(run).open()?.for_each(|handshake| {
+                each(handshake);
+                Ok(())
+            })?;
+        }
+        Ok(())
+    })
+}
+
 /// Writes `sweep.json`, `report.html` and `charts/` into a sweep's folder, and prints its table.
 pub(crate) fn report_sweep(
     folder: &Path,
@@ -69,7 +86,7 @@ pub(crate) fn report_sweep(
     out: Destination,
     format: Format,
 ) -> anyhow::Result<()> {
-    let results = sweep::Results::read(folder, sweep)?.with_links();
+    let results = read_sweep(folder, sweep)?.with_links();
     let mut stored = Destination::file(&folder.join("sweep.json"), true)?;
     stored.json(&results)?;
     stored.finish()?;
@@ -100,7 +117,7 @@ pub(crate) fn show_sweep(
 /// Writes the report of a finished run or sweep into another folder.
 pub(crate) fn draw_again(folder: &Path, report: &ReportDir) -> anyhow::Result<()> {
     if let Some(sweep) = stored_sweep(folder)? {
-        let results = sweep::Results::read(folder, &sweep)?;
+        let results = read_sweep(folder, &sweep)?;
         return report.write(
             &results
                 .with_links_into(path_between(&report.path, folder))

@@ -7,12 +7,13 @@ use tlsprof_dissect::units::{parse_bytes, parse_duration, parse_rate, parse_shar
 use tlsprof_reports::StoredReport;
 use tlsprof_reports::sweep::{self as report, Sweep};
 use tlsprof_workload::endpoint::Credentials;
-use tlsprof_workload::scenario::{Point, Scenario};
+use tlsprof_workload::scenario::{Point, Scenario, Setup};
 
 use super::folder::{Folder, Plan, SCENARIO_FILE};
 use super::progress::Progress;
 use super::record::Record;
 use super::setting::Setting;
+use super::stored_runs::{self, StoredRun};
 use super::{facts, files_read, perform, results};
 use crate::output::Claims;
 
@@ -31,26 +32,29 @@ pub(crate) fn stored_sweep(folder: &Path) -> anyhow::Result<Option<Sweep>> {
     }
     let scenario = Scenario::read(&file)?;
     let points = scenario.points()?;
-    let (mut reported, mut records) = (Vec::new(), Vec::new());
-    for (index, point) in points.iter().enumerate() {
-        let finished =
-            runs_of(index, point).filter_map(|run| Some((run.name(), run.record(folder)?)));
-        let finished: Vec<_> = finished.collect();
-        if !finished.is_empty() {
-            reported.push(report::Point {
-                parameters: point.labels.iter().map(parameter).collect(),
-                repeats: finished
-                    .iter()
-                    .map(|(name, record)| repeat(name, record))
-                    .collect(),
-            });
+    let runs = all_runs(&points);
+    let mut reported: Vec<_> = (points.iter())
+        .map(|point| report::Point {
+            parameters: point.labels.iter().map(parameter).collect(),
+            repeats: Vec::new(),
+        })
+        .collect();
+    let (mut finished, mut missing_runs) = (Vec::new(), Vec::new());
+    for (run, found) in runs.iter().zip(stored_runs::find(folder, &runs)) {
+        match found {
+            Ok(stored) => {
+                reported[run.index].repeats.push(repeat(folder, &stored));
+                finished.push(stored);
+            }
+            Err(why) => missing_runs.push(why),
         }
-        records.extend(finished);
     }
+    reported.retain(|point| !point.repeats.is_empty());
     Ok(Some(Sweep {
         title: scenario.title().unwrap_or("Sweep").to_owned(),
-        facts: shared_facts(&records),
+        facts: shared_facts(&finished),
         points: reported,
+        missing_runs,
     }))
 }
 
@@ -73,22 +77,21 @@ pub(crate) fn describe(point: &Point) -> String {
     }
 }
 
-fn runs_of(index: usize, point: &Point) -> impl Iterator<Item = Run<'_>> {
-    (0..point.setup.repeats).map(move |repeat| Run {
-        index,
-        point,
-        repeat,
-    })
+fn all_runs(points: &[Point]) -> Vec<Run<'_>> {
+    let runs = points.iter().enumerate().flat_map(|(index, point)| {
+        (0..point.setup.repeats).map(move |repeat| Run {
+            index,
+            point,
+            repeat,
+        })
+    });
+    runs.collect()
 }
 
 /// Every point once, then every point again, each round in an order of its own. A machine that
 /// warms up or gets busy then widens the intervals, and favours no point.
 pub(crate) fn shuffled(points: &[Point]) -> Vec<Run<'_>> {
-    let runs = points
-        .iter()
-        .enumerate()
-        .flat_map(|(index, point)| runs_of(index, point));
-    let mut runs: Vec<_> = runs.collect();
+    let mut runs = all_runs(points);
     let seed = points.first().map_or(0, |point| point.setup.endpoints.seed);
     fastrand::Rng::with_seed(seed).shuffle(&mut runs);
     runs.sort_by_key(|run| run.repeat);
@@ -97,7 +100,7 @@ pub(crate) fn shuffled(points: &[Point]) -> Vec<Run<'_>> {
 
 impl Run<'_> {
     /// `03-sig-mldsa65-rtt-60ms`, and `.2` for the second of several repeats.
-    fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         let mut name = format!("{:02}", self.index + 1);
         for (key, value) in &self.point.labels {
             let value = value.replace(
@@ -118,13 +121,16 @@ impl Run<'_> {
         }
     }
 
-    /// Its record, if it ran to its end and was reported.
-    pub(crate) fn record(&self, sweep: &Path) -> Option<Record> {
-        let folder = sweep.join(self.name());
-        let record = Record::read(&folder).ok()??;
-        let has_report = || StoredReport::find(&folder).is_ok_and(|report| report.is_whole);
-        let reported = record.capture.is_none() || has_report();
-        (reported && !record.interrupted).then_some(record)
+    fn setup(&self) -> Setup {
+        let mut setup = self.point.setup.clone();
+        setup.endpoints.seed = setup.endpoints.seed.wrapping_add(self.repeat);
+        setup.repeats = 1;
+        setup
+    }
+
+    /// What its record says of the scenario.
+    pub(super) fn settings(&self) -> stored_runs::Settings {
+        self.setup().values().collect()
     }
 
     pub(crate) fn perform(
@@ -133,9 +139,7 @@ impl Run<'_> {
         sweep: &Folder,
         progress: Progress<'_>,
     ) -> anyhow::Result<Record> {
-        let mut setup = self.point.setup.clone();
-        setup.endpoints.seed = setup.endpoints.seed.wrapping_add(self.repeat);
-        setup.repeats = 1;
+        let setup = self.setup();
         let (path, plan) = (
             sweep.work().join(self.name()),
             Plan::serving(&setup.endpoints),
@@ -145,20 +149,35 @@ impl Run<'_> {
         let record = perform::perform(&setup, credentials, folder.work(), progress)?;
         folder.keep_records();
         if setup.capture {
-            let name = sweep.path().join(self.name());
-            let setting = Setting {
-                sweep_page: Some("../report.html".into()),
-                ..Setting::of(&record)
-            };
-            results::report_run(folder.work(), &name, setting, None)?;
+            report_point(folder.work(), &sweep.path().join(self.name()), &record)?;
         }
         folder.commit()?;
         Ok(record)
     }
 }
 
-fn shared_facts(runs: &[(String, Record)]) -> facts::Facts {
-    let records: Vec<_> = runs.iter().map(|(_, record)| record).collect();
+impl StoredRun {
+    /// Analyzes its captures again, if its handshakes or its page are gone or cut short.
+    pub(crate) fn restore_report(&self, sweep: &Folder) -> anyhow::Result<()> {
+        let folder = sweep.work().join(&self.name);
+        let has_page = StoredReport::find(&folder)?.is_whole;
+        if self.record.capture.is_none() || has_page && folder.join("handshakes.jsonl").exists() {
+            return Ok(());
+        }
+        report_point(&folder, &sweep.path().join(&self.name), &self.record)
+    }
+}
+
+fn report_point(folder: &Path, name: &Path, record: &Record) -> anyhow::Result<()> {
+    let setting = Setting {
+        sweep_page: Some("../report.html".into()),
+        ..Setting::of(record)
+    };
+    results::report_run(folder, name, setting, None)
+}
+
+fn shared_facts(runs: &[StoredRun]) -> facts::Facts {
+    let records: Vec<_> = runs.iter().map(|run| &run.record).collect();
     let mut facts = vec![("Scenario".to_owned(), facts::scenario(&records))];
     facts.extend(
         records
@@ -167,7 +186,7 @@ fn shared_facts(runs: &[(String, Record)]) -> facts::Facts {
     );
     let mut warned = runs
         .iter()
-        .filter_map(|(name, r)| Some((name, r.warnings.first()?)));
+        .filter_map(|run| Some((&run.name, run.record.warnings.first()?)));
     if let Some((name, warning)) = warned.next() {
         let count = 1 + warned.count();
         let text = format!("in {count} of {} runs. In {name}, {warning}", runs.len());
@@ -190,10 +209,11 @@ fn parameter((key, text): &(&str, String)) -> report::Parameter {
     }
 }
 
-fn repeat(name: &str, record: &Record) -> report::Repeat {
+fn repeat(sweep: &Path, StoredRun { name, record }: &StoredRun) -> report::Repeat {
     let usage = |side| record.resources[side].as_ref();
     report::Repeat {
         folder: name.into(),
+        lacks_page: !sweep.join(name).join("report.html").exists(),
         handshakes_per_second: record.handshakes.per_second,
         own_median_latency_us: record.handshakes.median_latency_us,
         cpu_us_per_handshake: PerSide::from_fn(|side| usage(side)?.cpu_us_per_handshake),

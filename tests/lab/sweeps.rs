@@ -1,6 +1,10 @@
 //! Sweeps: a folder for each run, shuffled repeats, and taking one up again.
 
-use crate::support::{Desk, Ran, signal, wait_until};
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::{Desk, Ran, assert_says, each, signal, wait_until};
 
 fn runs(desk: &Desk) -> Vec<String> {
     let is_run = |name: &String| name.starts_with(|c: char| c.is_ascii_digit());
@@ -71,6 +75,50 @@ fn an_interrupted_sweep_keeps_its_finished_runs_and_continues() {
 
     desk.succeeds("run --rtt 5ms,6ms --handshakes 1 --out s --force");
     assert_eq!(runs(&desk), ["01-rtt-5ms", "02-rtt-6ms"]);
+}
+
+#[test]
+fn a_point_counts_as_long_as_its_captures_and_its_record_are_there() {
+    let Some(desk) = Desk::with_lab() else {
+        return;
+    };
+    desk.succeeds("run --clients 1,2,3 --handshakes 3 --out s");
+    let whole = desk.json("analyze s");
+    let rename = |from: &str, to: &str| fs::rename(desk.path(from), desk.path(to)).unwrap();
+    fs::remove_file(desk.path("s/01-clients-1/report.html")).unwrap();
+    fs::remove_dir_all(desk.path("s/01-clients-1/charts")).unwrap();
+    fs::remove_file(desk.path("s/02-clients-2/handshakes.jsonl")).unwrap();
+    rename("s/03-clients-3", "s/busiest");
+    let before = desk.snapshot("s");
+    let counts = |sweep: &Value| each(&sweep["points"], "complete");
+    let damaged = desk.json("analyze s --report page");
+    assert_eq!(counts(&damaged), json!([3, 3, 3]));
+    assert_eq!(
+        each(&damaged["points"], "latency_p50_us"),
+        each(&whole["points"], "latency_p50_us")
+    );
+    let page = desk.text("page/report.html");
+    assert!(page.contains("busiest/report.html") && !page.contains("01-clients-1/report.html"));
+    assert_eq!(desk.snapshot("s"), before);
+
+    let records =
+        || ["01-clients-1", "02-clients-2", "busiest"].map(|run| desk.record(&format!("s/{run}")));
+    let performed = records();
+    desk.succeeds("run --continue s");
+    assert_eq!(records(), performed, "no run is performed again");
+    assert!(
+        desk.path("s/01-clients-1/report.html").exists() && !desk.path("s/03-clients-3").exists()
+    );
+    assert_eq!(desk.handshakes("s/02-clients-2").len(), 3);
+
+    rename("s/busiest", "elsewhere");
+    let missing = "The run 03-clients-3 is left out: no folder holds it.";
+    desk.exits("analyze s", 0, missing);
+    assert_says(&desk.ok("analyze s"), missing);
+    assert_eq!(desk.json("analyze s")["missing_runs"], json!([missing]));
+    rename("s/01-clients-1", "first");
+    rename("s/02-clients-2", "second");
+    desk.exits("analyze s", 2, "holds no finished run");
 }
 
 #[test]

@@ -58,8 +58,8 @@ fn sweep(desk: &Desk) -> Sweep {
     }
     Sweep {
         title: "Clients".into(),
-        facts: Vec::new(),
         points,
+        ..Sweep::default()
     }
 }
 

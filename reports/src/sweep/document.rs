@@ -130,7 +130,10 @@ impl Results<'_> {
     }
 
     fn page_of(&self, row: &PointRow, repeat: &Repeat) -> Option<PathBuf> {
-        let sweep = self.links.as_ref().filter(|_| row.handshakes > 0)?;
+        let sweep = self
+            .links
+            .as_ref()
+            .filter(|_| row.handshakes > 0 && !repeat.lacks_page)?;
         Some(sweep.join(&repeat.folder).join("report.html"))
     }
 
@@ -155,6 +158,12 @@ impl Results<'_> {
         document.answer(self.explanation());
         if let Some(warning) = self.lateness() {
             document.trouble(warning);
+        }
+        if let [first, others @ ..] = &self.sweep.missing_runs[..] {
+            document.trouble(match others.len() as u64 {
+                0 => first.clone(),
+                more => format!("{first} This also lacks {}.", plural(more, "other run")),
+            });
         }
         self.add_table(&mut document, "Latency and throughput", &LATENCY);
         if self

@@ -19,6 +19,8 @@ pub struct Sweep {
     /// Labels and values that say what all points share.
     pub facts: Vec<(String, String)>,
     pub points: Vec<Point>,
+    /// A sentence for each run of the scenario that is not among them, with the reason.
+    pub missing_runs: Vec<String>,
 }
 
 /// One combination of values.
@@ -45,6 +47,8 @@ pub struct Parameter {
 pub struct Repeat {
     /// Relative to the sweep's folder. It holds `handshakes.jsonl`, unless nothing was captured.
     pub folder: PathBuf,
+    /// Its `report.html` is gone, so that nothing may link to it.
+    pub lacks_page: bool,
     /// By the client's own clock, which needs no capture.
     pub own_median_latency_us: Option<f64>,
     pub handshakes_per_second: Option<f64>,

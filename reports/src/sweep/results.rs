@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
-use tlsprof_dissect::{Cause, HostCause, Key, SCHEMA_VERSION, Side};
+use tlsprof_dissect::{Cause, Handshake, HostCause, Key, SCHEMA_VERSION, Side};
 
 use super::document::LATE_MARK;
 use super::estimate::Estimate;
@@ -56,10 +56,20 @@ pub(super) enum Timing {
 impl<'a> Results<'a> {
     /// Reads the points of the sweep in `folder`.
     pub fn read(folder: &Path, sweep: &'a Sweep) -> Result<Self, SweepError> {
+        Self::read_or_analyze(folder, sweep, |_, _| Ok(()))
+    }
+
+    /// The same, where `analyze` gives the handshakes of a run's folder that lacks `handshakes.jsonl`.
+    #[doc(hidden)]
+    pub fn read_or_analyze<E: From<SweepError>>(
+        folder: &Path,
+        sweep: &'a Sweep,
+        analyze: impl Fn(&Path, &mut dyn FnMut(Handshake)) -> Result<(), E>,
+    ) -> Result<Self, E> {
         let points = sweep
             .points
             .iter()
-            .map(|point| PointRow::read(folder, point));
+            .map(|point| PointRow::read(folder, point, &analyze));
         Ok(Self {
             sweep,
             links: None,
@@ -106,13 +116,15 @@ impl<'a> Results<'a> {
 }
 
 impl<'a> PointRow<'a> {
-    fn read(folder: &Path, point: &'a Point) -> Result<Self, SweepError> {
+    fn read<E: From<SweepError>>(
+        folder: &Path,
+        point: &'a Point,
+        analyze: &impl Fn(&Path, &mut dyn FnMut(Handshake)) -> Result<(), E>,
+    ) -> Result<Self, E> {
         let (mut handshakes, mut all, mut repeats) = (0, Fine::<Makeup>::default(), Vec::new());
         for repeat in &point.repeats {
-            let path = folder.join(&repeat.folder).join("handshakes.jsonl");
-            if !path.exists() {
-                continue;
-            }
+            let run = folder.join(&repeat.folder);
+            let path = run.join("handshakes.jsonl");
             let mut timings = <[Fine; 3]>::default();
             let mut each = |handshake| {
                 handshakes += 1;
@@ -122,12 +134,19 @@ impl<'a> PointRow<'a> {
                     timings[Timing::Intended as usize].add(handshake.intended_latency_us);
                     timings[Timing::LastByte as usize].add(handshake.phases_us.last_byte);
                 }
-                true
             };
-            let read = File::open(&path)
-                .map_err(StoredError::from)
-                .and_then(|file| export::read_stored(BufReader::new(file), &mut each));
-            read.map_err(|source| SweepError { path, source })?;
+            if path.exists() {
+                let mut each = |handshake| {
+                    each(handshake);
+                    true
+                };
+                let read = File::open(&path)
+                    .map_err(StoredError::from)
+                    .and_then(|file| export::read_stored(BufReader::new(file), &mut each));
+                read.map_err(|source| SweepError { path, source })?;
+            } else {
+                analyze(&run, &mut each)?;
+            }
             repeats.push(timings.each_ref().map(Fine::distribution));
         }
         let folders = point.repeats.iter().map(|repeat| repeat.folder.clone());
@@ -288,6 +307,7 @@ impl Serialize for Results<'_> {
         object.serialize_entry("title", &self.sweep.title)?;
         object.serialize_entry("explanation", &self.explanation())?;
         object.serialize_entry("points", &self.points)?;
+        object.serialize_entry("missing_runs", &self.sweep.missing_runs)?;
         object.end()
     }
 }

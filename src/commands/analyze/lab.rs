@@ -3,13 +3,12 @@
 use std::path::Path;
 
 use anyhow::{bail, ensure};
-use tlsprof_reports::sweep::Results;
 
 use super::Args;
 use crate::lab::results;
 use crate::lab::setting::{Setting, path_between};
 use crate::lab::sweep::stored_sweep;
-use crate::output::{Claims, Format, RowFormat};
+use crate::output::{self, Claims, Format, RowFormat};
 
 /// How the run was made, if the input is a run's folder.
 pub(super) fn setting(args: &Args) -> Setting {
@@ -46,9 +45,15 @@ pub(super) fn show_sweep(args: &Args, claims: &mut Claims) -> anyhow::Result<boo
         RowFormat::Csv => Format::Csv,
         RowFormat::Parquet => bail!("Parquet needs one run, and {advice}"),
     };
+    sweep.missing_runs.iter().for_each(output::warn);
+    ensure!(
+        !sweep.points.is_empty(),
+        "{0} holds no finished run; `tlsprof run --continue {0}` performs them",
+        folder.display()
+    );
     let report = args.report.open(args.output.force, claims)?;
     let out = args.output.open(claims)?;
-    let mut results = Results::read(folder, &sweep)?;
+    let mut results = results::read_sweep(folder, &sweep)?;
     if let Some(report) = &report {
         results = results.with_links_into(path_between(&report.path, folder));
     }

@@ -12,6 +12,7 @@ use super::Shared;
 use crate::lab::folder::{self, Folder, Plan, SCENARIO_FILE};
 use crate::lab::progress::Progress;
 use crate::lab::results::{draw_again, report_sweep};
+use crate::lab::stored_runs;
 use crate::lab::sweep::{Run, describe, run_names, shuffled, stored_sweep};
 use crate::output::{self, Claims};
 
@@ -49,10 +50,8 @@ pub(super) fn run(
     let order = shuffled(points);
     folder.keep_records();
     let performed = perform_all(&order, credentials, &folder, &lab);
-    let records: Vec<_> = order
-        .iter()
-        .filter_map(|run| run.record(folder.work()))
-        .collect();
+    let stored = stored_runs::find(folder.work(), &order).into_iter();
+    let records: Vec<_> = stored.flatten().map(|run| run.record).collect();
     let (finished, all) = (records.len(), order.len());
     if finished == 0 && folder.replaces_results() {
         output::note(format_args!(
@@ -95,18 +94,36 @@ fn perform_all(
     folder: &Folder,
     lab: &Shared,
 ) -> anyhow::Result<()> {
-    let is_done = |run: &&Run| run.record(folder.work()).is_some();
-    let (done, to_do): (Vec<_>, Vec<_>) = order.iter().partition(is_done);
+    let (mut done, mut to_do) = (Vec::new(), Vec::new());
+    for (run, found) in order.iter().zip(stored_runs::find(folder.work(), order)) {
+        match found {
+            Ok(stored) => done.push(stored),
+            Err(_) => to_do.push(run),
+        }
+    }
     if !done.is_empty() {
         let (done, all, shown) = (done.len(), order.len(), folder.path().display());
         output::note(format_args!(
             "{done} of the {all} runs in {shown} are finished already."
         ));
     }
+    for run in &done {
+        if let Err(error) = run.restore_report(folder) {
+            output::warn(format_args!(
+                "the report of {} was not made again: {error:#}",
+                run.name
+            ));
+        }
+    }
     for (number, run) in (done.len() + 1..).zip(to_do) {
         if lab.interrupted.load(Ordering::Relaxed) {
             break;
         }
+        ensure!(
+            done.iter().all(|stored| stored.name != run.name()),
+            "the folder {} holds another run of this sweep; rename it",
+            run.name()
+        );
         let name = format!("Run {number} of {} ({})", order.len(), describe(run.point));
         let prefix = format!("{number}/{} ", order.len());
         let progress = Progress::new(prefix, &run.point.setup.endpoints, lab.interrupted);

@@ -1,0 +1,75 @@
+//! Finds a sweep's runs in its folder by what their records say, since folders get renamed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+use super::record::{self, Record};
+use super::sweep::Run;
+
+/// A run that went on to its end.
+pub(crate) struct StoredRun {
+    /// Its folder's name, which may no longer be the one that the sweep gave it.
+    pub(crate) name: String,
+    pub(crate) record: Record,
+}
+
+/// For each of `runs`, where it is stored, or a sentence that says why it is missing.
+pub(crate) fn find(sweep: &Path, runs: &[Run<'_>]) -> Vec<Result<StoredRun, String>> {
+    let entries = fs::read_dir(sweep).into_iter().flatten().flatten();
+    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+    let mut finished: BTreeMap<_, _> = names
+        .filter(|name| !name.starts_with('.'))
+        .filter_map(|name| Some((Record::read(&sweep.join(&name)).ok()??, name)))
+        .filter(|(record, _)| !record.interrupted)
+        .map(|(record, name)| (name, record))
+        .collect();
+    let settings: Vec<_> = runs.iter().map(Run::settings).collect();
+    // A record of another release may spell a value differently, and then fits no run.
+    let is_in_place = |place: usize, record: &Record| {
+        fits(record, &settings[place]) || !settings.iter().any(|other| fits(record, other))
+    };
+    let in_place: BTreeSet<_> = (runs.iter().map(Run::name).enumerate())
+        .filter(|(place, name)| finished.get(name).is_some_and(|r| is_in_place(*place, r)))
+        .map(|(_, name)| name)
+        .collect();
+    let mut take = |run: &Run<'_>, settings: &Settings| {
+        let moved = || {
+            let mut others = finished
+                .iter()
+                .filter(|(name, _)| !in_place.contains(*name));
+            Some(others.find(|(_, record)| fits(record, settings))?.0)
+        };
+        let name = in_place.get(&run.name()).or_else(moved)?.clone();
+        let record = finished.remove(&name)?;
+        Some(StoredRun { name, record })
+    };
+    runs.iter()
+        .zip(&settings)
+        .map(|(run, settings)| take(run, settings).ok_or_else(|| why_missing(sweep, &run.name())))
+        .collect()
+}
+
+/// Every key of a scenario, with its value if it is set.
+pub(super) type Settings = Vec<(&'static str, Option<String>)>;
+
+/// A key that the record's release did not have tells nothing.
+fn fits(record: &Record, settings: &Settings) -> bool {
+    let agrees =
+        |(key, value): &(&str, _)| record.scenario.get(*key).is_none_or(|own| own == value);
+    !record.scenario.is_empty() && settings.iter().all(agrees)
+}
+
+fn why_missing(sweep: &Path, name: &str) -> String {
+    let folder = sweep.join(name);
+    let reason = match Record::read(&folder) {
+        Err(error) => format!("{error:#}"),
+        Ok(Some(record)) if record.interrupted => "it was interrupted".to_owned(),
+        Ok(Some(_)) => "the folder of that name holds another run".to_owned(),
+        Ok(None) if folder.exists() => {
+            format!("it has no {}, so it may not have finished", record::FILE)
+        }
+        Ok(None) => "no folder holds it".to_owned(),
+    };
+    format!("The run {name} is left out: {reason}.")
+}
