@@ -120,13 +120,19 @@ fn old_results_stay_until_the_new_ones_are_whole() {
     for (blocks, flags) in [
         (20, "--out old"),
         (150, "--out old"),
-        (150, "--rtt 3ms,4ms --out sweep"),
+        
         (20, "--out new"),
     ] {
         let script = format!("ulimit -f {blocks} && exec $0 run --handshakes 2 {flags} --force");
         shell(&desk, &script).says(2, "cannot write");
         assert_eq!(desk.snapshot(""), before, "{script}");
     }
+
+    // A sweep's run is finished once it is captured, so it is kept beside the old results.
+    let script = "ulimit -f 150 && exec $0 run --handshakes 2 --rtt 3ms,4ms --out sweep --force";
+    shell(&desk, script).says(2, "sweep/unfinished-1");
+    fs::remove_dir_all(desk.path("sweep/unfinished-1")).unwrap();
+    assert_eq!(desk.snapshot(""), before);
 
     let run = desk.start("run --duration 100s --out old --force");
     let has_packets = |name: &String| name.ends_with(".partial/client.pcapng");
@@ -141,13 +147,13 @@ fn old_results_stay_until_the_new_ones_are_whole() {
 }
 
 #[test]
-fn continue_repeats_a_run_whose_report_was_cut() {
+fn continue_makes_a_report_that_was_cut_again_from_its_captures() {
     let Some(desk) = Desk::with_lab() else {
         return;
     };
     desk.succeeds("run --handshakes 1 --rtt 1ms,2ms --out s");
     shell(&desk, "truncate -s 9000 s/02-rtt-2ms/report.html").says(0, "");
-    desk.exits("run --continue s", 0, "1 of the 2 runs");
+    desk.exits("run --continue s", 0, "2 of the 2 runs");
     assert!(desk.text("s/02-rtt-2ms/report.html").ends_with("</html>\n"));
     assert!(
         !desk
