@@ -1,59 +1,73 @@
 //! Packets to handshakes: bytes, causes, chains and predictions.
 //!
-//! This crate does no I/O and reads no clock, so one capture always yields one answer.
+//! This crate is internal to `tlsprof`, and promises no stable API. It does no I/O and reads no
+//! clock, so one capture always yields one answer.
+//!
+//! # From a packet to its row
+//!
+//! Take a segment from the middle of a server's Certificate message, which waited for an ACK.
+//!
+//! 1. [`Decoder::decode`] strips the link layers and tunnels off its [`Frame`], and gives a
+//!    [`Packet`] (`decode`).
+//! 2. [`Analyzer::push`] finds its connection by the addresses and ports (`follow`).
+//! 3. That TCP connection logs its headers, and puts its payload in order (`transport`).
+//! 4. Once the record is whole, it is decrypted if there are keys, and its messages are read (`tls`).
+//!    The certificates are measured (`pki`).
+//! 5. When the handshake is over, [`Analyzer::poll`] gives an [`Observation`]. The segment is now one
+//!    packet of its trace (`observed`), which says when it passed the capture point.
+//! 6. [`explain()`] works out when each packet left its sender and reached its receiver, and which
+//!    ones were dropped (`place`).
+//! 7. It then walks back from the last Finished, and asks of each packet what released it
+//!    (`explain`). This one left as an ACK arrived, with a full congestion window, so that round
+//!    trip is charged to `window`. Where a packet was dropped, a model of the sender says what the
+//!    flight would have taken otherwise (`sender`).
+//! 8. The wait becomes a [`Finding`] with its frames and a sentence (`wording`), in a [`Handshake`]
+//!    (`model`). That is the row which every report and export reads.
+//! 9. [`whatif`] and [`chain`] play the same flight through the sender model after a change
+//!    (`predict`).
+//!
+//! Each stage is a folder, and imports only those that are declared before it here.
+//! `tests/layout` holds the crate to that.
 
 #![forbid(unsafe_code)]
 
-mod analyzer;
-mod attribution;
-mod compression;
-mod coverage;
-mod diagnosis;
-mod endpoint;
-mod faults;
-mod given_up;
-mod history;
-mod limits;
-mod link;
-mod lookups;
+mod base;
+
 mod model;
-mod observation;
-mod offset;
-mod opening;
-mod packet;
-mod quic;
-mod reader;
-mod secrets;
-mod sender;
-mod stream;
-mod tcp;
-mod tenants;
-mod time;
-mod timeline;
-mod tls;
-mod trace;
-mod unanalyzed;
-mod waterfall;
+
+mod pki;
+
 mod wording;
-mod x509;
 
-pub mod algorithms;
-pub mod chain;
-pub mod spans;
-#[doc(hidden)]
-pub mod text;
-pub mod units;
-pub mod whatif;
+mod decode;
 
-pub use analyzer::Analyzer;
-#[doc(hidden)]
-pub use analyzer::Unopened;
-pub use history::{History, Precedent};
-#[allow(deprecated)]
-pub use limits::{CAPTURE_GAP_NANOS, SHARDS};
-pub use link::*;
+mod observed;
+
+mod tls;
+
+mod place;
+
+mod sender;
+
+mod transport;
+
+mod follow;
+
+mod predict;
+
+mod explain;
+
+pub use base::limits::{CAPTURE_GAP_NANOS, SHARDS};
+pub use base::secrets::{ClientRandom, SecretLabel, Secrets};
+pub use base::time::Timestamp;
+pub use base::{text, units};
+pub use decode::link::*;
+pub use decode::packet::{Frame, LinkType, Packet};
+pub use explain::history::{History, Precedent};
+pub use explain::{Context, Explained, explain, needs_history, spans};
+pub use follow::Analyzer;
 pub use model::*;
-pub use observation::{Context, Explained, Identity, Observation};
-pub use packet::{Frame, LinkType, Packet};
-pub use secrets::{ClientRandom, SecretLabel, Secrets};
-pub use time::Timestamp;
+pub use pki::algorithms;
+pub use predict::{chain, whatif};
+pub use transport::{Identity, Observation, Unopened};
+pub use wording::what_happened;

@@ -6,7 +6,7 @@ use std::io::Cursor;
 
 use libfuzzer_sys::fuzz_target;
 use tlsprof_capture::{Batch, Files, Source, parse_key_log};
-use tlsprof_dissect::whatif::Predictor;
+
 use tlsprof_dissect::{Analyzer, Context, History, Decoder, Handshake, Observation, Secrets};
 
 /// A small compressed input can hold millions of frames, which only waste the fuzzer's time.
@@ -25,14 +25,16 @@ fuzz_target!(|data: &[u8]| {
         let peer = peers
             .iter()
             .find(|peer| peer.identity() == observation.identity());
-        let explained = observation.explain(peer, &context, &history);
+        let (explained, precedent) = tlsprof_dissect::explain(observation, peer, &context, &history);
         check(&explained.handshake);
-        history.add(explained.precedent);
+        history.add(precedent);
     }
     for observation in peers {
-        let handshake = observation.explain(None, &context, &history).handshake;
-        check(&handshake);
-        Predictor::default().remedies(&handshake);
+        let (explained, _) = tlsprof_dissect::explain(observation, None, &context, &history);
+        check(&explained.handshake);
+        if let Some(replay) = &explained.replay {
+            replay.remedies(&explained.handshake).for_each(drop);
+        }
     }
 });
 

@@ -1,6 +1,6 @@
 //! A host's own account of its handshakes, where no packets were captured.
 
-use tlsprof_dissect::spans::Origin;
+use tlsprof_dissect::Origin;
 use tlsprof_dissect::{Cause, HostCause, HostTime, Remedy, Side};
 
 use crate::analysis::tables::LEAST_US;

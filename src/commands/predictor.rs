@@ -59,7 +59,12 @@ impl PredictorArgs {
 fn loss_rate(inputs: &Inputs) -> anyhow::Result<Option<f64>> {
     let mut all = DropCount::default();
     inputs.open()?.map(
-        |handshake| DropCount::in_handshake(&handshake),
+        |explained| {
+            explained
+                .replay
+                .map(|replay| replay.drops)
+                .unwrap_or_default()
+        },
         |count| {
             all += count;
             Ok(())

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::bail;
+use tlsprof_dissect::Explained;
 use tlsprof_dissect::algorithms::{Group, group_named};
 use tlsprof_dissect::units::{parse_duration, parse_rate};
 use tlsprof_dissect::whatif::{Change, guesses_server_chain};
@@ -147,7 +148,12 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
     let Some((last, others)) = parts.split_last() else {
         let mut remedies = Remedies::new(predictor.assumptions(&change)).with_lab_error(lab_error);
         let provenance = opened.map(
-            |handshake| (predictor.listed_remedies(&handshake), handshake),
+            |Explained {
+                 handshake, replay, ..
+             }| {
+                let predicted = replay.iter().flat_map(|replay| replay.remedies(&handshake));
+                (Vec::from_iter(predicted), handshake)
+            },
             |(predicted, handshake)| {
                 remedies.add_listed(&handshake, &predicted);
                 Ok(())
@@ -177,14 +183,21 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
     let encoder = results.encoder();
     let mut estimated = 0;
     let provenance = opened.map(
-        |mut handshake| {
-            handshake.predicted_causes_us = predictor.predict(&handshake, &change);
+        |Explained {
+             mut handshake,
+             replay,
+             ..
+         }| {
+            let Some(replay) = replay else {
+                return (None, false, encoder.row(handshake));
+            };
+            handshake.predicted_causes_us = predictor.predict(&handshake, &replay, &change);
             let total = handshake.predicted_causes_us.map(|causes| causes.total());
             handshake.predicted_latency_us = total.map(|us| (us * 1e3).round() / 1e3);
             handshake.predicted_last_byte_us =
-                total.and_then(|us| predictor.last_byte(&handshake, &change, us));
-            let guessed = predictor.range(&handshake, &change);
-            let if_all_change = predictor.if_all_change(&handshake, &change);
+                total.and_then(|us| predictor.last_byte(&handshake, &replay, &change, us));
+            let guessed = predictor.range(&handshake, &replay, &change);
+            let if_all_change = predictor.if_all_change(&handshake, &replay, &change);
             let doubts = (handshake.predicted_latency_us).map(|predicted| Doubts {
                 predicted,
                 guessed,

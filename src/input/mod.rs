@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 
 use tlsprof_capture::{Batch, Files, Input, Source};
 use tlsprof_dissect::algorithms::{self, Group};
-use tlsprof_dissect::{Handshake, Provenance};
+use tlsprof_dissect::{Explained, Handshake, Provenance};
 use tlsprof_reports::{Analysis, Digest};
 
 use ends::Place;
@@ -191,13 +191,13 @@ impl Opened {
         self,
         each: impl FnMut(Handshake) -> anyhow::Result<()>,
     ) -> anyhow::Result<Provenance> {
-        self.map(|handshake| handshake, each)
+        self.map(|explained| explained.handshake, each)
     }
 
     /// As `for_each`, after `prepare` has run on the worker threads.
     pub(crate) fn map<T: Send>(
         self,
-        prepare: impl Fn(Handshake) -> T + Sync,
+        prepare: impl Fn(Explained) -> T + Sync,
         each: impl FnMut(T) -> anyhow::Result<()>,
     ) -> anyhow::Result<Provenance> {
         self.map_for_replay(None, prepare, each)
@@ -211,11 +211,11 @@ impl Opened {
     pub(crate) fn map_for_replay<T: Send>(
         self,
         replay: Option<&mut Replay>,
-        prepare: impl Fn(Handshake) -> T + Sync,
+        prepare: impl Fn(Explained) -> T + Sync,
         mut each: impl FnMut(T) -> anyhow::Result<()>,
     ) -> anyhow::Result<Provenance> {
         if self.sources.iter().any(stored::holds_results) {
-            return stored::read(&self.inputs, self.sources, |row| each(prepare(row)));
+            return stored::read(&self.inputs, self.sources, |row| each(prepare(row.into())));
         }
         let spool = replay.and_then(Replay::spool);
         let source = &mut match spool {

@@ -9,7 +9,10 @@ use std::thread;
 use anyhow::bail;
 use tlsprof_capture::{Files, KeyLog, Source};
 use tlsprof_dissect::units::format_count;
-use tlsprof_dissect::{Context, Handshake, History, Observation, Precedent, Provenance, Secrets};
+use tlsprof_dissect::{
+    Context, Explained, History, Observation, Precedent, Provenance, Secrets, explain,
+    needs_history,
+};
 use tlsprof_reports::text::plural;
 
 use super::peer::{ClockFit, Peer};
@@ -94,7 +97,7 @@ impl Session {
     pub(crate) fn run<T: Send>(
         mut self,
         source: &mut dyn Source,
-        prepare: impl Fn(Handshake) -> T + Sync,
+        prepare: impl Fn(Explained) -> T + Sync,
         mut each: impl FnMut(T) -> anyhow::Result<()>,
     ) -> anyhow::Result<Provenance> {
         let (secrets, context, jobs) = (&self.secrets, &self.context, self.jobs);
@@ -104,12 +107,12 @@ impl Session {
             .as_mut()
             .map(|peer| Reader::new(peer, &mut [], secrets, &self.interrupted));
         let no_history = History::default();
-        let explain = |observation: Observation| {
-            if observation.needs_history() {
+        let begin = |observation: Observation| {
+            if needs_history(&observation) {
                 return Begun::Waiting(Box::new(observation));
             }
-            let explained = observation.explain(None, context, &no_history);
-            Begun::Prepared(explained.precedent, prepare(explained.handshake))
+            let (explained, precedent) = explain(observation, None, context, &no_history);
+            Begun::Prepared(precedent, prepare(explained))
         };
         let (mut clocks, mut count, mut history) = (ClockFit::default(), 0_u64, History::default());
 
@@ -117,13 +120,14 @@ impl Session {
         let readings = thread::scope(|scope| -> anyhow::Result<_> {
             let Some(peer) = peer.transpose()? else {
                 let mut results =
-                    Pipeline::start(scope, reader, secrets, jobs, !self.is_quiet, &explain)?;
+                    Pipeline::start(scope, reader, secrets, jobs, !self.is_quiet, &begin)?;
                 for begun in results.by_ref() {
                     let (precedent, result) = match begun {
                         Begun::Prepared(precedent, result) => (precedent, result),
                         Begun::Waiting(observation) => {
-                            let explained = observation.explain(None, context, &history);
-                            (explained.precedent, prepare(explained.handshake))
+                            let (explained, precedent) =
+                                explain(*observation, None, context, &history);
+                            (precedent, prepare(explained))
                         }
                     };
                     history.add(precedent);
@@ -142,15 +146,16 @@ impl Session {
                     if !is_ours && !self.reports_all_of_peer {
                         return Ok(());
                     }
-                    let explained = observation.explain(counterpart.as_ref(), context, &history);
+                    let (explained, precedent) =
+                        explain(observation, counterpart.as_ref(), context, &history);
                     if is_ours {
                         clocks.add(&explained.handshake);
                         count += 1;
                     } else {
                         only_in_peer += 1;
                     }
-                    history.add(explained.precedent);
-                    each(prepare(explained.handshake))
+                    history.add(precedent);
+                    each(prepare(explained))
                 };
             for observation in ours.by_ref() {
                 let counterpart = peer.find(&observation);

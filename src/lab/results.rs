@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use tlsprof_dissect::Provenance;
+use tlsprof_dissect::{Explained, Provenance};
 use tlsprof_reports::sweep::{self, Sweep};
 use tlsprof_reports::{Analysis, Digest, export};
 
@@ -31,7 +31,7 @@ pub(crate) fn report_run(
     let mut stored = Destination::file(&folder.join("handshakes.jsonl"), true);
     let encoder = results.encoder();
     let mut provenance = Inputs::of(folder).open()?.map(
-        |handshake| (export::json_line(&handshake), encoder.row(handshake)),
+        |Explained { handshake, .. }| (export::json_line(&handshake), encoder.row(handshake)),
         |(line, row)| {
             if let Ok(file) = &mut stored
                 && let Err(error) = file.write_all(&line?)

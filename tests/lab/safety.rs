@@ -117,12 +117,7 @@ fn old_results_stay_until_the_new_ones_are_whole() {
     let before = desk.snapshot("");
     desk.exits("run --out old --force --congestion nosuch", 2, "nosuch");
     // The first limit stops the capture, and the second only the report.
-    for (blocks, flags) in [
-        (20, "--out old"),
-        (150, "--out old"),
-        
-        (20, "--out new"),
-    ] {
+    for (blocks, flags) in [(20, "--out old"), (150, "--out old"), (20, "--out new")] {
         let script = format!("ulimit -f {blocks} && exec $0 run --handshakes 2 {flags} --force");
         shell(&desk, &script).says(2, "cannot write");
         assert_eq!(desk.snapshot(""), before, "{script}");

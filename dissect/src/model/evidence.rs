@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use super::{Cause, Code, Key, Remedy, Side, Stage, Transport};
-use crate::time::Nanos;
+use crate::base::time::Nanos;
 
 /// A finding as data. Its JSON is stable; in Rust, kinds and fields come and go.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

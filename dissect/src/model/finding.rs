@@ -5,8 +5,6 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::{Cause, Evidence, Remedy, named_enum};
-use crate::time::Nanos;
-use crate::wording;
 
 /// One thing that a reader of the handshake should know.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,7 +20,6 @@ pub struct Finding {
     pub cost_us: Option<f64>,
     pub remedy: Cow<'static, str>,
     /// What the message says, as data. Results of the first release have none.
-    #[doc(hidden)]
     #[serde(default)]
     pub evidence: Option<Evidence>,
 }
@@ -38,34 +35,6 @@ impl Finding {
             cost_us: None,
             remedy: code.remedy().into(),
             evidence: None,
-        }
-    }
-
-    pub(crate) fn of(evidence: Evidence, frames: Vec<u64>) -> Self {
-        Self::with_message(wording::message(&evidence, None), evidence, frames)
-    }
-
-    /// A finding that cost time. No other finding of the handshake may count the same time.
-    pub(crate) fn charged(evidence: Evidence, frames: Vec<u64>, cause: Cause, cost: Nanos) -> Self {
-        let message = wording::message(&evidence, Some(cost.as_micros()));
-        Self::with_message(message, evidence, frames).costing(cause, cost.as_micros())
-    }
-
-    fn with_message(message: String, evidence: Evidence, frames: Vec<u64>) -> Self {
-        let code = evidence.code();
-        Self {
-            remedy: evidence.remedy().advice().into(),
-            evidence: Some(evidence),
-            ..Self::new(code, message, frames)
-        }
-    }
-
-    /// What happened, without what it cost.
-    #[doc(hidden)]
-    pub fn what_happened(&self) -> Cow<'_, str> {
-        match &self.evidence {
-            Some(evidence) => wording::message(evidence, None).into(),
-            None => self.message.as_str().into(),
         }
     }
 

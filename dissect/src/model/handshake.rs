@@ -9,9 +9,8 @@ use super::{
     Bytes, Causes, Certificates, ChainEstimate, Compression, Finding, Flight, HostTime, Operation,
     OqsTime, PerSide, Saving, Side, Step, named_enum,
 };
-use crate::observation::BlindSpots;
-use crate::whatif::HandshakeModel;
-use crate::{ClientRandom, Timestamp};
+use crate::base::secrets::ClientRandom;
+use crate::base::time::Timestamp;
 
 /// The version of the results format.
 pub const SCHEMA_VERSION: u32 = 1;
@@ -105,9 +104,8 @@ pub struct Handshake {
     pub hosts_us: Option<PerSide<Option<HostTime>>>,
     pub oqs_us: Option<OqsTime>,
     /// Present where a library other than liboqs made those calls.
-    #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub oqs_origin: Option<crate::spans::Origin>,
+    pub oqs_origin: Option<super::Origin>,
     pub operations: Option<Vec<Operation>>,
     /// With an open-loop client's spans: `latency_us`, plus how late the connection began.
     pub intended_latency_us: Option<f64>,
@@ -115,7 +113,6 @@ pub struct Handshake {
     /// The costliest first.
     pub findings: Vec<Finding>,
     /// What the remedies that can be predicted would save, where that is anything.
-    #[doc(hidden)]
     #[serde(default)]
     pub savings: Option<Vec<Saving>>,
     pub flights: Vec<Flight>,
@@ -134,32 +131,6 @@ pub struct Handshake {
     /// From the first SYN to the response's last byte.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub predicted_last_byte_us: Option<f64>,
-    #[serde(skip)]
-    pub(crate) model: Option<Box<HandshakeModel>>,
-    /// Why parts of it could not be read.
-    #[serde(skip)]
-    pub(crate) blind_spots: BlindSpots,
-
-    #[serde(skip)]
-    pub(crate) hello_frame: Option<u64>,
-    /// That of an accepted Encrypted Client Hello. It stays out of results, as it does off the wire.
-    #[serde(skip)]
-    pub(crate) inner_random: Option<ClientRandom>,
-}
-
-impl Handshake {
-    /// The random under which a key log has its secrets.
-    #[doc(hidden)]
-    pub fn logged_random(&self) -> Option<ClientRandom> {
-        self.inner_random.or(self.client_random)
-    }
-
-    /// The frame that makes the first ClientHello whole, where Wireshark shows it. Failing that,
-    /// the hello's first, or the handshake's.
-    #[doc(hidden)]
-    pub fn hello_frame(&self) -> u64 {
-        self.hello_frame.unwrap_or(self.first_frame)
-    }
 }
 
 impl Default for Handshake {
@@ -183,7 +154,6 @@ impl Default for Handshake {
             post_quantum: None,
             dropped_frames: Vec::new(),
 
-            hello_frame: None,
             sni: None,
             alpn: None,
             version: None,
@@ -229,15 +199,13 @@ impl Default for Handshake {
             intended_latency_us: None,
             findings: Vec::new(),
             savings: None,
-            inner_random: None,
+
             flights: Vec::new(),
             critical_path: Vec::new(),
             predicted_latency_us: None,
             predicted_causes_us: None,
             predicted_range_us: None,
             predicted_last_byte_us: None,
-            model: None,
-            blind_spots: BlindSpots::default(),
         }
     }
 }

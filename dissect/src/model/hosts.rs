@@ -30,3 +30,37 @@ pub struct Operation {
     pub count: u32,
     pub total_us: f64,
 }
+
+/// Who made the calls under `oqs`, if not liboqs. A line may have these fields beside its own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Origin {
+    pub library: String,
+    /// A hybrid's halves could not be told apart.
+    #[serde(default)]
+    pub oqs_includes_classical: bool,
+    /// The checks of a chain's signatures could not be told from the rest of its verification.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub certificates_include_signatures: bool,
+}
+
+impl Origin {
+    pub fn new(library: String, oqs_includes_classical: bool) -> Self {
+        Self {
+            library,
+            oqs_includes_classical,
+            certificates_include_signatures: false,
+        }
+    }
+
+    /// Names up to two libraries, as when the two sides have different ones.
+    pub fn merge(&mut self, other: &Self) {
+        self.oqs_includes_classical |= other.oqs_includes_classical;
+        self.certificates_include_signatures |= other.certificates_include_signatures;
+        if self.library.is_empty() {
+            self.library.clone_from(&other.library);
+        } else if !self.library.contains(" and ") && self.library != other.library {
+            self.library = format!("{} and {}", self.library, other.library);
+        }
+    }
+}

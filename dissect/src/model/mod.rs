@@ -13,7 +13,6 @@ mod waterfall;
 
 pub use breakdown::{Breakdown, Bytes, Cause, Causes, HostCause, HostTime, Key, Purpose};
 pub use certificate::{Certificate, Certificates, ChainEstimate, Compression};
-#[doc(hidden)]
 pub use evidence::{
     Culprit, Doubt, Evidence, Forgery, Ignored, KeyProblem, Limit, LookupKind, RelaySign, Repair,
 };
@@ -22,9 +21,8 @@ pub use handshake::{
     Failure, Handshake, Message, Offered, Outcome, PathFacts, Phases, PostQuantum, Preamble,
     Record, SCHEMA_VERSION, Stage, Transport, Vantage, Wifi,
 };
-pub use hosts::{Operation, OqsTime};
+pub use hosts::{Operation, OqsTime, Origin};
 pub use provenance::{PeerClock, Provenance};
-#[doc(hidden)]
 pub use remedy::{Remedy, Saving};
 pub use side::{PerSide, Side};
 pub use waterfall::{Flight, Step};

@@ -29,7 +29,6 @@ pub struct Provenance {
 
 impl Provenance {
     /// Adds the inputs of a further analysis. Its time and clocks say nothing of the whole.
-    #[doc(hidden)]
     pub fn merge(&mut self, other: Self) {
         if *self == Self::default() {
             return *self = other;

@@ -271,7 +271,6 @@ fn host_label(side: Side, cause: HostCause) -> String {
 impl Handshake {
     /// The remedies that have no prediction, each with the time that it addresses and its cause.
     /// A remedy may come more than once.
-    #[doc(hidden)]
     pub fn addressed(&self) -> impl Iterator<Item = (Remedy, Cause, f64)> + '_ {
         let is_predicted = |remedy: Remedy| {
             let by_size_or_window = matches!(remedy, Remedy::RaiseInitcwnd | Remedy::ShortenChain);

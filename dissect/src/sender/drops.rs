@@ -1,8 +1,8 @@
 //! A flight that loses some segments, repaired as Linux's TCP would (RFC 8985, RFC 6937).
 
 use super::{FlightModel, Sender};
-use crate::Cause;
-use crate::time::{Nanos, Ratio};
+use crate::base::time::{Nanos, Ratio};
+use crate::model::Cause;
 
 /// So many later segments, or one and this share of a round trip, show a hole (RFC 8985 §6.2).
 const REORDERING: (usize, Ratio) = (3, Ratio(1, 4));

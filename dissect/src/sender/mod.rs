@@ -13,9 +13,9 @@ pub(crate) use openssl::{
     records_of,
 };
 
-use crate::time::Nanos;
-use crate::timeline::ByteTime;
-use crate::{Breakdown, Cause, Key};
+use crate::base::byte_time::ByteTime;
+use crate::base::time::Nanos;
+use crate::model::{Breakdown, Cause, Key};
 
 /// BBR starts at 2/ln 2 windows in a round trip, which Linux rounds to this.
 const PACING_GAIN: f64 = 2.77;

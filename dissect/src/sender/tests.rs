@@ -1,6 +1,7 @@
 use fastrand::Rng;
 
 use super::*;
+use crate::base::byte_time::ByteTime;
 
 const RTT: Nanos = Nanos::millis(40);
 

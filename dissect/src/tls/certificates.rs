@@ -6,10 +6,12 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 
 use super::hello::{SIGNED_TIMESTAMPS, STATUS_REQUEST, extensions};
-use crate::compression::DecompressError;
-use crate::limits::{CERTIFICATES, CHAIN_CACHE_BYTES};
-use crate::reader::Reader;
-use crate::{Certificates, Compression, Limit, chain, compression, x509};
+use crate::base::limits::{CERTIFICATES, CHAIN_CACHE_BYTES};
+use crate::base::reader::Reader;
+use crate::model::{Certificates, Compression, Limit};
+use crate::pki::compression::DecompressError;
+use crate::pki::{compression, x509};
+use crate::predict::chain;
 
 /// How a Certificate message is laid out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -8,12 +8,13 @@ use super::certificates::{Chain, ChainCache, Layout, Unread, staple_length};
 use super::hello::{self, ClientHello, Offer, QuicParameters, ServerHello};
 use super::message::*;
 use super::shares::KeyShares;
-use crate::algorithms::message_name;
-use crate::limits::HANDSHAKE_PACKETS;
-use crate::offset::Offset;
+use crate::base::limits::HANDSHAKE_PACKETS;
+use crate::base::offset::Offset;
+use crate::pki::algorithms::message_name;
 
-use crate::reader::Reader;
-use crate::{Bytes, ClientRandom, Limit, Message, PerSide, Purpose, Side};
+use crate::base::reader::Reader;
+use crate::base::secrets::ClientRandom;
+use crate::model::{Bytes, Limit, Message, PerSide, Purpose, Side};
 
 /// Room for this many spares most handshakes a second allocation.
 pub(super) const USUAL_MESSAGES: usize = 12;

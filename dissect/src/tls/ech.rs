@@ -5,8 +5,8 @@
 //! secrets at all, so trials are rationed: their number grows only linearly with the input.
 
 use super::{Dialogue, Resources};
-use crate::limits::{ECH_TRIALS_AT_FIRST, ECH_TRIALS_EACH, ECH_TRIALS_FOR_SUCCESS};
-use crate::{ClientRandom, SecretLabel, Secrets};
+use crate::base::limits::{ECH_TRIALS_AT_FIRST, ECH_TRIALS_EACH, ECH_TRIALS_FOR_SUCCESS};
+use crate::base::secrets::{ClientRandom, SecretLabel, Secrets};
 
 /// Opening so many bytes costs about as much as deriving a key. A judgement.
 const BYTES_PER_TRIAL: usize = 4096;

@@ -6,7 +6,7 @@ use super::Dialogue;
 use super::keys::Suite;
 use super::padding::{JAVA_PADDING, padding_block};
 use super::record::FULL_BYTES;
-use crate::ChainEstimate;
+use crate::model::ChainEstimate;
 
 /// The Certificate message's own lengths, around two certificates and around one more or less.
 const FRAMING: u32 = 18;
@@ -90,4 +90,12 @@ fn packed(total: u32, max_bytes: u32) -> ChainEstimate {
         min_bytes: total.saturating_sub(largest + REST.end),
         max_bytes,
     }
+}
+
+/// The server's first flight, as far as it is known.
+#[derive(Debug, Default)]
+pub(crate) struct FlightSize {
+    pub(crate) bytes: Option<u32>,
+    pub(crate) encrypted_bytes: Option<u32>,
+    pub(crate) chain_estimate: Option<ChainEstimate>,
 }

@@ -5,11 +5,11 @@ use std::ops::Range;
 use super::certificates::ChainCache;
 use super::dialogue::{Dialogue, Received};
 use super::message::HEADER_BYTES;
-use crate::limits::MESSAGE_BYTES;
-use crate::offset::Offset;
-use crate::{Limit, Side};
+use crate::base::limits::MESSAGE_BYTES;
+use crate::base::offset::Offset;
+use crate::model::{Limit, Side};
 
-use crate::reader::Reader;
+use crate::base::reader::Reader;
 
 /// The start of a message that has not all arrived.
 #[derive(Debug, Default)]

@@ -2,8 +2,9 @@
 
 use tls_parser::{TlsExtension, TlsMessageHandshake};
 
-use crate::reader::Reader;
-use crate::{ClientRandom, Offered};
+use crate::base::reader::Reader;
+use crate::base::secrets::ClientRandom;
+use crate::model::Offered;
 
 pub(super) const STATUS_REQUEST: u16 = 5;
 pub(super) const SIGNED_TIMESTAMPS: u16 = 18;

@@ -7,7 +7,8 @@ use ring::{aead, hkdf};
 
 use super::Dialogue;
 use super::hello::draft;
-use crate::{KeyProblem, SecretLabel, Secrets, Side};
+use crate::base::secrets::{SecretLabel, Secrets};
+use crate::model::{KeyProblem, Side};
 
 /// The five cipher suites of TLS 1.3.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,10 +2,11 @@
 
 use super::record::{APPLICATION_DATA, Placed};
 use super::{Milestones, Session};
-use crate::observation::{BlindSpot, FlightSize, Notes};
-use crate::offset::Offset;
-use crate::trace::Trace;
-use crate::{Bytes, Evidence, PerSide, Purpose, Record, Side, Transport};
+use crate::base::offset::Offset;
+use crate::model::{Bytes, Evidence, PerSide, Purpose, Record, Side, Transport};
+use crate::observed::notes::{BlindSpot, Notes};
+use crate::observed::trace::Trace;
+use crate::tls::FlightSize;
 
 impl Session {
     /// The records up to each side's `covered` offset, and the bytes that they add to the messages.

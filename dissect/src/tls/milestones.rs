@@ -2,9 +2,9 @@
 
 use super::message::CLIENT_HELLO;
 use super::{Alert, Dialogue};
-use crate::offset::Offset;
-use crate::trace::Turn;
-use crate::{PerSide, Side};
+use crate::base::offset::Offset;
+use crate::model::{PerSide, Side};
+use crate::observed::trace::Turn;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Milestones {

@@ -1,10 +1,10 @@
 //! TLS: handshake messages from ordered bytes, and the record layer that carries them over TCP.
 
-mod blind;
 mod certificates;
 mod dialogue;
 mod ech;
 mod estimate;
+mod flights_without_keys;
 mod framer;
 mod hello;
 mod keys;
@@ -17,22 +17,22 @@ mod record;
 mod session;
 mod shares;
 
-pub(crate) use blind::AckedWhenSent;
 pub(crate) use certificates::{Chain, ChainCache};
 pub(crate) use dialogue::Dialogue;
 pub(crate) use ech::InnerRandoms;
-pub(crate) use estimate::separate_messages;
+pub(crate) use estimate::{FlightSize, separate_messages};
+pub(crate) use flights_without_keys::AckedWhenSent;
 pub(crate) use framer::Framer;
 pub(crate) use hello::QuicParameters;
 pub(crate) use keys::{Opener, Secret, Suite, handshake_label, why_no_key};
 pub(crate) use milestones::Milestones;
 pub(crate) use padding::JAVA_PADDING;
 pub(crate) use reading::Reading;
-pub(crate) use record::{find_client_hello, find_server_reply};
+pub(crate) use record::find_server_reply;
 pub(crate) use session::{Alert, Session};
 pub(crate) use shares::KeyShares;
 
-use crate::Secrets;
+use crate::base::secrets::Secrets;
 
 /// Handshake message types (RFC 8446 §4, RFC 5246 §7.4).
 pub(crate) mod message {

@@ -3,8 +3,8 @@
 use super::hello::is_tls13;
 use super::shares::{Renamed, meaning};
 use super::{KeyShares, Reading};
-use crate::algorithms::Group;
-use crate::{Offered, PostQuantum};
+use crate::model::{Offered, PostQuantum};
+use crate::pki::algorithms::Group;
 
 impl Reading {
     /// None where the answer is missing, or would rest on a code point that we do not know.
@@ -60,8 +60,8 @@ fn is_post_quantum(code: u16, group: Option<&Group>) -> Option<bool> {
 mod tests {
     use super::super::hello::Offer;
     use super::*;
-    use crate::PostQuantum::*;
-    use crate::algorithms::group_named;
+    use crate::model::PostQuantum::*;
+    use crate::pki::algorithms::group_named;
 
     const HYBRID: u16 = 0x11ec;
     const X25519: u16 = 29;

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::message::{CERTIFICATE, SERVER_HELLO_DONE};
 use super::{Chain, Dialogue, KeyShares, Milestones};
-use crate::observation::{BlindSpot, Notes};
-use crate::offset::Offset;
-use crate::trace::Trace;
-use crate::{ClientRandom, Evidence, Message, Offered, PerSide, Side, Stage};
+use crate::base::offset::Offset;
+use crate::base::secrets::ClientRandom;
+use crate::model::{Evidence, Message, Offered, PerSide, Side, Stage};
+use crate::observed::notes::{BlindSpot, Notes};
+use crate::observed::trace::Trace;
 
 #[derive(Debug)]
 pub(crate) struct Reading {

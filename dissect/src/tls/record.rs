@@ -1,8 +1,8 @@
 //! Record headers, and finding where records begin in a stream.
 
-use crate::Side;
-use crate::offset::Offset;
-use crate::stream::Stream;
+use crate::base::offset::Offset;
+use crate::base::stream::Stream;
+use crate::model::Side;
 
 pub(super) const CHANGE_CIPHER_SPEC: u8 = 20;
 pub(super) const ALERT: u8 = 21;
@@ -42,28 +42,6 @@ pub(super) fn header(bytes: &[u8]) -> Option<(u8, usize)> {
         && matches!(header.version.0, 0x0300..=0x0304)
         && header.len <= LONGEST_BYTES;
     plausible.then_some((header.record_type.0, HEADER_BYTES + usize::from(header.len)))
-}
-
-/// The whole length of an SSLv2-format ClientHello that offers TLS (RFC 5246 §E.2).
-pub(super) fn sslv2_hello(bytes: &[u8]) -> Option<usize> {
-    let &[high, low, 1, 3, 0..=3, a, b, c, d, e, f, ..] = bytes else {
-        return None;
-    };
-    let [length, suites, session, challenge] =
-        [[high, low], [a, b], [c, d], [e, f]].map(|pair| usize::from(u16::from_be_bytes(pair)));
-    let length = length.checked_sub(0x8000)?;
-    (length == 9 + suites + session + challenge && suites % 3 == 0).then_some(2 + length)
-}
-
-/// Where a ClientHello begins in `bytes`, searching from `from`.
-pub(crate) fn find_client_hello(bytes: &[u8], from: usize) -> Option<usize> {
-    (from..bytes.len()).find(|&at| match bytes[at..] {
-        // A first record too short to show the version in it.
-        [HANDSHAKE, 3, 0..=3, 0, 1..=5, 1, ..] => true,
-        [HANDSHAKE, 3, 0..=4, 0..=0x40, _, 1, 0, _, _, 3 | 0x7f, ..] => true,
-        [0x80..=0xff, _, 1, ..] => sslv2_hello(&bytes[at..]).is_some(),
-        _ => false,
-    })
 }
 
 /// Where a ServerHello, a draft's HelloRetryRequest or a refusing alert begins in `bytes`.

@@ -7,11 +7,12 @@ use super::record::{
     self, ALERT, APPLICATION_DATA, CHANGE_CIPHER_SPEC, HANDSHAKE, HEADER_BYTES, Placed,
 };
 use super::{Dialogue, Framer, Resources};
-use crate::limits::HANDSHAKE_PACKETS;
-use crate::offset::Offset;
+use crate::base::limits::HANDSHAKE_PACKETS;
+use crate::base::offset::Offset;
 
-use crate::stream::Stream;
-use crate::{KeyProblem, Limit, PerSide, SecretLabel, Side};
+use crate::base::secrets::SecretLabel;
+use crate::base::stream::Stream;
+use crate::model::{KeyProblem, Limit, PerSide, Side};
 
 /// How many records may hide in a stretch that the capture lacks.
 const HIDDEN_RECORDS: u64 = 8;
@@ -130,7 +131,10 @@ impl Session {
         }
         let (kind, length) = match record::header(stream.bytes()) {
             Some(header) => header,
-            None if self.records.is_empty() => (HANDSHAKE, record::sslv2_hello(stream.bytes())?),
+            None if self.records.is_empty() => (
+                HANDSHAKE,
+                crate::decode::recognize::sslv2_hello(stream.bytes())?,
+            ),
             None => {
                 let reason = "it sent bytes that are no TLS record".to_owned();
                 self.dialogue

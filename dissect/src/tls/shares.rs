@@ -1,10 +1,10 @@
 //! Key shares: those offered, and which of them were used.
 
 use super::hello::Offer;
-use crate::algorithms::{self, Group, Share};
+use crate::pki::algorithms::{self, Group, Share};
 use std::borrow::Cow;
 
-use crate::{Bytes, PerSide, Purpose};
+use crate::model::{Bytes, PerSide, Purpose};
 
 /// The key shares of one handshake.
 #[derive(Debug, Default)]

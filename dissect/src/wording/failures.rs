@@ -3,9 +3,9 @@
 use std::net::SocketAddr;
 
 use super::{count, stage};
-use crate::algorithms::group_name;
-use crate::units::format_micros;
-use crate::{Culprit, Forgery, Ignored, LookupKind, Side, Stage};
+use crate::base::units::format_micros;
+use crate::model::{Culprit, Forgery, Ignored, LookupKind, Side, Stage};
+use crate::pki::algorithms::group_name;
 
 /// A shorter wait before the end is not worth telling of.
 const NOTABLE_WAIT_US: f64 = 1e6;

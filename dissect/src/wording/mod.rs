@@ -4,12 +4,46 @@ mod failures;
 
 use failures::*;
 
-use crate::limits::*;
-use crate::units::{format_count, format_micros, format_rate};
-use crate::{Doubt, Evidence, Key, KeyProblem, Limit, RelaySign, Repair, Side, Stage, Transport};
+use crate::base::time::Nanos;
+use crate::model::{
+    Cause, Doubt, Evidence, Finding, Key, KeyProblem, Limit, RelaySign, Repair, Side, Stage,
+    Transport,
+};
+
+use crate::base::limits::*;
+use crate::base::units::{format_count, format_micros, format_rate};
+
+impl Finding {
+    pub(crate) fn of(evidence: Evidence, frames: Vec<u64>) -> Self {
+        Self::in_words(evidence, frames, None)
+    }
+
+    /// A finding that cost time. No other finding of the handshake may count the same time.
+    pub(crate) fn charged(evidence: Evidence, frames: Vec<u64>, cause: Cause, cost: Nanos) -> Self {
+        Self::in_words(evidence, frames, Some(cost.as_micros())).costing(cause, cost.as_micros())
+    }
+
+    fn in_words(evidence: Evidence, frames: Vec<u64>, cost_us: Option<f64>) -> Self {
+        let finding = Self::new(evidence.code(), message(&evidence, cost_us), frames);
+        Self {
+            remedy: evidence.remedy().advice().into(),
+            evidence: Some(evidence),
+            ..finding
+        }
+    }
+}
+
+/// A finding's message without its cost.
+pub fn what_happened(finding: &Finding) -> String {
+    let evidence = finding.evidence.as_ref();
+    evidence.map_or_else(
+        || finding.message.clone(),
+        |evidence| message(evidence, None),
+    )
+}
 
 /// A sentence, behind its cost if it has one.
-pub(crate) fn message(evidence: &Evidence, cost_us: Option<f64>) -> String {
+fn message(evidence: &Evidence, cost_us: Option<f64>) -> String {
     let clause = clause(evidence);
     match cost_us {
         Some(0.0) => format!("At no cost: {clause}."),

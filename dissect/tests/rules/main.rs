@@ -13,7 +13,7 @@ mod path;
 mod predictions;
 mod quic;
 mod quic_failures;
-mod sidelights;
+mod related_traffic;
 #[path = "../support/mod.rs"]
 mod support;
 

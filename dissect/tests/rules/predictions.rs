@@ -7,11 +7,15 @@ use tlsprof_dissect::{Handshake, Remedy};
 
 use crate::prelude::*;
 
-fn predicted_ms(handshake: &Handshake, set: impl Fn(&mut Change)) -> f64 {
+fn predicted_ms(verdict: &crate::diagram::Verdict, set: impl Fn(&mut Change)) -> f64 {
     let mut change = Change::default();
     set(&mut change);
     Predictor::default()
-        .predict(handshake, &change)
+        .predict(
+            &verdict.handshake,
+            verdict.replay.as_ref().unwrap(),
+            &change,
+        )
         .unwrap()
         .total()
         / 1e3
@@ -21,7 +25,7 @@ fn predicted_ms(handshake: &Handshake, set: impl Fn(&mut Change)) -> f64 {
 fn assert_predicts(before: &Diagram, set: impl Fn(&mut Change), after: &Diagram) {
     for (before, after) in before.at_each_end().iter().zip(after.at_each_end()) {
         let (predicted, real) = (
-            predicted_ms(&before.handshake, &set),
+            predicted_ms(&before, &set),
             after.handshake.latency_us.unwrap() / 1e3,
         );
         assert!(
@@ -164,13 +168,10 @@ fn a_larger_window_or_a_faster_link_is_never_predicted_to_be_slower() {
          152 < done",
     );
     for verdict in [stalled().at_client(), amplified.at_client()] {
-        let by_window = (1..40).map(|window| {
-            predicted_ms(&verdict.handshake, |change| {
-                change.initial_window = Some(window)
-            })
-        });
+        let by_window = (1..40)
+            .map(|window| predicted_ms(&verdict, |change| change.initial_window = Some(window)));
         let by_rate = (1..40).map(|rate| {
-            predicted_ms(&verdict.handshake, |change| {
+            predicted_ms(&verdict, |change| {
                 change.bits_per_second = Some(rate * 250_000)
             })
         });

@@ -2,7 +2,7 @@
 
 use tlsprof_dissect::{
     Analyzer, Context, Decoder, Explained, Frame, Handshake, History, LinkType, Observation,
-    Secrets, Side, Timestamp,
+    Precedent, Secrets, Side, Timestamp,
 };
 
 use super::MS;
@@ -71,7 +71,9 @@ pub(crate) fn analyze(capture: &Capture, clock: i64, secrets: &Secrets) -> Analy
 /// The one handshake in a capture, ready for predictions.
 #[track_caller]
 pub(crate) fn explain(capture: &Capture, peer: Option<&Capture>, secrets: &Secrets) -> Handshake {
-    explain_after(&History::default(), capture, peer, secrets).handshake
+    explain_after(&History::default(), capture, peer, secrets)
+        .0
+        .handshake
 }
 
 #[track_caller]
@@ -80,11 +82,11 @@ pub(crate) fn explain_after(
     capture: &Capture,
     peer: Option<&Capture>,
     secrets: &Secrets,
-) -> Explained {
+) -> (Explained, Precedent) {
     let mut own = observe_all(capture, 0, secrets);
     assert_eq!(own.len(), 1, "the capture should hold one handshake");
     let mut context = Context::default();
     (context.for_prediction, context.expects_peer) = (true, peer.is_some());
     let peer = peer.and_then(|peer| observe_all(peer, PEER_CLOCK, secrets).pop());
-    own.remove(0).explain(peer.as_ref(), &context, history)
+    tlsprof_dissect::explain(own.remove(0), peer.as_ref(), &context, history)
 }

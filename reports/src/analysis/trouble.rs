@@ -54,7 +54,7 @@ pub(super) fn lead(summary: &Summary) -> Vec<String> {
         format!(
             "Handshake {}: {} Remedy: {}",
             commonest.example_handshake,
-            finding.what_happened(),
+            tlsprof_dissect::what_happened(finding),
             finding.remedy
         )
     });

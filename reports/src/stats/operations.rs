@@ -1,6 +1,6 @@
 //! What the spans timed, on the critical path or not.
 
-use tlsprof_dissect::spans::Origin;
+use tlsprof_dissect::Origin;
 use tlsprof_dissect::{Handshake, Operation, OqsTime, PerSide, Side};
 
 use super::capped::Capped;

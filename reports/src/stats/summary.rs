@@ -1,7 +1,7 @@
 //! The figures of a whole analysis: `summary` in the JSON output.
 
 use serde::Serialize;
-use tlsprof_dissect::spans::Origin;
+use tlsprof_dissect::Origin;
 use tlsprof_dissect::{Cause, Operation, OqsTime, PerSide, Provenance, Remedy, Side};
 
 use super::{

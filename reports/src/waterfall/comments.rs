@@ -10,10 +10,10 @@ use crate::text::{elide, percent, printable, time};
 /// Far below the 65,535 bytes that a pcapng option holds.
 const LONGEST: usize = 2_000;
 
-/// The causes on the ClientHello, and each finding on its frames.
-pub fn comments(number: u64, handshake: &Handshake) -> Vec<(u64, String)> {
+/// The causes on the ClientHello's frame `hello`, and each finding on its frames.
+pub fn comments(number: u64, handshake: &Handshake, hello: u64) -> Vec<(u64, String)> {
     let clean = |text: String| elide(&printable(&text), LONGEST);
-    let hello = handshake.hello_frame();
+
     let mut comments = vec![(hello, clean(outcome(number, handshake)))];
     for finding in &handshake.findings {
         // Its message opens with its cost, if it has one.

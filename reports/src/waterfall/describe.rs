@@ -62,7 +62,7 @@ pub(crate) fn describe(finding: &Finding, handshake: &Handshake) -> [String; 3] 
 /// A finding's message, without the cost that stands above it, and with its frames.
 pub(crate) fn what_happened(finding: &Finding) -> String {
     const MOST_FRAMES: usize = 6;
-    let message = finding.what_happened().into_owned();
+    let message = tlsprof_dissect::what_happened(finding);
     let shown: Vec<_> = finding
         .frames
         .iter()

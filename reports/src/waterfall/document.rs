@@ -56,7 +56,10 @@ pub fn document(number: u64, handshake: &Handshake, provenance: &Provenance) -> 
             finding.code,
             handshake.findings.iter().map(|other| other.code),
         ) {
-            true => document.item(format!("{head}: {}", finding.what_happened()), &[]),
+            true => document.item(
+                format!("{head}: {}", tlsprof_dissect::what_happened(finding)),
+                &[],
+            ),
             false => document.item(head, &[&message, &remedy]),
         };
     }
@@ -83,7 +86,7 @@ fn add_diagnosis(document: &mut Document, number: u64, handshake: &Handshake) {
     if let Some(finding) = findings.find(|finding| finding.cost_us.is_none()) {
         document.trouble(format!(
             "{} Remedy: {}",
-            finding.what_happened(),
+            tlsprof_dissect::what_happened(finding),
             finding.remedy
         ));
     }

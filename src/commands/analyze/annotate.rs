@@ -66,8 +66,13 @@ impl Annotation {
         resolve(&self.path).with_file_name("")
     }
 
-    pub(super) fn add(&mut self, number: u64, handshake: &Handshake) -> anyhow::Result<()> {
-        let mut comments = waterfall::comments(number, handshake).into_iter();
+    pub(super) fn add(
+        &mut self,
+        number: u64,
+        handshake: &Handshake,
+        hello_frame: u64,
+    ) -> anyhow::Result<()> {
+        let mut comments = waterfall::comments(number, handshake, hello_frame).into_iter();
         comments
             .try_for_each(|(frame, text)| self.comments.insert(frame.to_be_bytes(), text))
             .context(CANNOT_SORT)

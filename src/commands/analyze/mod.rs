@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use tlsprof_dissect::{Handshake, Key, Provenance};
+use tlsprof_dissect::{Explained, Key, Provenance};
 use tlsprof_reports::text::plural;
 use tlsprof_reports::{Analysis, Digest, GroupBy, waterfall};
 
@@ -118,14 +118,15 @@ fn all_handshakes(
     )?;
     let encoder = results.encoder();
     let mut number = 0;
-    let each = |row: Row| {
+    let each = |(hello_frame, row): (u64, Row)| {
         number += 1;
         if let Some((annotation, handshake)) = annotation.as_mut().zip(row.handshake()) {
-            annotation.add(number, handshake)?;
+            annotation.add(number, handshake, hello_frame)?;
         }
         results.push(row)
     };
-    let provenance = opened.map_for_replay(replay, |handshake| encoder.row(handshake), each)?;
+    let prepare = |explained: Explained| (explained.hello_frame, encoder.row(explained.handshake));
+    let provenance = opened.map_for_replay(replay, prepare, each)?;
     Ok((results.finish(&provenance)?, provenance))
 }
 
@@ -138,18 +139,24 @@ fn one_handshake(
     report: Option<ReportDir>,
 ) -> anyhow::Result<(Analysis, Provenance)> {
     let (mut count, mut found) = (0, None);
-    let each = |handshake: Handshake| {
+    let each = |explained: Explained| {
         count += 1;
         if count == wanted {
-            found = Some(handshake);
+            found = Some(explained);
         }
         Ok(())
     };
-    let provenance = opened.map_for_replay(replay, |handshake| handshake, each)?;
+    let provenance = opened.map_for_replay(replay, |explained| explained, each)?;
     let holds = plural(count, "handshake");
-    let handshake = found
+    let Explained {
+        handshake,
+        hello_frame,
+        ..
+    } = found
         .with_context(|| format!("there is no handshake {wanted}: the input holds {holds}"))?;
-    annotation.map_or(Ok(()), |annotation| annotation.add(wanted, &handshake))?;
+    annotation.map_or(Ok(()), |annotation| {
+        annotation.add(wanted, &handshake, hello_frame)
+    })?;
     let document = waterfall::document(wanted, &handshake, &provenance);
     let mut analysis = Analysis::default();
     analysis.add(wanted, &handshake);

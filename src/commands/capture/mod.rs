@@ -16,8 +16,8 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 use tlsprof_capture::{Batch, KeyLog, LiveCapture, LiveCounts, LiveOptions, LiveSource};
-use tlsprof_dissect::Handshake;
 use tlsprof_dissect::units::{parse_bytes, parse_duration};
+use tlsprof_dissect::{Explained, Handshake};
 use tlsprof_reports::Analysis;
 
 use super::Verdict;
@@ -157,13 +157,17 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let mut live = LiveSource::new(capture, stop.clone(), args.duration, packets);
 
     let mut left = args.count.map_or(u64::MAX, NonZeroU64::get);
-    let each = |handshake: Handshake| {
+    let each = |Explained {
+                    handshake,
+                    logged_random,
+                    ..
+                }| {
         if let Some(metrics) = &metrics {
             metrics.add(&handshake);
         }
         let is_wanted = left > 0 && args.wants(&handshake);
         if let Some(recording) = &mut *lock(&recording) {
-            recording.decide(&handshake, is_wanted);
+            recording.decide(&handshake, logged_random, is_wanted);
         }
         if !is_wanted {
             return Ok(());
@@ -183,7 +187,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
         source: &mut live,
         tap,
     };
-    let analysis = session.run(&mut source, |handshake| handshake, each);
+    let analysis = session.run(&mut source, |explained| explained, each);
 
     // The recording is finished even when the results' reader has gone, and the reverse.
     let reported = analysis.and_then(|provenance| results.finish(&provenance));

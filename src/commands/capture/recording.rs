@@ -85,12 +85,17 @@ impl Recording {
     }
 
     /// Says whether a handshake's packets and secrets belong in the file.
-    pub(super) fn decide(&mut self, handshake: &Handshake, keep: bool) {
+    pub(super) fn decide(
+        &mut self,
+        handshake: &Handshake,
+        logged_random: Option<ClientRandom>,
+        keep: bool,
+    ) {
         if let Some(sieve) = &mut self.sieve {
             sieve.decide(handshake, keep);
         }
         if let Some((_, wanted)) = &mut self.secrets {
-            wanted.extend(handshake.logged_random().filter(|_| keep));
+            wanted.extend(logged_random.filter(|_| keep));
         }
     }
 

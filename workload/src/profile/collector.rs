@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use serde::Serialize;
-use tlsprof_dissect::spans::{Line, Origin, Span, VERSION};
+use tlsprof_dissect::Origin;
+use tlsprof_dissect::spans::{Line, Span, VERSION};
 use tlsprof_dissect::{ClientRandom, PerSide, Side};
 
 use super::connection::{Accept, Call, Connection, ThreadId};

@@ -1,8 +1,8 @@
 //! A host's own account of its handshakes, for when there are no packets.
 
 use serde::{Deserialize, Serialize};
-use tlsprof_dissect::spans::{Kind, Origin};
 use tlsprof_dissect::{HostCause, HostTime};
+use tlsprof_dissect::{Origin, spans::Kind};
 
 use super::connection::Timeline;
 

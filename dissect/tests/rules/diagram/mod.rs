@@ -187,12 +187,10 @@ impl Diagram {
         for precedent in &self.precedents {
             history.add(precedent.clone());
         }
-        let explained = explain_after(&history, &self.capture(place), peer.as_ref(), &secrets);
-        Verdict {
+        Verdict::new(
             view,
-            handshake: explained.handshake,
-            precedent: explained.precedent,
-        }
+            explain_after(&history, &self.capture(place), peer.as_ref(), &secrets),
+        )
     }
 
     pub(crate) fn capture(&self, place: f64) -> Capture {
@@ -304,10 +302,19 @@ fn millis(text: &str) -> i64 {
 pub(crate) struct Verdict {
     pub(crate) view: &'static str,
     pub(crate) handshake: Handshake,
+    pub(crate) replay: Option<Box<Replay>>,
     pub(crate) precedent: Precedent,
 }
 
 impl Verdict {
+    pub(crate) fn new(view: &'static str, (explained, precedent): (Explained, Precedent)) -> Self {
+        Self {
+            view,
+            handshake: explained.handshake,
+            replay: explained.replay,
+            precedent,
+        }
+    }
     /// Each cause took so many milliseconds, within 1.5. Beside the round trips, those that are
     /// not named took 3 at most.
     #[track_caller]

@@ -1,0 +1,14 @@
+//! Units, limits and small tools that every stage uses.
+
+pub(crate) mod byte_time;
+pub(crate) mod coverage;
+pub(crate) mod endpoint;
+pub(crate) mod limits;
+pub(crate) mod offset;
+pub(crate) mod reader;
+pub(crate) mod secrets;
+pub(crate) mod stream;
+pub mod text;
+pub(crate) mod thresholds;
+pub(crate) mod time;
+pub mod units;

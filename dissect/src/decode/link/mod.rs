@@ -1,0 +1,210 @@
+//! From a captured frame to the innermost TCP segment or UDP datagram.
+//!
+//! Each header is one step that names the next, so links and tunnels nest in any order.
+
+mod cursor;
+mod ethernet;
+mod fragments;
+mod framing;
+mod icmp;
+mod ip;
+mod radiotap;
+mod skipped;
+#[cfg(test)]
+mod tests;
+mod translation;
+mod transport;
+mod tunnel;
+mod wifi;
+
+use etherparse::{EtherType, IpNumber};
+
+use crate::decode::lookups::Lookups;
+use crate::decode::packet::{Frame, LinkType, Packet, Payload, Radio};
+use crate::decode::unanalyzed::Unanalyzed;
+use cursor::Cursor;
+pub use fragments::Reassembly;
+use fragments::{Datagram, Fragment, Reassembler};
+use ip::Network;
+use skipped::{Skip, Skipped};
+use translation::Translations;
+
+/// Headers in one frame. A VXLAN tunnel takes four, so this allows over a dozen tunnels.
+const MAX_HEADERS: u32 = 64;
+
+/// Decodes the frames of one capture, in order.
+#[derive(Default)]
+pub struct Decoder {
+    fragments: Reassembler,
+    skipped: Skipped,
+    lookups: Lookups,
+    translations: Translations,
+    unanalyzed: Unanalyzed,
+}
+
+/// What the cursor stands in front of.
+#[derive(Clone, Copy, Debug)]
+enum Layer {
+    Link(LinkType),
+    Ether(EtherType),
+    /// IPv4 or IPv6, as its first bits say.
+    Ip,
+    /// The payload of the last IP header.
+    Protocol(IpNumber),
+    Fragment(Fragment),
+}
+
+/// What the headers so far have said.
+struct Walk<'a> {
+    frame: &'a Frame<'a>,
+    headers: u32,
+    /// The frame's length on the wire, with that of the fragments that it completed.
+    wire_bytes: u32,
+    network: Network,
+    radio: Option<Radio>,
+    /// A Wi-Fi aggregate holds packets after this one.
+    has_more_subframes: bool,
+    tag: Tag,
+    /// A cooked header says that the host sent it.
+    is_outgoing: bool,
+}
+
+/// A hash of the ids of the VLANs and virtual networks so far.
+#[derive(Clone, Copy, Default)]
+struct Tag(u32);
+
+impl Tag {
+    /// Id 0 stands for no network in particular.
+    fn add(&mut self, id: u32) {
+        if id != 0 {
+            self.0 = self.0.wrapping_mul(0x9e37_79b1).wrapping_add(id);
+        }
+    }
+}
+
+impl Decoder {
+    /// The innermost TCP segment or UDP datagram, or an ICMP error about one. None for other
+    /// traffic, for a fragment that completes nothing,
+    /// and for a frame that cannot be read, which `warnings` counts.
+    pub fn decode(&mut self, frame: &Frame<'_>) -> Option<Packet> {
+        let mut packet = Packet::default();
+        self.decode_into(frame, &mut packet).then_some(packet)
+    }
+
+    /// The same in place, since moving a packet costs as much as decoding it. After false,
+    /// `packet` means nothing.
+    pub fn decode_into(&mut self, frame: &Frame<'_>, packet: &mut Packet) -> bool {
+        let cursor = Cursor::new(frame.bytes, frame.wire_len as usize);
+        let mut walk = Walk {
+            frame,
+            headers: 0,
+            wire_bytes: cursor.wire_len() as u32,
+            network: Network::default(),
+            radio: None,
+            has_more_subframes: false,
+            tag: Tag::default(),
+            is_outgoing: false,
+        };
+        self.skipped.frames += 1;
+        let found = self.descend(Layer::Link(frame.link), cursor, &mut walk, packet);
+        if walk.has_more_subframes {
+            self.skipped.count(Skip::Subframes, frame);
+        }
+        if let Err(reason) = found {
+            self.skipped.count(reason, frame);
+            return false;
+        }
+        self.translations
+            .undo(packet, frame.bytes, walk.is_outgoing);
+        if !packet.is_copy {
+            packet.lookups = self.lookups.note(packet, frame.bytes);
+            self.unanalyzed.note(packet, frame.bytes);
+        }
+        true
+    }
+
+    /// What became of the IP fragment in the frame that was just decoded, if it held one.
+    pub fn take_reassembly(&mut self, frame: &Frame<'_>) -> Option<Reassembly> {
+        self.fragments.take_outcome(frame.number)
+    }
+
+    /// One message for each kind of frame that could not be read, with its count.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut all = self.skipped.warnings();
+        all.extend(self.fragments.warning());
+        all.extend(self.unanalyzed.warnings());
+        all
+    }
+
+    /// Whether `warnings` names a relative of TLS that is not analyzed.
+    pub fn saw_unanalyzed(&self) -> bool {
+        !self.unanalyzed.is_empty()
+    }
+
+    /// Why the capture is of no use, when it had frames and none of a known link type.
+    pub fn unusable(&self) -> Option<String> {
+        self.skipped.unusable()
+    }
+
+    #[inline(always)]
+    fn descend(
+        &mut self,
+        mut layer: Layer,
+        mut cursor: Cursor<'_>,
+        walk: &mut Walk<'_>,
+        packet: &mut Packet,
+    ) -> Result<(), Skip> {
+        while walk.headers < MAX_HEADERS {
+            walk.headers += 1;
+            let cursor = &mut cursor;
+            layer = match layer {
+                Layer::Link(LinkType::ETHERNET) => match wifi::mislabelled(cursor, walk) {
+                    Some(inner) => inner,
+                    None => ethernet::header(cursor)?,
+                },
+                Layer::Link(link) => framing::header(link, cursor, walk)?,
+                Layer::Ether(kind) => ethernet::payload(kind, cursor, &mut walk.tag)?,
+                Layer::Ip => ip::header(cursor, &mut walk.network)?,
+                Layer::Protocol(IpNumber::TCP) => return transport::tcp(*cursor, walk, packet),
+                Layer::Protocol(IpNumber::UDP) => {
+                    let ports = transport::udp_header(cursor)?;
+                    match tunnel::over_udp(ports.1, cursor, &mut walk.tag)? {
+                        Some(inner) => inner,
+                        None => {
+                            transport::udp(ports, *cursor, walk, packet);
+                            return Ok(());
+                        }
+                    }
+                }
+                Layer::Protocol(number @ (IpNumber::ICMP | IpNumber::IPV6_ICMP)) => {
+                    return icmp::error(number, *cursor, walk, packet);
+                }
+                Layer::Protocol(IpNumber::GRE) => tunnel::gre(cursor, &mut walk.tag)?,
+                Layer::Protocol(number) => ip::payload(number, cursor, &mut walk.network)?,
+                Layer::Fragment(fragment) => {
+                    let datagram = self.fragments.add(fragment, *cursor, walk)?;
+                    return self.reassembled(&datagram, walk, packet);
+                }
+            };
+        }
+        Err(Skip::TooDeep)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn reassembled(
+        &mut self,
+        datagram: &Datagram,
+        walk: &mut Walk<'_>,
+        packet: &mut Packet,
+    ) -> Result<(), Skip> {
+        let cursor = datagram.cursor();
+        walk.wire_bytes = datagram.wire_bytes;
+        walk.network.header_bytes = datagram.header_bytes;
+        self.descend(Layer::Protocol(datagram.protocol()), cursor, walk, packet)?;
+        if let Payload::InFrame(_) = packet.payload {
+            packet.payload = Payload::Reassembled(packet.payload(cursor.bytes()).into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,8 @@
+//! From a captured frame to a packet, and what only a view of all flows can add to it.
+
+pub(crate) mod link;
+pub(crate) mod lookups;
+mod opening;
+pub(crate) mod packet;
+pub(crate) mod recognize;
+pub(crate) mod unanalyzed;

@@ -1,0 +1,376 @@
+//! How a handshake that is not complete ended: who acted first, or what never came.
+
+use super::{Case, Clue, Diagnosis};
+use crate::base::coverage::Coverage;
+use crate::base::time::Nanos;
+use crate::decode::packet::Icmp;
+use crate::model::{Evidence, Failure, Finding, Ignored, Outcome, PerSide, Side, Stage};
+use crate::observed::notes::BlindSpot;
+use crate::observed::trace::CapturedPacket;
+use crate::pki::algorithms;
+use crate::transport::Abort;
+
+/// A handshake that makes no progress for this long hangs. It is twice the first timeout of
+/// RFC 6298, by judgement.
+pub(super) const HANG: Nanos = Nanos::seconds(2);
+
+/// A sender without an answer has tried again by then (RFC 6298 §2.1, RFC 9002 §6.2.2).
+const FIRST_TIMEOUT: Nanos = Nanos::millis(900);
+
+const LISTEN_QUEUE_FULL: &str = "listen queue full";
+
+/// The packet that ended a handshake.
+#[derive(Clone, Copy)]
+struct Act<'a> {
+    packet: &'a CapturedPacket,
+    how: Abort,
+}
+
+/// A failure in few words, the side that caused it, and what to tell of it.
+struct Verdict {
+    reason: String,
+    by: Option<Side>,
+    clues: Vec<Clue>,
+}
+
+impl Case<'_> {
+    pub(super) fn unfinished(
+        &self,
+        large: Option<(Side, Clue)>,
+        ignored: Option<Clue>,
+    ) -> Diagnosis {
+        let (act, progress) = (self.first_act(), self.last_progress());
+        // Silence after the last packet counts only if a fault explains it, since a capture filter
+        // may have left the rest out.
+        let until = match (act, self.packets().next_back()) {
+            (Some(act), _) => act.packet.at,
+            (None, Some(last)) if large.is_none() && ignored.is_none() => last.at,
+            _ => self.watched_until(),
+        };
+        let hung = until.since(progress.at).or_zero();
+        let stuck = (
+            Evidence::Hung {
+                reached: self.reached_before(act),
+                hung_us: hung.as_micros(),
+            },
+            vec![progress.frame],
+        );
+        let verdict = |reason: &str, by, clues| Verdict {
+            reason: reason.to_owned(),
+            by,
+            clues,
+        };
+        // Whoever gives up on a path that is broken only reacts.
+        let verdict = match (large, ignored, act) {
+            (
+                Some((_, large)),
+                _,
+                None
+                | Some(Act {
+                    how: Abort::Close | Abort::Reset,
+                    ..
+                }),
+            ) => verdict("large packets dropped", None, vec![large, stuck]),
+            (
+                _,
+                Some(ignored),
+                None
+                | Some(Act {
+                    how: Abort::Close | Abort::Reset,
+                    ..
+                }),
+            ) => verdict(LISTEN_QUEUE_FULL, Some(Side::Server), vec![ignored, stuck]),
+            (None, None, Some(act)) if hung >= HANG && self.gave_up_unheard(act, hung) => {
+                verdict("no answer", None, vec![stuck])
+            }
+            (large, ignored, Some(act)) => {
+                let mut verdict = self.ended_by(act, hung);
+                verdict
+                    .clues
+                    .extend(large.map(|(_, clue)| clue).into_iter().chain(ignored));
+                verdict
+            }
+            (None, None, None) => self
+                .unreachable()
+                .unwrap_or_else(|| self.fell_silent(progress, hung, stuck)),
+        };
+        let alert = act.and_then(|act| {
+            if let Abort::Alert(alert) = act.how {
+                alert
+            } else {
+                None
+            }
+        });
+        let is_stuck = |(evidence, _): &Clue| matches!(evidence, Evidence::Hung { .. });
+        let has_ending = act.is_some() || verdict.clues.iter().any(is_stuck);
+        Diagnosis {
+            outcome: if act.is_some() {
+                Outcome::Failed
+            } else {
+                Outcome::Incomplete
+            },
+            failure: Some(Failure {
+                reason: verdict.reason,
+                by: verdict.by,
+                alert,
+            }),
+            hung: (has_ending && !self.own.notes.blind_spots.hide_packets()).then_some(hung),
+            findings: verdict
+                .clues
+                .into_iter()
+                .map(|(evidence, frames)| Finding::of(evidence, frames))
+                .collect(),
+            explains_drops_of: None,
+        }
+    }
+
+    /// Rule: of the alerts, closes and resets, the one that left its sender first is the cause, and
+    /// the others react. Where packets are unseen, a close may have followed a whole handshake.
+    fn first_act(&self) -> Option<Act<'_>> {
+        let (abort_signal, blind) = (self.own.abort_signal, self.own.notes.blind_spots);
+        let objecting = abort_signal.map(|abort_signal| {
+            let packet = self
+                .packets()
+                .find(|packet| packet.frame == abort_signal.frame);
+            Act {
+                packet: packet
+                    .or(self.sent_by(abort_signal.by).next_back())
+                    .unwrap_or(&self.own.trace.packets[0]),
+                how: abort_signal.how,
+            }
+        });
+        let is_certain = !blind.hide_packets()
+            && !blind.has(BlindSpot::Limit)
+            && self.own.reading.reached != Stage::Finished;
+        let closes = self
+            .packets()
+            .filter(|packet| packet.closes.is_some() && is_certain);
+        let left = |act: &Act| {
+            act.packet
+                .at
+                .after(-self.timeline.geometry.distance[act.packet.from])
+        };
+        let closing = closes
+            .map(|packet| Act {
+                packet,
+                how: if packet.is_reset() {
+                    Abort::Reset
+                } else {
+                    Abort::Close
+                },
+            })
+            .min_by_key(left);
+        match (objecting, closing) {
+            (Some(said), Some(closed))
+                if said.packet.from != closed.packet.from && left(&closed) < left(&said) =>
+            {
+                closing
+            }
+            _ => objecting.or(closing),
+        }
+    }
+
+    /// Rule: a side that closes only reacts, if for most of the `waited` time data was repeated in
+    /// vain, or its own probes drew nothing.
+    fn gave_up_unheard(&self, Act { packet, how }: Act, waited: Nanos) -> bool {
+        let before = |side| {
+            let own = self.timeline.sent_by(side).map(|(_, own)| own);
+            own.filter(|own| (1..packet.frame).contains(&own.frame))
+        };
+        let is_recent = |answer: &CapturedPacket| packet.at.since(answer.at) < waited / 2;
+        let repeats_in_vain = |side: Side| {
+            let repeat = before(side).rfind(|own| own.has_data() && !own.is_first_copy());
+            repeat.is_some_and(|repeat| {
+                let answer = self
+                    .sent_by(side.other())
+                    .find(|answer| answer.ack > repeat.start);
+                !repeat.confirmed && answer.is_none_or(is_recent)
+            })
+        };
+        let last_heard = before(packet.from.other())
+            .next_back()
+            .map(|heard| heard.at);
+        let mut probes = before(packet.from).filter(|own| Some(own.at) > last_heard);
+        matches!(how, Abort::Close | Abort::Reset)
+            && (Side::BOTH.into_iter().any(repeats_in_vain)
+                || probes.any(|probe| is_recent(probe) && !probe.has_data()))
+    }
+
+    /// What the server sends after the end is no progress.
+    fn reached_before(&self, end: Option<Act>) -> Stage {
+        let mut answers = self
+            .sent_by(Side::Server)
+            .filter(|packet| packet.has_data());
+        match end.zip(answers.next()) {
+            Some((end, first)) if end.packet.frame < first.frame => Stage::ClientHello,
+            _ => self.own.reading.reached,
+        }
+    }
+
+    /// The last packet before the end that brought anything new.
+    fn last_progress(&self) -> &CapturedPacket {
+        let mut seen = PerSide::<Coverage>::default();
+        let abort_signal = self.own.abort_signal.map(|abort_signal| abort_signal.frame);
+        let before_end = self
+            .packets()
+            .take_while(|packet| packet.closes.is_none() && Some(packet.frame) != abort_signal);
+        let first = &self.own.trace.packets[0];
+        before_end.fold(first, |last, packet| {
+            if seen[packet.from].add(packet.offsets()) > 0 {
+                packet
+            } else {
+                last
+            }
+        })
+    }
+
+    fn ended_by(&self, act @ Act { packet, how }: Act, waited: Nanos) -> Verdict {
+        let (by, reached) = (packet.from, self.reached_before(Some(act)));
+        let ended = |by, reason: &str| {
+            let alert = if let Abort::Alert(alert) = how {
+                alert
+            } else {
+                None
+            };
+            (
+                Evidence::Ended {
+                    by,
+                    reached,
+                    reason: reason.to_owned(),
+                    alert,
+                    waited_us: waited.as_micros(),
+                },
+                vec![packet.frame],
+            )
+        };
+        let is_wordless = matches!(how, Abort::Reset | Abort::Close);
+        let fits_cookie = how == Abort::Reset && self.fits_syn_cookie(packet);
+        let (reason, by, clues) = if let Some(forged) = self.forged(packet) {
+            (
+                "forged reset".to_owned(),
+                None,
+                [forged]
+                    .into_iter()
+                    .chain(self.split_hello(packet, false))
+                    .collect(),
+            )
+        } else if fits_cookie && self.reads_split_hellos() {
+            let hello = self
+                .sent_by(Side::Client)
+                .filter(|packet| packet.has_data())
+                .map(|packet| packet.frame);
+            let clue = (
+                Evidence::ListenQueue {
+                    ignored: Ignored::UnderCookie,
+                },
+                self.frames(hello.chain([packet.frame])),
+            );
+            (LISTEN_QUEUE_FULL.to_owned(), Some(by), vec![clue])
+        } else if self.own.envelope.quic_version.is_some() {
+            let split = self.split_initial(packet, how);
+            (self.reason(how), Some(by), Vec::from_iter(split))
+        } else {
+            let split = self
+                .split_hello(packet, fits_cookie)
+                .filter(|_| is_wordless && by == Side::Server);
+            (self.reason(how), Some(by), Vec::from_iter(split))
+        };
+        let refusal = match (by, how) {
+            (Some(by), Abort::Alert(Some(alert))) => self.no_shared_group(by, alert),
+            _ => None,
+        };
+        Verdict {
+            clues: (refusal.into_iter().chain(clues))
+                .chain([ended(by, &reason)])
+                .collect(),
+            reason,
+            by,
+        }
+    }
+
+    /// Rule: a reset that fits both a SYN cookie and a hello read in part is the former if the
+    /// server's own capture shows it, or the same server has read a split hello whole.
+    fn reads_split_hellos(&self) -> bool {
+        self.timeline.geometry.captured_at.server
+            || self
+                .delivered_before()
+                .is_some_and(|earlier| earlier.split_hello)
+    }
+
+    fn has_retransmissions(&self) -> bool {
+        self.timeline
+            .packets
+            .iter()
+            .any(|packet| !packet.is_first_copy())
+    }
+
+    fn reason(&self, how: Abort) -> String {
+        match how {
+            Abort::Alert(Some(alert)) => format!("alert {}", algorithms::alert_name(alert)),
+            Abort::Alert(None) => "encrypted alert".to_owned(),
+            Abort::Reset | Abort::Close if self.own.notes.blind_spots.has(BlindSpot::Malformed) => {
+                "not valid TLS".to_owned()
+            }
+            Abort::Reset => "connection reset".to_owned(),
+            Abort::Close => "connection closed".to_owned(),
+            Abort::QuicUnread => "encrypted close".to_owned(),
+            Abort::QuicRefusal => "connection refused".to_owned(),
+            Abort::QuicError(code) => format!("QUIC error {code:#x}"),
+        }
+    }
+
+    /// Rule: ICMP says that a packet could not be delivered, and nothing came from there afterwards.
+    fn unreachable(&self) -> Option<Verdict> {
+        self.own.related_traffic.reports.iter().find_map(|report| {
+            let (Icmp::Unreachable { is_prohibited }, side) = (report.icmp, report.sender.other())
+            else {
+                return None;
+            };
+            let clue = (
+                Evidence::Unreachable {
+                    side,
+                    is_prohibited,
+                },
+                vec![report.frame],
+            );
+            let is_final = self.sent_by(side).all(|packet| packet.frame < report.frame);
+            is_final.then(|| Verdict {
+                reason: format!("{side} unreachable"),
+                by: None,
+                clues: vec![clue],
+            })
+        })
+    }
+
+    /// Rule: a handshake hangs only if a side keeps trying, with retransmissions or probes. A hello
+    /// that is neither answered nor sent again was answered out of the capture's sight.
+    fn fell_silent(&self, progress: &CapturedPacket, tried: Nanos, stuck: Clue) -> Verdict {
+        let (blind, reached) = (self.own.notes.blind_spots, self.own.reading.reached);
+        let is_overdue = self.watched_until().since(progress.at) >= HANG;
+        let is_one_way = self.sent_by(Side::Server).next().is_none();
+        let (reason, clue) = match () {
+            () if blind.has(BlindSpot::OneWay) => ("only one direction was captured", None),
+            () if blind.has(BlindSpot::Malformed) => ("not valid TLS", None),
+            () if blind.has(BlindSpot::Limit) => ("given up at a limit", None),
+            () if blind.hide_packets() => ("its end is not in the capture", None),
+            () if is_overdue && tried >= FIRST_TIMEOUT => ("no answer", Some(stuck)),
+            () if is_overdue && is_one_way && !self.has_retransmissions() => {
+                let silent = Side::Server;
+                let clue = (Evidence::OneWay { silent }, vec![progress.frame]);
+                ("only one direction was captured", Some(clue))
+            }
+            () => (
+                "no more packets",
+                Some((
+                    Evidence::NothingMore { reached },
+                    vec![self.own.trace.last_frame()],
+                )),
+            ),
+        };
+        Verdict {
+            reason: reason.to_owned(),
+            by: None,
+            clues: Vec::from_iter(clue),
+        }
+    }
+}

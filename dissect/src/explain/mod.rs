@@ -1,0 +1,102 @@
+//! From an observed handshake to its row: the causes of its latency, and why it failed.
+
+mod attribution;
+mod diagnosis;
+mod extra_round_trips;
+mod flights;
+pub(crate) mod history;
+mod precedent;
+mod replay;
+mod row;
+pub mod spans;
+
+pub use precedent::needs_history;
+
+use crate::base::secrets::ClientRandom;
+use crate::model::Handshake;
+use crate::pki::algorithms::Group;
+use crate::place::Timeline;
+use crate::predict::whatif::Replay;
+use crate::transport::Observation;
+use attribution::Attribution;
+use diagnosis::Case;
+use history::{History, Precedent};
+
+/// What is known beyond the captures.
+#[derive(Default)]
+pub struct Context {
+    pub spans: Option<spans::Spans>,
+    /// Group code points that mean something else here than in the registries.
+    pub groups: Vec<(u16, &'static Group)>,
+    /// A second capture was given, so a handshake that it lacks deserves a finding.
+    pub expects_peer: bool,
+    /// Keep what [`crate::whatif`] needs.
+    pub for_prediction: bool,
+}
+
+/// A handshake's row, and what some commands need beside it.
+pub struct Explained {
+    pub handshake: Handshake,
+    /// With [`Context::for_prediction`], where the capture shows the round trips.
+    pub replay: Option<Box<Replay>>,
+    /// The frame that completes the first ClientHello, where Wireshark shows that message.
+    pub hello_frame: u64,
+    /// The random under which a key log has the secrets. With Encrypted Client Hello it stays out of
+    /// the row, as it stays off the wire.
+    pub logged_random: Option<ClientRandom>,
+}
+
+/// Finds where a handshake's time went. `peer` is the same handshake in the other end's capture, and
+/// `history` matters only where [`needs_history`] says so.
+pub fn explain(
+    own: Observation,
+    peer: Option<&Observation>,
+    context: &Context,
+    history: &History,
+) -> (Explained, Precedent) {
+    let timeline = Timeline::new(&own.trace, peer.map(|peer| &peer.trace));
+    let server = history
+        .of_server(own.envelope.ends.server.socket())
+        .filter(|_| needs_history(&own));
+    let attribution = own
+        .is_complete()
+        .then(|| Attribution::new(&timeline, server));
+    let attribution = attribution.as_ref();
+    let case = Case {
+        own: &own,
+        peer,
+        timeline: &timeline,
+        attribution,
+        history,
+    };
+    let diagnosis = case.diagnose();
+    let precedent = precedent::of(&own, &timeline, attribution);
+    let replay = attribution
+        .filter(|attribution| context.for_prediction || replay::has_remedies(attribution, &own))
+        .and_then(|attribution| replay::of(&timeline, attribution, &own));
+    let hello_frame = row::hello_frame(&own);
+    let logged_random = own.reading.inner_random.or(own.reading.client_random);
+    let mut handshake = row::of(own, &timeline, attribution, diagnosis, context);
+    if let Some(replay) = &replay {
+        handshake.savings = Some(replay.savings(&handshake));
+    }
+    let explained = Explained {
+        hello_frame: hello_frame.unwrap_or(handshake.first_frame),
+        handshake,
+        replay: replay.filter(|_| context.for_prediction).map(Box::new),
+        logged_random,
+    };
+    (explained, precedent)
+}
+
+/// A stored result has only its row.
+impl From<Handshake> for Explained {
+    fn from(handshake: Handshake) -> Self {
+        Self {
+            hello_frame: handshake.first_frame,
+            logged_random: handshake.client_random,
+            replay: None,
+            handshake,
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Turns an attributed handshake into the flights that the sender model can play again.
+
+use super::attribution::{Attribution, Transfer};
+use crate::model::{Cause, PerSide, Side, Vantage};
+use crate::place::{Geometry, Timeline};
+use crate::predict::whatif::{DropCount, Leg, Messages, Replay, Role};
+use crate::transport::Observation;
+
+/// The causes that a predicted remedy can take time from.
+const AVOIDABLE: [Cause; 4] = [
+    Cause::Window,
+    Cause::Transmission,
+    Cause::Nagle,
+    Cause::Loss,
+];
+
+/// Whether any remedy could save time. Most handshakes have none, and are spared the model.
+pub(super) fn has_remedies(attribution: &Attribution, observation: &Observation) -> bool {
+    let spent = attribution.spent();
+    let last = attribution.transfers.last();
+    observation.reading.hello_retry
+        || last.is_some_and(|last| last.from == Side::Server)
+        || AVOIDABLE.iter().any(|&cause| spent[cause].is_positive())
+}
+
+/// None where the capture does not show the round trips.
+pub(super) fn of(
+    timeline: &Timeline,
+    attribution: &Attribution,
+    observation: &Observation,
+) -> Option<Replay> {
+    use Role::*;
+    let (transfers, reading) = (&attribution.transfers, &observation.reading);
+    let last = transfers
+        .last()
+        .filter(|_| attribution.can_be_replayed(timeline))?;
+    let backwards = [
+        ServerFinished,
+        ClientFlight,
+        ServerFlight,
+        Hello,
+        Refused,
+        Refused,
+    ];
+    let backwards =
+        &backwards[usize::from(last.from == Side::Client)..if reading.hello_retry { 6 } else { 4 }];
+    let role = |number: usize| {
+        *backwards
+            .get(transfers.len() - 1 - number)
+            .unwrap_or(&Opening)
+    };
+    let server_flight = (0..transfers.len()).find(|&number| role(number) == ServerFlight);
+    let openssl = server_flight.and_then(|number| {
+        let flight = &transfers[number];
+        Messages::of(
+            observation,
+            flight.offsets.clone(),
+            timeline.segment.server,
+            flight.unhindered_ends(timeline),
+        )
+    });
+    let leg = |(number, transfer): (usize, &Transfer)| {
+        let mut flight = transfer.model(timeline);
+        if let Some(messages) = openssl.as_ref().filter(|_| role(number) == ServerFlight) {
+            flight.rewrite(&messages.writes());
+        }
+        Leg {
+            from: transfer.from,
+            role: role(number),
+            flight,
+            loss: attribution.loss_in(number),
+            spent: Default::default(),
+        }
+    };
+    let chain = reading.chains.server.as_ref();
+    Some(Replay {
+        transport: timeline.rules.transport(),
+        legs: transfers.iter().enumerate().map(leg).collect(),
+        openssl,
+        position: position(&timeline.geometry),
+        response_bytes: observation.response.bytes,
+        drops: drops(timeline, transfers),
+        shares: reading.shares.used(),
+        compression_saving: chain.map_or(0, |chain| chain.compression_saving()),
+    })
+}
+
+/// The last flight's drops do not show, nor the first's before the capture point.
+fn drops(timeline: &Timeline, transfers: &[Transfer]) -> DropCount {
+    let unseen = usize::from(!timeline.geometry.captured_at.client);
+    let shown = transfers[..transfers.len() - 1].iter().skip(unseen);
+    let mut count = DropCount::default();
+    for packet in shown.flat_map(|transfer| transfer.firsts(timeline)) {
+        count.packets += 1;
+        count.dropped += u64::from(packet.is_dropped() && !packet.marks.ignored);
+    }
+    count
+}
+
+fn position(geometry: &Geometry) -> f64 {
+    let PerSide { client, server } = geometry.distance;
+    let at_client =
+        geometry.captured_at.client && client <= server || geometry.vantage == Some(Vantage::Local);
+    if at_client || !(client + server).is_positive() {
+        0.0
+    } else {
+        client.0 as f64 / (client + server).0 as f64
+    }
+}

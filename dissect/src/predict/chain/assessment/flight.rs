@@ -1,0 +1,156 @@
+//! Sets the model up for one chain, from the user's options and what a capture shows.
+
+use crate::model::{Cause, Certificate, Handshake, Transport};
+use crate::predict::chain::forecast::{FirstFlight, Messages};
+use crate::predict::chain::message::plain_bytes;
+use crate::predict::chain::order::Links;
+use crate::predict::chain::reissue::{Reissued, Stapled};
+use crate::predict::chain::{Conditions, Options, Reissue, WindowSource, sizes};
+
+/// A server's chain, with the handshake that sent it and the user's conditions.
+pub(in crate::predict::chain) struct Subject<'a> {
+    pub(in crate::predict::chain) chain: &'a [Certificate],
+    pub(in crate::predict::chain) seen: Option<&'a Handshake>,
+    /// The largest initial window that any handshake of that server showed; 0 if none did.
+    pub(in crate::predict::chain) shown_window: u32,
+    pub(in crate::predict::chain) options: &'a Options,
+}
+
+impl Subject<'_> {
+    /// None when the flight's size cannot be known: a file whose leaf has an unknown algorithm.
+    pub(in crate::predict::chain) fn flight(&self, transport: Transport) -> Option<FirstFlight> {
+        first_flight(self, self.signature_bytes(), transport)
+    }
+
+    /// The flight with `new` in it, which is not compressed even if the captured chain was.
+    pub(in crate::predict::chain) fn reissued_flight(
+        &self,
+        new: &Reissued,
+        reissue: &Reissue,
+        transport: Transport,
+    ) -> Option<FirstFlight> {
+        let old_signature = self.signature_bytes();
+        let new_signature = reissue.leaf.map(|leaf| leaf.max_signature_bytes);
+        let mut flight = first_flight(self, old_signature.or(new_signature), transport)?;
+        if let Some(bytes) = new_signature {
+            flight.messages = flight.messages.resigned(old_signature.unwrap_or(0), bytes);
+        }
+        flight.conditions.staple_bytes = new.stapled.bytes();
+        Some(flight.with_certificate(new.message_bytes()))
+    }
+
+    /// A size that the user gave is taken for an OCSP response.
+    pub(in crate::predict::chain) fn stapled(&self) -> Stapled {
+        match self.options.staple_bytes {
+            Some(ocsp_bytes) => Stapled {
+                ocsp_bytes,
+                sct_bytes: 0,
+            },
+            None => self.seen.map(Stapled::of).unwrap_or_default(),
+        }
+    }
+
+    fn signature_bytes(&self) -> Option<u32> {
+        signature_bytes(Links::of(self.chain).leaf()?)
+    }
+}
+
+fn first_flight(
+    subject: &Subject<'_>,
+    signature: Option<u32>,
+    transport: Transport,
+) -> Option<FirstFlight> {
+    let Subject {
+        chain,
+        seen,
+        shown_window,
+        options,
+    } = *subject;
+    let mut conditions = Conditions::resolve(options, seen);
+    if conditions.initial_window_source == WindowSource::Assumed
+        && shown_window > conditions.initial_window
+    {
+        conditions.initial_window = shown_window;
+        conditions.initial_window_source = WindowSource::AtLeast;
+    }
+    let Some(captured) = seen.and_then(as_captured) else {
+        let certificate = plain_bytes(chain) + conditions.staple_bytes;
+        let messages = Messages::assumed(options.group_for(seen)?, certificate, signature?);
+        return Some(FirstFlight {
+            transport,
+            messages,
+            conditions,
+        });
+    };
+    let mut messages = captured.messages;
+    if let Some(group) = options.group {
+        messages = messages.regrouped(Options::default().group_for(seen), group);
+    }
+    let unstapled = messages
+        .certificate
+        .saturating_sub(captured.conditions.staple_bytes);
+    messages.certificate = unstapled + conditions.staple_bytes;
+    Some(FirstFlight {
+        transport,
+        messages,
+        conditions,
+    })
+}
+
+/// The extra round trips that were not a HelloRetryRequest's.
+pub(super) fn window_rounds(handshake: &Handshake) -> Option<u32> {
+    Some(
+        handshake
+            .extra_round_trips?
+            .saturating_sub(handshake.hello_retry.into()),
+    )
+}
+
+fn as_captured(handshake: &Handshake) -> Option<FirstFlight> {
+    let mut flight = FirstFlight {
+        transport: handshake.transport,
+        messages: Messages::seen(handshake)?,
+        conditions: Conditions::resolve(&Options::default(), Some(handshake)),
+    };
+    if let (Transport::Tcp, Some(measured)) = (handshake.transport, handshake.server_flight_bytes) {
+        flight = flight.padded_to(measured);
+    }
+    Some(flight)
+}
+
+/// The initial window that a handshake proves its server to have, where that tells anything: the
+/// one that a stall showed, or else the least that explains a flight which did not stall.
+pub(in crate::predict::chain) fn window_shown(handshake: &Handshake) -> Option<u32> {
+    let mut flight = as_captured(handshake)?;
+    if flight.conditions.initial_window_source == WindowSource::Observed {
+        return Some(flight.conditions.initial_window);
+    }
+    let rounds = window_rounds(handshake).filter(|_| would_show_a_stall(handshake))?;
+    if let Some(bytes) = handshake.path.segment_bytes {
+        flight.conditions.segment_bytes = bytes.max(1);
+    }
+    if flight.extra_round_trips() <= rounds {
+        return None;
+    }
+    flight.window_needed(rounds)
+}
+
+/// On loopback, a LAN or a slow link, ACKs open the window before the server has filled it, and
+/// any other wait of a round trip may hide a stall. That the flight did not stall then says nothing
+/// about the window.
+fn would_show_a_stall(handshake: &Handshake) -> bool {
+    let other_waits = handshake
+        .causes_us
+        .map(|us| us.total() - us[Cause::Propagation] - us[Cause::Window] - us[Cause::Client]);
+    other_waits
+        .zip(handshake.rtt_us)
+        .is_some_and(|(waits, rtt)| waits < rtt)
+}
+
+/// The longest signature that `leaf` makes. Its own shows an unknown algorithm's, if that signed it.
+fn signature_bytes(leaf: &Certificate) -> Option<u32> {
+    let own = leaf
+        .signature_bytes
+        .filter(|_| leaf.key_algorithm == leaf.signature_algorithm);
+    sizes::signatures_by(leaf).map(|sizes| *sizes.end()).or(own)
+}

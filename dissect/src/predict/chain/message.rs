@@ -1,0 +1,67 @@
+//! The Certificate message that carries a chain, plain and compressed.
+
+use crate::model::Certificate;
+use crate::pki::compression;
+
+/// The handshake header, the algorithm, and the two lengths of a CompressedCertificate.
+const COMPRESSED_HEADER_BYTES: u32 = 4 + 2 + 3 + 3;
+
+/// How hard to compress.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Effort {
+    Quick,
+    Best,
+}
+
+/// What quick compression takes off the Certificate message.
+pub(crate) fn compression_saving(chain: &[Certificate]) -> u32 {
+    let packed = compressions(chain, Effort::Quick).pop();
+    packed.map_or(0, |(_, bytes)| plain_bytes(chain).saturating_sub(bytes))
+}
+
+/// The plain Certificate message, with its 4-byte header.
+pub(crate) fn plain_bytes<'a>(chain: impl IntoIterator<Item = &'a Certificate>) -> u32 {
+    4 + 1 + 3 + chain.into_iter().map(|c| 3 + c.der_bytes + 2).sum::<u32>()
+}
+
+/// Each algorithm, with the size of the CompressedCertificate message that it makes. None without
+/// the certificates' encodings. What a reissue added to those is keys and signatures, which do
+/// not compress.
+pub(super) fn compressions(chain: &[Certificate], effort: Effort) -> Vec<(u16, u32)> {
+    let Some(body) = body(chain) else {
+        return Vec::new();
+    };
+    let (plain, encoded) = (plain_bytes(chain), 4 + body.len() as u32);
+    let size = |(algorithm, packed): (u16, Vec<u8>)| {
+        let bytes = COMPRESSED_HEADER_BYTES + packed.len() as u32;
+        (algorithm, (bytes + plain).saturating_sub(encoded))
+    };
+    let best = |algorithm| Some((algorithm, compression::compress(algorithm, &body)?));
+    match effort {
+        Effort::Quick => compression::compress_quickly(&body)
+            .map(size)
+            .into_iter()
+            .collect(),
+        Effort::Best => compression::ALGORITHMS
+            .into_iter()
+            .filter_map(best)
+            .map(size)
+            .collect(),
+    }
+}
+
+/// RFC 8446 §4.4.2, with no request context and no extensions.
+fn body(chain: &[Certificate]) -> Option<Vec<u8>> {
+    let u24 = |length: usize| (length as u32).to_be_bytes().into_iter().skip(1);
+    let mut body = vec![0];
+    body.extend(u24(chain.iter().map(|c| 3 + c.der.len() + 2).sum()));
+    for certificate in chain {
+        if certificate.der.is_empty() {
+            return None;
+        }
+        body.extend(u24(certificate.der.len()));
+        body.extend_from_slice(&certificate.der);
+        body.extend([0, 0]);
+    }
+    Some(body)
+}

@@ -1,0 +1,310 @@
+//! Collects the distinct chains of files and handshakes.
+
+use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
+use std::net::SocketAddr;
+
+use super::assessment::{Assessment, Subject, window_shown};
+use super::message::Effort;
+use super::{Options, Plan, Reissue, expect};
+use crate::model::{Certificate, Certificates, Code, Handshake, Outcome, Side, Stage, Transport};
+use crate::tls::message::*;
+
+/// The addresses and names that are kept for each chain.
+const MOST_EXAMPLES: usize = 8;
+/// The best compression takes tens of milliseconds a chain, so only this many get it.
+const FEW_CHAINS: usize = 32;
+
+/// With these findings, even the right keys may leave a message unread.
+const HIDE_MESSAGES: [Code; 5] = [
+    Code::CaptureTruncated,
+    Code::CaptureOneWay,
+    Code::CaptureGap,
+    Code::LimitReached,
+    Code::Malformed,
+];
+
+/// The distinct chains seen so far, in the order of their first appearance.
+#[derive(Debug, Default)]
+pub struct Survey {
+    places: HashMap<Identity, usize, foldhash::fast::RandomState>,
+    sightings: Vec<Sighting>,
+    expected: Vec<(String, Vec<Certificate>)>,
+    without_chain: u64,
+    left_out: u64,
+}
+
+/// Where one chain was seen.
+#[derive(Debug)]
+pub(super) struct Sighting {
+    pub(super) side: Side,
+    pub(super) chain: Option<Certificates>,
+    pub(super) files: Vec<String>,
+    pub(super) servers: Vec<SocketAddr>,
+    pub(super) server_names: Vec<String>,
+    pub(super) handshakes: u64,
+    pub(super) delayed_handshakes: u64,
+    /// The one with the most extra round trips and, among those, the largest flight.
+    pub(super) worst: Option<Box<Handshake>>,
+    senders: Vec<Sender>,
+}
+
+/// One server's handshakes over one transport, either with a HelloRetryRequest or without.
+#[derive(Debug)]
+struct Sender {
+    /// None stands for all that are beyond [`MOST_EXAMPLES`], whose windows are then not known.
+    server: Option<SocketAddr>,
+    /// The one with the largest flight.
+    largest: Box<Handshake>,
+    shown_window: u32,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+enum Identity {
+    Readable(Side, Encodings),
+    /// Chains that cannot be read can only be told apart by who sent them.
+    Unreadable(Side, SocketAddr, Transport, Option<String>),
+}
+
+#[derive(Debug)]
+struct Encodings(Certificates);
+
+impl Survey {
+    /// Handshakes with a further chain are counted by [`Self::left_out`].
+    pub const MOST_CHAINS: usize = 10_000;
+
+    /// Adds a chain that a server may send.
+    pub fn add_file(&mut self, name: &str, chain: Vec<Certificate>) {
+        if let Some(sighting) =
+            self.sighting(Identity::Readable(Side::Server, Encodings(chain.into())))
+        {
+            sighting.files.push(name.to_owned());
+        }
+    }
+
+    /// Adds a chain that servers should send. With several, any one will do.
+    pub fn expect(&mut self, name: &str, chain: Vec<Certificate>) {
+        self.expected.push((name.to_owned(), chain));
+    }
+
+    /// Adds the chains of both sides.
+    pub fn add_handshake(&mut self, handshake: &Handshake) {
+        let identity = |side, chain: &Option<Certificates>| match chain {
+            Some(chain) if chain.is_empty() => None,
+            Some(chain) => Some(Identity::Readable(side, Encodings(chain.clone()))),
+            None => may_hide_a_chain(handshake, side).then(|| {
+                let Handshake {
+                    server,
+                    transport,
+                    sni,
+                    ..
+                } = handshake;
+                Identity::Unreadable(side, *server, *transport, sni.clone())
+            }),
+        };
+        let server = identity(Side::Server, &handshake.server_certificates);
+        let client = identity(Side::Client, &handshake.client_certificates);
+        self.without_chain += u64::from(server.is_none());
+        for identity in server.into_iter().chain(client) {
+            if let Some(sighting) = self.sighting(identity) {
+                sighting.add(handshake);
+            }
+        }
+    }
+
+    /// Handshakes in which the server sent no chain: resumed ones, and those that ended early.
+    pub fn without_chain(&self) -> u64 {
+        self.without_chain
+    }
+
+    /// Sightings of chains beyond [`Self::MOST_CHAINS`].
+    pub fn left_out(&self) -> u64 {
+        self.left_out
+    }
+
+    /// Judges each chain.
+    pub fn assess(&self, options: &Options) -> Vec<Assessment> {
+        self.assess_reissued(options, &Reissue::default())
+    }
+
+    /// Judges each chain as it would be after `reissue`.
+    pub fn assess_reissued(&self, options: &Options, reissue: &Reissue) -> Vec<Assessment> {
+        let effort = if self.sightings.len() <= FEW_CHAINS {
+            Effort::Best
+        } else {
+            Effort::Quick
+        };
+        let assess = |sighting: &Sighting| {
+            let mut assessment = Assessment::of(sighting, options, reissue, effort);
+            if let (Side::Server, Some(chain)) = (sighting.side, &sighting.chain) {
+                assessment
+                    .findings
+                    .splice(..0, expect::check(chain, &self.expected));
+            }
+            assessment
+        };
+        self.sightings.iter().map(assess).collect()
+    }
+
+    /// The options for each readable server chain in turn, with the algorithms that `wanted` names.
+    pub fn plans<'a>(
+        &'a self,
+        options: &'a Options,
+        wanted: &'a Reissue,
+    ) -> impl Iterator<Item = Plan> + 'a {
+        let servers = self.sightings.iter().filter(|s| s.side == Side::Server);
+        servers.filter_map(move |sighting| {
+            let (chain, seen) = (sighting.chain.as_deref()?, sighting.worst.as_deref());
+            let subject = sighting.subject(chain, seen, options);
+            let name = Assessment::as_seen(sighting, options, wanted).name();
+            Plan::of(name, &subject, wanted)
+        })
+    }
+
+    fn sighting(&mut self, identity: Identity) -> Option<&mut Sighting> {
+        if let Some(&place) = self.places.get(&identity) {
+            return self.sightings.get_mut(place);
+        }
+        if self.sightings.len() == Self::MOST_CHAINS {
+            self.left_out += 1;
+            return None;
+        }
+        self.sightings.push(match &identity {
+            Identity::Readable(side, chain) => Sighting::new(*side, Some(chain.0.clone())),
+            Identity::Unreadable(side, ..) => Sighting::new(*side, None),
+        });
+        self.places.insert(identity, self.sightings.len() - 1);
+        self.sightings.last_mut()
+    }
+}
+
+impl Sighting {
+    fn new(side: Side, chain: Option<Certificates>) -> Self {
+        Self {
+            side,
+            chain,
+            files: Vec::new(),
+            servers: Vec::new(),
+            server_names: Vec::new(),
+            handshakes: 0,
+            delayed_handshakes: 0,
+            worst: None,
+            senders: Vec::new(),
+        }
+    }
+
+    /// The chain as `seen` sent it, with what the other handshakes show of that server.
+    pub(super) fn subject<'a>(
+        &self,
+        chain: &'a [Certificate],
+        seen: Option<&'a Handshake>,
+        options: &'a Options,
+    ) -> Subject<'a> {
+        let shown_window = seen.and_then(|handshake| {
+            let own = self.senders.iter().filter(|sender| {
+                sender.server == Some(handshake.server)
+                    && sender.largest.transport == handshake.transport
+            });
+            let windows = own.map(|sender| sender.shown_window);
+            windows.chain(window_shown(handshake)).max()
+        });
+        Subject {
+            chain,
+            seen,
+            shown_window: shown_window.unwrap_or(0),
+            options,
+        }
+    }
+
+    /// A handshake for each way in which servers sent the chain.
+    pub(super) fn largest_flights(&self) -> impl Iterator<Item = &Handshake> {
+        self.senders.iter().map(|sender| &*sender.largest)
+    }
+
+    fn add(&mut self, handshake: &Handshake) {
+        self.handshakes += 1;
+        self.delayed_handshakes += u64::from(handshake.extra_round_trips > Some(0));
+        remember(&mut self.servers, Some(&handshake.server));
+        remember(&mut self.server_names, handshake.sni.as_ref());
+        let cost = |h: &Handshake| (h.extra_round_trips, h.server_flight_bytes);
+        if self
+            .worst
+            .as_deref()
+            .is_none_or(|worst| cost(handshake) > cost(worst))
+        {
+            self.worst = Some(Box::new(handshake.clone()));
+        }
+        if self.side == Side::Server && self.chain.is_some() {
+            self.add_to_sender(handshake);
+        }
+    }
+
+    fn add_to_sender(&mut self, handshake: &Handshake) {
+        let server = Some(handshake.server).filter(|server| self.servers.contains(server));
+        let shown_window = window_shown(handshake).unwrap_or(0);
+        let known = self.senders.iter_mut().find(|sender| {
+            sender.server == server
+                && sender.largest.transport == handshake.transport
+                && sender.largest.hello_retry == handshake.hello_retry
+        });
+        let Some(sender) = known else {
+            self.senders.push(Sender {
+                server,
+                largest: Box::new(handshake.clone()),
+                shown_window,
+            });
+            return;
+        };
+        sender.shown_window = sender.shown_window.max(shown_window);
+        if handshake.server_flight_bytes > sender.largest.server_flight_bytes {
+            *sender.largest = handshake.clone();
+        }
+    }
+}
+
+fn remember<T: Clone + PartialEq>(examples: &mut Vec<T>, new: Option<&T>) {
+    let new = new.filter(|new| examples.len() < MOST_EXAMPLES && !examples.contains(new));
+    examples.extend(new.cloned());
+}
+
+/// Whether a side may have sent a chain that the analysis could not read.
+fn may_hide_a_chain(handshake: &Handshake, side: Side) -> bool {
+    let sent = |from, kinds: &[u8]| {
+        let mut messages = handshake.messages.iter();
+        messages.any(|message| message.from == from && kinds.contains(&message.kind))
+    };
+    if sent(side, &[CERTIFICATE, COMPRESSED_CERTIFICATE]) {
+        return true;
+    } else if side == Side::Client {
+        let was_asked = sent(Side::Server, &[CERTIFICATE_REQUEST]);
+        let was_read = sent(side, &[CLIENT_KEY_EXCHANGE, FINISHED]);
+        return was_asked && !was_read && handshake.outcome == Outcome::Complete;
+    }
+    let is_partial = handshake
+        .findings
+        .iter()
+        .any(|finding| HIDE_MESSAGES.contains(&finding.code));
+    // A flight that was read to its end, with a hole in it, may have had its chain in the hole.
+    let was_read = sent(side, &[SERVER_HELLO_DONE, FINISHED]) && !is_partial;
+    let was_answered = handshake.reached >= Stage::ServerHello || is_partial;
+    was_answered && !was_read && handshake.resumed != Some(true)
+}
+
+impl Hash for Encodings {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0
+            .iter()
+            .for_each(|certificate| certificate.der.hash(state));
+    }
+}
+
+impl PartialEq for Encodings {
+    fn eq(&self, other: &Self) -> bool {
+        self.0
+            .iter()
+            .map(|c| &c.der)
+            .eq(other.0.iter().map(|c| &c.der))
+    }
+}
+
+impl Eq for Encodings {}

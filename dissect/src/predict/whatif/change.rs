@@ -1,0 +1,177 @@
+//! The changes that can be predicted, and what each takes for granted.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use super::hidden::Guess;
+use crate::base::units::{format_micros, format_rate};
+use crate::model::Certificates;
+use crate::pki::algorithms::{Group, Signature};
+use crate::predict::chain::Reissue;
+
+/// What would be different. The default changes nothing.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Change {
+    /// The server's initial congestion window, in segments.
+    pub initial_window: Option<u32>,
+    pub rtt: Option<Duration>,
+    /// The bottleneck in both directions.
+    pub bits_per_second: Option<u64>,
+    pub no_loss: bool,
+    pub no_nagle: bool,
+    pub no_hello_retry: bool,
+    pub key_exchange: Option<&'static Group>,
+    /// For every certificate's key and signature, and for the handshake's own.
+    pub signature: Option<&'static Signature>,
+    /// An algorithm for each role in the chain. Without one for the leaf, `signature` is that.
+    pub reissue: Reissue,
+    /// The server's chain, for the handshakes that hide theirs and whose flight it fits.
+    pub chain: Option<Certificates>,
+    pub(super) guess: Guess,
+    /// The server leaves out the last certificate of its chain.
+    pub drop_intermediate: bool,
+    pub compress: bool,
+    pub resume: bool,
+}
+
+/// Below this, a full segment outlasts the first retransmission timer (RFC 6298 §2.1) several
+/// times over, and the model has no timers.
+const SLOWEST_LINK: u64 = 8_000;
+/// From here on, every SYN is repeated before its answer comes; hosts soon give up altogether.
+const LONGEST_RTT: Duration = Duration::from_secs(60);
+
+impl Change {
+    /// Why the change cannot be predicted, if it lies beyond the model.
+    pub fn beyond_model(&self) -> Option<String> {
+        if let Some(rate) = self.bits_per_second.filter(|&rate| rate < SLOWEST_LINK) {
+            return Some(format!(
+                "a link of {} cannot be modelled: below {}, timers fire before a packet is through",
+                format_rate(rate as f64),
+                format_rate(SLOWEST_LINK as f64)
+            ));
+        }
+        self.rtt.filter(|&rtt| rtt > LONGEST_RTT).map(|_| {
+            let limit = LONGEST_RTT.as_secs();
+            format!("a round trip over {limit} s cannot be modelled: the hosts would give up")
+        })
+    }
+
+    /// `reissue` and `signature` as one.
+    pub(super) fn roles(&self) -> Cow<'_, Reissue> {
+        let mut roles = Cow::Borrowed(&self.reissue);
+        if roles.leaf.is_none() && self.signature.is_some() {
+            roles.to_mut().leaf = self.signature;
+        }
+        roles
+    }
+
+    pub(super) fn needs_chain(&self) -> bool {
+        let reissues = self.signature.is_some() || !self.reissue.is_empty();
+        (reissues || self.drop_intermediate || self.compress) && !self.resume
+    }
+
+    /// Whether some flight would have another length.
+    pub fn resizes_flights(&self) -> bool {
+        self.key_exchange.is_some() || self.needs_chain() || self.resume
+    }
+
+    /// The parts of the change in words, which is empty if there is none.
+    pub fn describe(&self) -> Vec<String> {
+        let named = |on: bool, words: &str| on.then(|| words.to_owned());
+        let group = self.key_exchange.map(|group| group.name.to_owned());
+        let parts = [
+            self.initial_window
+                .map(|window| format!("initcwnd {window}")),
+            self.rtt
+                .map(|rtt| format!("an RTT of {}", format_micros(rtt.as_secs_f64() * 1e6))),
+            self.bits_per_second
+                .map(|rate| format!("a link of {}", format_rate(rate as f64))),
+            named(self.no_loss, "no loss"),
+            named(self.no_nagle, "TCP_NODELAY"),
+            named(self.no_hello_retry, "no HelloRetryRequest"),
+            named(self.drop_intermediate, "one intermediate fewer"),
+            named(self.compress, "certificate compression"),
+            named(self.resume, "resumption"),
+        ];
+        let algorithms = group.into_iter().chain(self.roles().describe());
+        algorithms.chain(parts.into_iter().flatten()).collect()
+    }
+
+    /// What a prediction takes for granted, in sentences.
+    pub fn assumptions(&self) -> Vec<String> {
+        super::Predictor::default().assumptions(self)
+    }
+
+    pub(super) fn assumptions_of(&self, predictor: &super::Predictor) -> Vec<String> {
+        let exposed = predictor.loss_rate.map(|rate| {
+            format!(
+                "The path drops {:.1}% of packets. A TCP flight of another length meets drops afresh, by chance: read the percentiles, and no single row.",
+                rate * 100.0
+            )
+        });
+        let resized = self.key_exchange.is_some() || !self.roles().is_empty() || self.resume;
+        let sentences = [
+            (
+                true,
+                "Senders are in slow start. An initial window that no stall revealed is taken as 10 segments, or as the burst that was seen if that is more.",
+            ),
+            (
+                !resized,
+                "The hosts take as long as they did, and queueing stays as it was.",
+            ),
+            (
+                resized,
+                "The hosts' time changes by that of the algorithms' operations alone, as if both were like the machine that measured them, and idle. --primitives takes the times of your own machine.",
+            ),
+            (exposed.is_some(), exposed.as_deref().unwrap_or_default()),
+            (
+                !self.no_loss && exposed.is_none() && !self.resizes_flights(),
+                "Loss costs what it did.",
+            ),
+            (
+                !self.no_loss && exposed.is_none() && self.resizes_flights(),
+                "Loss costs what it did. With too few drops for a rate, or input from a pipe, a longer flight is hit more often only if --loss is given.",
+            ),
+            (
+                self.bits_per_second.is_none(),
+                "A link whose rate the capture does not show is taken to be fast.",
+            ),
+            (
+                self.bits_per_second.is_some(),
+                "The link has this rate in both directions, carries nothing else, and drops nothing.",
+            ),
+            (
+                self.needs_chain() && self.chain.is_some(),
+                "Without keys, the chain is the one given wherever it fits the encrypted flight.",
+            ),
+            (
+                self.needs_chain() && !self.compress,
+                "A chain that is neither readable nor given (--chain) is guessed from the encrypted flight's sizes. The range allows for fewer certificates or one more.",
+            ),
+            (
+                self.needs_chain() && self.compress,
+                "A chain that is neither readable nor given (--chain) cannot be compressed, and is not predicted.",
+            ),
+            (
+                self.drop_intermediate,
+                "Every client already holds the intermediate that is left out. Clients that lack it will fail.",
+            ),
+            (
+                self.compress,
+                "The chain is compressed with zstd at its default level. `tlsprof chain` shows what the best settings add.",
+            ),
+            (
+                self.resume,
+                "Resumption keeps the key exchange, sends a 200-byte ticket and no early data.",
+            ),
+        ];
+        sentences
+            .into_iter()
+            .filter(|(applies, _)| *applies)
+            .map(|(_, text)| text.to_owned())
+            .chain(predictor.computing.describe(self))
+            .chain(self.roles().assumptions(None))
+            .collect()
+    }
+}
