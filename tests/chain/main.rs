@@ -3,7 +3,7 @@
 mod captures;
 mod damaged;
 mod files;
-mod flaws;
+mod findings;
 mod keyless;
 mod plan;
 mod reissue;

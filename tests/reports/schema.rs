@@ -99,7 +99,8 @@ fn the_manual_names_every_column() {
 
 #[test]
 fn the_schema_lists_every_finding_code() {
-    let codes: Vec<_> = Code::ALL.iter().map(|code| code.name()).collect();
+    let codes = Code::ALL.iter().filter(|code| code.is_of_handshake());
+    let codes: Vec<_> = codes.map(|code| code.name()).collect();
     assert_eq!(
         schema("handshake")["$defs"]["code"]["examples"],
         json!(codes)

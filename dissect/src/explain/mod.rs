@@ -13,7 +13,7 @@ pub mod spans;
 pub use precedent::needs_history;
 
 use crate::base::secrets::ClientRandom;
-use crate::model::Handshake;
+use crate::model::{Handshake, Reasoning};
 use crate::pki::algorithms::Group;
 use crate::place::Timeline;
 use crate::predict::whatif::Replay;
@@ -32,6 +32,8 @@ pub struct Context {
     pub expects_peer: bool,
     /// Keep what [`crate::whatif`] needs.
     pub for_prediction: bool,
+    /// Keep [`Explained::reasoning`].
+    pub keeps_reasoning: bool,
 }
 
 /// A handshake's row, and what some commands need beside it.
@@ -44,6 +46,8 @@ pub struct Explained {
     /// The random under which a key log has the secrets. With Encrypted Client Hello it stays out of
     /// the row, as it stays off the wire.
     pub logged_random: Option<ClientRandom>,
+    /// With [`Context::keeps_reasoning`], every step of the critical path.
+    pub reasoning: Vec<Reasoning>,
 }
 
 /// Finds where a handshake's time went. `peer` is the same handshake in the other end's capture, and
@@ -60,7 +64,7 @@ pub fn explain(
         .filter(|_| needs_history(&own));
     let attribution = own
         .is_complete()
-        .then(|| Attribution::new(&timeline, server));
+        .then(|| Attribution::new(&timeline, server, context.keeps_reasoning));
     let attribution = attribution.as_ref();
     let case = Case {
         own: &own,
@@ -85,6 +89,9 @@ pub fn explain(
         handshake,
         replay: replay.filter(|_| context.for_prediction).map(Box::new),
         logged_random,
+        reasoning: attribution
+            .map(|attribution| attribution.reasoning.clone())
+            .unwrap_or_default(),
     };
     (explained, precedent)
 }
@@ -96,6 +103,7 @@ impl From<Handshake> for Explained {
             hello_frame: handshake.first_frame,
             logged_random: handshake.client_random,
             replay: None,
+            reasoning: Vec::new(),
             handshake,
         }
     }

@@ -1,6 +1,7 @@
 //! What a handshake leaves for later ones to go by, and which handshakes need that.
 
 use crate::base::offset::Offset;
+use crate::base::thresholds::{EARLIEST_TIMER, FIRST_TIMEOUT};
 use crate::base::time::Nanos;
 use crate::explain::attribution::Attribution;
 use crate::explain::history::{Delivered, Drops, Precedent, Success};
@@ -8,9 +9,6 @@ use crate::model::{Cause, Side};
 use crate::observed::trace::Trace;
 use crate::place::Timeline;
 use crate::transport::Observation;
-
-/// A SYN or a SYN-ACK that is answered this late was retransmitted (RFC 6298 §2.1).
-const FIRST_TIMEOUT: Nanos = Nanos::millis(900);
 
 /// Whether earlier handshakes can change its explanation: it did not complete, or a packet of
 /// its opening was retransmitted. Any other handshake can be explained out of turn.
@@ -22,7 +20,7 @@ pub fn needs_history(observation: &Observation) -> bool {
             .count()
     };
     !observation.is_complete()
-        || observation.envelope.connecting >= Some(FIRST_TIMEOUT)
+        || observation.envelope.connecting >= Some(FIRST_TIMEOUT * EARLIEST_TIMER)
         || opening(Side::Client, Offset::ZERO) > 1
         || opening(Side::Server, Offset::ZERO) > 1
         || opening(Side::Client, Offset::FIRST) > 1

@@ -16,8 +16,7 @@ use crate::follow::overlay_networks::Tenant;
 use crate::model::{Evidence, Limit};
 use crate::observed::notes::BlindSpot;
 use crate::tls::{ChainCache, InnerRandoms, Resources};
-use crate::transport::{Observation, quic, tcp};
-use crate::transport::{Progress, Unopened};
+use crate::transport::{Observation, Progress, Unopened, quic, tcp};
 
 /// Follows the connections in a stream of packets.
 ///

@@ -19,6 +19,9 @@ pub struct Finding {
     pub cause: Option<Cause>,
     pub cost_us: Option<f64>,
     pub remedy: Cow<'static, str>,
+    /// In a finding about a chain: the certificate at fault, counted from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub certificate: Option<usize>,
     /// What the message says, as data. Results of the first release have none.
     #[serde(default)]
     pub evidence: Option<Evidence>,
@@ -34,7 +37,21 @@ impl Finding {
             cause: None,
             cost_us: None,
             remedy: code.remedy().into(),
+            certificate: None,
             evidence: None,
+        }
+    }
+
+    /// A finding about a whole chain.
+    pub(crate) fn of_chain(code: Code, message: String) -> Self {
+        Self::new(code, message, Vec::new())
+    }
+
+    /// `predicate` continues a sentence that starts with the certificate at `index`.
+    pub(crate) fn of_certificate(index: usize, code: Code, predicate: &str) -> Self {
+        Self {
+            certificate: Some(index + 1),
+            ..Self::of_chain(code, format!("Certificate {} {predicate}.", index + 1))
         }
     }
 
@@ -98,10 +115,28 @@ named_enum! {
         NoSharedGroup = "no-shared-group",
         EchAccepted = "ech-accepted",
         HeldBack = "held-back",
+        // Only `chain` gives these.
+        ChainUnreadable = "chain-unreadable",
+        ChainUnexpected = "chain-unexpected",
+        OverInitialWindow = "over-initial-window",
+        OverAmplificationLimit = "over-amplification-limit",
+        WrongOrder = "wrong-order",
+        RootSent = "root-sent",
+        DuplicateCertificate = "duplicate-certificate",
+        UnrelatedCertificate = "unrelated-certificate",
+        KeySizeMismatch = "key-size-mismatch",
+        SignatureSizeMismatch = "signature-size-mismatch",
+        UnknownAlgorithm = "unknown-algorithm",
+        MalformedCertificate = "malformed-certificate",
+        ChainTooLong = "chain-too-long",
     }
 }
 
 impl Code {
+    /// Whether a handshake can have such a finding, and not only a chain.
+    pub fn is_of_handshake(self) -> bool {
+        self < Self::ChainUnreadable
+    }
     /// The cause to which such a finding's cost is charged, if it has one.
     pub fn cause(self) -> Option<Cause> {
         use Code::*;

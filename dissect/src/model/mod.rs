@@ -25,7 +25,7 @@ pub use hosts::{Operation, OqsTime, Origin};
 pub use provenance::{PeerClock, Provenance};
 pub use remedy::{Remedy, Saving};
 pub use side::{PerSide, Side};
-pub use waterfall::{Flight, Step};
+pub use waterfall::{Flight, Reasoning, Step};
 
 /// Declares a fieldless enum whose variants have fixed names in every output.
 macro_rules! named_enum {

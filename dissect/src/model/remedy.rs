@@ -75,6 +75,13 @@ pub enum Remedy {
     ShrinkDatagramsOrUpdate,
     ServeMoreAtOnce,
     FindServerLimit,
+    CaptureWithKeys,
+    DeployExpectedChain,
+    ReorderChain,
+    CheckIssuingSoftware,
+    CheckAlgorithmSizes,
+    NameServerChain,
+    CheckChainFile,
 }
 
 /// What a remedy would save one handshake.
@@ -90,9 +97,9 @@ impl Remedy {
     pub fn of(code: Code) -> Self {
         use Code::*;
         match code {
-            WindowStall | Pacing => Self::RaiseInitcwnd,
+            WindowStall | Pacing | OverInitialWindow => Self::RaiseInitcwnd,
             ReceiveWindowStall => Self::ReceiveBuffer,
-            AmplificationStall => Self::AddressToken,
+            AmplificationStall | OverAmplificationLimit => Self::AddressToken,
             NagleStall | RequestHeld => Self::NoNagle,
             SplitHello => Self::ReadWholeHello,
             LargePacketsDropped => Self::ClampMss,
@@ -137,6 +144,16 @@ impl Remedy {
             KeysMissing => Self::LogKeys,
             KeysWrong => Self::MatchKeys,
             LimitReached => Self::NarrowCapture,
+            ChainUnreadable => Self::CaptureWithKeys,
+            ChainUnexpected => Self::DeployExpectedChain,
+            WrongOrder => Self::ReorderChain,
+            RootSent | DuplicateCertificate | UnrelatedCertificate => {
+                Self::DropNeedlessCertificates
+            }
+            KeySizeMismatch | SignatureSizeMismatch => Self::CheckIssuingSoftware,
+            UnknownAlgorithm => Self::CheckAlgorithmSizes,
+            MalformedCertificate => Self::CheckChainFile,
+            ChainTooLong => Self::NameServerChain,
         }
     }
 
@@ -238,6 +255,13 @@ impl Remedy {
             Self::LogKeys => ("Log the keys", "Set SSLKEYLOGFILE at either end, and pass it with --keylog."),
             Self::MatchKeys => ("Use the right key log", "Use the key log that was written during this capture."),
             Self::NarrowCapture => ("Narrow the capture", "Narrow the capture with a filter, or split it by host."),
+            Self::CaptureWithKeys => ("Capture with keys", "Capture whole handshakes in both directions, and pass --keylog."),
+            Self::DeployExpectedChain => ("Deploy the expected chain", "Deploy the expected file, and reload every server."),
+            Self::ReorderChain => ("Put the chain in order", "Put the leaf first, and each issuer after the certificate that it issued."),
+            Self::CheckIssuingSoftware => ("Check the issuing software", "Check that the issuing software follows the version of the algorithm that it names."),
+            Self::CheckAlgorithmSizes => ("Check the algorithm's sizes", "Check the sizes of the key and the signature against the algorithm's specification."),
+            Self::NameServerChain => ("Name a shorter chain", "Name a server's chain and not a bundle of roots, or choose smaller algorithms."),
+            Self::CheckChainFile => ("Check the chain's file", "Check the file from which the sender loads its chain."),
         }
     }
 }

@@ -32,3 +32,14 @@ pub struct Step {
     /// The frame that this wait led to.
     pub frame: u64,
 }
+
+/// One step of the critical path, with the rule that chose its cause.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Reasoning {
+    pub start_us: f64,
+    pub end_us: f64,
+    pub cause: Cause,
+    /// The frames that the rule went by.
+    pub frames: Vec<u64>,
+    pub rule: &'static str,
+}

@@ -123,6 +123,15 @@ impl Timeline {
         packets.filter(move |(_, packet)| packet.from == side)
     }
 
+    /// The frames of those of these packets that the first capture holds, in order.
+    pub(crate) fn frames(&self, packets: &[usize]) -> Vec<u64> {
+        let mut frames: Vec<_> = packets.iter().map(|&at| self.packets[at].frame).collect();
+        frames.retain(|&frame| frame > 0);
+        frames.sort_unstable();
+        frames.dedup();
+        frames
+    }
+
     /// Whether the capture missed data or its clock jumped, either of which looks like queueing.
     pub(crate) fn is_flawed(&self) -> bool {
         let missed = |packet: &PlacedPacket| packet.marks.unseen && !packet.is_dropped();

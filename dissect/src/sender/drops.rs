@@ -1,14 +1,13 @@
 //! A flight that loses some segments, repaired as Linux's TCP would (RFC 8985, RFC 6937).
 
 use super::{FlightModel, Sender};
+use crate::base::thresholds::LINUX_RTO_MIN;
 use crate::base::time::{Nanos, Ratio};
 use crate::model::Cause;
 
 /// So many later segments, or one and this share of a round trip, show a hole (RFC 8985 §6.2).
 const REORDERING: (usize, Ratio) = (3, Ratio(1, 4));
-/// The tail probe allows this for a delayed ACK, and the timeout is never less than this beyond a
-/// round trip.
-const TIMER_FLOOR: Nanos = Nanos::millis(200);
+
 /// Timers fire on a tick, and so this much late on average. A judgement.
 const TIMER_LATENESS: Nanos = Nanos::millis(6);
 /// What CUBIC keeps of its window after a drop, in tenths (RFC 9438 §4.6).
@@ -60,7 +59,7 @@ impl Sender<'_> {
             .map(acked)
             .unwrap_or_default()
             .max(segment.cleared.at);
-        let (probe, timeout) = (rtt * 2 + TIMER_FLOOR, rtt + TIMER_FLOOR.max(rtt * 2));
+        let (probe, timeout) = (rtt * 2 + LINUX_RTO_MIN, rtt + LINUX_RTO_MIN.max(rtt * 2));
         Some(armed + probe.min(timeout) + TIMER_LATENESS)
     }
 }

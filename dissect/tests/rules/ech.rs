@@ -1,16 +1,18 @@
 //! Secrets that are logged under the random of an inner hello. `fixtures/field` has Go's, over TCP.
 
-use tlsprof_dissect::{ClientRandom, Code, Handshake, SecretLabel, Secrets, Side};
+use tlsprof_dissect::{
+    ClientRandom, Code, Explained, Handshake, History, SecretLabel, Secrets, Side,
+};
 
 use crate::support::MS;
-use crate::support::capture::explain;
+use crate::support::capture::explain_after;
 use crate::support::quic::{End, frame, secrets};
 use crate::support::tls::{CLIENT_RANDOM, Script, X25519, client_hello, outer_hello};
 
 const INNER_RANDOM: [u8; 32] = [0xee; 32];
 
 /// A QUIC handshake, with a log of other connections and of its own secrets under `random`.
-fn analyzed(hello: Vec<u8>, random: Option<[u8; 32]>) -> Handshake {
+fn analyzed(hello: Vec<u8>, random: Option<[u8; 32]>) -> Explained {
     let mut script = Script::over_quic(X25519, 300);
     script.turns[0].1 = hello;
     let [mut client, mut server] = Side::BOTH.map(|side| End::new(side, &script));
@@ -35,7 +37,7 @@ fn analyzed(hello: Vec<u8>, random: Option<[u8; 32]>) -> Handshake {
             }
         }
     }
-    explain(&capture, None, &log)
+    explain_after(&History::default(), &capture, None, &log).0
 }
 
 fn has(handshake: &Handshake, code: Code) -> bool {
@@ -44,9 +46,13 @@ fn has(handshake: &Handshake, code: Code) -> bool {
 
 #[test]
 fn secrets_under_another_random_show_that_ech_was_accepted() {
-    let handshake = analyzed(outer_hello(), Some(INNER_RANDOM));
+    let Explained {
+        handshake,
+        logged_random,
+        ..
+    } = analyzed(outer_hello(), Some(INNER_RANDOM));
     assert!(has(&handshake, Code::EchAccepted) && !has(&handshake, Code::KeysMissing));
-    assert_eq!(handshake.logged_random(), Some(ClientRandom(INNER_RANDOM)));
+    assert_eq!(logged_random, Some(ClientRandom(INNER_RANDOM)));
     assert_eq!(handshake.server_certificates.unwrap()[0].der_bytes, 300);
     assert_eq!(handshake.client_random, Some(ClientRandom(CLIENT_RANDOM)));
 }
@@ -58,7 +64,7 @@ fn grease_is_not_acceptance_and_a_plain_hello_is_not_searched_for() {
         (outer_hello(), None, true),
         (client_hello(X25519.0), Some(INNER_RANDOM), true),
     ] {
-        let handshake = analyzed(hello, random);
+        let handshake = analyzed(hello, random).handshake;
         assert!(!has(&handshake, Code::EchAccepted));
         assert_eq!(has(&handshake, Code::KeysMissing), lacks_keys);
     }

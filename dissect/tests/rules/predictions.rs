@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use tlsprof_dissect::Remedy;
 use tlsprof_dissect::whatif::{Change, Predictor};
-use tlsprof_dissect::{Handshake, Remedy};
 
 use crate::prelude::*;
 

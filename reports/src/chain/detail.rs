@@ -26,10 +26,10 @@ pub(super) fn describe(document: &mut Document, chain: &Assessment) {
     if !chain.compression.is_empty() {
         document.table(compression(chain));
     }
-    for flaw in &chain.findings {
+    for finding in &chain.findings {
         document.item(
-            format!("{}: {}", flaw.code.name(), flaw.message),
-            &[flaw.remedy],
+            format!("{}: {}", finding.code.name(), finding.message),
+            &[&finding.remedy],
         );
     }
     if !chain.remedies.is_empty() {

@@ -59,7 +59,11 @@ fn row(chain: &Assessment) -> Row<'_> {
                 .message_bytes,
         )
     };
-    let codes: Vec<_> = chain.findings.iter().map(|flaw| flaw.code.name()).collect();
+    let codes: Vec<_> = chain
+        .findings
+        .iter()
+        .map(|finding| finding.code.name())
+        .collect();
     Row {
         name: chain.name(),
         side: chain.side,

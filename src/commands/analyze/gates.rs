@@ -26,7 +26,7 @@ pub(super) struct Gates {
 
     /// Fail if any handshake has this finding, such as window-stall
     #[arg(long, value_name = "CODE", value_delimiter = ',', help_heading = HEADING)]
-    #[arg(value_parser = super::key_parser::<Code>(), hide_possible_values = true)]
+    #[arg(value_parser = super::key_parser(Code::is_of_handshake), hide_possible_values = true)]
     fail_on: Vec<Code>,
 }
 

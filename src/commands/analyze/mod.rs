@@ -47,7 +47,7 @@ pub(crate) struct Args {
     handshake: Option<u64>,
 
     /// Give figures for each group; `group` is the key exchange
-    #[arg(long, value_name = "KEY", value_delimiter = ',', value_parser = key_parser::<GroupBy>())]
+    #[arg(long, value_name = "KEY", value_delimiter = ',', value_parser = key_parser(|_: GroupBy| true))]
     group_by: Vec<GroupBy>,
 
     #[command(flatten)]
@@ -178,7 +178,8 @@ fn one_handshake(
     Ok((analysis, provenance))
 }
 
-fn key_parser<K: Key + Send + Sync>() -> impl TypedValueParser<Value = K> {
-    let names = PossibleValuesParser::new(K::ALL.iter().map(|key| key.name()));
+fn key_parser<K: Key + Send + Sync>(is_offered: fn(K) -> bool) -> impl TypedValueParser<Value = K> {
+    let offered = K::ALL.iter().filter(|&&key| is_offered(key));
+    let names = PossibleValuesParser::new(offered.map(|key| key.name()));
     names.try_map(|name| K::named(&name).ok_or("unknown name"))
 }

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use tlsprof_dissect::Side;
-use tlsprof_dissect::chain::{Assessment, FlawCode};
 use tlsprof_dissect::units::{format_count, parse_bytes};
+use tlsprof_dissect::{Code, chain::Assessment};
 use tlsprof_reports::text::plural;
 
 #[derive(Debug, clap::Args)]
@@ -54,17 +54,17 @@ impl Gates {
 
     fn faults(&self, chain: &Assessment) -> Vec<String> {
         let fatal = [
-            FlawCode::Unreadable,
-            FlawCode::Malformed,
-            FlawCode::Unexpected,
-            FlawCode::TooLong,
+            Code::ChainUnreadable,
+            Code::MalformedCertificate,
+            Code::ChainUnexpected,
+            Code::ChainTooLong,
         ];
-        let flaws = chain
+        let findings = chain
             .findings
             .iter()
-            .filter(|flaw| fatal.contains(&flaw.code));
-        let mut faults: Vec<_> = flaws
-            .map(|flaw| format!("{} {}", flaw.message, flaw.remedy))
+            .filter(|finding| fatal.contains(&finding.code));
+        let mut faults: Vec<_> = findings
+            .map(|finding| format!("{} {}", finding.message, finding.remedy))
             .collect();
         let Some(bytes) = chain.chain_bytes.map(u64::from) else {
             return faults;

@@ -133,14 +133,7 @@ impl Stall {
         if self.cost < least_cost {
             return None;
         }
-        let mut frames: Vec<_> = self
-            .packets
-            .iter()
-            .map(|&at| timeline.packets[at].frame)
-            .collect();
-        frames.retain(|&frame| frame > 0);
-        frames.sort_unstable();
-        frames.dedup();
+        let mut frames = timeline.frames(&self.packets);
         if frames.is_empty() {
             frames.push(timeline.packets[timeline.last].frame);
         }

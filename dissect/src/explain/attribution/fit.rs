@@ -70,7 +70,7 @@ impl Transfer {
                     (Nanos::ZERO, Cause::host(self.from))
                 }
                 Release::Host => (gap, Cause::host(self.from)),
-                Release::Undecided(_) if !stalled && !dropped => (gap, Cause::Unattributed),
+                Release::Undecided(..) if !stalled && !dropped => (gap, Cause::Unattributed),
                 _ => (Nanos::ZERO, Cause::host(self.from)),
             };
             dropped |= packet.is_dropped();

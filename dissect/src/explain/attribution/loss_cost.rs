@@ -2,7 +2,7 @@
 //! how long the transfer would have taken otherwise, and the rest is the loss_cost's.
 
 use super::release::{Hold, Release};
-use super::stall::Reason;
+use super::stall::{PathReasons, Reason};
 use super::transfer::Transfer;
 use crate::base::thresholds::{SCHEDULING, SOONEST_FEEDBACK};
 use crate::base::time::Nanos;
@@ -36,7 +36,12 @@ impl LossCost {
 
     /// The transfer's time but for its sender's own, the latest part first, and the round trips
     /// that a window would have cost in any case.
-    pub(super) fn shares(self, timeline: &Timeline, transfer: &Transfer) -> (Vec<Share>, u32) {
+    pub(super) fn shares(
+        self,
+        timeline: &Timeline,
+        transfer: &Transfer,
+        reasons: &PathReasons,
+    ) -> (Vec<Share>, u32) {
         let unhindered = transfer.model(timeline).play().arrived;
         let mut spent = unhindered.spent;
         let last_sent = timeline.packets[transfer.completed_by].sent;
@@ -63,13 +68,14 @@ impl LossCost {
         };
         let waits_for_window = window.reason.cause() == Cause::Window && window.time.is_positive();
         let mut shares = vec![
-            modelled(Cause::Propagation, Reason::Propagation),
+            modelled(Cause::Propagation, reasons.crossing(transfer)),
             modelled(Cause::Transmission, Reason::SlowLink),
-            modelled(Cause::NetworkQueue, Reason::Queueing),
+            modelled(Cause::NetworkQueue, reasons.delay(false)),
         ];
         shares.extend(self.split(
             timeline,
             transfer,
+            reasons,
             rest.or_zero(),
             transfer.asked + unhindered.at,
         ));
@@ -98,6 +104,7 @@ impl LossCost {
         self,
         timeline: &Timeline,
         transfer: &Transfer,
+        reasons: &PathReasons,
         cost: Nanos,
         due: Nanos,
     ) -> Vec<Share> {
@@ -106,11 +113,12 @@ impl LossCost {
             time,
             packets,
         };
+        let shrunk = reasons.loss(transfer.packets[0].0, Reason::ShrunkWindow);
         match self {
-            Self::SmallWindow => vec![share(Reason::ShrunkWindow, cost, whole(transfer))],
+            Self::SmallWindow => vec![share(shrunk, cost, whole(transfer))],
             Self::FalseAlarm(repeat) => {
                 let original = timeline.packets[repeat].repeats.unwrap_or(repeat);
-                vec![share(Reason::Reordering, cost, vec![original, repeat])]
+                vec![share(reasons.delay(true), cost, vec![original, repeat])]
             }
             Self::Drop(drop) => {
                 let repairs = || {
@@ -134,9 +142,9 @@ impl LossCost {
                     _ => cost,
                 };
                 vec![
-                    share(Reason::ShrunkWindow, cost - repair_cost, whole(transfer)),
+                    share(shrunk, cost - repair_cost, whole(transfer)),
                     share(
-                        Reason::Drop,
+                        reasons.loss(drop, Reason::Drop),
                         repair_cost,
                         vec![drop, repair.map_or(transfer.completed_by, |(at, _)| at)],
                     ),

@@ -15,7 +15,7 @@ pub(crate) use transfer::Transfer;
 use crate::base::time::Nanos;
 use crate::explain::history::{InitialWindow, ServerHistory};
 use crate::explain::spans::HostInterval;
-use crate::model::{Cause, Doubt, Side, Step};
+use crate::model::{Cause, Doubt, Reasoning, Side, Step};
 use crate::place::Timeline;
 use crate::sender::Spent;
 
@@ -25,6 +25,8 @@ pub(crate) struct Attribution {
     /// In order of time, with no gap from 0 to the timeline's end.
     path: Vec<Stretch>,
     stalls: Vec<stall::Stall>,
+    /// In order of time, if it was asked for.
+    pub(crate) reasoning: Vec<Reasoning>,
     /// Round trips spent waiting for a window. None if a pause may have been one more.
     pub(crate) window_rounds: Option<u32>,
 }
@@ -40,13 +42,22 @@ struct Stretch {
 
 impl Attribution {
     /// `server` is what earlier handshakes showed of it, where this one needs that.
-    pub(crate) fn new(timeline: &Timeline, server: Option<&ServerHistory>) -> Self {
+    pub(crate) fn new(
+        timeline: &Timeline,
+        server: Option<&ServerHistory>,
+        keeps_reasoning: bool,
+    ) -> Self {
         let transfers = Transfer::all(timeline, server.and_then(|server| server.window));
         // Clients that start together meet the listen queue a round trip later.
         let met_queue = timeline.origin.after(timeline.rtt());
         let may_be_ignored = server.is_some_and(|server| server.may_have_ignored(met_queue))
             && timeline.lost_only_its_opening();
-        walk::back_through(timeline, transfers, may_be_ignored)
+        walk::back_through(
+            timeline,
+            transfers,
+            stall::PathReasons::new(timeline, may_be_ignored),
+            keeps_reasoning,
+        )
     }
 
     /// Whether the capture shows enough of the round trips to predict a change.

@@ -2,35 +2,32 @@
 
 use super::loss_cost::LossCost;
 use super::release::Release;
-use super::stall::{Reason, Stall};
+use super::stall::{PathReasons, Reason, Stall};
 use super::transfer::Transfer;
 use super::{Attribution, Stretch};
 use crate::base::limits::NEARBY;
-use crate::base::thresholds::SCHEDULING;
+use crate::base::thresholds::{FAR_TOLERANCE, SCHEDULING, SHORTEST_TIMER};
 use crate::base::time::Nanos;
-use crate::model::{Cause, Doubt, Side, Vantage};
+use crate::model::{Cause, Doubt, Reasoning, Side, Vantage};
 use crate::place::{BACK_TO_BACK, Basis, PlacedPacket, Timeline};
 
-/// A far sender reacts to an ACK within this; any more, the ACK was held up. A judgement.
-const FAR_REACTION: Nanos = Nanos::millis(2);
-/// No probe timer fires sooner. A judgement.
-const OVERDUE_ACK: Nanos = Nanos::millis(5);
 /// Less queueing than this is the error of the times, and is charged without a word. A judgement.
 const LEAST_QUEUE: Nanos = Nanos::micros(250);
 
-/// `may_be_ignored` says that a full listen queue explains the drops as well as the path does.
 pub(super) fn back_through(
     timeline: &Timeline,
     transfers: Vec<Transfer>,
-    may_be_ignored: bool,
+    reasons: PathReasons,
+    keeps_reasoning: bool,
 ) -> Attribution {
     let mut walk = Walk {
         timeline,
         path: Vec::with_capacity(24),
         stalls: Vec::new(),
         window_rounds: 0,
-        is_flawed: timeline.is_flawed(),
-        may_be_ignored,
+        reasons,
+        reasoning: keeps_reasoning.then(Vec::new),
+        question: None,
         number: 0,
         sender: Side::Client,
         cursor: timeline.end,
@@ -38,6 +35,7 @@ pub(super) fn back_through(
         arrivals: Vec::new(),
     };
     for (number, transfer) in transfers.iter().enumerate().rev() {
+        walk.question = number.checked_sub(1).map(|before| &transfers[before]);
         walk.transfer(number, transfer);
     }
     walk.floor = Nanos::ZERO;
@@ -46,6 +44,7 @@ pub(super) fn back_through(
         mut path,
         mut stalls,
         window_rounds,
+        reasoning,
         ..
     } = walk;
     path.reverse();
@@ -57,18 +56,8 @@ pub(super) fn back_through(
         transfers,
         path,
         stalls,
+        reasoning: reasoning.into_iter().flatten().rev().collect(),
         window_rounds: (!is_in_doubt).then_some(window_rounds),
-    }
-}
-
-/// Why a sender went on only `lag` after the ACK that it waited for was due.
-fn late_reaction(timeline: &Timeline, sender: Side, lag: Nanos) -> Option<Reason> {
-    let is_kernel = timeline.rules.kernel_acknowledges();
-    match timeline.geometry.captured_at[sender] {
-        true => (!is_kernel && lag > SCHEDULING).then_some(Reason::Host(sender)),
-        false if lag <= FAR_REACTION => None,
-        false if is_kernel => Some(Reason::Queueing),
-        false => Some(Reason::Undecided(Doubt::QueueOrHost)),
     }
 }
 
@@ -78,8 +67,11 @@ struct Walk<'a> {
     path: Vec<Stretch>,
     stalls: Vec<Stall>,
     window_rounds: u32,
-    is_flawed: bool,
-    may_be_ignored: bool,
+    reasons: PathReasons<'a>,
+    /// Each charge, the latest first, if they are wanted.
+    reasoning: Option<Vec<Reasoning>>,
+    /// The transfer that the one at hand answers.
+    question: Option<&'a Transfer>,
     /// The transfer at hand.
     number: usize,
     sender: Side,
@@ -93,7 +85,7 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn transfer(&mut self, number: usize, transfer: &Transfer) {
         (self.number, self.sender, self.floor) = (number, transfer.from, transfer.asked);
-        self.doubt_answer(transfer);
+
         // Only a capture whose last flight is missing leaves time after it.
         self.charge(
             Reason::Undecided(Doubt::Unseen),
@@ -123,7 +115,7 @@ impl Walk<'_> {
         }
         let last = transfer.completed_by;
         let reason = match () {
-            () if timeline.packets[last].marks.overtaken => Reason::Reordering,
+            () if timeline.packets[last].marks.overtaken => self.reasons.delay(true),
             () if timeline.byte_time.client.is_slow() => Reason::SlowLink,
             () => Reason::Undecided(Doubt::QueueOrHost),
         };
@@ -136,31 +128,32 @@ impl Walk<'_> {
     /// This is the only place that charges, so no time is in two causes or in two findings.
     /// Returns how much of it lies within the handshake as the first capture saw it.
     fn charge(&mut self, reason: Reason, start: Nanos, evidence: &[usize]) -> Nanos {
-        let reason = match reason {
-            Reason::Propagation if !self.timeline.geometry.is_timed => {
-                Reason::Undecided(Doubt::PathOrHosts)
-            }
-            // At the server, the clock starts as the ignored SYN arrives, after all of its way.
-            Reason::Propagation
-                if self.floor < Nanos::ZERO && self.timeline.packets[0].marks.ignored =>
-            {
-                Reason::Ignored
-            }
-            Reason::Queueing | Reason::Reordering if self.is_flawed => {
-                Reason::Undecided(Doubt::QueueOrCapture)
-            }
-            Reason::Drop | Reason::ShrunkWindow if self.was_ignored(evidence) => Reason::Ignored,
-            Reason::Drop | Reason::ShrunkWindow if self.may_be_ignored => {
-                Reason::Undecided(Doubt::DropOrListenQueue)
-            }
-            reason => reason,
-        };
+        self.charge_by(reason.rule(), reason, start, evidence)
+    }
+
+    fn charge_by(
+        &mut self,
+        rule: &'static str,
+        reason: Reason,
+        start: Nanos,
+        evidence: &[usize],
+    ) -> Nanos {
         let (start, end) = (
             start.max(self.floor).or_zero().min(self.cursor),
             self.cursor,
         );
         let (cause, cost) = (reason.cause(), end - start);
         self.cursor = start;
+        if let Some(reasoning) = self.reasoning.as_mut().filter(|_| cost.is_positive()) {
+            let frames = self.timeline.frames(evidence);
+            reasoning.push(Reasoning {
+                start_us: start.as_micros(),
+                end_us: end.as_micros(),
+                cause,
+                frames,
+                rule,
+            });
+        }
         match self.path.last_mut() {
             _ if !cost.is_positive() => {}
             Some(later) if later.cause == cause => later.start = start,
@@ -186,23 +179,6 @@ impl Walk<'_> {
             self.note(reason, cost, evidence);
         }
         cost
-    }
-
-    /// Whether the client's packet that `evidence` begins with was dropped by the server's host, or
-    /// left after such a drop and before any other.
-    fn was_ignored(&self, evidence: &[usize]) -> bool {
-        let packets = &self.timeline.packets;
-        let mut drops = packets.iter().filter(|packet| packet.is_dropped());
-        evidence
-            .first()
-            .map(|&first| &packets[first])
-            .is_some_and(|first| match first.is_dropped() {
-                true => first.marks.ignored,
-                false => {
-                    drops.next().is_some_and(|drop| drop.marks.ignored)
-                        && drops.all(|drop| drop.marks.ignored)
-                }
-            })
     }
 
     fn note(&mut self, reason: Reason, cost: Nanos, evidence: &[usize]) {
@@ -238,39 +214,56 @@ impl Walk<'_> {
         }
     }
 
-    /// Rule: if a transfer may have arrived later than assumed, so much of the answer's first
+    /// Charges the sender's own pause since `start`.
+    ///
+    /// Rule: if the question may have arrived later than assumed, the start of the answer's first
     /// pause is in doubt. Evidence: an ACK that may have been delayed, or jitter on other packets.
-    fn doubt_answer(&mut self, transfer: &Transfer) {
-        let (geometry, receiver) = (&self.timeline.geometry, transfer.from.other());
-        let last = &self.timeline.packets[transfer.completed_by];
-        let is_dated = !last.fate.rests_on(Basis::Assumed)
-            && (geometry.captured_at[receiver] || geometry.clocked[receiver]);
-        let doubt = last.doubt.max(transfer.acknowledged_late(self.timeline))
-            + if is_dated {
-                Nanos::ZERO
-            } else {
-                self.timeline.jitter
-            };
-        let is_doubted =
-            |pause: &mut Stretch| doubt.is_positive() && pause.cause == Cause::host(receiver);
-        let Some(pause) = self.path.pop_if(is_doubted) else {
+    fn host_pause(&mut self, start: Nanos, evidence: &[usize]) {
+        let (timeline, sender) = (self.timeline, self.sender);
+        let Some(question) = self.question.filter(|question| question.from != sender) else {
+            self.charge(Reason::Host(sender), start, evidence);
             return;
         };
-        self.cursor = pause.end.min(pause.start + doubt);
-        self.path
-            .extend((self.cursor < pause.end).then_some(Stretch {
-                start: self.cursor,
-                ..pause
-            }));
+        let last = &timeline.packets[question.completed_by];
+        let geometry = &timeline.geometry;
+        let is_dated = !last.fate.rests_on(Basis::Assumed)
+            && (geometry.captured_at[sender] || geometry.clocked[sender]);
+        let jitter = if is_dated {
+            Nanos::ZERO
+        } else {
+            timeline.jitter
+        };
+        let doubt = last.doubt.max(question.acknowledged_late(timeline)) + jitter;
+        self.charge(
+            Reason::Host(sender),
+            start.max(self.floor + doubt),
+            evidence,
+        );
+        (self.number, self.sender) = (self.number - 1, question.from);
         self.charge(
             Reason::Undecided(Doubt::QueueOrHost),
-            pause.start,
-            &[transfer.completed_by],
+            start,
+            &[question.completed_by],
         );
+        (self.number, self.sender) = (self.number + 1, sender);
+    }
+
+    /// Why a sender went on only `lag` after the ACK that it waited for was due.
+    fn late_reaction(&self, lag: Nanos) -> Option<Reason> {
+        let is_kernel = self.timeline.rules.kernel_acknowledges();
+        if self.timeline.geometry.captured_at[self.sender] {
+            return (!is_kernel && lag > SCHEDULING).then_some(Reason::Host(self.sender));
+        }
+        let reason = if is_kernel {
+            self.reasons.delay(false)
+        } else {
+            Reason::Undecided(Doubt::QueueOrHost)
+        };
+        (lag > FAR_TOLERANCE).then_some(reason)
     }
 
     fn model(&mut self, transfer: &Transfer, loss_cost: LossCost) {
-        let (mut shares, rounds) = loss_cost.shares(self.timeline, transfer);
+        let (mut shares, rounds) = loss_cost.shares(self.timeline, transfer, &self.reasons);
         if transfer.asked < Nanos::ZERO && !self.timeline.rules.kernel_acknowledges() {
             // The clock starts when the first datagram of a hello has come its way.
             shares.sort_by_key(|share| share.reason == Reason::Propagation);
@@ -281,11 +274,7 @@ impl Walk<'_> {
             let cost = self.charge(share.reason, start, &share.packets);
             waited_for_window |= share.reason.cause() == Cause::Window && cost.is_positive();
         }
-        self.charge(
-            Reason::Host(transfer.from),
-            self.floor,
-            &[transfer.packets[0].0],
-        );
+        self.host_pause(self.floor, &[transfer.packets[0].0]);
         self.window_rounds += if waited_for_window { rounds } else { 0 };
     }
 
@@ -302,7 +291,8 @@ impl Walk<'_> {
             self.arrivals.sort_unstable();
         }
         let last = transfer.completed_by;
-        let (mut index, _) = self.crossing(transfer, last, Reason::Propagation, &[last]);
+        let (mut index, _) =
+            self.crossing(transfer, last, self.reasons.crossing(transfer), &[last]);
         // Every step moves to an earlier packet; the bound is for damaged captures.
         for _ in 0..2 * timeline.packets.len() {
             if self.cursor <= self.floor.or_zero() {
@@ -312,9 +302,9 @@ impl Walk<'_> {
                 // A repeat that overtook its own original saved the flight from a slow path.
                 let first = &timeline.packets[original];
                 let reason = if first.is_dropped() {
-                    Reason::Drop
+                    self.reasons.loss(original, Reason::Drop)
                 } else {
-                    Reason::Reordering
+                    self.reasons.delay(true)
                 };
                 self.charge(reason, first.sent, &[original, index]);
                 index = original;
@@ -326,19 +316,20 @@ impl Walk<'_> {
             let before = position.checked_sub(1).map(|at| transfer.packets[at].0);
             let release = transfer.packets[position].1;
             let reason = Reason::of(release, timeline, transfer, index);
-            index = match release {
-                Release::Ack { ack, .. } => self.round_trip(
-                    transfer,
-                    position,
-                    reason,
-                    [before.unwrap_or(index), ack, index],
-                ),
-                _ => {
-                    let since = before.map_or(self.floor, |before| timeline.packets[before].sent);
-                    self.charge(reason, since, &[before.unwrap_or(index), index]);
-                    before.unwrap_or(index)
+            let since = before.map_or(self.floor, |before| timeline.packets[before].sent);
+            let before = before.unwrap_or(index);
+            match release {
+                Release::Ack { ack, .. } => {
+                    index = self.round_trip(transfer, position, reason, [before, ack, index]);
+                    continue;
                 }
-            };
+                Release::Host => self.host_pause(since, &[before, index]),
+                Release::Pacing => _ = self.charge(reason, since, &[before, index]),
+                Release::Undecided(_, rule) => {
+                    _ = self.charge_by(rule, reason, since, &[before, index])
+                }
+            }
+            index = before;
         }
         self.charge(
             Reason::Undecided(Doubt::HostOrUnseenAck),
@@ -359,7 +350,7 @@ impl Walk<'_> {
     ) -> usize {
         let (timeline, [before, ack, released]) = (self.timeline, evidence);
         let arrived = timeline.packets[ack].arrived().unwrap_or(self.cursor);
-        if let Some(reason) = late_reaction(timeline, transfer.from, self.cursor - arrived) {
+        if let Some(reason) = self.late_reaction(self.cursor - arrived) {
             self.charge(reason, arrived, &[ack, released]);
         }
         let mut cost = self.charge(reason, arrived, &evidence);
@@ -396,7 +387,7 @@ impl Walk<'_> {
         let Some(due) = timeline.packets[asked].arrived() else {
             return;
         };
-        let patience = timeline.geometry.one_way.max(OVERDUE_ACK);
+        let patience = timeline.geometry.one_way.max(SHORTEST_TIMER);
         if timeline.rules.kernel_acknowledges() || self.cursor - due <= patience {
             return;
         }
@@ -446,12 +437,11 @@ impl Walk<'_> {
                 start.max(cleared(packet) - own * BACK_TO_BACK),
                 &[index, last],
             );
-            let delay = if packet.marks.overtaken {
-                Reason::Reordering
-            } else {
-                Reason::Queueing
-            };
-            self.charge(delay, entered, &[index]);
+            self.charge(
+                self.reasons.delay(packet.marks.overtaken),
+                entered,
+                &[index],
+            );
             match ahead {
                 Some(ahead) => index = ahead,
                 None => return (index, cost),

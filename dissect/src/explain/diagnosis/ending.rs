@@ -2,6 +2,7 @@
 
 use super::{Case, Clue, Diagnosis};
 use crate::base::coverage::Coverage;
+use crate::base::thresholds::{EARLIEST_TIMER, FIRST_TIMEOUT};
 use crate::base::time::Nanos;
 use crate::decode::packet::Icmp;
 use crate::model::{Evidence, Failure, Finding, Ignored, Outcome, PerSide, Side, Stage};
@@ -13,9 +14,6 @@ use crate::transport::Abort;
 /// A handshake that makes no progress for this long hangs. It is twice the first timeout of
 /// RFC 6298, by judgement.
 pub(super) const HANG: Nanos = Nanos::seconds(2);
-
-/// A sender without an answer has tried again by then (RFC 6298 §2.1, RFC 9002 §6.2.2).
-const FIRST_TIMEOUT: Nanos = Nanos::millis(900);
 
 const LISTEN_QUEUE_FULL: &str = "listen queue full";
 
@@ -353,7 +351,9 @@ impl Case<'_> {
             () if blind.has(BlindSpot::Malformed) => ("not valid TLS", None),
             () if blind.has(BlindSpot::Limit) => ("given up at a limit", None),
             () if blind.hide_packets() => ("its end is not in the capture", None),
-            () if is_overdue && tried >= FIRST_TIMEOUT => ("no answer", Some(stuck)),
+            () if is_overdue && tried >= FIRST_TIMEOUT * EARLIEST_TIMER => {
+                ("no answer", Some(stuck))
+            }
             () if is_overdue && is_one_way && !self.has_retransmissions() => {
                 let silent = Side::Server;
                 let clue = (Evidence::OneWay { silent }, vec![progress.frame]);

@@ -3,17 +3,13 @@
 use super::ending::HANG;
 use super::{Case, Clue};
 use crate::base::coverage::Coverage;
-use crate::base::time::Nanos;
+use crate::base::thresholds::{FIRST_TIMEOUT, VANISHED_COPIES};
 use crate::decode::recognize::LEAST_DATAGRAM_BYTES;
 use crate::model::{Culprit, Evidence, Side, Stage};
 use crate::observed::trace::CapturedPacket;
 use crate::place::PlacedPacket;
 use crate::transport::{Abort, Initials};
 
-/// So many datagrams that all vanish are no chance. A judgement.
-const COPIES: usize = 3;
-/// By then a sender has tried again, even without a round trip to go by (RFC 9002 §6.2.2).
-const TRIED_AGAIN: Nanos = Nanos::seconds(1);
 /// What a reader says of a hello that it has only in part: TLS's `decode_error`, and QUIC's
 /// PROTOCOL_VIOLATION and CRYPTO_BUFFER_EXCEEDED. Other errors speak of what the hello says.
 const CANNOT_READ: [Abort; 4] = [
@@ -49,7 +45,7 @@ impl Case<'_> {
         let large = || self.timed(Side::Server).filter(|own| self.is_large(own));
         let has_short = large().count() < self.timed(Side::Server).count();
         let fits = initials.server_was_heard == has_short
-            && copies().count() >= COPIES
+            && copies().count() >= VANISHED_COPIES
             && (self.timeline.geometry.peer_clock.is_none() || first.is_dropped())
             && copies().all(|copy| self.is_large(copy))
             && large().all(|own| !own.confirmed)
@@ -76,9 +72,9 @@ impl Case<'_> {
         let has_tail = arrivals().any(|packet| packet.opaque);
         let fits = self.own.reading.reached == Stage::ClientHello
             && arrivals().all(|packet| !self.is_large(packet))
-            && (initials.unseen_of_server as usize >= COPIES || has_tail)
+            && (initials.unseen_of_server as usize >= VANISHED_COPIES || has_tail)
             && last.frame > first.frame
-            && self.packets().next_back()?.at.since(first.at) >= TRIED_AGAIN;
+            && self.packets().next_back()?.at.since(first.at) >= FIRST_TIMEOUT;
         let evidence = Evidence::DatagramsDropped {
             sender: Side::Server,
             bytes: None,
@@ -112,7 +108,7 @@ impl Case<'_> {
             },
         };
         let frames = [witness].into_iter().chain(copies());
-        (self.is_unanswered() && copies().count() >= COPIES)
+        (self.is_unanswered() && copies().count() >= VANISHED_COPIES)
             .then(|| (evidence, self.frames(frames.map(|packet| packet.frame))))
     }
 

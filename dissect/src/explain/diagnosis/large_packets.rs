@@ -3,7 +3,7 @@
 use super::{Case, Clue};
 use crate::base::coverage::Coverage;
 use crate::base::offset::Offset;
-use crate::base::time::Nanos;
+use crate::base::thresholds::{FIRST_TIMEOUT, VANISHED_COPIES};
 use crate::decode::packet::Icmp;
 use crate::explain::history::Delivered;
 use crate::model::{Culprit, Evidence, Side};
@@ -11,11 +11,6 @@ use crate::place::PlacedPacket;
 
 /// Every path carries this much (RFC 791 §3.1).
 const ALWAYS_FITS: u32 = 576;
-/// So many copies that all vanish are no chance; one fewer, if a shorter one then arrives.
-/// A judgement.
-const COPIES: usize = 3;
-/// A sender tries again at least once in this time (RFC 6298 §2.1), so a hole is then no chance.
-const LASTING: Nanos = Nanos::seconds(1);
 
 impl Case<'_> {
     pub(super) fn large_packets_dropped(&self) -> Option<(Side, Clue)> {
@@ -95,7 +90,7 @@ impl Case<'_> {
         let was_shortened = delivered().any(|packet| packet.start == first.start);
         let fits = delivered().all(|packet| packet.size < first.size)
             && delivered().any(|packet| packet.sent >= first.sent)
-            && copies().count() >= COPIES - usize::from(was_shortened);
+            && copies().count() >= VANISHED_COPIES - usize::from(was_shortened);
         let culprit = if was_shortened {
             Culprit::Mtu
         } else {
@@ -134,7 +129,7 @@ impl Case<'_> {
         let hole = seen.holes(Offset::FIRST..tail.end).next()?;
         let (segment, header) = (self.own.trace.segment[sender], self.own.trace.header_bytes);
         let closed = self.packets().find(|packet| packet.closes.is_some());
-        let was_cut_short = closed.is_some_and(|closer| closer.at.since(tail.at) < LASTING);
+        let was_cut_short = closed.is_some_and(|closer| closer.at.since(tail.at) < FIRST_TIMEOUT);
         let fits = !was_cut_short
             && data().all(|packet| !packet.full)
             && hole.end - hole.start >= segment

@@ -2,15 +2,9 @@
 
 use super::{Case, Clue};
 use crate::base::offset::Offset;
-use crate::base::thresholds::SCHEDULING;
-use crate::base::time::{Nanos, Ratio};
+use crate::base::thresholds::{SCHEDULING, SOONEST_FEEDBACK, TELLING_RTT};
 use crate::model::{Evidence, Forgery, Ignored, Side, Stage};
 use crate::observed::trace::CapturedPacket;
-
-/// No answer of the peer's comes in less than this share of its round trip. A judgement.
-const SOONEST_ANSWER: Ratio = Ratio(3, 4);
-/// On a quicker path, a SYN's round trip may be mostly its host's. A judgement.
-const LEAST_RTT: Nanos = Nanos::millis(4);
 
 impl Case<'_> {
     /// Rule: a reset is forged if it differs from its supposed sender's packets in its TTL, comes
@@ -58,7 +52,7 @@ impl Case<'_> {
         let provoking = self
             .sent_by(reset.from.other())
             .find(|packet| packet.has_data() && packet.carries(reset.ack.previous()))?;
-        (round_trip >= LEAST_RTT && reset.at.since(provoking.at) < round_trip * SOONEST_ANSWER)
+        (round_trip >= TELLING_RTT && reset.at.since(provoking.at) < round_trip * SOONEST_FEEDBACK)
             .then_some(provoking)
     }
 

@@ -5,8 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::base::secrets::ClientRandom;
-use crate::model::Origin;
-use crate::model::{HostCause, Key, Side};
+use crate::model::{HostCause, Key, Origin, Side};
 
 /// The version of the format.
 pub const VERSION: u32 = 1;

@@ -12,8 +12,7 @@ pub use format::{Kind, Line, NOT_ACCEPTED, Span, SpanError, VERSION};
 pub(crate) use split::{HostFacts, HostInterval};
 
 use crate::base::secrets::ClientRandom;
-use crate::model::Origin;
-use crate::model::Side;
+use crate::model::{Origin, Side};
 use activity::Activity;
 
 /// How many different kinds and names of span one analysis takes.

@@ -4,9 +4,8 @@ use super::activity::{Activity, Stretch};
 use super::{Kind, NOT_ACCEPTED, Spans};
 use crate::base::secrets::ClientRandom;
 use crate::base::time::{Nanos, Timestamp};
-use crate::model::Origin;
 use crate::model::{
-    Breakdown, Cause, Causes, HostCause, HostTime, Key, Operation, OqsTime, PerSide, Side,
+    Breakdown, Cause, Causes, HostCause, HostTime, Key, Operation, OqsTime, Origin, PerSide, Side,
 };
 
 /// A thread sleeps on after its packet was captured, while the kernel delivers the packet and

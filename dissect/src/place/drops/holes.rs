@@ -5,14 +5,12 @@ use std::ops::Range;
 use super::Case;
 use crate::base::limits::NEARBY;
 use crate::base::offset::Offset;
-use crate::base::time::{Nanos, Ratio};
+use crate::base::thresholds::SOONEST_FEEDBACK;
+use crate::base::time::Nanos;
 use crate::model::Side;
 use crate::observed::trace::CapturedPacket;
 use crate::place::view::EstimatedPacket;
 use crate::place::{Basis, Fate, Marks};
-
-/// No sender learns of a hole in less than a round trip; the rest is margin. A judgement.
-const SOONEST_REPAIR: Ratio = Ratio(3, 4);
 
 /// Why a packet came after data that follows it.
 pub(super) enum Late {
@@ -31,7 +29,7 @@ impl Case<'_> {
             .repeats
             .map_or(ahead, |first| &self.packets[first])
             .left_by;
-        let had_time = late.passed - ahead.passed >= self.geometry.rtt() * SOONEST_REPAIR;
+        let had_time = late.passed - ahead.passed >= self.geometry.rtt() * SOONEST_FEEDBACK;
         Some(match late.younger.unwrap_or(had_time) && !late.is_syn() {
             true => Late::Repair { first_sent: due },
             false => Late::Overtaken {

@@ -2,26 +2,21 @@
 
 use super::Case;
 use crate::base::offset::Offset;
-use crate::base::thresholds::SCHEDULING;
+use crate::base::thresholds::{
+    EARLIEST_TIMER, FAR_TOLERANCE, LINUX_RTO_MIN, SCHEDULING, SHORTEST_TIMER,
+};
 use crate::base::time::{Nanos, Ratio};
 use crate::place::view::EstimatedPacket;
 
-/// A probe waits two smoothed round trips (RFC 8985 §7.2); the rest is margin.
-const SOONEST_PROBE: Ratio = Ratio(18, 10);
-/// Timers tick no finer than this. A judgement, from Linux's 4 ms at 250 Hz.
-const SHORTEST_TIMER: Nanos = Nanos::millis(5);
-/// A timeout adds the smoothed round trip to its floor; the rest is margin.
-const TIMEOUT_ROUND_TRIP: Ratio = Ratio(9, 10);
-/// After one sample, a timeout is three round trips (RFC 6298 §2.2)…
+/// A tail loss probe waits so many smoothed round trips (RFC 8985 §7.2).
+const PROBE_ROUND_TRIPS: i64 = 2;
+/// After one sample, a timeout is three round trips (RFC 6298 §2.2).
 const FIRST_TIMEOUT_ROUND_TRIPS: i64 = 3;
-/// …or this much more than one, as in Linux.
-const USUAL_FLOOR: Nanos = Nanos::millis(200);
 /// A timer is set on one tick and fires on a later one: on average, so much late at 250 Hz.
 const HALF_TICK: Nanos = Nanos::millis(2);
 /// Linux's timer wheel fires up to an eighth late, and then on a tick.
 const TIMER_SLACK: (Ratio, Nanos) = (Ratio(9, 8), Nanos::millis(8));
-/// A packet that left this soon after another arrived was released by it. A judgement.
-const REACTION: Nanos = Nanos::millis(2);
+
 /// Packets within this share of a round trip left together. A judgement.
 const BURST: Ratio = Ratio(1, 4);
 
@@ -53,7 +48,7 @@ impl Case<'_> {
     ) -> Option<Pause> {
         let (packet, rtt) = (&self.packets[index], self.geometry.rtt());
         let before = before.map(|before| &self.packets[before]);
-        let soonest_probe = (rtt * SOONEST_PROBE).max(SHORTEST_TIMER);
+        let soonest_probe = (rtt * PROBE_ROUND_TRIPS * EARLIEST_TIMER).max(SHORTEST_TIMER);
         if before.is_some_and(|before| packet.left_by - before.left_by < soonest_probe) {
             return None;
         }
@@ -67,7 +62,7 @@ impl Case<'_> {
         // With other packets in flight, the timer does without its floor.
         let had_company = hole > 0 || mid_write && packet.skipped > Some(0);
         let shortest = match self.trace.rules.timeout_floor(packet) {
-            Some(floor) if !had_company => rtt * TIMEOUT_ROUND_TRIP + floor,
+            Some(floor) if !had_company => rtt * EARLIEST_TIMER + floor,
             _ => soonest_probe,
         };
         let pause = packet.left_by - since;
@@ -106,7 +101,7 @@ impl Case<'_> {
         let has_acknowledged = self
             .around(index, packet.from)
             .any(|ack| ack.passed < packet.passed && ack.ack == packet.ack);
-        if packet.skipped != Some(1) || !has_acknowledged || pause < timeout * TIMEOUT_ROUND_TRIP {
+        if packet.skipped != Some(1) || !has_acknowledged || pause < timeout * EARLIEST_TIMER {
             return None;
         }
         let first_sent = packet.left_by - pause.min(timeout + HALF_TICK);
@@ -133,7 +128,7 @@ impl Case<'_> {
     }
 
     fn was_just_prompted(&self, index: usize) -> bool {
-        let since = self.packets[index].left_by - REACTION;
+        let since = self.packets[index].left_by - FAR_TOLERANCE;
         self.heard_before(index)
             .any(|(_, arrived)| arrived >= since)
     }
@@ -153,7 +148,7 @@ impl Case<'_> {
 
 /// The most that timers take over this many drops in a row, each waiting twice as long as the last.
 fn longest_timers(rtt: Nanos, drops: u32, has_floor: bool) -> Nanos {
-    let first = (rtt + USUAL_FLOOR * i64::from(has_floor)).max(rtt * FIRST_TIMEOUT_ROUND_TRIPS);
+    let first = (rtt + LINUX_RTO_MIN * i64::from(has_floor)).max(rtt * FIRST_TIMEOUT_ROUND_TRIPS);
     with_slack(first) * ((1 << drops.min(8)) - 1)
 }
 

@@ -3,16 +3,11 @@
 use super::Case;
 use crate::base::limits::NEARBY;
 use crate::base::offset::Offset;
-use crate::base::time::{Nanos, Ratio};
+use crate::base::thresholds::{EARLIEST_TIMER, FIRST_TIMEOUT, SOONEST_FEEDBACK};
+use crate::base::time::Nanos;
 use crate::place::view::EstimatedPacket;
 use crate::place::{Basis, Fate};
 
-/// No ACK of a copy is back in less than this share of the least round trip. A judgement.
-const SOONEST_ACK: Ratio = Ratio(7, 8);
-/// A SYN is smaller than the packets that timed the path, so its answer may be sooner. A judgement.
-const SOONEST_SYN_ACK: Ratio = Ratio(3, 5);
-/// RFC 6298 §2.1 makes the first timeout a second, and timers fire a little early.
-const FIRST_TIMEOUT: Nanos = Nanos::millis(900);
 /// A host that takes longer over an ACK was stalled, and not a hop away. A judgement.
 const STALLED_HOST: Nanos = Nanos::millis(10);
 
@@ -62,13 +57,8 @@ impl Case<'_> {
         copy: &EstimatedPacket,
         original: &EstimatedPacket,
     ) -> bool {
-        let soonest = if copy.is_syn() {
-            SOONEST_SYN_ACK
-        } else {
-            SOONEST_ACK
-        };
         let round_trip = self.geometry.distance[ack.from] * 2;
-        ack.passed < copy.passed + round_trip * soonest && !ack.echoes(copy, original)
+        ack.passed < copy.passed + round_trip * SOONEST_FEEDBACK && !ack.echoes(copy, original)
     }
 
     /// Rule: a far side's SYN-ACK that comes a timeout late is its second.
@@ -84,6 +74,6 @@ impl Case<'_> {
             .answers
             .filter(|_| !self.geometry.captured_at[syn_ack.from])?;
         let due = self.packets[syn].passed + self.geometry.distance[syn_ack.from];
-        (syn_ack.left_by - due >= FIRST_TIMEOUT).then_some((syn, index, due))
+        (syn_ack.left_by - due >= FIRST_TIMEOUT * EARLIEST_TIMER).then_some((syn, index, due))
     }
 }

@@ -1,11 +1,13 @@
 //! The chain that was sent against the chain that should have been.
 
-use super::flaw::{Flaw, FlawCode};
 use crate::base::units::format_count;
-use crate::model::Certificate;
+use crate::model::{Certificate, Code, Finding};
 
 /// None when `sent` is one of `expected` byte for byte, or when nothing is expected.
-pub(super) fn check(sent: &[Certificate], expected: &[(String, Vec<Certificate>)]) -> Option<Flaw> {
+pub(super) fn check(
+    sent: &[Certificate],
+    expected: &[(String, Vec<Certificate>)],
+) -> Option<Finding> {
     let shared = |chain: &[Certificate]| sent.iter().filter(|c| chain.contains(c)).count();
     let closest = expected
         .iter()
@@ -16,7 +18,7 @@ pub(super) fn check(sent: &[Certificate], expected: &[(String, Vec<Certificate>)
         "The chain is not the one in {name}: {}.",
         difference(sent, chain)
     );
-    Some(Flaw::new(FlawCode::Unexpected, message))
+    Some(Finding::of_chain(Code::ChainUnexpected, message))
 }
 
 fn difference(sent: &[Certificate], expected: &[Certificate]) -> String {

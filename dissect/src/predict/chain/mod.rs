@@ -7,7 +7,7 @@ mod assessment;
 mod conditions;
 mod expect;
 mod file;
-mod flaw;
+
 mod forecast;
 mod message;
 mod order;
@@ -22,7 +22,7 @@ pub use assessment::{
 };
 pub use conditions::{Conditions, Options, Stack, WindowSource};
 pub use file::{CertificateFile, FileError};
-pub use flaw::{Flaw, FlawCode};
+
 pub use forecast::Forecast;
 pub(crate) use message::{compression_saving, plain_bytes};
 pub use plan::{Cost, Costed, Deployment, Plan};

@@ -1,8 +1,7 @@
 //! Which certificate issued which, judged by names and key ids. Signatures are not verified.
 
-use super::flaw::{Flaw, FlawCode};
 use crate::base::units::format_count;
-use crate::model::Certificate;
+use crate::model::{Certificate, Code, Finding};
 use crate::pki::x509::der::Element;
 use crate::pki::x509::fields::{AUTHORITY_KEY_ID, Fields, SUBJECT_KEY_ID};
 
@@ -67,16 +66,16 @@ impl<'a> Links<'a> {
     }
 
     /// The certificates that no client needs, each with the reason.
-    pub(super) fn needless(&self) -> impl Iterator<Item = (usize, Flaw)> {
+    pub(super) fn needless(&self) -> impl Iterator<Item = (usize, Finding)> {
         self.all().filter_map(|index| {
             let (code, what) = self.why_needless(index)?;
             let bytes = format_count(self.chain[index].der_bytes.into());
             let predicate = format!("({bytes} bytes) {what}");
-            Some((index, Flaw::about(index, code, &predicate)))
+            Some((index, Finding::of_certificate(index, code, &predicate)))
         })
     }
 
-    pub(super) fn wrong_order(&self) -> Option<Flaw> {
+    pub(super) fn wrong_order(&self) -> Option<Finding> {
         (!self.path.is_sorted()).then(|| {
             let places: Vec<_> = self
                 .path
@@ -87,23 +86,26 @@ impl<'a> Links<'a> {
                 "The certificates are out of order: from the leaf up, they go {}.",
                 places.join(", ")
             );
-            Flaw::new(FlawCode::WrongOrder, message)
+            Finding::of_chain(Code::WrongOrder, message)
         })
     }
 
-    fn why_needless(&self, index: usize) -> Option<(FlawCode, String)> {
+    fn why_needless(&self, index: usize) -> Option<(Code, String)> {
         if self.path.first() == Some(&index) || self.chain[index].subject.is_none() {
             None
         } else if let Some(original) = self.original(index) {
             Some((
-                FlawCode::Duplicate,
+                Code::DuplicateCertificate,
                 format!("repeats certificate {}", original + 1),
             ))
         } else if self.issued(index, index) {
             let what = "is a root, which a client ignores unless it has it already";
-            Some((FlawCode::RootSent, what.into()))
+            Some((Code::RootSent, what.into()))
         } else if !self.issues_another(index) {
-            Some((FlawCode::Unrelated, "issued none of the others".into()))
+            Some((
+                Code::UnrelatedCertificate,
+                "issued none of the others".into(),
+            ))
         } else {
             None
         }

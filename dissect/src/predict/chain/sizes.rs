@@ -1,35 +1,36 @@
 //! Keys and signatures against the sizes that their algorithms prescribe.
 
+use crate::model::{Certificate, Code, Finding};
 use std::ops::RangeInclusive;
 
-use super::flaw::{Flaw, FlawCode};
 use super::order::Links;
 use crate::base::units::format_count;
-use crate::model::Certificate;
 use crate::pki::algorithms::{Family, signature_named};
 
-pub(super) fn check(chain: &[Certificate], links: &Links<'_>) -> Vec<Flaw> {
-    let mut flaws = Vec::new();
+pub(super) fn check(chain: &[Certificate], links: &Links<'_>) -> Vec<Finding> {
+    let mut findings = Vec::new();
     for (index, certificate) in chain.iter().enumerate() {
         let mut note = |code, predicate: Option<String>| {
-            flaws.extend(predicate.map(|predicate| Flaw::about(index, code, &predicate)));
+            findings.extend(
+                predicate.map(|predicate| Finding::of_certificate(index, code, &predicate)),
+            );
         };
         let is_whole = certificate
             .public_key_bytes
             .and(certificate.signature_bytes)
             .is_some();
         note(
-            FlawCode::Malformed,
+            Code::MalformedCertificate,
             (!is_whole).then(|| "is not a whole X.509 certificate".into()),
         );
-        note(FlawCode::KeySize, wrong_key(certificate));
+        note(Code::KeySizeMismatch, wrong_key(certificate));
         note(
-            FlawCode::SignatureSize,
+            Code::SignatureSizeMismatch,
             wrong_signature(certificate, links.issuers(index)),
         );
-        note(FlawCode::UnknownAlgorithm, unknown_algorithm(certificate));
+        note(Code::UnknownAlgorithm, unknown_algorithm(certificate));
     }
-    flaws
+    findings
 }
 
 /// The sizes of the signatures that this certificate's key makes.

@@ -23,14 +23,10 @@ pub(crate) use model::{Leg, Role};
 pub(crate) use openssl::Messages;
 pub use times::ComputingTimes;
 
+use crate::base::thresholds::{EARLIEST_TIMER, FIRST_TIMEOUT, LINUX_RTO_MIN};
 use crate::model::{Cause, Causes, Handshake};
 use exposure::Exposure;
 
-/// Linux's least retransmission timeout.
-const SHORTEST_TIMER_US: f64 = 200_000.0;
-/// A loss of this much waited for the first timeout, which is a second whatever the round trip
-/// (RFC 6298 §2.1).
-const FIRST_TIMEOUT_US: f64 = 900_000.0;
 /// A repair that ACKs set off takes less than this many round trips, and a loss without a timer
 /// no more than the second. Judgements.
 const ROUND_TRIPS_WITHOUT_TIMER: (f64, f64) = (2.5, 4.0);
@@ -132,10 +128,12 @@ fn to_nanosecond(micros: f64) -> f64 {
 fn rescaled_loss(loss: f64, old_rtt: f64, new_rtt: f64) -> f64 {
     let (by_acks, most) = ROUND_TRIPS_WITHOUT_TIMER;
     match loss {
-        _ if loss < SHORTEST_TIMER_US + old_rtt || loss < by_acks * old_rtt => {
+        _ if loss < LINUX_RTO_MIN.as_micros() + old_rtt || loss < by_acks * old_rtt => {
             loss * new_rtt / old_rtt.max(loss / most)
         }
-        _ if loss < FIRST_TIMEOUT_US => (loss + 2.0 * (new_rtt - old_rtt)).max(SHORTEST_TIMER_US),
+        _ if loss < (FIRST_TIMEOUT * EARLIEST_TIMER).as_micros() => {
+            (loss + 2.0 * (new_rtt - old_rtt)).max(LINUX_RTO_MIN.as_micros())
+        }
         _ => loss,
     }
 }

@@ -10,10 +10,8 @@ use crate::model::{Bytes, Evidence, PerSide, Purpose, Side, Transport};
 use crate::observed::faults::Tally;
 use crate::observed::notes::{BlindSpot, Notes};
 use crate::observed::trace::{CPU_SKEW, Trace, last_needed, repair_clock};
-use crate::tls::FlightSize;
-use crate::tls::{Milestones, Reading};
-use crate::transport::Observation;
-use crate::transport::{Abort, AbortSignal, Envelope, ResponseTimes};
+use crate::tls::{FlightSize, Milestones, Reading};
+use crate::transport::{Abort, AbortSignal, Envelope, Observation, ResponseTimes};
 
 /// Error codes from here carry a TLS alert (RFC 9001 §4.8).
 const CRYPTO_ERRORS: std::ops::Range<u64> = 0x100..0x200;

@@ -1,11 +1,10 @@
 //! How TCP acknowledges, repairs and limits.
 
+use crate::base::thresholds::LINUX_RTO_MIN;
 use crate::base::time::Nanos;
 use crate::model::{Repair, Transport};
 use crate::observed::trace::{CapturedPacket, TransportRules};
 
-/// Linux's `TCP_RTO_MIN`. macOS waits longer.
-const TIMEOUT_FLOOR: Nanos = Nanos::millis(200);
 /// `MinRto` of Windows Server's Datacenter template, which it chooses on short paths.
 const WINDOWS_TIMEOUT_FLOOR: Nanos = Nanos::millis(20);
 /// Windows starts its packets with a TTL of 128, and other hosts with 64.
@@ -83,6 +82,6 @@ fn timeout_floor(packet: &CapturedPacket) -> Nanos {
     if WINDOWS_TTLS.contains(&packet.ttl) {
         WINDOWS_TIMEOUT_FLOOR
     } else {
-        TIMEOUT_FLOOR
+        LINUX_RTO_MIN
     }
 }

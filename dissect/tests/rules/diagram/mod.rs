@@ -18,9 +18,10 @@
 mod quic;
 mod tcp;
 
+use tlsprof_dissect::whatif::Replay;
 use tlsprof_dissect::{
-    Cause, Code, Evidence, Finding, Handshake, History, PerSide, Precedent, Secrets, Side,
-    Transport,
+    Cause, Code, Evidence, Explained, Finding, Handshake, History, PerSide, Precedent, Secrets,
+    Side, Transport,
 };
 
 use crate::support::MS;

@@ -2,17 +2,14 @@
 
 use super::{BURST, Gap, Hold, Release, USUAL_COMPUTING};
 use crate::base::limits::NEARBY;
-use crate::base::thresholds::{KERNEL_REACTION, SCHEDULING, SOONEST_FEEDBACK, USUAL_INITCWND};
+use crate::base::thresholds::{
+    KERNEL_REACTION, SCHEDULING, SOONEST_FEEDBACK, TELLING_RTT, USUAL_INITCWND,
+};
 use crate::base::time::{Nanos, Ratio};
 use crate::explain::attribution::feedback::{InFlight, Received};
 use crate::model::{Doubt, Side};
 use crate::place::PlacedPacket;
 
-/// On a quicker path, an ACK comes during any pause of a host's, so its timing proves little.
-/// A judgement.
-const TELLING_RTT: Nanos = Nanos::millis(4);
-/// At the sender, a capture may have missed the very ACK, and have one this much later. A judgement.
-const NEXT_ACK: Nanos = Nanos::micros(250);
 /// Seen from afar, an ACK may be held up by this share of the round trip. A judgement.
 const HELD_ACK: Ratio = Ratio(1, 4);
 /// RFC 3390's initial window, which some systems still have.
@@ -112,37 +109,56 @@ impl Gap<'_> {
     /// Rule: the congestion window was full. Evidence: the sender stopped where a window can have
     /// stopped it, and went on with an ACK that made room.
     fn congestion_window(&self, in_flight: &InFlight) -> Option<Awaited> {
+        let before = self
+            .before
+            .filter(|before| self.can_be_a_window(before, in_flight))?;
         let earliest = self.first_ack(|ack| advances(ack, in_flight))?;
-        let ack = match self.packet.sent - earliest.at <= self.tolerance() {
-            true => earliest,
-            false => {
-                let mut acks = self.feedback.between(self.since + BURST, self.packet.sent);
-                acks.rfind(|(_, ack)| advances(ack, in_flight))?.0
-            }
+        let ack = if self.packet.sent - earliest.at <= self.tolerance() {
+            earliest
+        } else {
+            let mut acks = self.feedback.between(self.since + BURST, self.packet.sent);
+            acks.rfind(|(_, ack)| advances(ack, in_flight))?.0
         };
-        Some((self.window_that_stops_here(in_flight, ack)?, ack))
+        let doubt = self.looks_like_a_window(before, in_flight, ack);
+        Some((doubt.map_or(Hold::CongestionWindow, Hold::Undecided), ack))
     }
 
-    fn window_that_stops_here(&self, in_flight: &InFlight, ack: Received) -> Option<Hold> {
-        let (before, rules, rtt) = (self.before?, self.timeline.rules, self.timeline.rtt());
-        let (count, is_full) = (in_flight.packets, self.is_window_full(in_flight));
+    /// Whether a congestion window can have stopped the sender behind the packet `before`.
+    fn can_be_a_window(&self, before: &PlacedPacket, in_flight: &InFlight) -> bool {
+        let (rules, rtt, count) = (self.timeline.rules, self.timeline.rtt(), in_flight.packets);
+        let is_full = self.is_window_full(in_flight);
         if count < rules.least_window() || !is_full && (rtt < SCHEDULING || self.outgrows(count)) {
-            None
-        } else if before.opaque && !before.full {
-            Some(Hold::Undecided(Doubt::WindowOrRepair))
-        } else if count < rules.least_usual_window() {
-            self.unusually_small_window(before)
-        } else if count == 1 && before.full && self.syn_may_have_been_lost() {
-            Some(Hold::Undecided(Doubt::WindowOfOneOrLostSyn))
-        } else if before.full {
-            Some(Hold::CongestionWindow)
-        } else if !is_full && (count == 1 || rtt < TELLING_RTT) {
-            None
-        } else if self.may_be_own_pause(before, in_flight, ack) {
-            Some(Hold::Undecided(Doubt::WindowOrHost))
-        } else {
-            Some(Hold::CongestionWindow)
+            return false;
         }
+        if before.opaque && !before.full {
+            return true;
+        }
+        // A window below any in use needs a long pause inside a message to show it.
+        if count < rules.least_usual_window() {
+            return self.length() >= self.timeline.geometry.one_way
+                && (before.opaque || before.has_more());
+        }
+        // After a short segment, the timing of the ACK is the only evidence.
+        is_full || before.full || count > 1 && rtt >= TELLING_RTT
+    }
+
+    /// What else would stop a sender just there.
+    fn looks_like_a_window(
+        &self,
+        before: &PlacedPacket,
+        in_flight: &InFlight,
+        ack: Received,
+    ) -> Option<Doubt> {
+        let is_unusual = in_flight.packets < self.timeline.rules.least_usual_window();
+        if before.opaque && (!before.full || is_unusual) {
+            return Some(Doubt::WindowOrRepair);
+        }
+        if before.full {
+            let may_follow_lost_syn = in_flight.packets == 1 && self.syn_may_have_been_lost();
+            return may_follow_lost_syn.then_some(Doubt::WindowOfOneOrLostSyn);
+        }
+        self.may_be_own_pause(before, in_flight, ack)
+            .then_some(Doubt::WindowOrHost)
     }
 
     /// Rule: where a write ended with a record, the host may have paused for just a round trip.
@@ -161,15 +177,6 @@ impl Gap<'_> {
         let round = self.packet.sent + self.timeline.rtt() * SOONEST_FEEDBACK;
         let too_many = self.rest.get((window * FASTEST_GROWTH) as usize + 1);
         too_many.is_some_and(|&index| self.timeline.packets[index].sent <= round)
-    }
-
-    /// Rule: a window below any in use needs a long pause inside a message to show it.
-    fn unusually_small_window(&self, before: &PlacedPacket) -> Option<Hold> {
-        match () {
-            () if self.length() < self.timeline.geometry.one_way => None,
-            () if before.opaque => Some(Hold::Undecided(Doubt::WindowOrRepair)),
-            () => before.has_more().then_some(Hold::CongestionWindow),
-        }
     }
 
     /// A SYN that was dropped out of sight leaves a window of one (RFC 5681 §3.1).
@@ -212,8 +219,9 @@ impl Gap<'_> {
 
     /// The first such packet that reached the sender during the gap.
     fn first_ack(&self, is_wanted: impl Fn(&PlacedPacket) -> bool) -> Option<Received> {
+        // At the sender, a capture may have missed the very ACK, and have the next one.
         let overrun = match self.is_near() {
-            true if self.timeline.rtt() > TELLING_RTT => NEXT_ACK,
+            true if self.timeline.rtt() > TELLING_RTT => KERNEL_REACTION,
             true => Nanos::ZERO,
             false => self.tolerance(),
         };

@@ -5,7 +5,7 @@ mod acks;
 use super::feedback::{Feedback, InFlight};
 use crate::base::limits::NEARBY;
 use crate::base::offset::Offset;
-use crate::base::thresholds::{SCHEDULING, SOONEST_FEEDBACK};
+use crate::base::thresholds::{FAR_TOLERANCE, SCHEDULING, SHORTEST_TIMER, SOONEST_FEEDBACK};
 use crate::base::time::{Nanos, Ratio};
 use crate::model::{Doubt, Side};
 use crate::place::{PlacedPacket, Timeline};
@@ -13,17 +13,14 @@ use crate::sender::UNPACED_SEGMENTS;
 
 /// Packets closer than this are one burst. A judgement.
 pub(super) const BURST: Nanos = Nanos::micros(100);
-/// How exactly a far sender's times are known, on a steady path: to a tick of its timestamps, and
-/// as much again for the path. A judgement.
-const FAR_TOLERANCE: Nanos = Nanos::millis(2);
+
 /// A pacer's gaps lie between these shares of the round trip, and are longer than a busy host's.
 /// Judgements, from BBR's gap of 2/(2.77 × window) round trips.
 const PACED_GAP: (Ratio, Ratio) = (Ratio(1, 100), Ratio(1, 2));
 const SHORTEST_PACED_GAP: Nanos = Nanos::micros(300);
 /// A single shorter gap is a busy host, since pacing spaces the whole flight. A judgement.
 const SHORTEST_LONE_GAP: Nanos = Nanos::millis(2);
-/// No repair comes sooner than a round trip, less a margin, nor than a timer's tick. Judgements.
-const SOONEST_REPAIR: (Ratio, Nanos) = (Ratio(9, 10), Nanos::millis(5));
+
 /// A shorter pause is within what a host's cryptography takes. A judgement.
 const USUAL_COMPUTING: Nanos = Nanos::millis(3);
 /// The longest tick of timestamps in common use, and the least step of a capture's clock that such
@@ -43,7 +40,8 @@ pub(super) enum Release {
         hold: Hold,
         in_flight: u32,
     },
-    Undecided(Doubt),
+    /// With the rule that raised the doubt.
+    Undecided(Doubt, &'static str),
 }
 
 /// Why a packet needed an ACK.
@@ -142,9 +140,15 @@ impl Gap<'_> {
         if self.length() < BURST || !self.packet.has_data() {
             return Release::Host;
         } else if self.packet.marks.may_be_repair {
-            return Release::Undecided(Doubt::HostOrTimer);
+            return Release::Undecided(
+                Doubt::HostOrTimer,
+                "A lone packet followed a pause as long as a retransmission timer",
+            );
         } else if self.outlasts_both_clocks() {
-            return Release::Undecided(Doubt::HostOrClock);
+            return Release::Undecided(
+                Doubt::HostOrClock,
+                "Neither host's TCP timestamps show the pause",
+            );
         } else if let Some(release) = self.behind_relay() {
             return release;
         }
@@ -193,7 +197,10 @@ impl Gap<'_> {
     fn behind_relay(&self) -> Option<Release> {
         let is_stall = self.before.is_some() && self.length() > self.timeline.geometry.one_way;
         let release = if is_stall {
-            Release::Undecided(Doubt::HostOrUnseenAck)
+            Release::Undecided(
+                Doubt::HostOrUnseenAck,
+                "A relay hides the ACKs that the server waited for",
+            )
         } else {
             Release::Host
         };
@@ -203,10 +210,13 @@ impl Gap<'_> {
     /// Rule: where a repair looks like new data, a pause that ends a round trip into the flight may
     /// be a timer's.
     fn unreadable_repair(&self) -> Option<Release> {
-        let soonest = (self.timeline.rtt() * SOONEST_REPAIR.0).max(SOONEST_REPAIR.1);
+        let soonest = (self.timeline.rtt() * SOONEST_FEEDBACK).max(SHORTEST_TIMER);
         let is_late = self.packet.sent - self.flight_began > soonest;
         let fits = self.packet.opaque && is_late && self.length() > self.tolerance();
-        fits.then_some(Release::Undecided(Doubt::HostOrTimer))
+        fits.then_some(Release::Undecided(
+            Doubt::HostOrTimer,
+            "Without keys, a retransmission looks like new data",
+        ))
     }
 
     /// Rule: a sender paces. Evidence: it has more to send, is past its first ten segments, and
@@ -230,7 +240,10 @@ impl Gap<'_> {
             && (self.timeline.rtt() > SCHEDULING || !self.is_near())
             && self.nagle_awaits(in_flight).is_none()
             && !is_application;
-        fits.then_some(Release::Undecided(Doubt::HostOrUnseenAck))
+        fits.then_some(Release::Undecided(
+            Doubt::HostOrUnseenAck,
+            "The sender paused in the middle of a write",
+        ))
     }
 
     /// Rule: a packet may have awaited one that the capture missed. Evidence: it echoes a
@@ -239,7 +252,10 @@ impl Gap<'_> {
         let (_, echo) = self.packet.timestamps.filter(|&(_, echo)| echo != 0)?;
         let is_long = self.length() > self.timeline.geometry.one_way.max(self.tolerance());
         let fits = self.before.is_some() && is_long && !self.feedback.has_timestamp(echo);
-        fits.then_some(Release::Undecided(Doubt::HostOrUnseenAck))
+        fits.then_some(Release::Undecided(
+            Doubt::HostOrUnseenAck,
+            "The packet echoes a timestamp that the capture lacks",
+        ))
     }
 
     /// Rule: a packet may have awaited an ACK that a capture filter left out. Evidence: data was in
@@ -251,7 +267,10 @@ impl Gap<'_> {
             && self.length() > self.tolerance()
             && self.packet.sent - self.flight_began >= self.timeline.rtt() * SOONEST_FEEDBACK
             && !self.feedback.has_pure_acks();
-        fits.then_some(Release::Undecided(Doubt::HostOrUnseenAck))
+        fits.then_some(Release::Undecided(
+            Doubt::HostOrUnseenAck,
+            "Data was in flight, and the capture has no pure ACKs",
+        ))
     }
 
     /// Rule: without a timestamp, a far sender's late packet may have been delayed by the network.
@@ -269,7 +288,10 @@ impl Gap<'_> {
             && !packet.marks.unseen
             && (USUAL_COMPUTING..timeout).contains(&self.length())
             && !later().any(is_company);
-        fits.then_some(Release::Undecided(Doubt::QueueOrSender))
+        fits.then_some(Release::Undecided(
+            Doubt::QueueOrSender,
+            "A lone packet without a TCP timestamp came late",
+        ))
     }
 
     fn length(&self) -> Nanos {

@@ -3,13 +3,15 @@
 use super::flight::{Subject, window_rounds};
 use super::{Assessment, Basis, CompressedSize, Improvement, Reissuance, SplitCertificate};
 use crate::base::units::format_count;
-use crate::model::{Certificate, Code, Handshake, Remedy, SCHEMA_VERSION, Side, Transport};
+use crate::model::{
+    Certificate, Code, Finding, Handshake, Remedy, SCHEMA_VERSION, Side, Transport,
+};
 use crate::pki::compression;
 use crate::predict::chain::forecast::FirstFlight;
 use crate::predict::chain::message::{Effort, compressions, plain_bytes};
 use crate::predict::chain::order::Links;
 use crate::predict::chain::survey::Sighting;
-use crate::predict::chain::{Flaw, FlawCode, Forecast, Options, Reissue, sizes};
+use crate::predict::chain::{Forecast, Options, Reissue, sizes};
 
 impl Assessment {
     pub(in crate::predict::chain) fn of(
@@ -31,8 +33,8 @@ impl Assessment {
             .judge_reissued(&subject, reissue, effort)
             .is_none()
         {
-            assessment.findings.push(Flaw::new(
-                FlawCode::TooLong,
+            assessment.findings.push(Finding::of_chain(
+                Code::ChainTooLong,
                 "Issued again, the chain would be more than TLS can carry. The sizes are today's."
                     .to_owned(),
             ));
@@ -61,7 +63,8 @@ impl Assessment {
             self.remedies = self.remedies(chain, &links, flight);
         }
         self.findings.extend(links.wrong_order());
-        self.findings.extend(links.needless().map(|(_, flaw)| flaw));
+        self.findings
+            .extend(links.needless().map(|(_, finding)| finding));
     }
 
     fn judge_reissued(
@@ -283,15 +286,15 @@ fn asks_as_it_is(options: &Options, reissue: &Reissue) -> bool {
     *options == Options::default() && reissue.is_empty()
 }
 
-fn over_limit(forecast: &Forecast, flight: &FirstFlight) -> Option<Flaw> {
+fn over_limit(forecast: &Forecast, flight: &FirstFlight) -> Option<Finding> {
     let over = forecast.flight_bytes - forecast.first_round_bytes;
     let (code, limit) = match forecast.amplification_limit_bytes == Some(forecast.first_round_bytes)
     {
         true => (
-            FlawCode::OverAmplification,
+            Code::OverAmplificationLimit,
             "QUIC's amplification limit allows",
         ),
-        false => (FlawCode::OverWindow, "the initial window holds"),
+        false => (Code::OverInitialWindow, "the initial window holds"),
     };
     let [bytes, held] = [over, forecast.first_round_bytes].map(|n| format_count(n.into()));
     (over > 0).then(|| {
@@ -299,7 +302,7 @@ fn over_limit(forecast: &Forecast, flight: &FirstFlight) -> Option<Flaw> {
         if let Some(cut) = flight.shortening_needed().filter(|&cut| cut != over) {
             message += &why_the_cut_differs(cut, over, forecast.extra_round_trips);
         }
-        Flaw::new(code, message)
+        Finding::of_chain(code, message)
     })
 }
 
@@ -317,7 +320,7 @@ fn why_the_cut_differs(cut: u32, over: u32, extra_round_trips: u32) -> String {
 }
 
 /// Passes on the analysis's own reason and remedy, where it has one.
-fn unreadable(handshake: &Handshake) -> Flaw {
+fn unreadable(handshake: &Handshake) -> Finding {
     use Code::*;
     let reasons = [
         KeysMissing,
@@ -333,13 +336,13 @@ fn unreadable(handshake: &Handshake) -> Flaw {
     let reason = reasons
         .iter()
         .find_map(|&code| handshake.findings.iter().find(|f| f.code == code));
-    let mut flaw = Flaw::new(
-        FlawCode::Unreadable,
+    let mut finding = Finding::of_chain(
+        Code::ChainUnreadable,
         "The chain could not be read.".to_owned(),
     );
     if let Some(reason) = reason {
-        flaw.message = format!("{} {}", flaw.message, reason.message);
-        flaw.remedy = reason.code.remedy();
+        finding.message = format!("{} {}", finding.message, reason.message);
+        finding.remedy = reason.code.remedy().into();
     }
-    flaw
+    finding
 }

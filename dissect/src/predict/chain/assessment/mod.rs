@@ -3,14 +3,16 @@
 mod flight;
 mod judge;
 
+use crate::model::{
+    Certificate, ChainEstimate, Code, Compression, Finding, Remedy, Side, Transport, named_enum,
+};
 use std::borrow::Cow;
 use std::net::SocketAddr;
 
 use serde::Serialize;
 
 use super::expect::fingerprint;
-use super::{Conditions, Flaw, Forecast, MerkleProof};
-use crate::model::{Certificate, ChainEstimate, Compression, Remedy, Side, Transport, named_enum};
+use super::{Conditions, Forecast, MerkleProof};
 use crate::pki::x509::merkle::MERKLE_PROOF;
 pub(super) use flight::{Subject, window_shown};
 
@@ -56,7 +58,8 @@ pub struct Assessment {
     pub certificate_compression: Option<Compression>,
     /// The changes that would save a round trip, those that save most first.
     pub remedies: Vec<Improvement>,
-    pub findings: Vec<Flaw>,
+    #[serde(serialize_with = "without_packets")]
+    pub findings: Vec<Finding>,
     /// Set where all the above is of the chain as it would be issued again.
     pub reissue: Option<Reissuance>,
 }
@@ -147,6 +150,23 @@ impl Assessment {
             },
         }
     }
+}
+
+/// A chain's findings have no frames and no cost.
+fn without_packets<S: serde::Serializer>(findings: &[Finding], out: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Brief<'a> {
+        code: Code,
+        message: &'a str,
+        certificate: Option<usize>,
+        remedy: &'a str,
+    }
+    out.collect_seq(findings.iter().map(|finding| Brief {
+        code: finding.code,
+        message: &finding.message,
+        certificate: finding.certificate,
+        remedy: &finding.remedy,
+    }))
 }
 
 impl SplitCertificate {
