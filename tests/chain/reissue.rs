@@ -263,5 +263,5 @@ fn impossible_sizes_are_refused() {
         chain(&format!("{PUBLIC} {flags}"), b"").says(2, words);
     }
     let many = certificates(PUBLIC).concat().repeat(6);
-    chain("- --sig 1MiB+64 --max-chain-bytes 1MB", &many).says(1, "more than TLS can carry");
+    chain("- --sig 1MiB+64 --max-chain-bytes 1MB", &many).says(1, "longer than TLS allows");
 }

@@ -7,8 +7,8 @@ use foldhash::HashMap;
 
 use crate::base::endpoint::Endpoint;
 use crate::base::limits::{LOOKUP_HOSTS, LOOKUPS_EACH};
-use crate::base::time::{Nanos, Timestamp};
-use crate::decode::packet::{Packet, is_tls_port};
+use crate::base::time::Nanos;
+use crate::decode::packet::{Lookup, Packet, is_tls_port};
 use crate::model::LookupKind;
 
 const DNS_PORT: u16 = 53;
@@ -16,17 +16,6 @@ const DNS_PORT: u16 = 53;
 const WAIT: std::ops::Range<Nanos> = Nanos::millis(10)..Nanos::seconds(60);
 /// A host that was waiting goes on within this of the answer. A judgement.
 const REACTION: Nanos = Nanos::millis(10);
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Lookup {
-    pub(crate) kind: LookupKind,
-    pub(crate) peer: Endpoint,
-    port: u16,
-    pub(crate) began: Timestamp,
-    pub(crate) frame: u64,
-    /// When the peer last sent anything.
-    pub(crate) answered: Option<Timestamp>,
-}
 
 /// Each host's latest ones.
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::base::endpoint::Endpoint;
 use crate::base::time::Timestamp;
-use crate::decode::lookups::Lookup;
+use crate::model::LookupKind;
 
 /// A `LINKTYPE_` number from the tcpdump.org registry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -167,4 +167,15 @@ pub(crate) fn is_tls_port(port: u16) -> bool {
         port,
         443 | 465 | 563 | 636 | 853 | 989..=995 | 4433 | 4443 | 5061 | 6443 | 8443 | 8883 | 9443
     )
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Lookup {
+    pub(crate) kind: LookupKind,
+    pub(crate) peer: Endpoint,
+    pub(super) port: u16,
+    pub(crate) began: Timestamp,
+    pub(crate) frame: u64,
+    /// When the peer last sent anything.
+    pub(crate) answered: Option<Timestamp>,
 }

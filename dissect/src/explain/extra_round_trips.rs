@@ -1,4 +1,4 @@
-//! Round trips that the protocol itself added, and repeats that nothing called for.
+//! Round trips that the protocol itself added, and retransmissions that nothing called for.
 
 use std::borrow::Cow;
 
@@ -33,12 +33,12 @@ pub(super) fn hello_retry(
 
 /// Each costs a round trip, out of the `propagation` that the handshake was charged.
 pub(super) fn findings(
-    detours: Vec<(Evidence, Vec<u64>)>,
+    restarts: Vec<(Evidence, Vec<u64>)>,
     timeline: &Timeline,
     mut propagation: Nanos,
 ) -> impl Iterator<Item = Finding> {
     let rtt = timeline.geometry.is_timed.then(|| timeline.rtt());
-    detours
+    restarts
         .into_iter()
         .map(move |(evidence, frames)| match rtt {
             Some(rtt) => {
@@ -51,21 +51,19 @@ pub(super) fn findings(
 }
 
 /// The first data that was sent again although it had arrived.
-pub(super) fn needless_repeat(timeline: &Timeline) -> Option<Finding> {
-    let (repeat, original) = timeline.packets.iter().find_map(|repeat| {
-        let original = &timeline.packets[repeat.repeats?];
-        let is_whole_copy = original.start <= repeat.start && repeat.end <= original.end;
-        let is_needless = is_whole_copy
-            && !original.is_dropped()
-            && original.is_first_copy()
-            && repeat.has_data();
-        (is_needless && repeat.sent <= timeline.end).then_some((repeat, original))
+pub(super) fn spurious_retransmission(timeline: &Timeline) -> Option<Finding> {
+    let (copy, original) = timeline.packets.iter().find_map(|copy| {
+        let original = &timeline.packets[copy.original?];
+        let is_whole_copy = original.start <= copy.start && copy.end <= original.end;
+        let is_needless =
+            is_whole_copy && !original.is_dropped() && original.is_first_copy() && copy.has_data();
+        (is_needless && copy.sent <= timeline.end).then_some((copy, original))
     })?;
     let evidence = Evidence::NeedlessRepeat {
-        sender: repeat.from,
-        wait_us: (repeat.sent - original.sent).as_micros(),
+        sender: copy.from,
+        wait_us: (copy.sent - original.sent).as_micros(),
     };
-    let frames = [original.frame, repeat.frame]
+    let frames = [original.frame, copy.frame]
         .into_iter()
         .filter(|&frame| frame > 0);
     Some(Finding::of(evidence, frames.collect()))

@@ -58,12 +58,12 @@ fn bursts<'a>(
     diagnosis: &[Finding],
 ) -> Vec<Burst<'a>> {
     let trace = &observation.trace;
-    let repeats = timeline
+    let retransmissions = timeline
         .packets
         .iter()
         .filter(|packet| !packet.is_first_copy());
-    let mut repeats: Vec<_> = repeats.map(|packet| packet.frame).collect();
-    repeats.sort_unstable();
+    let mut retransmissions: Vec<_> = retransmissions.map(|packet| packet.frame).collect();
+    retransmissions.sort_unstable();
     let mut bursts: Vec<Burst> = Vec::with_capacity(6);
     for packet in &trace.packets[..=trace.last] {
         let ending = ending(observation, packet, diagnosis);
@@ -77,7 +77,7 @@ fn bursts<'a>(
             Transport::Tcp => packet.data_bytes(),
             Transport::Quic => packet.size.saturating_sub(trace.header_bytes),
         };
-        let retransmitted = repeats.binary_search(&packet.frame).is_ok();
+        let retransmitted = retransmissions.binary_search(&packet.frame).is_ok();
         let pause = (timeline.rtt() * PAUSE)
             .max(SCHEDULING)
             .max(timeline.byte_time[packet.from].of(packet.size) * 2);

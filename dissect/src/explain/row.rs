@@ -46,7 +46,7 @@ pub(super) fn of(
         server_flight,
         bytes,
         trace,
-        mut detours,
+        mut restarts,
         notes,
         ..
     } = observation;
@@ -58,13 +58,13 @@ pub(super) fn of(
     let (group, group_name) = reading.shares.named_group(&context.groups).unzip();
     let post_quantum = reading.post_quantum(&context.groups);
 
-    detours.extend(extra_round_trips::hello_retry(
+    restarts.extend(extra_round_trips::hello_retry(
         &trace,
         &reading,
         group_name.as_ref(),
     ));
     findings.extend(extra_round_trips::findings(
-        detours,
+        restarts,
         timeline,
         spent.map_or(Nanos::MAX, |spent| spent[Cause::Propagation]),
     ));
@@ -241,7 +241,7 @@ fn of_the_path(
     let no_peer = (context.expects_peer && timeline.geometry.peer_clock.is_none())
         .then(|| Finding::of(Evidence::PeerMissing, vec![first_frame]));
     let general = relay.into_iter().chain(no_peer);
-    extra_round_trips::needless_repeat(timeline)
+    extra_round_trips::spurious_retransmission(timeline)
         .into_iter()
         .chain(general)
 }

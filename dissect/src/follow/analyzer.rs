@@ -12,7 +12,7 @@ use crate::base::secrets::Secrets;
 use crate::base::time::{Nanos, Timestamp};
 use crate::decode::packet::Packet;
 use crate::follow::evicted::{Evicted, Forgotten};
-use crate::follow::overlay_networks::Tenant;
+use crate::follow::overlay_networks::OverlayNetwork;
 use crate::model::{Evidence, Limit};
 use crate::observed::notes::BlindSpot;
 use crate::tls::{ChainCache, InnerRandoms, Resources};
@@ -25,9 +25,9 @@ use crate::transport::{Observation, Progress, Unopened, quic, tcp};
 #[derive(Default)]
 pub struct Analyzer {
     flows: HashMap<FlowKey, Flow>,
-    /// Addresses that several tenants use at once, under the key of the first. A tenant is listed
+    /// Addresses that several networks use at once, under the key of the first. A network is listed
     /// until all have ended, so that its last packets are not taken for another's.
-    shared: HashMap<FlowKey, Vec<Tenant>>,
+    shared: HashMap<FlowKey, Vec<OverlayNetwork>>,
     /// Some packet had a VLAN or a virtual network.
     has_tags: bool,
     chains: ChainCache,
@@ -49,13 +49,13 @@ pub struct Analyzer {
 struct FlowKey {
     /// An array would be hashed as a slice of bytes, which is slower.
     addresses: ((u64, u64), (u64, u64)),
-    /// With the tenant's number in the top 16 bits.
+    /// With the network's number in the top 16 bits.
     ports_and_protocol: u64,
 }
 
 struct Flow {
     state: State,
-    tenant: Tenant,
+    network: OverlayNetwork,
     hash: u64,
     first_frame: u64,
     last_seen: Timestamp,
@@ -86,10 +86,10 @@ impl Analyzer {
         let mut key = FlowKey::of(packet);
         self.has_tags |= packet.tag != 0;
         if self.has_tags {
-            let Some(tenant) = self.tenant_of(key, packet, payload) else {
+            let Some(network) = self.network_of(key, packet, payload) else {
                 return;
             };
-            key = key.of_tenant(tenant);
+            key = key.in_network(network);
         }
         if packet.tcp.as_ref().is_some_and(|tcp| tcp.syn)
             && !packet.is_copy
@@ -106,13 +106,14 @@ impl Analyzer {
                 let Some(state) = State::open(packet, payload, &mut self.evicted_flows) else {
                     return;
                 };
-                let tenants = self.shared.get_mut(&key.of_tenant(0));
-                if let Some(tenant) = tenants.and_then(|tenants| tenants.get_mut(key.tenant())) {
-                    *tenant = Tenant::of(packet);
+                let networks = self.shared.get_mut(&key.in_network(0));
+                if let Some(network) = networks.and_then(|networks| networks.get_mut(key.network()))
+                {
+                    *network = OverlayNetwork::of(packet);
                 }
                 entry.insert(Flow {
                     state,
-                    tenant: Tenant::of(packet),
+                    network: OverlayNetwork::of(packet),
                     hash: packet.flow_hash(),
                     first_frame: packet.frame,
                     last_seen: packet.at,
@@ -144,46 +145,47 @@ impl Analyzer {
         }
     }
 
-    /// The number of the packet's tenant among those that share `key`. None if it is a stray.
-    fn tenant_of(&mut self, key: FlowKey, packet: &Packet, payload: &[u8]) -> Option<usize> {
-        let tenants = match (self.shared.get(&key), self.flows.get(&key)) {
-            (Some(tenants), _) => &tenants[..],
-            (None, Some(only)) if !only.tenant.has_tag(packet.tag) => {
-                std::slice::from_ref(&only.tenant)
+    /// The number of the packet's network among those that share `key`. None if it is a stray.
+    fn network_of(&mut self, key: FlowKey, packet: &Packet, payload: &[u8]) -> Option<usize> {
+        let networks = match (self.shared.get(&key), self.flows.get(&key)) {
+            (Some(networks), _) => &networks[..],
+            (None, Some(only)) if !only.network.has_tag(packet.tag) => {
+                std::slice::from_ref(&only.network)
             }
             (None, _) => return Some(0),
         };
-        let claim = |(number, tenant): (usize, &Tenant)| {
-            let continues = match (&packet.tcp, self.flows.get(&key.of_tenant(number))) {
+        let claim = |(number, network): (usize, &OverlayNetwork)| {
+            let continues = match (&packet.tcp, self.flows.get(&key.in_network(number))) {
                 _ if packet.icmp.is_some() => false,
-                (Some(tcp), _) => tenant.is_continued_by(packet, tcp),
+                (Some(tcp), _) => network.is_continued_by(packet, tcp),
                 (None, flow) => flow.is_some_and(
                     |flow| matches!(&flow.state, State::Quic(path) if path.owns(packet, payload)),
                 ),
             };
-            ((continues, tenant.has_tag(packet.tag)), Reverse(number))
+            ((continues, network.has_tag(packet.tag)), Reverse(number))
         };
-        let (strength, Reverse(number)) = tenants.iter().enumerate().map(claim).max()?;
+        let (strength, Reverse(number)) = networks.iter().enumerate().map(claim).max()?;
         if strength != (false, false) {
-            let tenant = match self.shared.get_mut(&key) {
-                Some(tenants) => &mut tenants[number],
-                None => &mut self.flows.get_mut(&key)?.tenant,
+            let network = match self.shared.get_mut(&key) {
+                Some(networks) => &mut networks[number],
+                None => &mut self.flows.get_mut(&key)?.network,
             };
-            tenant.learn_tag(packet.tag);
+            network.learn_tag(packet.tag);
             return Some(number);
         }
         if State::open(packet, payload, &mut Evicted::default()).is_none() {
             // An ICMP error has no numbers to go by, and QUIC's ids may change unseen.
             return (packet.icmp.is_some() || packet.tcp.is_none()).then_some(0);
         }
-        let (first, count) = (tenants[0], tenants.len());
+        let (first, count) = (networks[0], networks.len());
         if count == TENANTS {
-            let ended = (0..count).find(|&number| !self.flows.contains_key(&key.of_tenant(number)));
+            let ended =
+                (0..count).find(|&number| !self.flows.contains_key(&key.in_network(number)));
             self.evicted += u64::from(ended.is_none() && packet.opens_connection());
             return ended;
         }
-        let tenants = self.shared.entry(key).or_insert_with(|| vec![first]);
-        tenants.push(Tenant::of(packet));
+        let networks = self.shared.entry(key).or_insert_with(|| vec![first]);
+        networks.push(OverlayNetwork::of(packet));
         Some(count)
     }
 
@@ -276,7 +278,7 @@ impl Analyzer {
                 observation.response.last_byte = None;
                 if rank != EvictionRank::Finished {
                     let frames = vec![observation.trace.last_frame()];
-                    observation.notes.blind(
+                    observation.notes.add_blind_spot(
                         BlindSpot::Limit,
                         Evidence::Limit {
                             limit: Limit::Memory,
@@ -331,13 +333,13 @@ impl Analyzer {
         }
     }
 
-    /// Ends a flow, and forgets the tenants of its addresses if it was the last.
+    /// Ends a flow, and forgets the networks of its addresses if it was the last.
     fn close(&mut self, key: FlowKey, secrets: &Secrets) {
         self.end(key, secrets);
-        let is_open = |number| self.flows.contains_key(&key.of_tenant(number));
-        let tenants = self.shared.get(&key.of_tenant(0));
-        if tenants.is_some_and(|tenants| !(0..tenants.len()).any(is_open)) {
-            self.shared.remove(&key.of_tenant(0));
+        let is_open = |number| self.flows.contains_key(&key.in_network(number));
+        let networks = self.shared.get(&key.in_network(0));
+        if networks.is_some_and(|networks| !(0..networks.len()).any(is_open)) {
+            self.shared.remove(&key.in_network(0));
         }
     }
 
@@ -447,11 +449,11 @@ impl State {
 impl FlowKey {
     const TENANT_SHIFT: u32 = 48;
 
-    fn tenant(self) -> usize {
+    fn network(self) -> usize {
         (self.ports_and_protocol >> Self::TENANT_SHIFT) as usize
     }
 
-    fn of_tenant(mut self, number: usize) -> Self {
+    fn in_network(mut self, number: usize) -> Self {
         self.ports_and_protocol &= (1 << Self::TENANT_SHIFT) - 1;
         self.ports_and_protocol |= (number as u64) << Self::TENANT_SHIFT;
         self

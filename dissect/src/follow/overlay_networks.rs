@@ -6,15 +6,15 @@
 use crate::base::time::{Nanos, Timestamp};
 use crate::decode::packet::{Packet, TcpHeader};
 
-/// A connection's sequence numbers stay this near their start until its tags are known, and one
-/// stranger in 128 comes as near. A judgement.
+/// A connection's sequence numbers stay this near their start until its tags are known. An
+/// unrelated connection falls in this range with probability 1/128. A judgement.
 const NEAR: u32 = 1 << 24;
 /// A bridge between two VLANs passes a packet on within this time. A judgement.
 const BRIDGING: Nanos = Nanos::millis(1);
 
 /// A flow's first packet, and the tags under which the flow has been seen.
 #[derive(Clone, Copy)]
-pub(crate) struct Tenant {
+pub(crate) struct OverlayNetwork {
     /// The first, then the latest others: each direction may show on both sides of a router.
     tags: [u32; 4],
     is_upward: bool,
@@ -25,7 +25,7 @@ pub(crate) struct Tenant {
     at: Timestamp,
 }
 
-impl Tenant {
+impl OverlayNetwork {
     pub(crate) fn of(packet: &Packet) -> Self {
         Self {
             tags: [packet.tag; 4],

@@ -98,9 +98,9 @@ named_enum! {
         IpHeaders = "ip_headers",
         /// TCP headers, or for QUIC, UDP headers.
         TransportHeaders = "transport_headers",
-        /// Whole packets without data: SYNs and bare ACKs.
+        /// Whole packets without data: SYNs and pure ACKs.
         Acks = "acks",
-        /// Whole packets that repeat data.
+        /// Whole packets that retransmit data.
         Retransmitted = "retransmitted",
         /// TLS record headers and tags, or QUIC packet and frame headers and tags.
         RecordOverhead = "record_overhead",

@@ -6,8 +6,9 @@ use std::net::{Ipv4Addr, SocketAddr};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Bytes, Causes, Certificates, ChainEstimate, Compression, Finding, Flight, HostTime, Operation,
-    OqsTime, PerSide, Saving, Side, Step, named_enum,
+    Bytes, Cause, Causes, Certificates, ChainEstimate, Code, Compression, Finding, Flight,
+    HostCause, HostTime, Operation, OqsTime, PerSide, Remedy, Saving, Side, Stage, Step, Transport,
+    named_enum,
 };
 use crate::base::secrets::ClientRandom;
 use crate::base::time::Timestamp;
@@ -211,14 +212,6 @@ impl Default for Handshake {
 }
 
 named_enum! {
-    /// What carried the handshake.
-    Transport {
-        Tcp = "tcp",
-        Quic = "quic",
-    }
-}
-
-named_enum! {
     /// How the handshake ended.
     Outcome {
         /// Both sides sent Finished, and neither refused the other's.
@@ -236,20 +229,6 @@ named_enum! {
         /// The client's groups had one, and the server chose a classical key exchange.
         ServerDeclined = "server-declined",
         NotOffered = "not-offered",
-    }
-}
-
-named_enum! {
-    /// The last milestone that a handshake passed.
-    Stage {
-        ClientHello = "client_hello",
-        HelloRetry = "hello_retry",
-        ServerHello = "server_hello",
-        /// The server's first flight is whole.
-        ServerFlight = "server_flight",
-        /// The client has sent Finished, and the server has not, as below TLS 1.3.
-        ClientFlight = "client_flight",
-        Finished = "finished",
     }
 }
 
@@ -345,4 +324,58 @@ pub struct Wifi {
     pub mean_rate_mbps: Option<f64>,
     /// Frames that the link layer sent again.
     pub retries: u32,
+}
+
+impl Handshake {
+    /// The remedies that have no prediction, each with the time that it addresses and its cause.
+    /// A remedy may come more than once.
+    pub fn addressed(&self) -> impl Iterator<Item = (Remedy, Cause, f64)> + '_ {
+        let is_predicted = |remedy: Remedy| {
+            let by_size_or_window = matches!(remedy, Remedy::RaiseInitcwnd | Remedy::ShortenChain);
+            self.savings.is_some() && (remedy.is_predicted() || by_size_or_window)
+        };
+        let by_findings = self.findings.iter().filter_map(move |finding| {
+            let (remedy, cause) = (Remedy::of(finding.code), finding.cause?);
+            // A host is taken whole below, and a better capture saves no time.
+            let is_apart = matches!(remedy, Remedy::Host(..)) || cause == Cause::Unattributed;
+            (!is_apart && !is_predicted(remedy)).then_some((remedy, cause, finding.cost_us?))
+        });
+        // These are the server's time too, and have remedies of their own.
+        let cost_of = |code| {
+            let findings = self
+                .findings
+                .iter()
+                .filter(move |finding| finding.code == code);
+            findings.filter_map(|finding| finding.cost_us).sum::<f64>()
+        };
+        let (queued, held_back) = (cost_of(Code::ListenQueue), cost_of(Code::HeldBack));
+        let by_hosts = Side::BOTH.into_iter().flat_map(move |side| {
+            let (cause, split) = (
+                Cause::host(side),
+                self.hosts_us
+                    .as_ref()
+                    .and_then(|hosts| hosts[side].as_ref()),
+            );
+            let whole = self.causes_us.filter(|_| split.is_none()).map(|causes| {
+                (
+                    None,
+                    causes[cause] - if side == Side::Server { queued } else { 0.0 },
+                )
+            });
+            let parts = split
+                .into_iter()
+                .flat_map(|time| time.iter())
+                .map(move |(part, us)| match part {
+                    HostCause::Tls | HostCause::Syscalls | HostCause::Other => (None, us),
+                    HostCause::WorkerQueue if side == Side::Server => {
+                        (Some(part), us - held_back - queued)
+                    }
+                    part => (Some(part), us),
+                });
+            parts
+                .chain(whole)
+                .map(move |(part, us)| (Remedy::Host(side, part), cause, us))
+        });
+        by_findings.chain(by_hosts).filter(|&(.., us)| us > 0.0)
+    }
 }

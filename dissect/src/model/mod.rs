@@ -2,10 +2,12 @@
 
 mod breakdown;
 mod certificate;
+mod code;
 mod evidence;
 mod finding;
 mod handshake;
 mod hosts;
+mod protocol;
 mod provenance;
 mod remedy;
 mod side;
@@ -13,15 +15,17 @@ mod waterfall;
 
 pub use breakdown::{Breakdown, Bytes, Cause, Causes, HostCause, HostTime, Key, Purpose};
 pub use certificate::{Certificate, Certificates, ChainEstimate, Compression};
+pub use code::Code;
 pub use evidence::{
     Culprit, Doubt, Evidence, Forgery, Ignored, KeyProblem, Limit, LookupKind, RelaySign, Repair,
 };
-pub use finding::{Code, Finding};
+pub use finding::Finding;
 pub use handshake::{
     Failure, Handshake, Message, Offered, Outcome, PathFacts, Phases, PostQuantum, Preamble,
-    Record, SCHEMA_VERSION, Stage, Transport, Vantage, Wifi,
+    Record, SCHEMA_VERSION, Vantage, Wifi,
 };
 pub use hosts::{Operation, OqsTime, Origin};
+pub use protocol::{Stage, Transport};
 pub use provenance::{PeerClock, Provenance};
 pub use remedy::{Remedy, Saving};
 pub use side::{PerSide, Side};

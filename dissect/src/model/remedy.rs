@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Code, Handshake, HostCause, Side};
+use super::{Code, HostCause, Side};
 
 /// Something to do about a finding. Of two that save the same, the earlier is the better.
 ///
-/// Its JSON is stable; in Rust, it is no API.
+/// Only its JSON names are stable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -196,23 +196,23 @@ impl Remedy {
         const RAISE: &str = "Raise the sender's initcwnd, or shorten the chain.";
         const FEWER_BYTES: &str = "Send fewer bytes: a shorter or compressed chain, or resumption.";
         match self {
-            Self::ClampMss => ("Clamp the MSS, or let ICMP through", "Clamp the MSS to the path's MTU, and let ICMP \"too big\" reach the sender."),
-            Self::ClampMssOrUpdate => ("Clamp the MSS, or update the firewall", "Clamp the MSS, and let ICMP \"too big\" through. If it still hangs, update the firewall."),
-            Self::ShrinkDatagrams => ("Send smaller datagrams, or raise the MTU", "Have the sender start with datagrams of 1,200 bytes. If it does, raise the path's MTU to 1,280."),
-            Self::ShrinkDatagramsOrUpdate => ("Send smaller datagrams, or update the firewall", "Have the sender start with datagrams of 1,200 bytes, and check that the path's MTU is 1,280 or more. If it still hangs, update the firewall or its rules."),
+            Self::ClampMss => ("Clamp the MSS, or let ICMP through", "Clamp the MSS to the path MTU, and let ICMP \"packet too big\" messages reach the sender."),
+            Self::ClampMssOrUpdate => ("Clamp the MSS, or update the firewall", "Clamp the MSS, and let ICMP \"packet too big\" messages through. If the handshake still hangs, update the firewall."),
+            Self::ShrinkDatagrams => ("Send smaller datagrams, or raise the MTU", "Have the sender start with datagrams of 1,200 bytes. If it does so already, raise the path MTU to 1,280."),
+            Self::ShrinkDatagramsOrUpdate => ("Send smaller datagrams, or update the firewall", "Have the sender start with datagrams of 1,200 bytes, and check that the path MTU is 1,280 or more. If the handshake still hangs, update the firewall or its rules."),
             Self::UpdateMiddlebox => ("Update the firewall", "Update the firewall or proxy on the path, or exempt this traffic from its TLS inspection."),
-            Self::ReadWholeHello => ("Update what reads the ClientHello", "Update the server, proxy or firewall to read a ClientHello that spans segments."),
+            Self::ReadWholeHello => ("Update the server or middlebox that reads the ClientHello", "Update the server, proxy or firewall to read a ClientHello that spans segments."),
             Self::RaiseBacklog => ("Raise the listen backlog", "Raise the listen backlog and net.core.somaxconn, and accept connections sooner."),
             Self::RaiseConnectionLimit => ("Raise the server's connection limit", "Let the server hold more connections at once: maxconn, worker_connections, or more workers."),
             Self::ShareGroup => ("Give the server a group that the client has", "Enable a group that this client offers on the server, or update the client."),
-            Self::SpareLookup => ("Spare the host its lookup", "Turn the lookup off or cache it; for revocation, staple OCSP."),
-            Self::FindStop => ("See where it stops", "Capture both ends and pass --peer, to see where the packets stop."),
+            Self::SpareLookup => ("Remove or cache the lookup", "Turn the lookup off, or cache its result. For a revocation check, staple the OCSP response."),
+            Self::FindStop => ("Find where the packets stop", "Capture both ends and pass --peer, to see where the packets stop."),
             Self::OpenPath => ("Open the path", "Check the route, the firewall's rules, and that something listens on this port."),
-            Self::CaptureAtServer => ("Capture at the server", "Capture at the server too: it shows whether the path or a full listen queue is at fault."),
+            Self::CaptureAtServer => ("Capture at the server", "Capture at the server too. That shows whether the path or a full listen queue is at fault."),
             Self::NoNagle => ("Set TCP_NODELAY", "Set TCP_NODELAY, or write the whole flight at once."),
             Self::NoHelloRetry => ("Avoid the HelloRetryRequest", "Have the client send a key share for the group the server picks."),
-            Self::EndLoss => ("End the packet loss", "Find where the path drops packets; a shorter flight is hit less often."),
-            Self::DropNeedlessCertificates => ("Remove the needless certificates", "Remove it from the chain."),
+            Self::EndLoss => ("End the packet loss", "Find where the path drops packets. A shorter flight also loses a packet less often."),
+            Self::DropNeedlessCertificates => ("Remove the needless certificates", "Remove this certificate from the chain."),
             Self::Initcwnd20 => ("Raise initcwnd to 20", RAISE),
             Self::Initcwnd40 => ("Raise initcwnd to 40", RAISE),
             Self::RaiseInitcwnd => ("Raise initcwnd", RAISE),
@@ -223,24 +223,24 @@ impl Remedy {
             Self::ReceiveBuffer => ("Enlarge the receive buffer", "Give the receiver a larger buffer (SO_RCVBUF, initrwnd)."),
             Self::AddressToken => ("Give clients an address token", "Shorten or compress the chain, or give returning clients an address token."),
             Self::RetryUnderLoad => ("Send Retry only under load", "Send Retry only under load, or give returning clients a token."),
-            Self::KnownVersion => ("Start with the server's QUIC version", "Have the client start with a version the server has."),
+            Self::KnownVersion => ("Start with the server's QUIC version", "Have the client start with a QUIC version that the server supports."),
             Self::FindQueue => ("Find the queue on the path", "Look for a full queue or an unsteady link on the path."),
-            Self::FindReordering => ("End the reordering", "Look for load balancing by packet, or link-layer retries."),
+            Self::FindReordering => ("End the reordering", "Look for per-packet load balancing, or link-layer retransmissions."),
             Self::FindDuplication => ("End the duplication", "Look for a loop or a bonding fault on the path."),
             Self::FindDelay => ("Find what delays ACKs", "Look for reordering, delay spikes or lost ACKs."),
             Self::EnableFastOpen => ("Enable TCP Fast Open", "Enable TCP Fast Open on the server, with a stable key."),
-            Self::ReadInnerName => ("See the certificate", "Nothing needs fixing; the certificate names the real server."),
+            Self::ReadInnerName => ("See the certificate", "Nothing needs fixing. The certificate names the real server."),
             Self::SkipPreamble => ("Start with TLS directly", "Start with TLS directly, where the protocol allows it."),
             Self::Host(Side::Server, _) => ("Profile the server", "Run the server under `tlsprof profile`, which splits this time further."),
             Self::Host(Side::Client, _) => ("Profile the client", "Run the client under `tlsprof profile`, which splits this time further."),
             Self::ServeMoreAtOnce => ("Shorten the server's queue, with more cores, more workers or a higher connection limit", "Handshakes queue at the server. If its CPU is full, add cores or resume sessions; if not, add workers or raise its connection limit."),
             Self::FindServerLimit => ("Check the server's limit on connections, and its other work", "Handshakes queue at a server that can answer quickly. Raise its limit on connections or workers; if it is busy, see what else it does."),
-            Self::ReadLog => ("See the log", "See the log of the side that ended it."),
+            Self::ReadLog => ("Read the log", "Read the log of the side that ended the handshake."),
             Self::CheckProtocol => ("Check the protocol", "Check that both ends speak TLS on this port."),
             Self::PreferPostQuantum => ("Have the server prefer a post-quantum group", "Enable the post-quantum group on the server and put it first; OpenSSL has ML-KEM from 3.5."),
-            Self::AcceptHybridHello => ("Update what turns the hybrid hello down", "Probe from the server's own host: if that fails too, update the server, and otherwise the firewall or proxy."),
+            Self::AcceptHybridHello => ("Update the server or middlebox that rejects the hybrid ClientHello", "Probe from the server's own host. If that fails too, update the server. If it succeeds, update the firewall or proxy."),
             Self::CheckServerName => ("Check the server's name", "Check --server-name, and see the server's log: it may want a client certificate or ALPN."),
-            Self::WaitLonger => ("Wait for longer", "Raise --timeout. If it still hangs, capture at the server."),
+            Self::WaitLonger => ("Wait for longer", "Raise --timeout. If the handshake still hangs, capture at the server."),
             Self::CaptureBothEnds => ("Capture both ends", "Capture both ends from before the connection, and pass --peer."),
             Self::CaptureOnce => ("Capture on one interface", "Capture on one interface, or mirror one port only."),
             Self::CaptureBuffer => ("Capture with a larger buffer", "Capture with a larger buffer (tcpdump -B) or a narrower filter."),
@@ -250,7 +250,7 @@ impl Remedy {
             Self::CaptureLonger => ("Capture for longer", "Let the capture run until the handshake ends."),
             Self::CaptureBothWays => ("Capture both directions", "Check the filter, the mirror and the return route."),
             Self::SteadyClock => ("Capture with a steady clock", "Capture on one interface, with a clock that is not stepped."),
-            Self::CaptureBeyondRelay => ("Capture beyond the relay", "Capture outside the virtual machine, or beyond the proxy."),
+            Self::CaptureBeyondRelay => ("Capture beyond the NAT or proxy", "Capture outside the virtual machine, or beyond the proxy."),
             Self::CheckPeer => ("Check the peer capture", "Check that --peer covers the same traffic and time."),
             Self::LogKeys => ("Log the keys", "Set SSLKEYLOGFILE at either end, and pass it with --keylog."),
             Self::MatchKeys => ("Use the right key log", "Use the key log that was written during this capture."),
@@ -269,10 +269,10 @@ impl Remedy {
 fn host_label(side: Side, cause: HostCause) -> String {
     match cause {
         HostCause::Oqs => {
-            format!("Spare the {side} some post-quantum work, by resumption or cheaper algorithms")
+            format!("Reduce the {side}'s post-quantum work, with resumption or cheaper algorithms")
         }
         HostCause::Classical => format!(
-            "Spare the {side} some classical public-key work, by resumption or a faster curve"
+            "Reduce the {side}'s classical public-key work, with resumption or a faster curve"
         ),
         HostCause::Symmetric => {
             format!("Use a cipher suite that the {side}'s processor accelerates")
@@ -292,56 +292,9 @@ fn host_label(side: Side, cause: HostCause) -> String {
     }
 }
 
-impl Handshake {
-    /// The remedies that have no prediction, each with the time that it addresses and its cause.
-    /// A remedy may come more than once.
-    pub fn addressed(&self) -> impl Iterator<Item = (Remedy, Cause, f64)> + '_ {
-        let is_predicted = |remedy: Remedy| {
-            let by_size_or_window = matches!(remedy, Remedy::RaiseInitcwnd | Remedy::ShortenChain);
-            self.savings.is_some() && (remedy.is_predicted() || by_size_or_window)
-        };
-        let by_findings = self.findings.iter().filter_map(move |finding| {
-            let (remedy, cause) = (Remedy::of(finding.code), finding.cause?);
-            // A host is taken whole below, and a better capture saves no time.
-            let is_apart = matches!(remedy, Remedy::Host(..)) || cause == Cause::Unattributed;
-            (!is_apart && !is_predicted(remedy)).then_some((remedy, cause, finding.cost_us?))
-        });
-        // These are the server's time too, and have remedies of their own.
-        let cost_of = |code| {
-            let findings = self
-                .findings
-                .iter()
-                .filter(move |finding| finding.code == code);
-            findings.filter_map(|finding| finding.cost_us).sum::<f64>()
-        };
-        let (queued, held_back) = (cost_of(Code::ListenQueue), cost_of(Code::HeldBack));
-        let by_hosts = Side::BOTH.into_iter().flat_map(move |side| {
-            let (cause, split) = (
-                Cause::host(side),
-                self.hosts_us
-                    .as_ref()
-                    .and_then(|hosts| hosts[side].as_ref()),
-            );
-            let whole = self.causes_us.filter(|_| split.is_none()).map(|causes| {
-                (
-                    None,
-                    causes[cause] - if side == Side::Server { queued } else { 0.0 },
-                )
-            });
-            let parts = split
-                .into_iter()
-                .flat_map(|time| time.iter())
-                .map(move |(part, us)| match part {
-                    HostCause::Tls | HostCause::Syscalls | HostCause::Other => (None, us),
-                    HostCause::WorkerQueue if side == Side::Server => {
-                        (Some(part), us - held_back - queued)
-                    }
-                    part => (Some(part), us),
-                });
-            parts
-                .chain(whole)
-                .map(move |(part, us)| (Remedy::Host(side, part), cause, us))
-        });
-        by_findings.chain(by_hosts).filter(|&(.., us)| us > 0.0)
+impl Code {
+    /// What usually fixes it, in a sentence.
+    pub fn remedy(self) -> &'static str {
+        Remedy::of(self).advice()
     }
 }

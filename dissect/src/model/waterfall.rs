@@ -17,7 +17,7 @@ pub struct Flight {
     pub packets: u32,
     /// Transport payload.
     pub bytes: u32,
-    /// Whether these packets repeat earlier ones.
+    /// Whether these packets are retransmissions.
     pub retransmitted: bool,
     /// What it carries, such as `SYN` or `ServerHello, Certificate`.
     pub label: String,

@@ -68,7 +68,7 @@ impl Faults {
             );
         }
         if let Some(frames) = self.truncated.frames_by(last_frame) {
-            notes.blind(
+            notes.add_blind_spot(
                 BlindSpot::CutShort,
                 Evidence::CutShort {
                     packets: self.truncated.count,

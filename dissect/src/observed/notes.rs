@@ -49,7 +49,7 @@ impl Notes {
         self.findings.extend(finding);
     }
 
-    pub(crate) fn blind(&mut self, spot: BlindSpot, evidence: Evidence, frames: Vec<u64>) {
+    pub(crate) fn add_blind_spot(&mut self, spot: BlindSpot, evidence: Evidence, frames: Vec<u64>) {
         self.blind_spots.0 |= 1 << spot as u8;
         self.add(evidence, frames);
     }

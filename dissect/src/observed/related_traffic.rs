@@ -2,8 +2,7 @@
 
 use crate::base::limits::LOOKUPS_EACH;
 use crate::base::time::Timestamp;
-use crate::decode::lookups::Lookup;
-use crate::decode::packet::{Icmp, Packet};
+use crate::decode::packet::{Icmp, Lookup, Packet};
 use crate::model::Side;
 
 #[derive(Debug, Default)]

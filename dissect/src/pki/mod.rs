@@ -2,4 +2,5 @@
 
 pub mod algorithms;
 pub(crate) mod compression;
+pub(crate) mod message;
 pub(crate) mod x509;

@@ -1,12 +1,11 @@
-//! Which packet each one repeats or acknowledges, and so how long each side takes to answer.
-
-use std::ops::Deref;
+//! Which packet each one retransmits or acknowledges, and so how long each side takes to answer.
 
 use super::relay::{self, Relay};
 use crate::base::offset::Offset;
 use crate::base::time::{Nanos, Ratio};
 use crate::model::{PerSide, Side};
 use crate::observed::trace::{ByOffset, CapturedPacket, Trace, TransportRules};
+use crate::place::packet::MatchedPacket;
 
 /// An answer this quick has no time of an application's in it. A judgement.
 const INSTANT_ANSWER: Nanos = Nanos::micros(300);
@@ -19,16 +18,6 @@ const QUICKER_THAN_SEEN: (Ratio, Nanos) = (Ratio(1, 4), Nanos::millis(8));
 /// If the routed side answers sooner than this, the capture may as well be in its own network,
 /// at the end of a tunnel from the other. A judgement.
 const SHORTEST_ROUTED_PATH: Nanos = Nanos::millis(3);
-
-/// A captured packet, and its bonds with earlier ones.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct MatchedPacket {
-    pub(super) captured: CapturedPacket,
-    /// When it passed the capture point.
-    pub(super) passed: Nanos,
-    pub(super) repeats: Option<usize>,
-    pub(super) answers: Option<usize>,
-}
 
 /// A trace whose packets are linked.
 pub(super) struct Links {
@@ -118,7 +107,7 @@ fn link(
         packets.push(MatchedPacket {
             captured: *packet,
             passed: packet.at.since(trace.packets[0].at),
-            repeats: is_old
+            original: is_old
                 .then(|| by_offset[from].earlier_copy(index, packet.offsets()))
                 .flatten(),
             answers,
@@ -211,13 +200,5 @@ fn on_own_link(packets: &[MatchedPacket]) -> Option<Side> {
         (true, false) => Some(Side::Client),
         (false, true) => Some(Side::Server),
         _ => None,
-    }
-}
-
-impl Deref for MatchedPacket {
-    type Target = CapturedPacket;
-
-    fn deref(&self) -> &CapturedPacket {
-        &self.captured
     }
 }

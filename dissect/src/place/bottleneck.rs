@@ -1,7 +1,8 @@
 //! Rule: a link is slow if it spaces packets out by their size, at one rate.
 
 use super::Basis;
-use super::view::{EstimatedPacket, View};
+use super::packet::EstimatedPacket;
+use super::view::View;
 use crate::base::byte_time::ByteTime;
 use crate::base::thresholds::{SCHEDULING, SOONEST_FEEDBACK};
 use crate::base::time::Nanos;
@@ -14,7 +15,7 @@ const FASTEST: ByteTime = ByteTime(50_000.0 / 1500.0);
 /// 20 Mbit/s. A judgement.
 const FASTEST_BY_ACKS: ByteTime = ByteTime(600_000.0 / 1500.0);
 /// The smallest packets, whose own time on the link the least delay already includes.
-pub(super) const BARE_BYTES: u32 = 52;
+pub(super) const PURE_ACK_BYTES: u32 = 52;
 /// A smaller packet's lone crossing says too little. A judgement.
 const LEAST_SAMPLE_BYTES: u32 = 250;
 /// Samples agree within this share of their median, and a lone one confirms the other direction's
@@ -174,7 +175,7 @@ fn samples(view: &View, side: Side, seen: Spacing) -> Vec<Sample> {
             {
                 samples.push(Sample {
                     time,
-                    bytes: bytes - BARE_BYTES,
+                    bytes: bytes - PURE_ACK_BYTES,
                     // A far sender's time is known to a tick of its timestamps.
                     error: if view.geometry.captured_at[side] {
                         Nanos::ZERO
@@ -236,7 +237,7 @@ fn consensus(samples: &[Sample], rtt: Nanos) -> Option<ByteTime> {
     let time: Nanos = agreeing().map(|sample| sample.time).sum();
     let bytes: u64 = agreeing().map(|sample| u64::from(sample.bytes)).sum();
     // Only a shaper's burst allowance lets a SYN through faster than the rate.
-    let is_possible = median.of(BARE_BYTES) <= rtt;
+    let is_possible = median.of(PURE_ACK_BYTES) <= rtt;
     let convinces = count as f64 >= samples.len() as f64 * MAJORITY
         && (count >= ENOUGH_SAMPLES || count >= 2 && time >= SCHEDULING && is_possible);
     (convinces && median >= FASTEST).then(|| ByteTime(time.0 as f64 / bytes as f64))

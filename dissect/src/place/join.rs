@@ -1,6 +1,7 @@
 //! Two captures of one connection, matched packet by packet and set on one clock.
 
-use super::view::{EstimatedPacket, View};
+use super::packet::EstimatedPacket;
+use super::view::View;
 use super::{Basis, Fate, Geometry};
 use crate::base::coverage::Coverage;
 use crate::base::limits::NEARBY;
@@ -36,7 +37,7 @@ impl View {
         let least = |side: Side| ends[side].least_transit(ends[side.other()], &matches[side]);
         let (out, back) = (least(home)?, least(away)?);
         for (side, least) in [(home, out), (away, back)] {
-            ends[side].match_repeated(ends[side.other()], least, &mut matches[side]);
+            ends[side].match_retransmitted(ends[side.other()], least, &mut matches[side]);
         }
         // As in NTP, the quickest packet each way is taken to have needed the same time.
         let (one_way, shift) = (((out + back) / 2).or_zero(), (out - back) / 2);
@@ -107,9 +108,9 @@ impl<'a> End<'a> {
     /// Matches this side's packets that cannot be taken for a copy of themselves.
     fn match_unique(self, receiver: Self) -> Matches {
         let mut repeated = Coverage::default();
-        for (_, repeat) in self.view.sent_by(self.side) {
-            if repeat.repeats.is_some() && self.view.rules.repairs_look_alike() {
-                repeated.add(repeat.offsets());
+        for (_, copy) in self.view.sent_by(self.side) {
+            if copy.original.is_some() && self.view.rules.retransmissions_look_alike() {
+                repeated.add(copy.offsets());
             }
         }
         let received: Vec<_> = receiver.view.sent_by(self.side).collect();
@@ -142,12 +143,12 @@ impl<'a> End<'a> {
     }
 
     /// Rule: each received copy of repeated data is the latest one that was sent in time for it.
-    fn match_repeated(self, receiver: Self, least: Nanos, matches: &mut Matches) {
-        let has_repeats = self
+    fn match_retransmitted(self, receiver: Self, least: Nanos, matches: &mut Matches) {
+        let has_retransmissions = self
             .view
             .sent_by(self.side)
-            .any(|(_, packet)| packet.repeats.is_some());
-        if !has_repeats || !self.view.rules.repairs_look_alike() {
+            .any(|(_, packet)| packet.original.is_some());
+        if !has_retransmissions || !self.view.rules.retransmissions_look_alike() {
             return;
         }
         let by_offset = &self.by_offset();
@@ -167,18 +168,18 @@ impl<'a> End<'a> {
     }
 
     /// Rule: data that the receiver's capture lacks was dropped if it was sent again, or if a
-    /// repair could not be recognised, as with the ACK that lifts an amplification limit. Otherwise
+    /// retransmission could not be recognised, as with the ACK that lifts an amplification limit. Otherwise
     /// that capture missed it.
     fn was_dropped(self, packet: &EstimatedPacket, by_offset: &ByOffset) -> bool {
         let mut copies = by_offset
             .overlapping(packet.offsets())
             .map(|at| &self.view.packets[at]);
-        let is_repeated =
-            copies.any(|copy| copy.repeats.is_some() && copy.left_by > packet.left_by);
+        let is_retransmitted =
+            copies.any(|copy| copy.original.is_some() && copy.left_by > packet.left_by);
         let had_time = packet.left_by < self.view.end - self.view.geometry.rtt();
         match packet.is_empty() {
             true => packet.validates_address && had_time,
-            false => is_repeated || packet.opaque && had_time,
+            false => is_retransmitted || packet.opaque && had_time,
         }
     }
 
@@ -235,7 +236,7 @@ fn merge(
             };
             let mut packet = EstimatedPacket {
                 answers: own.answers.and_then(|at| merged[side][at]),
-                repeats: own.repeats.and_then(|at| merged[side][at]),
+                original: own.original.and_then(|at| merged[side][at]),
                 passed: own.passed + to_home(side),
                 left_by: own.left_by + sender.view.geometry.distance[side] - sender.gap()
                     + to_home(side),

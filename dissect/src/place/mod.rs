@@ -5,7 +5,7 @@
 //!
 //! | Stage | Adds |
 //! | --- | --- |
-//! | [`answers::MatchedPacket`] | What each packet repeats, and what it acknowledges |
+//! | [`packet::MatchedPacket`] | What each packet retransmits, and what it acknowledges |
 //! | [`placement::Placement`] | Where the capture was taken, and so by when each packet left |
 //! | [`view::View`] | What became of each packet, with those that the capture lacks. Two join into one |
 //! | [`bottleneck::Bottleneck`] | The rate of a slow link |
@@ -14,7 +14,9 @@
 mod answers;
 mod bottleneck;
 mod drops;
+mod geometry;
 mod join;
+mod packet;
 mod placement;
 mod relay;
 mod sender_clock;
@@ -23,8 +25,9 @@ mod view;
 
 use std::ops::Deref;
 
-pub(crate) use placement::Geometry;
+pub(crate) use geometry::Geometry;
 pub(crate) use settle::BACK_TO_BACK;
+use view::View;
 
 use crate::base::byte_time::ByteTime;
 use crate::base::limits::NEARBY;
@@ -32,7 +35,6 @@ use crate::base::offset::Offset;
 use crate::base::time::{Nanos, Timestamp};
 use crate::model::{PerSide, Side};
 use crate::observed::trace::{CapturedPacket, Trace, TransportRules, Turn};
-use view::View;
 
 /// Every packet of one connection, on the first capture's clock and counted from its first packet.
 #[derive(Debug)]
@@ -66,7 +68,7 @@ pub(crate) struct PlacedPacket {
     /// The packet whose arrival it acknowledges.
     pub(crate) answers: Option<usize>,
     /// The earlier packet whose data it carries again.
-    pub(crate) repeats: Option<usize>,
+    pub(crate) original: Option<usize>,
     pub(crate) marks: Marks,
 }
 
@@ -95,8 +97,8 @@ pub(crate) struct Marks {
     pub(crate) unseen: bool,
     /// Data sent after it arrived before it.
     pub(crate) overtaken: bool,
-    /// The pause before it fits both a slow host and a timer that repairs an unseen drop.
-    pub(crate) may_be_repair: bool,
+    /// The pause before it fits both a slow host and a timer that retransmits an unseen drop.
+    pub(crate) may_be_retransmission: bool,
     /// It reached the server's host, which acted as if it had not.
     pub(crate) ignored: bool,
 }
@@ -166,7 +168,7 @@ impl Timeline {
 
     /// Packets that each side sent again before the handshake ended.
     pub(crate) fn retransmissions(&self) -> PerSide<u32> {
-        let during = |packet: &PlacedPacket| packet.repeats.is_some() && packet.sent <= self.end;
+        let during = |packet: &PlacedPacket| packet.original.is_some() && packet.sent <= self.end;
         PerSide::from_fn(|side| self.sent_by(side).filter(|(_, p)| during(p)).count() as u32)
     }
 }
@@ -181,7 +183,7 @@ impl PlacedPacket {
     }
 
     pub(crate) fn is_first_copy(&self) -> bool {
-        self.repeats.is_none()
+        self.original.is_none()
     }
 }
 

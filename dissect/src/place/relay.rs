@@ -1,6 +1,6 @@
 //! A proxy, or the NAT of a virtual machine, that answers in the server's name.
 
-use super::answers::MatchedPacket;
+use super::packet::MatchedPacket;
 use crate::base::time::{Nanos, Ratio};
 use crate::model::{RelaySign, Side};
 use crate::observed::trace::Trace;

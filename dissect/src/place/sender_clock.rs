@@ -2,7 +2,8 @@
 //! This tells a late sender from a slow path.
 
 use super::Geometry;
-use super::answers::{Links, MatchedPacket};
+use super::answers::Links;
+use super::packet::MatchedPacket;
 use crate::base::thresholds::SCHEDULING;
 use crate::base::time::{Nanos, Ratio};
 use crate::model::{PerSide, Side};
@@ -62,16 +63,16 @@ pub(super) fn read(links: &Links, geometry: &Geometry, end: Nanos) -> Readings {
         let (mut before, mut last_new) = (None::<(&MatchedPacket, Nanos)>, None);
         for (index, packet) in own() {
             let mut sent = packet.passed;
-            let (stamp, is_repair) = (
+            let (stamp, is_retransmission) = (
                 packet.timestamps.map(|(value, _)| value),
-                packet.repeats.is_some() || packet.younger == Some(true),
+                packet.original.is_some() || packet.younger == Some(true),
             );
-            // The repairs that an ICMP error sets off bear, in Linux, the stamp of their originals.
-            let is_stale = is_repair
+            // The retransmissions that an ICMP error sets off bear, in Linux, the stamp of their originals.
+            let is_stale = is_retransmission
                 && stamp
                     .zip(last_new)
                     .is_some_and(|(own, new)| own.wrapping_sub(new) <= 1);
-            last_new = if is_repair || packet.is_empty() {
+            last_new = if is_retransmission || packet.is_empty() {
                 last_new
             } else {
                 stamp

@@ -3,8 +3,9 @@
 use std::cell::OnceCell;
 use std::ops::RangeInclusive;
 
-use super::bottleneck::{BARE_BYTES, Bottleneck};
-use super::view::{EstimatedPacket, View};
+use super::bottleneck::{Bottleneck, PURE_ACK_BYTES};
+use super::packet::EstimatedPacket;
+use super::view::View;
 use super::{Basis, Fate, Geometry, PlacedPacket, Timeline};
 use crate::base::byte_time::ByteTime;
 use crate::base::limits::NEARBY;
@@ -30,10 +31,10 @@ pub(super) fn settle(mut view: View) -> Timeline {
     let links = Bottleneck::measure(&view);
     let byte_time =
         PerSide::from_fn(|side| links[side].map(|link| link.byte_time).unwrap_or_default());
-    let bare = (byte_time.client.of(BARE_BYTES) + byte_time.server.of(BARE_BYTES)) / 2;
-    shorten_path(&mut view, byte_time, bare);
+    let pure_ack = (byte_time.client.of(PURE_ACK_BYTES) + byte_time.server.of(PURE_ACK_BYTES)) / 2;
+    shorten_path(&mut view, byte_time, pure_ack);
     let geometry = Geometry {
-        one_way: (view.geometry.one_way - bare).or_zero(),
+        one_way: (view.geometry.one_way - pure_ack).or_zero(),
         ..view.geometry
     };
     let arrivals = Arrivals {
@@ -63,11 +64,14 @@ pub(super) fn settle(mut view: View) -> Timeline {
     }
 }
 
-/// Rule: where no `bare` packets timed the path, its least delay holds the link's time for the
+/// Rule: where no pure ACKs timed the path, its least delay holds the link's time for the
 /// datagrams that did, which QUIC pads to full size.
-fn shorten_path(view: &mut View, byte_time: PerSide<ByteTime>, bare: Nanos) {
+fn shorten_path(view: &mut View, byte_time: PerSide<ByteTime>, pure_ack: Nanos) {
     let is_near = view.geometry.captured_at;
-    if view.rules.kernel_acknowledges() || !bare.is_positive() || is_near.client == is_near.server {
+    if view.rules.kernel_acknowledges()
+        || !pure_ack.is_positive()
+        || is_near.client == is_near.server
+    {
         return;
     }
     let far = if is_near.client {
@@ -85,7 +89,7 @@ fn shorten_path(view: &mut View, byte_time: PerSide<ByteTime>, bare: Nanos) {
     let Some(least) = view.sent_by(far).filter_map(one_way).min() else {
         return;
     };
-    let excess = (view.geometry.one_way - bare - least).or_zero();
+    let excess = (view.geometry.one_way - pure_ack - least).or_zero();
     view.geometry.one_way -= excess;
     view.geometry.distance[far] -= excess;
     for packet in &mut view.packets {
@@ -129,14 +133,15 @@ fn departures(view: &View, links: PerSide<Option<Bottleneck>>, one_way: Nanos) -
 /// An unseen packet was dated by a neighbour, which has moved.
 fn move_unseen_with_neighbours(view: &View, side: Side, sent: &mut [Nanos]) {
     let by_offset = ByOffset::of(view.packets.iter().map(|packet| &packet.captured));
-    let is_dated = |packet: &EstimatedPacket| packet.marks.unseen && !packet.marks.may_be_repair;
+    let is_dated =
+        |packet: &EstimatedPacket| packet.marks.unseen && !packet.marks.may_be_retransmission;
     for (index, unseen) in view
         .sent_by(side)
         .rev()
         .filter(|(_, packet)| is_dated(packet))
     {
         let first_copy =
-            |at: usize| Some((at, &view.packets[at])).filter(|(_, p)| p.repeats.is_none());
+            |at: usize| Some((at, &view.packets[at])).filter(|(_, p)| p.original.is_none());
         let next = (by_offset[side].carrying(unseen.end).filter_map(first_copy))
             .find(|(_, next)| next.start == unseen.end && !unseen.ends_record());
         let last = (by_offset[side]
@@ -194,7 +199,7 @@ impl Arrivals<'_> {
                 fate,
                 doubt,
                 answers: packet.answers,
-                repeats: packet.repeats,
+                original: packet.original,
                 marks,
             }
         };

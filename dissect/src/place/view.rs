@@ -1,13 +1,12 @@
 //! All that the captures say of each packet, before a slow link is allowed for.
 
-use std::ops::Deref;
-
-use super::answers::MatchedPacket;
+use super::packet::MatchedPacket;
 use super::placement::Placement;
 use super::{Basis, Fate, Geometry, Marks, drops};
 use crate::base::time::{Nanos, Timestamp};
 use crate::model::{PerSide, Side};
-use crate::observed::trace::{CapturedPacket, Trace, TransportRules, Turn};
+use crate::observed::trace::{Trace, TransportRules, Turn};
+use crate::place::packet::EstimatedPacket;
 
 /// One capture's view of a connection, or that of two together.
 pub(super) struct View {
@@ -20,20 +19,6 @@ pub(super) struct View {
     pub(super) segment: PerSide<u32>,
     pub(super) header_bytes: u32,
     pub(super) geometry: Geometry,
-}
-
-/// A packet's times as they would be on a fast link.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct EstimatedPacket {
-    pub(super) captured: CapturedPacket,
-    /// When it passed the capture point.
-    pub(super) passed: Nanos,
-    pub(super) left_by: Nanos,
-    /// An acknowledged arrival is dated by its ACK, however long that was delayed.
-    pub(super) fate: Fate,
-    pub(super) answers: Option<usize>,
-    pub(super) repeats: Option<usize>,
-    pub(super) marks: Marks,
 }
 
 impl View {
@@ -62,7 +47,7 @@ impl View {
     }
 }
 
-/// Rule: a packet arrives after the path's least delay, or as the kernel's bare ACK for it leaves.
+/// Rule: a packet arrives after the path's least delay, or as the kernel's pure ACK for it leaves.
 fn as_if_delivered(placement: &Placement, rules: &dyn TransportRules) -> Vec<EstimatedPacket> {
     let geometry = &placement.geometry;
     let estimate = |(packet, &left_by): (&MatchedPacket, &Nanos)| {
@@ -78,7 +63,7 @@ fn as_if_delivered(placement: &Placement, rules: &dyn TransportRules) -> Vec<Est
             left_by,
             fate: Fate::Arrived(packet.passed + geometry.distance[receiver], basis),
             answers: packet.answers,
-            repeats: packet.repeats,
+            original: packet.original,
             marks: Marks::default(),
         }
     };
@@ -93,12 +78,4 @@ fn as_if_delivered(placement: &Placement, rules: &dyn TransportRules) -> Vec<Est
         }
     }
     packets
-}
-
-impl Deref for EstimatedPacket {
-    type Target = CapturedPacket;
-
-    fn deref(&self) -> &CapturedPacket {
-        &self.captured
-    }
 }

@@ -1,4 +1,4 @@
-//! A flight that loses some segments, repaired as Linux's TCP would (RFC 8985, RFC 6937).
+//! A flight that loses some segments, and recovers as Linux's TCP would (RFC 8985, RFC 6937).
 
 use super::{FlightModel, Sender};
 use crate::base::thresholds::LINUX_RTO_MIN;
@@ -20,11 +20,12 @@ impl FlightModel {
             return Nanos::ZERO;
         };
         let sender = self.send(Some(first));
-        let repairs = dropped
+        let retransmissions = dropped
             .iter()
-            .filter_map(|&number| sender.repair_of(number as usize, dropped));
+            .filter_map(|&number| sender.retransmission_of(number as usize, dropped));
         let last_sent = sender.segments.last().map(|last| last.cleared.at);
-        let whole = repairs.chain(last_sent).max().unwrap_or_default() + self.constraints.one_way;
+        let whole =
+            retransmissions.chain(last_sent).max().unwrap_or_default() + self.constraints.one_way;
         (whole - self.play().arrived.at).or_zero()
     }
 }
@@ -44,7 +45,7 @@ impl Sender<'_> {
     }
 
     /// When a dropped segment leaves again.
-    fn repair_of(&self, number: usize, dropped: &[u32]) -> Option<Nanos> {
+    fn retransmission_of(&self, number: usize, dropped: &[u32]) -> Option<Nanos> {
         let (segment, rtt) = (self.segments.get(number)?, self.constraints.one_way * 2);
         let arrives = |other: &usize| !dropped.contains(&(*other as u32));
         let acked = |other| self.ack_of(other, Cause::Loss).at;

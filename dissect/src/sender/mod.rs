@@ -1,4 +1,4 @@
-//! The one model of a sender: slow start, and in `drops` the repair of what a path loses.
+//! The one model of a sender: slow start, and in `drops` the recovery of what a path loses.
 //!
 //! It plays a flight's writes under given constraints. Attribution asks it what a drop cost,
 //! `whatif` what a change would do, and `chain` how many rounds a flight takes.
@@ -46,7 +46,7 @@ pub(crate) struct Write {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Constraints {
     pub(crate) segment: u32,
-    /// Bytes around each segment on the link, and of a bare ACK.
+    /// Bytes around each segment on the link, and of a pure ACK.
     pub(crate) header: u32,
     /// The segments that the congestion window lets leave at first.
     pub(crate) window: u32,

@@ -10,8 +10,8 @@ use crate::base::limits::{CERTIFICATES, CHAIN_CACHE_BYTES};
 use crate::base::reader::Reader;
 use crate::model::{Certificates, Compression, Limit};
 use crate::pki::compression::DecompressError;
+use crate::pki::message::compression_saving;
 use crate::pki::{compression, x509};
-use crate::predict::chain;
 
 /// How a Certificate message is laid out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -111,7 +111,7 @@ impl Chain {
     pub(crate) fn compression_saving(&self) -> u32 {
         *self
             .compression_saving
-            .get_or_init(|| chain::compression_saving(&self.certificates))
+            .get_or_init(|| compression_saving(&self.certificates))
     }
 
     fn memory(&self) -> usize {

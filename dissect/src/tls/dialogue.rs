@@ -10,11 +10,10 @@ use super::message::*;
 use super::shares::KeyShares;
 use crate::base::limits::HANDSHAKE_PACKETS;
 use crate::base::offset::Offset;
-use crate::pki::algorithms::message_name;
-
 use crate::base::reader::Reader;
 use crate::base::secrets::ClientRandom;
 use crate::model::{Bytes, Limit, Message, PerSide, Purpose, Side};
+use crate::pki::algorithms::message_name;
 
 /// Room for this many spares most handshakes a second allocation.
 pub(super) const USUAL_MESSAGES: usize = 12;
@@ -208,7 +207,7 @@ impl Dialogue {
         // Which of two chains its peer took is unknown.
         if std::mem::replace(&mut self.sent_chain[from], true) {
             self.chains[from] = None;
-            return Err(Unread::Malformed("it is the second one".to_owned()));
+            return Err(Unread::Malformed("it was sent twice".to_owned()));
         }
         let (chain, new_bytes) = chains.parse(layout, body)?;
         self.new_chain_bytes = self.new_chain_bytes.saturating_add(new_bytes);

@@ -41,7 +41,7 @@ impl Session {
             ))
         });
         if let Some((evidence, frames)) = unread {
-            notes.blind(BlindSpot::Keys, evidence, frames);
+            notes.add_blind_spot(BlindSpot::Keys, evidence, frames);
         }
     }
 

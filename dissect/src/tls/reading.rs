@@ -49,14 +49,14 @@ impl Dialogue {
         }
         if let Some((sender, offset, reason)) = self.malformed.clone() {
             let frames = trace.frames_of(sender, offset.previous());
-            notes.blind(
+            notes.add_blind_spot(
                 BlindSpot::Malformed,
                 Evidence::Malformed { sender, reason },
                 frames,
             );
         }
         if let Some((sender, offset, limit)) = self.limit {
-            notes.blind(
+            notes.add_blind_spot(
                 BlindSpot::Limit,
                 Evidence::Limit { limit },
                 trace.frames_of(sender, offset.previous()),

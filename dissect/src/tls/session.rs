@@ -9,7 +9,6 @@ use super::record::{
 use super::{Dialogue, Framer, Resources};
 use crate::base::limits::HANDSHAKE_PACKETS;
 use crate::base::offset::Offset;
-
 use crate::base::secrets::SecretLabel;
 use crate::base::stream::Stream;
 use crate::model::{KeyProblem, Limit, PerSide, Side};
@@ -136,7 +135,7 @@ impl Session {
                 crate::decode::recognize::sslv2_hello(stream.bytes())?,
             ),
             None => {
-                let reason = "it sent bytes that are no TLS record".to_owned();
+                let reason = "it sent bytes that are not a TLS record".to_owned();
                 self.dialogue
                     .note_malformed(from, stream.start() + 1, reason);
                 self.lanes[from].done = true;

@@ -23,7 +23,7 @@ pub struct Observation {
     pub(crate) abort_signal: Option<AbortSignal>,
     pub(crate) related_traffic: RelatedTraffic,
     /// Round trips that the transport added, each with its frames.
-    pub(crate) detours: Vec<(Evidence, Vec<u64>)>,
+    pub(crate) restarts: Vec<(Evidence, Vec<u64>)>,
     pub(crate) response: ResponseTimes,
     pub(crate) notes: Notes,
 }
@@ -35,7 +35,7 @@ pub(crate) struct Envelope {
     pub(crate) quic_version: Option<u32>,
     /// The sequence number of the client's SYN.
     pub(crate) opening: Option<u32>,
-    /// The frame's own stamp, however the clock was repaired.
+    /// The frame's own stamp, however the clock was corrected.
     pub(crate) client_hello_time: Option<Timestamp>,
     /// From the SYN until the ClientHello.
     pub(crate) connecting: Option<Nanos>,

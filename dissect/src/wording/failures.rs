@@ -23,10 +23,7 @@ pub(super) fn ended(
     let wait = (waited_us >= NOTABLE_WAIT_US)
         .then(|| format!(" and a wait of {}", format_micros(waited_us)));
     let meaning = alert.and_then(meaning).map(|words| format!(" ({words})"));
-    let when = match reached {
-        Stage::Finished => "both sides' Finished".to_owned(),
-        _ => format!("the {}", stage(reached)),
-    };
+    let when = stage(reached);
     format!(
         "{who} ended the handshake after {when}{}: {reason}{}",
         wait.unwrap_or_default(),
@@ -37,29 +34,31 @@ pub(super) fn ended(
 /// After RFC 8446 §6.2.
 fn meaning(alert: u8) -> Option<&'static str> {
     Some(match alert {
-        0 => "it chose to close",
-        10 => "a message came out of turn",
+        0 => "the sender chose to close",
+        10 => "a message came in the wrong order",
         20 => "a record did not decrypt",
         22 => "a record was too long",
-        40 => "the two have no group, cipher or signature in common, or a certificate is missing",
-        42 | 46 => "it does not accept the other's certificate",
-        43 => "it cannot use that type of certificate",
+        40 => {
+            "client and server have no group, cipher suite or signature algorithm in common, or a certificate is missing"
+        }
+        42 | 46 => "the peer's certificate was not accepted",
+        43 => "the type of the certificate is not supported",
         44 => "the certificate is revoked",
         45 => "the certificate has expired, or is not valid yet",
         47 => "a field, such as a key share, is not valid",
-        48 => "it does not trust the certificate's issuer",
-        49 => "the certificate is valid, and not allowed in",
-        50 => "it could not parse a message",
+        48 => "the certificate's issuer is not trusted",
+        49 => "the certificate is valid, but access control refused it",
+        50 => "a message could not be parsed",
         51 => "a signature or Finished did not verify",
-        70 => "the two have no TLS version in common",
-        71 => "it wants stronger algorithms",
-        80 => "it had an error of its own",
+        70 => "client and server have no TLS version in common",
+        71 => "the server requires stronger algorithms",
+        80 => "the sender had an internal error",
         86 => "the client fell back to an older version without need",
         109 => "a required extension is missing",
-        110 => "it got an extension that it did not ask for",
-        112 => "the server does not have that name",
+        110 => "the server sent an extension that the client had not offered",
+        112 => "the server does not serve the name in the SNI extension",
         116 => "the server requires a client certificate",
-        120 => "the two have no application protocol in common",
+        120 => "client and server have no ALPN protocol in common",
         _ => return None,
     })
 }
@@ -67,7 +66,7 @@ fn meaning(alert: u8) -> Option<&'static str> {
 pub(super) fn hung(reached: Stage, hung_us: f64) -> String {
     let awaited = match reached {
         Stage::ClientHello => "a ServerHello",
-        Stage::HelloRetry => "the second hello or its answer",
+        Stage::HelloRetry => "the second ClientHello or the ServerHello",
         Stage::ServerHello => "the rest of the server's flight",
         Stage::ServerFlight => "the client's Finished",
         Stage::ClientFlight | Stage::Finished => "the server's Finished",
@@ -82,12 +81,12 @@ pub(super) fn hung(reached: Stage, hung_us: f64) -> String {
 
 pub(super) fn split_hello(segments: u32, may_be_listen_queue: bool) -> String {
     let doubt = if may_be_listen_queue {
-        ". Either it was read only in part, or the server's listen queue was full"
+        ". Either the ClientHello was read only in part, or the server's listen queue was full"
     } else {
         ""
     };
     format!(
-        "the ClientHello took {segments} packets, and the connection was ended in place of a ServerHello{doubt}"
+        "the ClientHello took {segments} packets, and the connection was closed before any ServerHello{doubt}"
     )
 }
 
@@ -100,13 +99,13 @@ pub(super) fn large_packets(
     let size = count(bytes);
     let what = match copies {
         Some(copies) => format!(
-            "the {sender} sent a packet of {size} bytes {copies} times and it never arrived, while shorter ones did"
+            "the {sender} sent a packet of {size} bytes {copies} times and it never arrived, although shorter packets did"
         ),
         _ => format!(
-            "the {sender}'s full-size packets, of {size} bytes, never arrived, while the short one behind them did"
+            "the {sender}'s full-size packets, of {size} bytes, never arrived, although the short packet after them did"
         ),
     };
-    format!("{what}: {}", why_dropped(culprit))
+    format!("{what}. {}", why_dropped(culprit))
 }
 
 /// `sent` is the size of a datagram, and how often its data was sent.
@@ -114,16 +113,16 @@ pub(super) fn datagrams(sender: Side, sent: Option<(u32, u32)>, culprit: Culprit
     let what = match (sender, sent) {
         (Side::Server, Some((bytes, copies))) if culprit == Culprit::Either => {
             return format!(
-                "the server sent its hello {copies} times in datagrams of {} bytes, and the client heard nothing: either the path's MTU is smaller, or a firewall bars the way back",
+                "the server sent its ServerHello {copies} times in datagrams of {} bytes, and the client received nothing. Either the path MTU is smaller, or a firewall blocks the return path",
                 count(bytes)
             );
         }
         (Side::Server, Some((bytes, copies))) => format!(
-            "the server sent its hello {copies} times in datagrams of {} bytes, and the client heard only shorter ones",
+            "the server sent its ServerHello {copies} times in datagrams of {} bytes, and the client received only shorter datagrams",
             count(bytes)
         ),
         (Side::Client, Some((bytes, copies))) => format!(
-            "the client sent a part of its hello {copies} times in datagrams of {} bytes, and only others were acknowledged",
+            "the client sent a part of its ClientHello {copies} times in datagrams of {} bytes, and only the other parts were acknowledged",
             count(bytes)
         ),
         (Side::Server, None) => {
@@ -134,17 +133,17 @@ pub(super) fn datagrams(sender: Side, sent: Option<(u32, u32)>, culprit: Culprit
             "the end of the ClientHello arrived, and the datagram with its start never did".into()
         }
     };
-    format!("{what}: {}", why_dropped(culprit))
+    format!("{what}. {}", why_dropped(culprit))
 }
 
 fn why_dropped(culprit: Culprit) -> &'static str {
     match culprit {
-        Culprit::Mtu => "the path's MTU is smaller, and no ICMP was seen to say so",
+        Culprit::Mtu => "The path MTU is smaller, and the capture has no ICMP message that says so",
         Culprit::Middlebox => {
-            "other packets as large do cross, so a middlebox drops a ClientHello that is not whole"
+            "Other packets of that size do arrive, so a middlebox drops a ClientHello that spans several packets"
         }
         Culprit::Either => {
-            "either the path's MTU is smaller, or a middlebox drops a ClientHello that is not whole"
+            "Either the path MTU is smaller, or a middlebox drops a ClientHello that spans several packets"
         }
     }
 }
@@ -156,8 +155,8 @@ pub(super) fn forged(name: Side, sign: Forgery) -> String {
             "it came after {}, sooner than the {name} could answer",
             format_micros(after_us)
         ),
-        Forgery::NotInPeer => format!("the {name}'s own capture lacks it"),
-        Forgery::CarriesOn => format!("the {name} carried on behind it"),
+        Forgery::NotInPeer => format!("it is not in the capture that was taken at the {name}"),
+        Forgery::CarriesOn => format!("the {name} went on sending after it"),
     };
     format!("the reset did not come from the {name}: {why}")
 }
@@ -186,7 +185,7 @@ pub(super) fn side_lookup(
         LookupKind::Connection => "a connection",
     };
     let end = if answered {
-        "and went on with the answer"
+        "and continued when the answer came"
     } else {
         "which was never answered"
     };
@@ -202,7 +201,7 @@ pub(super) fn no_shared_group(server_groups: &[u16]) -> String {
         .map(|&group| group_name(group, None))
         .collect();
     format!(
-        "the server refused the ClientHello, and has elsewhere chosen only {}, which this client does not offer",
+        "the server rejected the ClientHello. In other handshakes it chose only {}, which this client does not offer",
         names.join(" or ")
     )
 }

@@ -4,14 +4,12 @@ mod failures;
 
 use failures::*;
 
-use crate::base::time::Nanos;
-use crate::model::{
-    Cause, Doubt, Evidence, Finding, Key, KeyProblem, Limit, RelaySign, Repair, Side, Stage,
-    Transport,
-};
-
 use crate::base::limits::*;
+use crate::base::time::Nanos;
 use crate::base::units::{format_count, format_micros, format_rate};
+use crate::model::{
+    Cause, Doubt, Evidence, Finding, KeyProblem, Limit, RelaySign, Repair, Side, Stage, Transport,
+};
 
 impl Finding {
     pub(crate) fn of(evidence: Evidence, frames: Vec<u64>) -> Self {
@@ -65,15 +63,15 @@ fn clause(evidence: &Evidence) -> String {
         } => {
             let Some(over) = bytes_over.map(count) else {
                 return format!(
-                    "the {sender}'s flight exceeds its initial window, drop or no drop"
+                    "even without the packet loss, the {sender}'s flight would not have fitted its initial congestion window"
                 );
             };
             let busy = link_busy_us.map(format_micros).map(|busy| {
-                format!("; the link was busy for {busy} of the wait, which a larger window would not save")
+                format!(". The link was busy for {busy} of the wait, and a larger window would not save that part")
             });
             let stopped = stopped(sender, segments_sent, transport);
             format!(
-                "{stopped}, and its flight is {over} bytes over the initial window{}",
+                "{stopped}, and its flight is {over} bytes over the initial congestion window{}",
                 busy.unwrap_or_default()
             )
         }
@@ -92,22 +90,22 @@ fn clause(evidence: &Evidence) -> String {
             allowed_bytes,
             bytes_over,
         } => format!(
-            "{}: until it knows the client's address it may send {} bytes, three times what it received, and {} bytes of its handshake data were still to go",
+            "{} at the amplification limit. Until it has validated the client's address it may send {} bytes, three times what it received, and {} bytes of handshake data were left",
             stopped(Side::Server, segments_sent, Transport::Quic),
             count(allowed_bytes),
             count(bytes_over.unwrap_or(0))
         ),
-        Pacing { sender } => format!("the {sender} spaced its packets out, as BBR and QUIC do"),
+        Pacing { sender } => format!("the {sender} paced its packets, as BBR and most QUIC stacks do"),
         Nagle { sender } => {
-            format!("the {sender} held a short segment until an earlier one was acknowledged")
+            format!("the {sender} held a short segment until an earlier one was acknowledged (Nagle's algorithm)")
         }
         HelloRetry {
             group_name: Some(group),
         } => format!("the server asked for a second ClientHello, and chose {group}"),
         HelloRetry { group_name: None } => "the server asked for a second ClientHello".into(),
-        QuicRetry => "the server sent a Retry, to check the client's address".into(),
+        QuicRetry => "the server sent a Retry packet to validate the client's address".into(),
         VersionNegotiation => {
-            "the server does not speak the QUIC version that the client began with".into()
+            "the server does not support the QUIC version that the client began with".into()
         }
         &SlowLink {
             sender,
@@ -118,21 +116,21 @@ fn clause(evidence: &Evidence) -> String {
             count(bytes),
             format_rate(bits_per_second)
         ),
-        Queueing => "packets took longer than the path's least delay".into(),
-        Reordering { sender } => format!("a packet of the {sender}'s was held up and overtaken"),
+        Queueing => "packets took longer than the path's minimum delay".into(),
+        Reordering { sender } => format!("a packet from the {sender} was delayed, and later packets overtook it"),
         &Duplication { packets } => format!(
             "{} delivered twice by the network, at no cost",
             packets_were(packets)
         ),
         &Drop { sender, repair, wait_us, lost_retransmissions, may_be_listen_queue } => {
-            let doubt = if may_be_listen_queue { "; from here, a full listen queue looks the same" } else { "" };
+            let doubt = if may_be_listen_queue { ". In this capture, a full listen queue at the server would look the same" } else { "" };
             dropped(sender, repair, wait_us, lost_retransmissions) + doubt
         }
         WindowShrunk { sender } => format!(
-            "a drop shrank the {sender}'s congestion window, so its flight needed more round trips"
+            "packet loss shrank the {sender}'s congestion window, so its flight needed more round trips"
         ),
         &NeedlessRepeat { sender, wait_us } => format!(
-            "the {sender} sent data again after {}, although the first copy arrived",
+            "the {sender} retransmitted data after {}, although the first copy had arrived",
             format_micros(wait_us)
         ),
         FastOpenRefused => {
@@ -140,10 +138,10 @@ fn clause(evidence: &Evidence) -> String {
                 .into()
         }
         &SlowHost { side, longest_us } => format!(
-            "the {side} was computing or waiting, for {} at a stretch",
+            "the {side} was computing or waiting. Its longest pause was {}",
             format_micros(longest_us)
         ),
-        HeldBack => "the server was idle, and yet did not accept the connection".into(),
+        HeldBack => "the server was idle, but did not accept the connection".into(),
         &Undecided {
             between,
             sender,
@@ -205,7 +203,7 @@ fn clause(evidence: &Evidence) -> String {
             waited_us,
         } => side_lookup(side, lookup, peer, answered, waited_us),
         &RequestHeld { held_us } => format!(
-            "after the handshake, the client held its first request for {}, until its Finished was acknowledged",
+            "after the handshake, the client held its first request for {}, until its Finished was acknowledged (Nagle's algorithm)",
             format_micros(held_us)
         ),
         NoSharedGroup { server_groups } => no_shared_group(server_groups),
@@ -214,12 +212,12 @@ fn clause(evidence: &Evidence) -> String {
             format!("{} captured twice, and counted once", packets_were(packets))
         }
         MissedData { sender } => format!(
-            "the capture missed data of the {sender}'s that was acknowledged, so it was not lost"
+            "the capture missed data from the {sender}. That data was acknowledged, so the network did not lose it"
         ),
-        EchAccepted => "the server accepted Encrypted Client Hello, so the name and offers are the outer hello's".into(),
+        EchAccepted => "the server accepted Encrypted Client Hello, so the server name and the offers shown are those of the outer ClientHello".into(),
         MissedSynAck => "the capture missed the SYN-ACK".into(),
         &CutShort { packets } => format!(
-            "{} cut short by the snap length; times stand, but TLS detail is unknown",
+            "{} cut short by the snap length. The times are valid, but the TLS messages cannot be read",
             packets_were(packets)
         ),
         &Offload {
@@ -227,29 +225,29 @@ fn clause(evidence: &Evidence) -> String {
             captured,
             on_the_wire,
         } => format!(
-            "{} merged by offload; the {captured} captured stand for about {on_the_wire} on the wire",
+            "{} merged by segmentation offload. The {captured} captured packets were about {on_the_wire} on the wire",
             packets_were(merged)
         ),
         NoSyn => {
             "the capture lacks the SYN, so times count from the first packet that it has".into()
         }
         &NothingMore { reached } => format!(
-            "nothing was captured after the {}. No side is seen to retransmit or to give up, so the capture may have ended or left the rest out",
+            "nothing was captured after {}. Neither side retransmits or closes, so the capture may have ended or filtered the rest out",
             stage(reached)
         ),
         OneWay { silent } => format!("the capture holds no packet from the {silent}"),
         &ClockBackwards { back_us, sorted } => format!(
-            "a frame is stamped {} before its predecessor; {}",
+            "a frame's timestamp is {} earlier than that of the frame before it. {}",
             format_micros(back_us),
             if sorted {
-                "the packets were put in order of time"
+                "The packets were sorted by time"
             } else {
-                "one gap there is taken as zero"
+                "The time between the two is counted as zero"
             }
         ),
         &Relay { sign, hides_path } => relay(sign, hides_path),
         PeerMissing => {
-            "the peer capture does not hold this handshake, so the far end is inferred".into()
+            "the peer capture does not hold this handshake, so the times at the other end are inferred".into()
         }
         &Keys {
             sender,
@@ -263,7 +261,7 @@ fn clause(evidence: &Evidence) -> String {
 fn dropped(sender: Side, repair: Repair, wait_us: f64, lost_retransmissions: u32) -> String {
     let wait = format_micros(wait_us);
     let again = match lost_retransmissions {
-        0 => format!("was dropped, and sent again after {wait}"),
+        0 => format!("was dropped, and retransmitted after {wait}"),
         lost => format!(
             "was dropped {} times, and the copy that arrived was sent after {wait}",
             lost + 1
@@ -271,14 +269,16 @@ fn dropped(sender: Side, repair: Repair, wait_us: f64, lost_retransmissions: u32
     };
     let how = match repair {
         Repair::Syn => return format!("the SYN {again}"),
-        Repair::SynOrAnswer => return format!("the SYN or its answer {again}"),
+        Repair::SynOrAnswer => return format!("the SYN or the SYN-ACK {again}"),
         Repair::SynAck => return format!("the SYN-ACK {again}"),
-        Repair::Acks => "later ACKs showed the hole",
-        Repair::TailProbe => "it was the last, so only the tail probe's timer could notice",
-        Repair::Timeout => "the retransmission timer had to run out",
-        Repair::ProbeTimer => "only the probe timer could notice",
+        Repair::Acks => "The ACKs of later packets revealed the loss",
+        Repair::TailProbe => {
+            "It was the last of its flight, so the sender had to wait for the tail loss probe"
+        }
+        Repair::Timeout => "The sender had to wait for the retransmission timeout",
+        Repair::ProbeTimer => "The sender had to wait for the probe timeout",
     };
-    format!("a packet of the {sender}'s {again}; {how}")
+    format!("a packet from the {sender} {again}. {how}")
 }
 
 fn relay(sign: RelaySign, hides_path: bool) -> String {
@@ -288,15 +288,15 @@ fn relay(sign: RelaySign, hides_path: bool) -> String {
             format!("the SYN-ACK's TTL is {syn_ack}, and the data's {data}")
         }
         RelaySign::IpId => {
-            "the SYN-ACK came far sooner than the data, and has an IP id of another series"
+            "the SYN-ACK came far sooner than the data, and its IP ID is from another sequence"
                 .to_owned()
         }
     };
     let effect = match hides_path {
         true => {
-            "Only the SYN times the path, and whatever happens beyond the relay counts as the server's time"
+            "Only the SYN measures the round trip, and all that happens beyond the proxy counts as the server's time"
         }
-        false => "Any time that it takes counts as the server's",
+        false => "The time that the NAT or proxy takes counts as the server's",
     };
     format!("a NAT or proxy answers in the server's name: {why}. {effect}")
 }
@@ -307,56 +307,56 @@ fn undecided(between: Doubt, sender: Side, segments_sent: Option<u32>) -> String
     let (doubt, decider) = match between {
         Doubt::HostOrTimer => (
             format!(
-                "either the {sender} was slow, or a packet was dropped and a timer sent it again"
+                "either the {sender} was slow, or a packet was dropped and then retransmitted on a timer"
             ),
             at_sender,
         ),
         Doubt::HostOrUnseenAck => (
             format!(
-                "the {sender} paused inside its flight, for an ACK that the capture lacks or for its own work"
+                "the {sender} paused inside its flight. Either it was busy, or it waited for an ACK that is not in the capture"
             ),
-            format!("spans, or a capture without gaps at the {sender},"),
+            format!("spans, or a complete capture at the {sender}"),
         ),
         Doubt::HostOrClock => (
             format!(
-                "either the {sender} was slow, or the capture's clock jumped, since neither host's timestamps show the pause"
+                "either the {sender} was slow, or the capture's clock jumped. Neither host's TCP timestamps show the pause"
             ),
             "a capture with a steady clock".into(),
         ),
         Doubt::NagleOrWindow => (
             format!(
-                "{}, for Nagle's algorithm or for an initial window of that size",
+                "{}. Either Nagle's algorithm held the next one, or the initial congestion window is that small",
                 stopped(Transport::Tcp)
             ),
-            "its TCP_NODELAY setting".into(),
+            format!("the {sender}'s TCP_NODELAY setting"),
         ),
         Doubt::NagleOrHost => (
-            format!("the {sender}'s answer left as an ACK arrived, so either Nagle's algorithm held it or it was ready just then"),
-            "its TCP_NODELAY setting".into(),
+            format!("the {sender}'s answer left as an ACK arrived. Either Nagle's algorithm held the answer, or it became ready just then"),
+            format!("the {sender}'s TCP_NODELAY setting"),
         ),
         Doubt::WindowOrHost => (
             format!(
-                "{}, for its congestion window or for its own work",
+                "{}. Either its congestion window was full, or it was busy",
                 stopped(Transport::Tcp)
             ),
-            "its initcwnd, or spans,".into(),
+            format!("the {sender}'s initcwnd, or spans"),
         ),
         Doubt::WindowOrRepair => (
             format!(
-                "{}, and then either its window opened or it repaired a drop",
+                "{}. What followed is either new data that its congestion window had held, or a retransmission",
                 stopped(Transport::Quic)
             ),
             "the key log".into(),
         ),
         Doubt::WindowOrDrop => (
             format!(
-                "either the {sender}'s initial window would have cost this round trip anyway, or it is part of the drop's cost"
+                "either the {sender}'s initial congestion window would have cost this round trip anyway, or the packet loss caused it"
             ),
             "a handshake without packet loss".into(),
         ),
         Doubt::WindowOfOneOrLostSyn => (
             format!(
-                "{}, for an initial window of one or because its SYN had been dropped",
+                "{}. Either its initial congestion window is one segment, or its first SYN was dropped",
                 stopped(Transport::Tcp)
             ),
             at_sender,
@@ -374,20 +374,20 @@ fn undecided(between: Doubt, sender: Side, segments_sent: Option<u32>) -> String
             "a capture at the server".into(),
         ),
         Doubt::QueueOrCapture => (
-            "either packets queued, or the fault in the capture makes it look so".into(),
+            "either packets waited in a queue, or a gap or clock fault in the capture makes them look late".into(),
             "a clean capture".into(),
         ),
         Doubt::PathOrHosts => (
-            "no bare ACK or SYN times the path, so its delay cannot be told from the hosts' own"
+            "the RTT cannot be measured, because the capture has no SYN or pure ACK. Network delay and host time cannot be separated"
                 .into(),
-            "a capture from before the connection".into(),
+            "a capture that starts before the connection".into(),
         ),
         Doubt::Unseen => (
             "the packets that would explain this time are not in the capture".into(),
-            "a whole capture".into(),
+            "a complete capture".into(),
         ),
     };
-    format!("{doubt}; {decider} would decide it")
+    format!("{doubt}. To decide this, you need {decider}")
 }
 
 fn unreadable(sender: Side, transport: Transport, problem: KeyProblem) -> String {
@@ -401,8 +401,10 @@ fn unreadable(sender: Side, transport: Transport, problem: KeyProblem) -> String
         KeyProblem::OnlyMaster => {
             format!("the key log has the label CLIENT_RANDOM, and TLS 1.3 needs {label}")
         }
-        KeyProblem::NoLabel => format!("the key log has other labels for it, but not {label}"),
-        KeyProblem::Wrong => format!("the key log's {label} does not authenticate them"),
+        KeyProblem::NoLabel => {
+            format!("the key log has other secrets for this connection, but no {label}")
+        }
+        KeyProblem::Wrong => format!("the key log's {label} does not decrypt them"),
     };
     let besides = match transport {
         Transport::Tcp => "",
@@ -412,13 +414,13 @@ fn unreadable(sender: Side, transport: Transport, problem: KeyProblem) -> String
 }
 
 fn passed(limit: Limit) -> String {
-    let given_up = |what| {
+    let stopped = |what| {
         format!(
-            "the handshake was given up after {} {what}",
+            "the analysis of this handshake stopped at the limit of {} {what}",
             count(HANDSHAKE_PACKETS as u32)
         )
     };
-    let unseen = "so times count from its hello";
+    let unseen = "so times count from the ClientHello";
     match limit {
         Limit::MessageBytes => {
             format!("a message is over the limit of {} MiB", MESSAGE_BYTES >> 20)
@@ -431,22 +433,26 @@ fn passed(limit: Limit) -> String {
             "a chain has more than the limit of {} certificates",
             count(CERTIFICATES as u32)
         ),
-        Limit::Packets => given_up("packets"),
-        Limit::Records => given_up("records"),
-        Limit::Messages => given_up("messages"),
+        Limit::Packets => stopped("packets"),
+        Limit::Records => stopped("records"),
+        Limit::Messages => stopped("messages"),
         Limit::Reordering => format!(
-            "more than the limit of {} MiB waited behind a hole",
+            "more than the limit of {} MiB of data arrived out of order",
             REORDER_BYTES >> 20
         ),
-        Limit::Memory => "too many connections were open at once, so this one was given up".into(),
+        Limit::Memory => {
+            "too many connections were open at once, so the analysis of this one stopped".into()
+        }
         Limit::ConnectionsOnPath => format!(
-            "over {CONNECTIONS_ON_PATH} handshakes were open between the same two sockets, so this one was given up"
+            "over {CONNECTIONS_ON_PATH} handshakes were open between the same two sockets, so the analysis of this one stopped"
         ),
         Limit::EarlyForMemory => {
-            format!("too many connections were open at once to keep this one's start, {unseen}")
+            format!(
+                "too many connections were open at once to keep the first packets of this one, {unseen}"
+            )
         }
         Limit::Preamble => {
-            format!("the connection began with too much plain text to follow, {unseen}")
+            format!("the connection began with more plain text than the limit, {unseen}")
         }
         Limit::Silence => format!(
             "the connection had been silent for over {}, {unseen}",
@@ -474,8 +480,16 @@ fn packets_were(packets: u32) -> String {
     }
 }
 
-fn stage(stage: Stage) -> String {
-    stage.name().replace('_', " ")
+/// The last thing that was sent by this stage.
+fn stage(stage: Stage) -> &'static str {
+    match stage {
+        Stage::ClientHello => "the ClientHello",
+        Stage::HelloRetry => "the HelloRetryRequest",
+        Stage::ServerHello => "the ServerHello",
+        Stage::ServerFlight => "the server's flight",
+        Stage::ClientFlight => "the client's flight",
+        Stage::Finished => "both sides' Finished",
+    }
 }
 
 fn count(count: u32) -> String {

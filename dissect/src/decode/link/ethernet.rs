@@ -2,8 +2,7 @@
 
 use etherparse::{EtherType, Ethernet2HeaderSlice, MacsecHeaderSlice, SingleVlanHeaderSlice};
 
-use super::framing::{PPP, PPPOE};
-use super::{Cursor, Layer, Skip, Tag};
+use super::{Cursor, Layer, PPP, PPPOE, Skip, Tag};
 use crate::decode::packet::LinkType;
 
 pub(super) const MPLS: EtherType = EtherType(0x8847);

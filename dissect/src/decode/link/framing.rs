@@ -3,16 +3,14 @@
 use etherparse::EtherType;
 
 use super::ethernet::MPLS;
-use super::{Cursor, Layer, Skip, Walk, radiotap, wifi};
+use super::{Cursor, Layer, PPP, PPPOE, Skip, Walk, radiotap, wifi};
 use crate::decode::packet::{LinkType, Radio};
 
 const BSD_LOOPBACK: LinkType = LinkType(0);
-pub(super) const PPP: LinkType = LinkType(9);
 /// `DLT_RAW` as most systems, and as OpenBSD, number it. Old files hold these.
 const OLD_RAW: LinkType = LinkType(12);
 const OPENBSD_RAW: LinkType = LinkType(14);
 const PPP_HDLC: LinkType = LinkType(50);
-pub(super) const PPPOE: LinkType = LinkType(51);
 const CISCO_HDLC: LinkType = LinkType(104);
 const WIFI: LinkType = LinkType(105);
 const OPENBSD_LOOPBACK: LinkType = LinkType(108);

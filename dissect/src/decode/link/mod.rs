@@ -10,6 +10,10 @@ mod icmp;
 mod ip;
 mod radiotap;
 mod skipped;
+const PPP: LinkType = LinkType(9);
+
+const PPPOE: LinkType = LinkType(51);
+
 #[cfg(test)]
 mod tests;
 mod translation;
@@ -17,17 +21,17 @@ mod transport;
 mod tunnel;
 mod wifi;
 
-use etherparse::{EtherType, IpNumber};
-
-use crate::decode::lookups::Lookups;
-use crate::decode::packet::{Frame, LinkType, Packet, Payload, Radio};
-use crate::decode::unanalyzed::Unanalyzed;
 use cursor::Cursor;
+use etherparse::{EtherType, IpNumber};
 pub use fragments::Reassembly;
 use fragments::{Datagram, Fragment, Reassembler};
 use ip::Network;
 use skipped::{Skip, Skipped};
 use translation::Translations;
+
+use crate::decode::lookups::Lookups;
+use crate::decode::packet::{Frame, LinkType, Packet, Payload, Radio};
+use crate::decode::unanalyzed::Unanalyzed;
 
 /// Headers in one frame. A VXLAN tunnel takes four, so this allows over a dozen tunnels.
 const MAX_HEADERS: u32 = 64;

@@ -41,7 +41,7 @@ pub(super) fn gre(cursor: &mut Cursor<'_>, tag: &mut Tag) -> Result<Layer, Skip>
         }
     }
     match protocol {
-        // A keep-alive, or PPTP's bare acknowledgment.
+        // A keep-alive, or PPTP's pure acknowledgment.
         _ if cursor.wire_len() == 0 => Err(Skip::Other),
         // Type I has neither a sequence number nor a header (draft-foschiano-erspan §4.1).
         ERSPAN_I_OR_II if flags & SEQUENCE == 0 && !has_erspan_ii_header(cursor) => Ok(ETHERNET),

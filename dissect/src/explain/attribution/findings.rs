@@ -4,7 +4,6 @@ use super::release::Hold;
 use super::stall::{Backlog, Reason, Stall};
 use super::{Attribution, Transfer};
 use crate::base::thresholds::SCHEDULING;
-
 use crate::base::time::{Nanos, Ratio};
 use crate::model::{Cause, Evidence, Finding, PerSide, Repair, Side};
 use crate::place::Timeline;
@@ -215,7 +214,7 @@ fn held(timeline: &Timeline, sender: Side, hold: Hold, backlog: Option<Backlog>)
     }
 }
 
-/// Rule: how a drop was repaired shows in how long that took, and in whether later data arrived
+/// Rule: how a drop was retransmitted shows in how long that took, and in whether later data arrived
 /// meanwhile, whose ACKs could tell the sender of the hole.
 /// Where a retransmission was lost too, the one that arrived is what counts.
 fn dropped(timeline: &Timeline, dropped: usize, repair: usize) -> Evidence {
@@ -254,12 +253,12 @@ fn dropped(timeline: &Timeline, dropped: usize, repair: usize) -> Evidence {
     }
 }
 
-/// A late ACK sets off a needless repeat as well, so the claim needs a packet that was overtaken:
-/// by later data, or by its own repeat.
+/// A late ACK sets off a spurious retransmission as well, so the claim needs a packet that was overtaken:
+/// by later data, or by its own retransmission.
 fn was_reordered(timeline: &Timeline, sender: Side) -> bool {
     timeline.sent_by(sender).any(|(_, packet)| {
         let original = packet
-            .repeats
+            .original
             .and_then(|first| timeline.packets[first].arrived());
         packet.marks.overtaken
             || original

@@ -16,7 +16,7 @@ pub(super) enum LossCost {
     Drop(usize),
     /// A drop before the transfer had left a smaller window.
     SmallWindow,
-    /// The repeat at this index, which only reordering called for, shrank the window.
+    /// The retransmission at this index, which only reordering called for, shrank the window.
     FalseAlarm(usize),
 }
 
@@ -116,37 +116,44 @@ impl LossCost {
         let shrunk = reasons.loss(transfer.packets[0].0, Reason::ShrunkWindow);
         match self {
             Self::SmallWindow => vec![share(shrunk, cost, whole(transfer))],
-            Self::FalseAlarm(repeat) => {
-                let original = timeline.packets[repeat].repeats.unwrap_or(repeat);
-                vec![share(reasons.delay(true), cost, vec![original, repeat])]
+            Self::FalseAlarm(copy) => {
+                let original = timeline.packets[copy].original.unwrap_or(copy);
+                vec![share(reasons.delay(true), cost, vec![original, copy])]
             }
             Self::Drop(drop) => {
-                let repairs = || {
+                let retransmissions = || {
                     let own = timeline.sent_by(transfer.from);
                     own.filter(|(_, p)| !p.is_first_copy() && !p.is_dropped() && transfer.holds(p))
                 };
-                // Of several drops, the one that was repaired last is what the flight waited for.
-                let in_time = repairs().filter(|(_, p)| p.arrived() <= Some(transfer.completed));
-                let repair = in_time.max_by_key(|&(at, p)| (p.arrived(), std::cmp::Reverse(at)));
-                let repaired = repair.and_then(|(_, repair)| repair.arrived());
+                // Of several drops, the one that was retransmitted last is what the flight waited for.
+                let in_time =
+                    retransmissions().filter(|(_, p)| p.arrived() <= Some(transfer.completed));
+                let retransmission =
+                    in_time.max_by_key(|&(at, p)| (p.arrived(), std::cmp::Reverse(at)));
+                let recovered =
+                    retransmission.and_then(|(_, retransmission)| retransmission.arrived());
                 let is_repaired = |&index: &usize| {
                     let first = &timeline.packets[index];
-                    first.is_dropped() && repair.is_some_and(|(_, p)| p.overlaps(first.offsets()))
+                    first.is_dropped()
+                        && retransmission.is_some_and(|(_, p)| p.overlaps(first.offsets()))
                 };
                 let mut firsts = transfer.packets.iter().map(|&(index, _)| index);
                 let drop = firsts.find(is_repaired).unwrap_or(drop);
-                let repair_cost = match repaired {
+                let recovery_cost = match recovered {
                     Some(at) if stalled_after(at, timeline, transfer) => {
                         (at - due).clamp(Nanos::ZERO, cost)
                     }
                     _ => cost,
                 };
                 vec![
-                    share(shrunk, cost - repair_cost, whole(transfer)),
+                    share(shrunk, cost - recovery_cost, whole(transfer)),
                     share(
                         reasons.loss(drop, Reason::Drop),
-                        repair_cost,
-                        vec![drop, repair.map_or(transfer.completed_by, |(at, _)| at)],
+                        recovery_cost,
+                        vec![
+                            drop,
+                            retransmission.map_or(transfer.completed_by, |(at, _)| at),
+                        ],
                     ),
                 ]
             }
@@ -163,21 +170,20 @@ fn felt_drop(timeline: &Timeline, transfer: &Transfer) -> Option<usize> {
     })
 }
 
-/// Rule: a needless repeat shrinks the window as a drop does. Evidence: its original arrived, and
+/// Rule: a spurious retransmission shrinks the window as a drop does. Evidence: its original arrived, and
 /// the sender waited for an ACK well after it.
 fn false_alarm(timeline: &Timeline, transfer: &Transfer) -> Option<usize> {
     let mut stalls = transfer.packets.iter();
     let last_stall = stalls.rfind(|(_, release)| matches!(release, Release::Ack { .. }))?;
     let felt_by = timeline.packets[last_stall.0].sent - timeline.geometry.one_way;
-    let is_needless = |repeat: &PlacedPacket| {
-        repeat
-            .repeats
+    let is_needless = |copy: &PlacedPacket| {
+        copy.original
             .is_some_and(|first| !timeline.packets[first].is_dropped())
     };
     let mut repeats = (timeline.sent_by(transfer.from))
         .filter(|(_, p)| !p.is_syn() && transfer.offsets.contains(&p.start));
     repeats
-        .find(|(_, repeat)| is_needless(repeat) && repeat.sent < felt_by)
+        .find(|(_, copy)| is_needless(copy) && copy.sent < felt_by)
         .map(|(index, _)| index)
 }
 
@@ -215,11 +221,11 @@ fn may_have_fitted(timeline: &Timeline, transfer: &Transfer) -> bool {
             .is_some_and(|last| last.marks.unseen)
 }
 
-/// Rule: a transfer that is whole only well after its last repair was held by a shrunken window,
+/// Rule: a transfer that is whole only well after its last retransmission was held by a shrunken window,
 /// unless the link was busy with it anyway.
-fn stalled_after(repaired: Nanos, timeline: &Timeline, transfer: &Transfer) -> bool {
+fn stalled_after(recovered: Nanos, timeline: &Timeline, transfer: &Transfer) -> bool {
     let is_busy = timeline.byte_time[transfer.from].of(transfer.bytes()) > timeline.rtt();
-    transfer.completed - repaired > timeline.geometry.one_way && !is_busy
+    transfer.completed - recovered > timeline.geometry.one_way && !is_busy
 }
 
 /// Modelled time, with the first wait of that cause which the packets show, or else with `usual`.

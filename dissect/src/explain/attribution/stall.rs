@@ -24,7 +24,7 @@ pub(super) enum Reason {
     SlowLink,
     Queueing,
     Reordering,
-    /// Its packets are the dropped one and, where known, its repair.
+    /// Its packets are the dropped one and, where known, its retransmission.
     Drop,
     ShrunkWindow,
     /// A drop by the server's own host.

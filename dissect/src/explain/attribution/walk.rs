@@ -298,8 +298,8 @@ impl Walk<'_> {
             if self.cursor <= self.floor.or_zero() {
                 return;
             }
-            if let Some(original) = timeline.packets[index].repeats {
-                // A repeat that overtook its own original saved the flight from a slow path.
+            if let Some(original) = timeline.packets[index].original {
+                // A retransmission that overtook its own original saved the flight from a slow path.
                 let first = &timeline.packets[original];
                 let reason = if first.is_dropped() {
                     self.reasons.loss(original, Reason::Drop)

@@ -176,13 +176,13 @@ impl Case<'_> {
             own.filter(|own| (1..packet.frame).contains(&own.frame))
         };
         let is_recent = |answer: &CapturedPacket| packet.at.since(answer.at) < waited / 2;
-        let repeats_in_vain = |side: Side| {
-            let repeat = before(side).rfind(|own| own.has_data() && !own.is_first_copy());
-            repeat.is_some_and(|repeat| {
+        let retransmits_in_vain = |side: Side| {
+            let copy = before(side).rfind(|own| own.has_data() && !own.is_first_copy());
+            copy.is_some_and(|copy| {
                 let answer = self
                     .sent_by(side.other())
-                    .find(|answer| answer.ack > repeat.start);
-                !repeat.confirmed && answer.is_none_or(is_recent)
+                    .find(|answer| answer.ack > copy.start);
+                !copy.confirmed && answer.is_none_or(is_recent)
             })
         };
         let last_heard = before(packet.from.other())
@@ -190,7 +190,7 @@ impl Case<'_> {
             .map(|heard| heard.at);
         let mut probes = before(packet.from).filter(|own| Some(own.at) > last_heard);
         matches!(how, Abort::Close | Abort::Reset)
-            && (Side::BOTH.into_iter().any(repeats_in_vain)
+            && (Side::BOTH.into_iter().any(retransmits_in_vain)
                 || probes.any(|probe| is_recent(probe) && !probe.has_data()))
     }
 

@@ -113,7 +113,7 @@ impl Case<'_> {
     }
 
     /// Rule: at the server, the end of a ClientHello comes and is acknowledged, which prompts a
-    /// repair at once (RFC 9002 §6.1), and yet its start never does.
+    /// retransmission at once (RFC 9002 §6.1), and yet its start never does.
     fn hello_lacks_its_start(&self) -> Option<Clue> {
         let start = self.own.trace.hello_start.client;
         let tail = self

@@ -116,7 +116,7 @@ impl Case<'_> {
     }
 
     /// Rule: at the receiver, whole segments never come, the short one behind them does, and no
-    /// full one ever did. A connection that is closed before a repeat was due shows nothing.
+    /// full one ever did. A connection that is closed before a retransmission was due shows nothing.
     fn lasting_hole(&self, sender: Side) -> Option<Clue> {
         let data = || self.sent_by(sender).filter(|packet| packet.has_data());
         let mut seen = Coverage::default();

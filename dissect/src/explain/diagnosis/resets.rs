@@ -76,7 +76,7 @@ impl Case<'_> {
                 .any(|packet| packet.from == reset.from && packet.is_reset())
     }
 
-    /// Rule: the server's host ignored what it received. See `timeline::drops` for the repeats.
+    /// Rule: the server's host ignored what it received. See `place::drops` for the retransmissions.
     pub(super) fn listen_queue(&self) -> Option<Clue> {
         let mut ignored = self
             .timeline

@@ -64,7 +64,7 @@ impl Case<'_> {
     }
 
     /// Rule: Nagle's algorithm held the first request. Evidence: it is short, follows a short
-    /// Finished, and leaves as the bare ACK for that arrives, with no data to wait for.
+    /// Finished, and leaves as the pure ACK for that arrives, with no data to wait for.
     /// After a drop, a window of one would hold it just so.
     pub(super) fn request_held(&self) -> Option<Clue> {
         let timeline = self.timeline;

@@ -12,7 +12,7 @@ const LEAST_STEP: Nanos = Nanos::millis(5);
 /// Makes time run forwards. A lone packet with a wrong stamp is moved next to its neighbour.
 /// After a step of the clock all later packets move, so only the gap that held the step is lost.
 /// Only a step beyond `tolerance` is a finding.
-pub(crate) fn repair_clock<'a>(
+pub(crate) fn correct_clock<'a>(
     packets: impl Iterator<Item = &'a mut CapturedPacket>,
     tolerance: Nanos,
 ) -> Option<Finding> {

@@ -4,11 +4,11 @@ mod by_offset;
 mod clock;
 mod rules;
 
-pub(crate) use by_offset::ByOffset;
-pub(crate) use clock::{CPU_SKEW, repair_clock};
-pub(crate) use rules::TransportRules;
-
 use std::ops::Range;
+
+pub(crate) use by_offset::ByOffset;
+pub(crate) use clock::{CPU_SKEW, correct_clock};
+pub(crate) use rules::TransportRules;
 
 use crate::base::coverage::Coverage;
 use crate::base::offset::Offset;
@@ -63,7 +63,7 @@ pub(crate) struct CapturedPacket {
     pub(crate) pushed: bool,
     /// It ends inside a record or message. None where the capture hides that.
     pub(crate) mid_record: Option<bool>,
-    /// Its offsets are a guess, for want of keys, so a repair would look like new data.
+    /// Its offsets are a guess, for want of keys, so a retransmission would look like new data.
     pub(crate) opaque: bool,
     /// The sender's clock, and the reading of the other side's that it echoes.
     pub(crate) timestamps: Option<(u32, u32)>,
@@ -117,7 +117,7 @@ impl CapturedPacket {
     pub(crate) const UNLIMITED_WINDOW: u32 = u32::MAX / 4;
 
     /// A packet that carries and acknowledges nothing.
-    pub(crate) fn bare(frame: u64, at: Timestamp, from: Side, size: u32) -> Self {
+    pub(crate) fn without_data(frame: u64, at: Timestamp, from: Side, size: u32) -> Self {
         Self {
             frame,
             at,
@@ -204,12 +204,12 @@ impl CapturedPacket {
         self.full && !self.ends_record()
     }
 
-    /// Whether it echoes the timestamp of a repeat, and so cannot answer the original. The
+    /// Whether it echoes the timestamp of a retransmission, and so cannot answer the original. The
     /// converse proves nothing: a host need not update its echo for a duplicate.
-    pub(crate) fn echoes(&self, repeat: &Self, original: &Self) -> bool {
+    pub(crate) fn echoes(&self, copy: &Self, original: &Self) -> bool {
         let value = |packet: &Self| packet.timestamps.map(|(value, _)| value);
         let echo = self.timestamps.map(|(_, echo)| echo);
-        echo.is_some() && echo == value(repeat) && echo != value(original)
+        echo.is_some() && echo == value(copy) && echo != value(original)
     }
 
     /// The range that it reports as received twice (RFC 2883).

@@ -7,18 +7,18 @@ use super::CapturedPacket;
 use crate::base::time::Nanos;
 use crate::model::{Repair, Transport};
 
-/// How a transport acknowledges, repairs and limits what it sends.
+/// How a transport acknowledges, retransmits and limits what it sends.
 pub(crate) trait TransportRules: Debug + Sync + RefUnwindSafe {
     fn transport(&self) -> Transport;
 
-    /// Whether a kernel acknowledges, so that a bare ACK dates its packet's arrival and every
+    /// Whether a kernel acknowledges, so that a pure ACK dates its packet's arrival and every
     /// packet shows what its sender had. Otherwise the application does, in frames that a capture
     /// may be unable to read.
     fn kernel_acknowledges(&self) -> bool;
 
-    /// Whether a repair bears its original's number, so that neither an ACK nor a second capture
+    /// Whether a retransmission bears its original's number, so that neither an ACK nor a second capture
     /// tells the two apart.
-    fn repairs_look_alike(&self) -> bool;
+    fn retransmissions_look_alike(&self) -> bool;
 
     /// Whether two packets with one fingerprint, from two captures, are the same.
     fn is_same_packet(&self, sent: &CapturedPacket, received: &CapturedPacket) -> bool;
@@ -45,6 +45,6 @@ pub(crate) trait TransportRules: Debug + Sync + RefUnwindSafe {
     /// a floor.
     fn timeout_floor(&self, packet: &CapturedPacket) -> Option<Nanos>;
 
-    /// What repaired a drop after `wait`. `followed` says that later data arrived meanwhile.
+    /// What set off a retransmission after `wait`. `followed` says that later data arrived meanwhile.
     fn repair(&self, dropped: &CapturedPacket, wait: Nanos, rtt: Nanos, followed: bool) -> Repair;
 }

@@ -9,29 +9,29 @@ use crate::base::thresholds::SOONEST_FEEDBACK;
 use crate::base::time::Nanos;
 use crate::model::Side;
 use crate::observed::trace::CapturedPacket;
-use crate::place::view::EstimatedPacket;
+use crate::place::packet::EstimatedPacket;
 use crate::place::{Basis, Fate, Marks};
 
 /// Why a packet came after data that follows it.
 pub(super) enum Late {
-    Repair { first_sent: Nanos },
+    Retransmission { first_sent: Nanos },
     Overtaken { left_by: Nanos },
 }
 
 impl Case<'_> {
-    /// Rule: data that fills a hole repairs a drop if it is younger than what came ahead of it,
+    /// Rule: data that fills a hole is a retransmission if it is younger than what came ahead of it,
     /// and else was overtaken. Evidence: its timestamp, IP id or packet number; without those,
     /// whether its sender had time to learn of the hole.
     pub(super) fn late_data(&self, index: usize) -> Option<Late> {
         let late = &self.packets[index];
         let ahead = &self.packets[self.by_offset[late.from].overtaking(index, late.end)?];
         let due = ahead
-            .repeats
+            .original
             .map_or(ahead, |first| &self.packets[first])
             .left_by;
         let had_time = late.passed - ahead.passed >= self.geometry.rtt() * SOONEST_FEEDBACK;
         Some(match late.younger.unwrap_or(had_time) && !late.is_syn() {
-            true => Late::Repair { first_sent: due },
+            true => Late::Retransmission { first_sent: due },
             false => Late::Overtaken {
                 left_by: late.left_by.min(due),
             },
@@ -47,7 +47,7 @@ impl Case<'_> {
         side: Side,
         pieces: impl Iterator<Item = Range<Offset>>,
     ) -> Vec<EstimatedPacket> {
-        let first_copy = |at: usize| self.packets[at].repeats.unwrap_or(at);
+        let first_copy = |at: usize| self.packets[at].original.unwrap_or(at);
         let left_by = |at: usize| self.packets[first_copy(at)].left_by;
         let (mut missed, mut first_ack) = (Vec::<EstimatedPacket>::new(), 0);
         for piece in pieces {
@@ -60,7 +60,7 @@ impl Case<'_> {
                 .iter()
                 .take(NEARBY)
                 .filter(|ack| covers(ack));
-            let (acked, is_bare) = acks
+            let (acked, is_pure_ack) = acks
                 .map(|ack| (ack.left_by, ack.is_empty()))
                 .min()
                 .unwrap_or_default();
@@ -79,7 +79,7 @@ impl Case<'_> {
                     start: piece.start,
                     end: piece.end,
                     full: bytes == self.trace.segment[side],
-                    ..CapturedPacket::bare(
+                    ..CapturedPacket::without_data(
                         0,
                         self.packets[0].at,
                         side,
@@ -88,12 +88,12 @@ impl Case<'_> {
                 },
                 passed: sent + self.geometry.distance[side],
                 left_by: sent,
-                fate: match is_bare {
+                fate: match is_pure_ack {
                     true => Fate::Arrived(due.max(acked), Basis::Acknowledged),
                     false => Fate::Arrived(due, Basis::Assumed),
                 },
                 answers: None,
-                repeats: None,
+                original: None,
                 marks: Marks {
                     unseen: true,
                     ..Marks::default()

@@ -4,23 +4,23 @@ use super::Case;
 use crate::base::offset::Offset;
 use crate::base::time::Nanos;
 use crate::model::Side;
-use crate::place::view::EstimatedPacket;
+use crate::place::packet::EstimatedPacket;
 
 /// Longer than any host delays an ACK in practice (Linux and Windows: 200 ms).
 const SILENCE: Nanos = Nanos::millis(250);
 
 impl Case<'_> {
     /// Rule: a kernel answers a SYN, and acknowledges the first data, unless it has no room for the
-    /// connection. Evidence: the server's own capture holds them, their repeats, and no answer.
+    /// connection. Evidence: the server's own capture holds them, their retransmissions, and no answer.
     pub(super) fn ignored(&self) -> Vec<usize> {
         let is_at_server =
             self.geometry.captured_at.server && self.trace.rules.kernel_acknowledges();
-        let has_repeats = || {
+        let has_retransmissions = || {
             self.captured()
                 .iter()
-                .any(|packet| packet.repeats.is_some())
+                .any(|packet| packet.original.is_some())
         };
-        if !is_at_server || !has_repeats() {
+        if !is_at_server || !has_retransmissions() {
             return Vec::new();
         }
         let syns = self.unanswered(|packet| packet.is_syn(), Offset::ZERO);
@@ -59,7 +59,7 @@ impl Case<'_> {
                 .iter()
                 .any(|packet| packet.from == Side::Client && packet.ack > acked);
         let is_ignored =
-            last.passed - first.passed >= SILENCE && last.repeats.is_some() && !was_heard;
+            last.passed - first.passed >= SILENCE && last.original.is_some() && !was_heard;
         let count = if is_ignored {
             own.len() - usize::from(answer.is_some())
         } else {

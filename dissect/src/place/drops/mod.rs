@@ -7,8 +7,11 @@ mod ignored;
 mod pauses;
 mod retransmissions;
 
+use holes::Late;
+use pauses::Pause;
+
+use super::packet::EstimatedPacket;
 use super::placement::Placement;
-use super::view::EstimatedPacket;
 use super::{Basis, Fate, Geometry, Marks};
 use crate::base::coverage::Coverage;
 use crate::base::limits::{HANDSHAKE_PACKETS, NEARBY};
@@ -16,8 +19,6 @@ use crate::base::offset::Offset;
 use crate::base::time::Nanos;
 use crate::model::{PerSide, Side};
 use crate::observed::trace::{ByOffset, Trace, Turn};
-use holes::Late;
-use pauses::Pause;
 
 /// The captured packets with what became of them, and behind them those that were inferred.
 pub(super) fn find(
@@ -31,7 +32,7 @@ pub(super) fn find(
         by_offset: &placement.by_offset,
         packets: delivered,
     };
-    case.judge_repeats();
+    case.judge_retransmissions();
     for index in case.ignored() {
         (case.packets[index].fate, case.packets[index].marks.ignored) = (Fate::Dropped, true);
     }
@@ -54,10 +55,10 @@ struct Case<'a> {
 }
 
 impl Case<'_> {
-    fn judge_repeats(&mut self) {
-        for repeat in 0..self.captured().len() {
-            if let Some(original) = self.packets[repeat].repeats {
-                self.packets[original].fate = self.fate_of_original(original, repeat);
+    fn judge_retransmissions(&mut self) {
+        for copy in 0..self.captured().len() {
+            if let Some(original) = self.packets[copy].original {
+                self.packets[original].fate = self.fate_of_original(original, copy);
             }
         }
         if let Some((syn, syn_ack, due)) = self.late_syn_ack() {
@@ -82,12 +83,12 @@ impl Case<'_> {
                 .flatten()
             {
                 None => {}
-                Some(Pause::HostOrTimer) => self.packets[index].marks.may_be_repair = true,
+                Some(Pause::HostOrTimer) => self.packets[index].marks.may_be_retransmission = true,
                 Some(Pause::Timer { first_sent }) => self.add_dropped(index, first_sent),
                 Some(Pause::HostThenTimer { first_sent }) => {
                     self.add_dropped(index, first_sent);
                     let dropped = self.packets.len() - 1;
-                    self.packets[dropped].marks.may_be_repair = true;
+                    self.packets[dropped].marks.may_be_retransmission = true;
                 }
             }
             before = Some(index);
@@ -102,11 +103,11 @@ impl Case<'_> {
                 continue;
             }
             coverage.add(packet.offsets());
-            let fills_hole = packet.end <= highest && packet.repeats.is_none();
+            let fills_hole = packet.end <= highest && packet.original.is_none();
             highest = highest.max(packet.end);
             match fills_hole.then(|| self.late_data(index)).flatten() {
                 None => {}
-                Some(Late::Repair { first_sent }) => self.add_dropped(index, first_sent),
+                Some(Late::Retransmission { first_sent }) => self.add_dropped(index, first_sent),
                 Some(Late::Overtaken { left_by }) => {
                     self.packets[index].left_by = left_by;
                     self.packets[index].marks.overtaken = true;
@@ -130,14 +131,14 @@ impl Case<'_> {
         self.packets.extend(missed);
     }
 
-    /// Adds the unseen original of a repair.
-    fn add_dropped(&mut self, repair: usize, left_by: Nanos) {
-        let model = &self.packets[repair];
+    /// Adds the unseen original of a retransmission.
+    fn add_dropped(&mut self, retransmission: usize, left_by: Nanos) {
+        let model = &self.packets[retransmission];
         let mut dropped = EstimatedPacket {
             left_by: left_by.min(model.left_by),
             fate: Fate::Dropped,
             answers: None,
-            repeats: None,
+            original: None,
             marks: Marks {
                 unseen: true,
                 ..model.marks
@@ -145,7 +146,7 @@ impl Case<'_> {
             ..*model
         };
         dropped.captured.frame = 0;
-        self.packets[repair].repeats = Some(self.packets.len());
+        self.packets[retransmission].original = Some(self.packets.len());
         self.packets.push(dropped);
     }
 

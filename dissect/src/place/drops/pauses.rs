@@ -1,4 +1,4 @@
-//! A dropped last packet leaves no hole. From afar it shows only as a pause before its repair.
+//! A dropped last packet leaves no hole. From afar it shows only as a pause before its retransmission.
 
 use super::Case;
 use crate::base::offset::Offset;
@@ -6,7 +6,7 @@ use crate::base::thresholds::{
     EARLIEST_TIMER, FAR_TOLERANCE, LINUX_RTO_MIN, SCHEDULING, SHORTEST_TIMER,
 };
 use crate::base::time::{Nanos, Ratio};
-use crate::place::view::EstimatedPacket;
+use crate::place::packet::EstimatedPacket;
 
 /// A tail loss probe waits so many smoothed round trips (RFC 8985 §7.2).
 const PROBE_ROUND_TRIPS: i64 = 2;
@@ -33,7 +33,7 @@ pub(super) enum Pause {
 }
 
 impl Case<'_> {
-    /// Rule: new data repairs an unseen drop if it follows a timer's pause, alone, and its sender
+    /// Rule: new data retransmits an unseen drop if it follows a timer's pause, alone, and its sender
     /// shows to have sent something meanwhile. Evidence: a number skipped in its counter, or a
     /// pause after a segment that it did not push, and so had data behind.
     ///
@@ -60,9 +60,9 @@ impl Case<'_> {
         let had_more_queued = mid_write && before.is_some_and(|before| !before.pushed);
 
         // With other packets in flight, the timer does without its floor.
-        let had_company = hole > 0 || mid_write && packet.skipped > Some(0);
+        let had_others_in_flight = hole > 0 || mid_write && packet.skipped > Some(0);
         let shortest = match self.trace.rules.timeout_floor(packet) {
-            Some(floor) if !had_company => rtt * EARLIEST_TIMER + floor,
+            Some(floor) if !had_others_in_flight => rtt * EARLIEST_TIMER + floor,
             _ => soonest_probe,
         };
         let pause = packet.left_by - since;
@@ -112,7 +112,7 @@ impl Case<'_> {
     }
 
     /// The other side's packets that had reached the sender when this one left, each with when.
-    fn heard_before(&self, index: usize) -> impl Iterator<Item = (&EstimatedPacket, Nanos)> {
+    fn received_before(&self, index: usize) -> impl Iterator<Item = (&EstimatedPacket, Nanos)> {
         let packet = &self.packets[index];
         (self.around(index, packet.from.other()))
             .filter_map(|other| Some((other, other.fate.arrived()?)))
@@ -122,14 +122,14 @@ impl Case<'_> {
     /// When the sender last got new data. A delayed ACK would date that too late.
     fn asked_at(&self, index: usize) -> Option<Nanos> {
         let distance = self.geometry.distance[self.packets[index].from];
-        let data = self.heard_before(index).map(|(other, _)| other);
-        let new = data.filter(|other| !other.is_empty() && other.repeats.is_none());
+        let data = self.received_before(index).map(|(other, _)| other);
+        let new = data.filter(|other| !other.is_empty() && other.original.is_none());
         new.map(|other| other.passed + distance).max()
     }
 
     fn was_just_prompted(&self, index: usize) -> bool {
         let since = self.packets[index].left_by - FAR_TOLERANCE;
-        self.heard_before(index)
+        self.received_before(index)
             .any(|(_, arrived)| arrived >= since)
     }
 

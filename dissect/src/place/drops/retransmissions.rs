@@ -5,7 +5,7 @@ use crate::base::limits::NEARBY;
 use crate::base::offset::Offset;
 use crate::base::thresholds::{EARLIEST_TIMER, FIRST_TIMEOUT, SOONEST_FEEDBACK};
 use crate::base::time::Nanos;
-use crate::place::view::EstimatedPacket;
+use crate::place::packet::EstimatedPacket;
 use crate::place::{Basis, Fate};
 
 /// A host that takes longer over an ACK was stalled, and not a hop away. A judgement.
@@ -15,18 +15,18 @@ impl Case<'_> {
     /// Rule: a packet that was sent again was dropped, unless something shows that it arrived.
     /// Evidence: an ACK that names it or comes too soon for the copy, a report of a duplicate, or
     /// a capture at its receiver.
-    pub(super) fn fate_of_original(&self, index: usize, repeat: usize) -> Fate {
-        let (original, copy) = (&self.packets[index], &self.packets[repeat]);
+    pub(super) fn fate_of_original(&self, index: usize, again: usize) -> Fate {
+        let (original, copy) = (&self.packets[index], &self.packets[again]);
         let arrived_if = |is_so: bool| if is_so { original.fate } else { Fate::Dropped };
         let was_seen_to_arrive = original.fate.rests_on(Basis::Captured);
-        if !self.trace.rules.repairs_look_alike() {
+        if !self.trace.rules.retransmissions_look_alike() {
             return arrived_if(original.confirmed || was_seen_to_arrive && !original.before_keys);
         }
         let last_byte = original.end.min(copy.end).previous();
         let covers = |(left, right): (Offset, Offset)| (left..right).contains(&last_byte);
         let after = |at: usize| at + 1..self.captured().len().min(at + 1 + NEARBY);
         let acks = || {
-            let later = after(index).chain(after(repeat).filter(|at| !after(index).contains(at)));
+            let later = after(index).chain(after(again).filter(|at| !after(index).contains(at)));
             later.filter(|&at| self.packets[at].from != original.from)
         };
         let first = acks().find(|&at| {

@@ -99,7 +99,7 @@ impl<'a> Links<'a> {
                 format!("repeats certificate {}", original + 1),
             ))
         } else if self.issued(index, index) {
-            let what = "is a root, which a client ignores unless it has it already";
+            let what = "is a root. A client trusts only the roots that it already has, so sending one is of no use";
             Some((Code::RootSent, what.into()))
         } else if !self.issues_another(index) {
             Some((

@@ -2,14 +2,14 @@
 
 use serde::Serialize;
 
-use super::assessment::Subject;
 use super::forecast::FirstFlight;
-use super::message::{Effort, compressions};
 use super::order::Links;
 use super::reissue::{Timestamps, USUAL_SCTS, usual_algorithm};
+use super::subject::Subject;
 use super::{Conditions, Forecast, MerkleForm, Reissue};
 use crate::model::{Certificate, SCHEMA_VERSION, Transport, named_enum};
 use crate::pki::algorithms::signature_named;
+use crate::pki::message::{Effort, compressions};
 
 /// The options for one chain.
 #[derive(Clone, Debug, Serialize)]

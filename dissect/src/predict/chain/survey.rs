@@ -4,14 +4,13 @@ use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::net::SocketAddr;
 
-use super::assessment::{Assessment, Subject, window_shown};
-use super::message::Effort;
+use super::assessment::Assessment;
+use super::sighting::Sighting;
 use super::{Options, Plan, Reissue, expect};
 use crate::model::{Certificate, Certificates, Code, Handshake, Outcome, Side, Stage, Transport};
+use crate::pki::message::Effort;
 use crate::tls::message::*;
 
-/// The addresses and names that are kept for each chain.
-const MOST_EXAMPLES: usize = 8;
 /// The best compression takes tens of milliseconds a chain, so only this many get it.
 const FEW_CHAINS: usize = 32;
 
@@ -32,31 +31,6 @@ pub struct Survey {
     expected: Vec<(String, Vec<Certificate>)>,
     without_chain: u64,
     left_out: u64,
-}
-
-/// Where one chain was seen.
-#[derive(Debug)]
-pub(super) struct Sighting {
-    pub(super) side: Side,
-    pub(super) chain: Option<Certificates>,
-    pub(super) files: Vec<String>,
-    pub(super) servers: Vec<SocketAddr>,
-    pub(super) server_names: Vec<String>,
-    pub(super) handshakes: u64,
-    pub(super) delayed_handshakes: u64,
-    /// The one with the most extra round trips and, among those, the largest flight.
-    pub(super) worst: Option<Box<Handshake>>,
-    senders: Vec<Sender>,
-}
-
-/// One server's handshakes over one transport, either with a HelloRetryRequest or without.
-#[derive(Debug)]
-struct Sender {
-    /// None stands for all that are beyond [`MOST_EXAMPLES`], whose windows are then not known.
-    server: Option<SocketAddr>,
-    /// The one with the largest flight.
-    largest: Box<Handshake>,
-    shown_window: u32,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -176,95 +150,6 @@ impl Survey {
         self.places.insert(identity, self.sightings.len() - 1);
         self.sightings.last_mut()
     }
-}
-
-impl Sighting {
-    fn new(side: Side, chain: Option<Certificates>) -> Self {
-        Self {
-            side,
-            chain,
-            files: Vec::new(),
-            servers: Vec::new(),
-            server_names: Vec::new(),
-            handshakes: 0,
-            delayed_handshakes: 0,
-            worst: None,
-            senders: Vec::new(),
-        }
-    }
-
-    /// The chain as `seen` sent it, with what the other handshakes show of that server.
-    pub(super) fn subject<'a>(
-        &self,
-        chain: &'a [Certificate],
-        seen: Option<&'a Handshake>,
-        options: &'a Options,
-    ) -> Subject<'a> {
-        let shown_window = seen.and_then(|handshake| {
-            let own = self.senders.iter().filter(|sender| {
-                sender.server == Some(handshake.server)
-                    && sender.largest.transport == handshake.transport
-            });
-            let windows = own.map(|sender| sender.shown_window);
-            windows.chain(window_shown(handshake)).max()
-        });
-        Subject {
-            chain,
-            seen,
-            shown_window: shown_window.unwrap_or(0),
-            options,
-        }
-    }
-
-    /// A handshake for each way in which servers sent the chain.
-    pub(super) fn largest_flights(&self) -> impl Iterator<Item = &Handshake> {
-        self.senders.iter().map(|sender| &*sender.largest)
-    }
-
-    fn add(&mut self, handshake: &Handshake) {
-        self.handshakes += 1;
-        self.delayed_handshakes += u64::from(handshake.extra_round_trips > Some(0));
-        remember(&mut self.servers, Some(&handshake.server));
-        remember(&mut self.server_names, handshake.sni.as_ref());
-        let cost = |h: &Handshake| (h.extra_round_trips, h.server_flight_bytes);
-        if self
-            .worst
-            .as_deref()
-            .is_none_or(|worst| cost(handshake) > cost(worst))
-        {
-            self.worst = Some(Box::new(handshake.clone()));
-        }
-        if self.side == Side::Server && self.chain.is_some() {
-            self.add_to_sender(handshake);
-        }
-    }
-
-    fn add_to_sender(&mut self, handshake: &Handshake) {
-        let server = Some(handshake.server).filter(|server| self.servers.contains(server));
-        let shown_window = window_shown(handshake).unwrap_or(0);
-        let known = self.senders.iter_mut().find(|sender| {
-            sender.server == server
-                && sender.largest.transport == handshake.transport
-                && sender.largest.hello_retry == handshake.hello_retry
-        });
-        let Some(sender) = known else {
-            self.senders.push(Sender {
-                server,
-                largest: Box::new(handshake.clone()),
-                shown_window,
-            });
-            return;
-        };
-        sender.shown_window = sender.shown_window.max(shown_window);
-        if handshake.server_flight_bytes > sender.largest.server_flight_bytes {
-            *sender.largest = handshake.clone();
-        }
-    }
-}
-
-fn remember<T: Clone + PartialEq>(examples: &mut Vec<T>, new: Option<&T>) {
-    let new = new.filter(|new| examples.len() < MOST_EXAMPLES && !examples.contains(new));
-    examples.extend(new.cloned());
 }
 
 /// Whether a side may have sent a chain that the analysis could not read.

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use super::hidden::Guess;
 use crate::base::units::{format_micros, format_rate};
 use crate::model::Certificates;
 use crate::pki::algorithms::{Group, Signature};
@@ -106,7 +105,7 @@ impl Change {
     pub(super) fn assumptions_of(&self, predictor: &super::Predictor) -> Vec<String> {
         let exposed = predictor.loss_rate.map(|rate| {
             format!(
-                "The path drops {:.1}% of packets. A TCP flight of another length meets drops afresh, by chance: read the percentiles, and no single row.",
+                "The path drops {:.1}% of packets. Where a TCP flight changes its length, its losses are drawn at random, so read the percentiles and not a single row.",
                 rate * 100.0
             )
         });
@@ -127,11 +126,11 @@ impl Change {
             (exposed.is_some(), exposed.as_deref().unwrap_or_default()),
             (
                 !self.no_loss && exposed.is_none() && !self.resizes_flights(),
-                "Loss costs what it did.",
+                "Packet loss costs the same time as in the capture.",
             ),
             (
                 !self.no_loss && exposed.is_none() && self.resizes_flights(),
-                "Loss costs what it did. With too few drops for a rate, or input from a pipe, a longer flight is hit more often only if --loss is given.",
+                "Packet loss costs the same time as in the capture. No loss rate could be measured, because there were too few drops or the input was a pipe. Pass --loss to have a longer flight lose more packets.",
             ),
             (
                 self.bits_per_second.is_none(),
@@ -174,4 +173,25 @@ impl Change {
             .chain(self.roles().assumptions(None))
             .collect()
     }
+}
+
+/// How to divide an estimated chain into certificates, which decides how much it grows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Guess {
+    Fewer,
+    #[default]
+    Likely,
+    More,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Growth {
+    pub(super) hello: i64,
+    pub(super) server_hello: i64,
+    /// The server's Certificate message, and its signature over the handshake.
+    pub(super) chain: i64,
+    pub(super) proof: i64,
+    pub(super) client_flight: i64,
+    /// A full handshake becomes an abbreviated one.
+    pub(super) abbreviates: bool,
 }

@@ -4,13 +4,14 @@
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
-use super::{Change, Predictor, sizes};
+use super::change::Guess;
+use super::{Change, Predictor};
 use crate::model::{Certificate, ChainEstimate, Handshake, Side, Transport};
 use crate::pki::algorithms::{Signature, signature_named};
-use crate::predict::chain::{
-    Reissue, Stapled, Timestamps, USUAL_SCTS, leaf_signatures, plain_bytes,
-};
+use crate::pki::message::plain_bytes;
+use crate::predict::chain::{Reissue, Stapled, Timestamps, USUAL_SCTS, leaf_signatures};
 use crate::sender::SEALED_RECORD_BYTES;
+use crate::tls::message::CERTIFICATE_VERIFY;
 use crate::tls::{JAVA_PADDING, separate_messages};
 
 const ENCRYPTED: u8 = 23;
@@ -49,15 +50,6 @@ const SIGNERS: [&str; 13] = [
     "slhdsa_sha2_128s",
     "slhdsa_sha2_128f",
 ];
-
-/// How to divide an estimated chain into certificates, which decides how much it grows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Guess {
-    Fewer,
-    #[default]
-    Likely,
-    More,
-}
 
 /// What a server sent to prove who it is.
 pub(super) struct Credentials<'a> {
@@ -107,7 +99,7 @@ pub(super) fn sent_by<'a>(
     handshake: &'a Handshake,
     change: &'a Change,
 ) -> Option<Credentials<'a>> {
-    if let Some(read) = sizes::read(handshake, side) {
+    if let Some(read) = read(handshake, side) {
         return Some(read);
     }
     if side == Side::Client {
@@ -298,4 +290,26 @@ fn certificate_count(bytes: u32, signer: &Signature, guess: Guess) -> u32 {
         Guess::More => likely + 1,
     }
     .min(most)
+}
+
+/// What a side sent, if that could be read.
+pub(super) fn read(handshake: &Handshake, side: Side) -> Option<Credentials<'_>> {
+    let (chain, stapled) = match side {
+        Side::Server => (&handshake.server_certificates, Stapled::of(handshake)),
+        Side::Client => (&handshake.client_certificates, Stapled::default()),
+    };
+    let verify = message_bytes(handshake, side, &[CERTIFICATE_VERIFY]);
+    Some(Credentials {
+        chain: chain.as_deref()?.into(),
+        stapled,
+        signature_bytes: u32::try_from(verify - 8).ok(),
+    })
+}
+
+pub(super) fn message_bytes(handshake: &Handshake, side: Side, kinds: &[u8]) -> i64 {
+    let messages = handshake
+        .messages
+        .iter()
+        .filter(|message| message.from == side && kinds.contains(&message.kind));
+    messages.map(|message| i64::from(message.bytes)).sum()
 }

@@ -17,6 +17,7 @@ mod times;
 
 pub use change::Change;
 pub use exposure::DropCount;
+use exposure::Exposure;
 pub use hidden::guesses_server_chain;
 pub use model::Replay;
 pub(crate) use model::{Leg, Role};
@@ -25,9 +26,8 @@ pub use times::ComputingTimes;
 
 use crate::base::thresholds::{EARLIEST_TIMER, FIRST_TIMEOUT, LINUX_RTO_MIN};
 use crate::model::{Cause, Causes, Handshake};
-use exposure::Exposure;
 
-/// A repair that ACKs set off takes less than this many round trips, and a loss without a timer
+/// A retransmission that ACKs set off takes less than this many round trips, and a loss without a timer
 /// no more than the second. Judgements.
 const ROUND_TRIPS_WITHOUT_TIMER: (f64, f64) = (2.5, 4.0);
 
@@ -123,7 +123,7 @@ fn to_nanosecond(micros: f64) -> f64 {
     (micros * 1e3).round() / 1e3
 }
 
-/// Rule: repairs that ACKs set off take round trips. A tail probe takes two of them and a timer
+/// Rule: retransmissions that ACKs set off take round trips. A tail probe takes two of them and a timer
 /// (RFC 8985 §7.2), and the first timeout none.
 fn rescaled_loss(loss: f64, old_rtt: f64, new_rtt: f64) -> f64 {
     let (by_acks, most) = ROUND_TRIPS_WITHOUT_TIMER;

@@ -3,9 +3,9 @@
 use std::sync::OnceLock;
 
 use super::Change;
+use super::change::Growth;
 use super::exposure::{DropCount, Exposure};
 use super::openssl::Messages;
-use super::sizes::Growth;
 use crate::base::byte_time::ByteTime;
 use crate::base::time::Nanos;
 use crate::model::{Cause, PerSide, Side, Transport};

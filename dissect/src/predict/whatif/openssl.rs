@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::sizes::Growth;
+use super::change::Growth;
 use crate::base::offset::Offset;
 use crate::model::Side;
 use crate::sender::{

@@ -1,10 +1,12 @@
 //! How many bytes a change adds to each flight, or takes from it.
 
-use super::hidden::{self, Credentials};
+use super::change::Growth;
+use super::hidden::{self, Credentials, message_bytes};
 use super::{Change, Replay};
 use crate::model::{Handshake, Side};
 use crate::pki::algorithms::signature_named;
-use crate::predict::chain::{Reissue, Stapled, compression_saving, plain_bytes};
+use crate::pki::message::{compression_saving, plain_bytes};
+use crate::predict::chain::Reissue;
 use crate::tls::message::{
     CERTIFICATE, CERTIFICATE_REQUEST, CERTIFICATE_VERIFY, COMPRESSED_CERTIFICATE,
 };
@@ -14,18 +16,6 @@ const TICKET_BYTES: i64 = 200;
 
 /// EncryptedExtensions and Finished in their records, which is all that resumption encrypts.
 const RESUMED_FLIGHT_BYTES: i64 = 100;
-
-#[derive(Clone, Copy, Default)]
-pub(super) struct Growth {
-    pub(super) hello: i64,
-    pub(super) server_hello: i64,
-    /// The server's Certificate message, and its signature over the handshake.
-    pub(super) chain: i64,
-    pub(super) proof: i64,
-    pub(super) client_flight: i64,
-    /// A full handshake becomes an abbreviated one.
-    pub(super) abbreviates: bool,
-}
 
 /// None where the change needs a size that is unknown.
 pub(super) fn growth(handshake: &Handshake, model: &Replay, change: &Change) -> Option<Growth> {
@@ -88,14 +78,6 @@ pub(super) fn growth(handshake: &Handshake, model: &Replay, change: &Change) -> 
     Some(growth)
 }
 
-fn message_bytes(handshake: &Handshake, side: Side, kinds: &[u8]) -> i64 {
-    let messages = handshake
-        .messages
-        .iter()
-        .filter(|message| message.from == side && kinds.contains(&message.kind));
-    messages.map(|message| i64::from(message.bytes)).sum()
-}
-
 /// The messages that resumption does without.
 fn authentication(handshake: &Handshake, side: Side) -> i64 {
     message_bytes(
@@ -108,20 +90,6 @@ fn authentication(handshake: &Handshake, side: Side) -> i64 {
             CERTIFICATE_VERIFY,
         ],
     )
-}
-
-/// What a side sent, if that could be read.
-pub(super) fn read(handshake: &Handshake, side: Side) -> Option<Credentials<'_>> {
-    let (chain, stapled) = match side {
-        Side::Server => (&handshake.server_certificates, Stapled::of(handshake)),
-        Side::Client => (&handshake.client_certificates, Stapled::default()),
-    };
-    let verify = message_bytes(handshake, side, &[CERTIFICATE_VERIFY]);
-    Some(Credentials {
-        chain: chain.as_deref()?.into(),
-        stapled,
-        signature_bytes: u32::try_from(verify - 8).ok(),
-    })
 }
 
 /// The growth of a chain and of the signature that proves it.

@@ -215,7 +215,7 @@ impl Connection {
         Some((level, datagram.part(level)?.numbers.clone()))
     }
 
-    /// A repair has a higher number than the packets that followed the original.
+    /// A retransmission has a higher number than the packets that followed the original.
     fn is_younger(&self, index: usize, by_offset: &ByOffset) -> Option<bool> {
         let (level, numbers) = self.first_level(index)?;
         let mut earlier = by_offset

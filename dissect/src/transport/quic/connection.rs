@@ -53,7 +53,7 @@ pub(super) struct Connection {
     pub(super) faults: Faults,
     pub(super) related_traffic: RelatedTraffic,
     pub(super) offered_early_data: bool,
-    pub(super) given_up: Option<Limit>,
+    pub(super) stopped_at: Option<Limit>,
     /// The size of the datagrams that offload last merged.
     merged_size: PerSide<Option<usize>>,
     completed_at: Option<usize>,
@@ -118,7 +118,7 @@ impl Connection {
             faults: Faults::default(),
             related_traffic: RelatedTraffic::default(),
             offered_early_data: false,
-            given_up: None,
+            stopped_at: None,
             merged_size: PerSide::default(),
             completed_at: None,
             scratch,
@@ -234,8 +234,8 @@ impl Connection {
         } else {
             enough
         };
-        self.given_up = (self.log.len() >= HANDSHAKE_PACKETS).then_some(Limit::Packets);
-        match answered || self.close.is_some() || self.given_up.is_some() {
+        self.stopped_at = (self.log.len() >= HANDSHAKE_PACKETS).then_some(Limit::Packets);
+        match answered || self.close.is_some() || self.stopped_at.is_some() {
             true => Progress::Closed,
             false => Progress::Open,
         }
@@ -243,7 +243,7 @@ impl Connection {
 
     fn datagram(&self, from: Side, packet: &Packet, payload: &[u8], origin: Origin) -> Datagram {
         let size = packet.ip_bytes + packet.transport_bytes + packet.payload_bytes;
-        let mut captured = CapturedPacket::bare(packet.frame, packet.at, from, size);
+        let mut captured = CapturedPacket::without_data(packet.frame, packet.at, from, size);
         captured.ttl = packet.ttl;
         // QUIC never sends the same packet twice, so its cipher text names it.
         let (head, rest) = payload.split_at(payload.len().min(96));

@@ -27,7 +27,7 @@ pub(super) struct Datagram {
     pub(super) has_short: bool,
     /// The frames of Handshake packets that could not be decrypted, at a guess.
     pub(super) opaque: u32,
-    /// Handshake data that does not adjoin the rest, as when a repair shares a packet with new data.
+    /// Handshake data that does not adjoin the rest, as when a retransmission shares a packet with new data.
     pub(super) apart: Option<Range<u32>>,
     /// The first datagram that acknowledged it.
     pub(super) acked_by: Option<Reply>,

@@ -7,7 +7,6 @@ use super::connection::Connection;
 use super::datagram::Datagram;
 use super::header::Level;
 use crate::base::offset::Offset;
-
 use crate::model::{PerSide, Side};
 use crate::observed::trace::{NamedAnswer, Turn};
 use crate::tls::Milestones;
@@ -111,7 +110,7 @@ impl Connection {
                 next = total.min(next + part.bytes);
                 initial = Some(next.saturating_sub(part.bytes)..next);
             }
-            // A repair may join pieces that lie far apart; the Initial one holds up all the rest.
+            // A retransmission may join pieces that lie far apart; the Initial one holds up all the rest.
             let adjoins = |rest: &Range<u32>| {
                 initial
                     .as_ref()

@@ -9,7 +9,7 @@ use crate::base::time::Timestamp;
 use crate::model::{Bytes, Evidence, PerSide, Purpose, Side, Transport};
 use crate::observed::faults::Tally;
 use crate::observed::notes::{BlindSpot, Notes};
-use crate::observed::trace::{CPU_SKEW, Trace, last_needed, repair_clock};
+use crate::observed::trace::{CPU_SKEW, Trace, correct_clock, last_needed};
 use crate::tls::{FlightSize, Milestones, Reading};
 use crate::transport::{Abort, AbortSignal, Envelope, Observation, ResponseTimes};
 
@@ -23,7 +23,7 @@ impl Connection {
             return None;
         }
         let (first, mut notes) = (self.log.first()?.captured, Notes::default());
-        notes.extend(repair_clock(
+        notes.extend(correct_clock(
             self.log.iter_mut().map(|datagram| &mut datagram.captured),
             CPU_SKEW,
         ));
@@ -66,7 +66,7 @@ impl Connection {
             syn_ack_id_is_foreign: false,
         };
         self.dialogue.note_faults(&trace, &mut notes);
-        let detour = |&(kind, frame)| {
+        let restart = |&(kind, frame)| {
             let evidence = if kind == Kind::Retry {
                 Evidence::QuicRetry
             } else {
@@ -92,7 +92,7 @@ impl Connection {
             trace,
             abort_signal,
             related_traffic: std::mem::take(&mut self.related_traffic),
-            detours: self.restarts.iter().map(detour).collect(),
+            restarts: self.restarts.iter().map(restart).collect(),
             response: ResponseTimes {
                 first_byte: self.response.first_byte,
                 last_byte: self.response.last_byte.filter(|_| self.response.is_whole()),
@@ -170,7 +170,7 @@ impl Connection {
             Some((sender, self.key_problem[sender]?, first.captured.frame))
         });
         if let Some((sender, problem, frame)) = unread {
-            notes.blind(
+            notes.add_blind_spot(
                 BlindSpot::Keys,
                 Evidence::Keys {
                     sender,
@@ -184,7 +184,7 @@ impl Connection {
         let was_answered = self.client_has_acknowledged
             || packets.clone().any(|packet| packet.validates_address) && layout.turns.is_empty();
         if was_answered && packets.all(|packet| packet.from == Side::Client) {
-            notes.blind(
+            notes.add_blind_spot(
                 BlindSpot::OneWay,
                 Evidence::OneWay {
                     silent: Side::Server,
@@ -192,8 +192,8 @@ impl Connection {
                 vec![first_frame],
             );
         }
-        if let Some(limit) = self.given_up.filter(|_| !self.is_complete()) {
-            notes.blind(
+        if let Some(limit) = self.stopped_at.filter(|_| !self.is_complete()) {
+            notes.add_blind_spot(
                 BlindSpot::Limit,
                 Evidence::Limit { limit },
                 vec![last_frame],

@@ -54,7 +54,7 @@ impl Path {
             let stale = |other: &mut Connection| packet.at.since(other.started()) > HANDSHAKE_IDLE;
             self.ended.extend(self.open.extract_if(.., stale));
             if self.open.len() >= CONNECTIONS_ON_PATH {
-                self.open[0].given_up = Some(Limit::ConnectionsOnPath);
+                self.open[0].stopped_at = Some(Limit::ConnectionsOnPath);
                 self.ended.push(self.open.remove(0));
             }
             owner = Some(self.open.len());

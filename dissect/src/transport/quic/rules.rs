@@ -1,4 +1,4 @@
-//! How QUIC acknowledges, repairs and limits.
+//! How QUIC acknowledges, retransmits and limits.
 
 use crate::base::time::Nanos;
 use crate::model::{Repair, Transport};
@@ -16,7 +16,7 @@ impl TransportRules for Rules {
         false
     }
 
-    fn repairs_look_alike(&self) -> bool {
+    fn retransmissions_look_alike(&self) -> bool {
         false
     }
 

@@ -298,7 +298,7 @@ impl Connection {
     }
 
     /// Rule: a connection to a TLS port is a handshake, if the start of what its client sent never
-    /// came, stops inside a hello's first bytes, or was cut off by a stranger's reset.
+    /// came, stops inside a hello's first bytes, or was cut off by a third party's reset.
     pub(super) fn presumed_tls(&self) -> Option<Box<Tls>> {
         let (directions, stream) = (&self.log.directions, &self.streams.client);
         let is_unanswered = directions.client.syn.is_some()

@@ -11,7 +11,7 @@ use crate::observed::trace::ByOffset;
 const LONGEST_STEP: i32 = 1024;
 /// The share of steps that must be consecutive, as drops interrupt them. A judgement.
 const MOSTLY: (u32, u32) = (2, 3);
-/// Timestamps tick every millisecond or so, and a repair after two ticks would have a new one.
+/// Timestamps tick every millisecond or so, and a retransmission after two ticks would have a new one.
 const TWO_TICKS: Nanos = Nanos::millis(2);
 
 /// How a sender numbers its IP packets.
@@ -129,7 +129,7 @@ fn skipped(entries: &[Entry], last: &Entry, entry: &Entry, segment: u32) -> Opti
     Some((span - first - between.map(|other| width(other, segment)).sum::<i32>()).max(0) as u32)
 }
 
-/// A packet that was merely overtaken keeps its old id and timestamp; a repair has new ones.
+/// A packet that was merely overtaken keeps its old id and timestamp; a retransmission has new ones.
 fn is_younger(late: &Entry, ahead: &Entry, ids: Ids) -> Option<bool> {
     let by_id = step(ahead, late)
         .filter(|_| ids != Ids::Useless)

@@ -12,7 +12,7 @@ use crate::tls::AckedWhenSent;
 
 /// Offsets beyond this are stray segments from before the first one seen, or damage.
 const FARTHEST_OFFSET: u32 = 1 << 30;
-/// A capture's copy of a packet comes within this time if an IP id tells it from a repair, and
+/// A capture's copy of a packet comes within this time if an IP id tells it from a retransmission, and
 /// within the second if nothing does; and among so many packets. Judgements.
 const COPY_WITHIN: (Nanos, Nanos, usize) = (Nanos::millis(50), Nanos::micros(200), 64);
 
@@ -59,7 +59,7 @@ impl Log {
         }
         let base = *own.base.get_or_insert(tcp.seq.wrapping_sub(1));
         let size = packet.ip_bytes + packet.transport_bytes + packet.payload_bytes;
-        let mut captured = CapturedPacket::bare(packet.frame, packet.at, from, size);
+        let mut captured = CapturedPacket::without_data(packet.frame, packet.at, from, size);
         let start = tcp.seq.wrapping_sub(base);
         let length = packet.payload_bytes.min(FARTHEST_OFFSET) + u32::from(tcp.syn);
         let keep_alive =

@@ -97,7 +97,7 @@ impl Connection {
             trace,
             abort_signal: alert.map(|alert| self.abort_signal(alert)),
             related_traffic: std::mem::take(&mut self.related_traffic),
-            detours: Vec::new(),
+            restarts: Vec::new(),
             response: ResponseTimes::default(),
             notes,
         };
@@ -189,7 +189,7 @@ impl Connection {
         {
             // Silence alone may be the server's; an ACK proves packets that the capture lacks.
             if directions[silent.other()].acked > Offset::ZERO && entries.len() > 1 {
-                notes.blind(
+                notes.add_blind_spot(
                     BlindSpot::OneWay,
                     Evidence::OneWay { silent },
                     vec![first.frame],
@@ -202,7 +202,7 @@ impl Connection {
                 .log
                 .packets()
                 .find(|ack| ack.from != sender && ack.ack > offset);
-            notes.blind(
+            notes.add_blind_spot(
                 BlindSpot::Gap,
                 Evidence::MissedData { sender },
                 vec![ack.unwrap_or(first).frame],
@@ -210,7 +210,7 @@ impl Connection {
         }
         let lacks_syn_ack = directions.client.syn.is_some() && directions.server.syn.is_none();
         if lacks_syn_ack && !first.acknowledges() && directions.server.highest > Offset::FIRST {
-            notes.blind(BlindSpot::Gap, Evidence::MissedSynAck, vec![first.frame]);
+            notes.add_blind_spot(BlindSpot::Gap, Evidence::MissedSynAck, vec![first.frame]);
         }
         if let Some(limit) = self.lost_start {
             notes.add(Evidence::Limit { limit }, vec![first.frame]);
@@ -219,7 +219,7 @@ impl Connection {
         }
         if entries.len() >= HANDSHAKE_PACKETS && !milestones.is_complete() {
             let frames = vec![entries[entries.len() - 1].captured.frame];
-            notes.blind(
+            notes.add_blind_spot(
                 BlindSpot::Limit,
                 Evidence::Limit {
                     limit: Limit::Packets,

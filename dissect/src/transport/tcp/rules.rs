@@ -1,4 +1,4 @@
-//! How TCP acknowledges, repairs and limits.
+//! How TCP acknowledges, retransmits and limits.
 
 use crate::base::thresholds::LINUX_RTO_MIN;
 use crate::base::time::Nanos;
@@ -27,7 +27,7 @@ impl TransportRules for Rules {
         true
     }
 
-    fn repairs_look_alike(&self) -> bool {
+    fn retransmissions_look_alike(&self) -> bool {
         true
     }
 

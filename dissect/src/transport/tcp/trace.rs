@@ -7,7 +7,7 @@ use crate::base::offset::Offset;
 use crate::base::time::Nanos;
 use crate::model::{Evidence, Finding, PerSide, Side};
 use crate::observed::faults::Tally;
-use crate::observed::trace::{CPU_SKEW, CapturedPacket, Trace, Turn, repair_clock};
+use crate::observed::trace::{CPU_SKEW, CapturedPacket, Trace, Turn, correct_clock};
 use crate::tls::{Milestones, Session};
 
 /// IPv4 and TCP with timestamps.
@@ -179,7 +179,7 @@ pub(super) fn order_by_time(entries: &mut Vec<Entry>) -> Option<Finding> {
     let mut sorted = entries.clone();
     sorted.sort_by_key(|entry| entry.captured.at);
     if early_acks(&sorted) > 0 && early_acks(&sorted) >= early_acks(entries) {
-        return repair_clock(
+        return correct_clock(
             entries.iter_mut().map(|entry| &mut entry.captured),
             Nanos::ZERO,
         );

@@ -139,7 +139,7 @@ impl Gap<'_> {
     fn release(&self) -> Release {
         if self.length() < BURST || !self.packet.has_data() {
             return Release::Host;
-        } else if self.packet.marks.may_be_repair {
+        } else if self.packet.marks.may_be_retransmission {
             return Release::Undecided(
                 Doubt::HostOrTimer,
                 "A lone packet followed a pause as long as a retransmission timer",
@@ -157,7 +157,7 @@ impl Gap<'_> {
         let settled = self.since + if is_quick { BURST } else { Nanos::ZERO };
         let in_flight = self.feedback.in_flight(settled, self.packet.start);
         (self.awaited_ack(&in_flight))
-            .or_else(|| self.unreadable_repair())
+            .or_else(|| self.unreadable_retransmission())
             .or_else(|| self.paced())
             .or_else(|| self.stopped_mid_write(&in_flight))
             .or_else(|| self.awaited_missed_packet())
@@ -207,9 +207,9 @@ impl Gap<'_> {
         (self.timeline.geometry.is_relayed() && self.sender() == Side::Server).then_some(release)
     }
 
-    /// Rule: where a repair looks like new data, a pause that ends a round trip into the flight may
+    /// Rule: where a retransmission looks like new data, a pause that ends a round trip into the flight may
     /// be a timer's.
-    fn unreadable_repair(&self) -> Option<Release> {
+    fn unreadable_retransmission(&self) -> Option<Release> {
         let soonest = (self.timeline.rtt() * SOONEST_FEEDBACK).max(SHORTEST_TIMER);
         let is_late = self.packet.sent - self.flight_began > soonest;
         let fits = self.packet.opaque && is_late && self.length() > self.tolerance();

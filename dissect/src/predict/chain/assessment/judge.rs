@@ -1,16 +1,16 @@
 //! From a sighting of a chain to its assessment.
 
-use super::flight::{Subject, window_rounds};
 use super::{Assessment, Basis, CompressedSize, Improvement, Reissuance, SplitCertificate};
 use crate::base::units::format_count;
 use crate::model::{
     Certificate, Code, Finding, Handshake, Remedy, SCHEMA_VERSION, Side, Transport,
 };
 use crate::pki::compression;
+use crate::pki::message::{Effort, compressions, plain_bytes};
 use crate::predict::chain::forecast::FirstFlight;
-use crate::predict::chain::message::{Effort, compressions, plain_bytes};
 use crate::predict::chain::order::Links;
-use crate::predict::chain::survey::Sighting;
+use crate::predict::chain::sighting::Sighting;
+use crate::predict::chain::subject::{Subject, window_rounds};
 use crate::predict::chain::{Forecast, Options, Reissue, sizes};
 
 impl Assessment {
@@ -35,7 +35,7 @@ impl Assessment {
         {
             assessment.findings.push(Finding::of_chain(
                 Code::ChainTooLong,
-                "Issued again, the chain would be more than TLS can carry. The sizes are today's."
+                "With the new algorithms, the chain would be longer than TLS allows. The sizes shown are today's."
                     .to_owned(),
             ));
         }
@@ -294,7 +294,10 @@ fn over_limit(forecast: &Forecast, flight: &FirstFlight) -> Option<Finding> {
             Code::OverAmplificationLimit,
             "QUIC's amplification limit allows",
         ),
-        false => (Code::OverInitialWindow, "the initial window holds"),
+        false => (
+            Code::OverInitialWindow,
+            "the initial congestion window holds",
+        ),
     };
     let [bytes, held] = [over, forecast.first_round_bytes].map(|n| format_count(n.into()));
     (over > 0).then(|| {

@@ -1,11 +1,7 @@
 //! All that is known of one chain. `docs/chain.md` documents each field.
 
-mod flight;
 mod judge;
 
-use crate::model::{
-    Certificate, ChainEstimate, Code, Compression, Finding, Remedy, Side, Transport, named_enum,
-};
 use std::borrow::Cow;
 use std::net::SocketAddr;
 
@@ -13,8 +9,10 @@ use serde::Serialize;
 
 use super::expect::fingerprint;
 use super::{Conditions, Forecast, MerkleProof};
+use crate::model::{
+    Certificate, ChainEstimate, Code, Compression, Finding, Remedy, Side, Transport, named_enum,
+};
 use crate::pki::x509::merkle::MERKLE_PROOF;
-pub(super) use flight::{Subject, window_shown};
 
 /// One distinct chain. What is not known is `None`.
 #[derive(Clone, Debug, Serialize)]

@@ -4,13 +4,14 @@ mod resize;
 mod timestamps;
 mod words;
 
-use super::message::plain_bytes;
+use resize::{Parts, Seal};
+pub(crate) use timestamps::{Timestamps, USUAL_SCTS};
+
 use super::order::Links;
 use crate::model::{Certificate, Handshake, named_enum};
 use crate::pki::algorithms::{Signature, signature_named};
+use crate::pki::message::plain_bytes;
 use crate::pki::x509::merkle::{MERKLE_PROOF, MerkleProof};
-use resize::{Parts, Seal};
-pub(crate) use timestamps::{Timestamps, USUAL_SCTS};
 
 /// No chain has more certificates than this, and no Certificate message more bytes.
 const MOST_CERTIFICATES: usize = 500;

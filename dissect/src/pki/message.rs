@@ -8,7 +8,7 @@ const COMPRESSED_HEADER_BYTES: u32 = 4 + 2 + 3 + 3;
 
 /// How hard to compress.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Effort {
+pub(crate) enum Effort {
     Quick,
     Best,
 }
@@ -27,7 +27,7 @@ pub(crate) fn plain_bytes<'a>(chain: impl IntoIterator<Item = &'a Certificate>) 
 /// Each algorithm, with the size of the CompressedCertificate message that it makes. None without
 /// the certificates' encodings. What a reissue added to those is keys and signatures, which do
 /// not compress.
-pub(super) fn compressions(chain: &[Certificate], effort: Effort) -> Vec<(u16, u32)> {
+pub(crate) fn compressions(chain: &[Certificate], effort: Effort) -> Vec<(u16, u32)> {
     let Some(body) = body(chain) else {
         return Vec::new();
     };

@@ -1,29 +1,29 @@
 //! Sets the model up for one chain, from the user's options and what a capture shows.
 
 use crate::model::{Cause, Certificate, Handshake, Transport};
+use crate::pki::message::plain_bytes;
 use crate::predict::chain::forecast::{FirstFlight, Messages};
-use crate::predict::chain::message::plain_bytes;
 use crate::predict::chain::order::Links;
 use crate::predict::chain::reissue::{Reissued, Stapled};
 use crate::predict::chain::{Conditions, Options, Reissue, WindowSource, sizes};
 
 /// A server's chain, with the handshake that sent it and the user's conditions.
-pub(in crate::predict::chain) struct Subject<'a> {
-    pub(in crate::predict::chain) chain: &'a [Certificate],
-    pub(in crate::predict::chain) seen: Option<&'a Handshake>,
+pub(super) struct Subject<'a> {
+    pub(super) chain: &'a [Certificate],
+    pub(super) seen: Option<&'a Handshake>,
     /// The largest initial window that any handshake of that server showed; 0 if none did.
-    pub(in crate::predict::chain) shown_window: u32,
-    pub(in crate::predict::chain) options: &'a Options,
+    pub(super) shown_window: u32,
+    pub(super) options: &'a Options,
 }
 
 impl Subject<'_> {
     /// None when the flight's size cannot be known: a file whose leaf has an unknown algorithm.
-    pub(in crate::predict::chain) fn flight(&self, transport: Transport) -> Option<FirstFlight> {
+    pub(super) fn flight(&self, transport: Transport) -> Option<FirstFlight> {
         first_flight(self, self.signature_bytes(), transport)
     }
 
     /// The flight with `new` in it, which is not compressed even if the captured chain was.
-    pub(in crate::predict::chain) fn reissued_flight(
+    pub(super) fn reissued_flight(
         &self,
         new: &Reissued,
         reissue: &Reissue,
@@ -40,7 +40,7 @@ impl Subject<'_> {
     }
 
     /// A size that the user gave is taken for an OCSP response.
-    pub(in crate::predict::chain) fn stapled(&self) -> Stapled {
+    pub(super) fn stapled(&self) -> Stapled {
         match self.options.staple_bytes {
             Some(ocsp_bytes) => Stapled {
                 ocsp_bytes,
@@ -118,23 +118,6 @@ fn as_captured(handshake: &Handshake) -> Option<FirstFlight> {
     Some(flight)
 }
 
-/// The initial window that a handshake proves its server to have, where that tells anything: the
-/// one that a stall showed, or else the least that explains a flight which did not stall.
-pub(in crate::predict::chain) fn window_shown(handshake: &Handshake) -> Option<u32> {
-    let mut flight = as_captured(handshake)?;
-    if flight.conditions.initial_window_source == WindowSource::Observed {
-        return Some(flight.conditions.initial_window);
-    }
-    let rounds = window_rounds(handshake).filter(|_| would_show_a_stall(handshake))?;
-    if let Some(bytes) = handshake.path.segment_bytes {
-        flight.conditions.segment_bytes = bytes.max(1);
-    }
-    if flight.extra_round_trips() <= rounds {
-        return None;
-    }
-    flight.window_needed(rounds)
-}
-
 /// On loopback, a LAN or a slow link, ACKs open the window before the server has filled it, and
 /// any other wait of a round trip may hide a stall. That the flight did not stall then says nothing
 /// about the window.
@@ -153,4 +136,21 @@ fn signature_bytes(leaf: &Certificate) -> Option<u32> {
         .signature_bytes
         .filter(|_| leaf.key_algorithm == leaf.signature_algorithm);
     sizes::signatures_by(leaf).map(|sizes| *sizes.end()).or(own)
+}
+
+/// The initial window that a handshake proves its server to have, where that tells anything: the
+/// one that a stall showed, or else the least that explains a flight which did not stall.
+pub(super) fn window_shown(handshake: &Handshake) -> Option<u32> {
+    let mut flight = as_captured(handshake)?;
+    if flight.conditions.initial_window_source == WindowSource::Observed {
+        return Some(flight.conditions.initial_window);
+    }
+    let rounds = window_rounds(handshake).filter(|_| would_show_a_stall(handshake))?;
+    if let Some(bytes) = handshake.path.segment_bytes {
+        flight.conditions.segment_bytes = bytes.max(1);
+    }
+    if flight.extra_round_trips() <= rounds {
+        return None;
+    }
+    flight.window_needed(rounds)
 }
