@@ -1,4 +1,4 @@
-//! Drops and what they cost: `timeline/drops` and `attribution/setback.rs`.
+//! Drops and what they cost: `place/drops` and `attribution/loss_cost.rs`.
 
 use crate::prelude::*;
 

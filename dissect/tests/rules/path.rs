@@ -1,4 +1,4 @@
-//! Where a capture was taken, and what the path did: `timeline`.
+//! Where a capture was taken, and what the path did: `place`.
 
 use tlsprof_dissect::Vantage;
 
