@@ -6,7 +6,7 @@ use tlsprof_dissect::{ClientRandom, SecretLabel, Secrets};
 
 const RANDOM_DIGITS: usize = 64;
 
-const LABELS: [(&[u8], SecretLabel); 5] = [
+const LABELS: [(&[u8], SecretLabel); 6] = [
     (
         b"CLIENT_HANDSHAKE_TRAFFIC_SECRET",
         SecretLabel::ClientHandshake,
@@ -17,6 +17,7 @@ const LABELS: [(&[u8], SecretLabel); 5] = [
     ),
     (b"CLIENT_EARLY_TRAFFIC_SECRET", SecretLabel::ClientEarly),
     (b"SERVER_TRAFFIC_SECRET_0", SecretLabel::ServerTraffic),
+    (b"CLIENT_TRAFFIC_SECRET_0", SecretLabel::ClientTraffic),
     (b"CLIENT_RANDOM", SecretLabel::Master),
 ];
 

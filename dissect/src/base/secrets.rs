@@ -38,6 +38,8 @@ pub enum SecretLabel {
     ClientEarly,
     /// `SERVER_TRAFFIC_SECRET_0`, which tells session tickets from the response.
     ServerTraffic,
+    /// `CLIENT_TRAFFIC_SECRET_0`, whose ACKs measure the round trip to a QUIC client.
+    ClientTraffic,
     /// `CLIENT_RANDOM`, which serves TLS 1.2 and below.
     Master,
     /// Any other label.
@@ -56,8 +58,8 @@ pub struct Secrets {
 
 #[derive(Clone, Copy, Default)]
 struct Entry {
-    starts: [u32; 4],
-    lengths: [u8; 4],
+    starts: [u32; 5],
+    lengths: [u8; 5],
     has_master: bool,
 }
 
@@ -68,6 +70,7 @@ pub(crate) struct ConnectionSecrets<'a> {
     pub(crate) server_handshake: Option<&'a [u8]>,
     pub(crate) client_early: Option<&'a [u8]>,
     pub(crate) server_traffic: Option<&'a [u8]>,
+    client_traffic: Option<&'a [u8]>,
     pub(crate) has_master: bool,
 }
 
@@ -81,6 +84,7 @@ impl Secrets {
             SecretLabel::ServerHandshake => 1,
             SecretLabel::ClientEarly => 2,
             SecretLabel::ServerTraffic => 3,
+            SecretLabel::ClientTraffic => 4,
             SecretLabel::Master => return entry.has_master = true,
             SecretLabel::Other => return,
         };
@@ -115,6 +119,7 @@ impl Secrets {
             SecretLabel::ServerHandshake => secrets.server_handshake,
             SecretLabel::ClientEarly => secrets.client_early,
             SecretLabel::ServerTraffic => secrets.server_traffic,
+            SecretLabel::ClientTraffic => secrets.client_traffic,
             SecretLabel::Master | SecretLabel::Other => None,
         }
     }
@@ -134,6 +139,7 @@ impl Secrets {
             server_handshake: secret(1),
             client_early: secret(2),
             server_traffic: secret(3),
+            client_traffic: secret(4),
             has_master: entry.has_master,
         })
     }

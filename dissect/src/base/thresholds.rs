@@ -30,3 +30,13 @@ pub(crate) const FAR_TOLERANCE: Nanos = Nanos::millis(2);
 pub(crate) const TELLING_RTT: Nanos = Nanos::millis(4);
 /// So many copies of a packet that all vanish are no chance. A judgement.
 pub(crate) const VANISHED_COPIES: usize = 3;
+
+/// Packets closer than this are one burst. A judgement.
+pub(crate) const BURST: Nanos = Nanos::micros(100);
+
+/// A shorter pause is within what a host's cryptography takes. A judgement.
+pub(crate) const USUAL_COMPUTING: Nanos = Nanos::millis(3);
+
+/// A handshake that makes no progress for this long hangs. It is twice the first timeout of
+/// RFC 6298, by judgement.
+pub(crate) const HANG: Nanos = Nanos::seconds(2);

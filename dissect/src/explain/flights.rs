@@ -7,12 +7,12 @@ use crate::base::limits::NEARBY;
 use crate::base::offset::Offset;
 use crate::base::thresholds::SCHEDULING;
 use crate::base::time::Ratio;
-use crate::model::{Code, Finding, Flight, PerSide, Side, Transport};
+use crate::model::{Code, Finding, Flight, PerSide, Side};
 use crate::observed::trace::{CapturedPacket, Close};
 use crate::pki::algorithms::message_name;
 use crate::place::Timeline;
 use crate::tls::message::FINISHED;
-use crate::transport::{Abort, Observation};
+use crate::transport::{Observation, rules_of};
 
 /// A pause of this share of the round trip begins a new burst. A judgement.
 const PAUSE: Ratio = Ratio(1, 4);
@@ -65,18 +65,22 @@ fn bursts<'a>(
     let mut retransmissions: Vec<_> = retransmissions.map(|packet| packet.frame).collect();
     retransmissions.sort_unstable();
     let mut bursts: Vec<Burst> = Vec::with_capacity(6);
-    for packet in &trace.packets[..=trace.last] {
+    for (index, packet) in trace.packets[..=trace.last].iter().enumerate() {
         let ending = ending(observation, packet, diagnosis);
         let is_shown = |burst: &Burst| (burst.flight.from, burst.ending) == (packet.from, ending);
-        if packet.is_empty() && (ending.is_none() || bursts.iter().rev().take(NEARBY).any(is_shown))
+        let datagram = trace.datagrams.get(index);
+        let is_restart = datagram.is_some_and(|own| own.restart.is_some());
+        if packet.is_empty()
+            && !is_restart
+            && (ending.is_none() || bursts.iter().rev().take(NEARBY).any(is_shown))
         {
             continue;
         }
         let at = packet.at.since(timeline.origin).as_micros();
-        let bytes = match trace.rules.transport() {
-            Transport::Tcp => packet.data_bytes(),
-            Transport::Quic => packet.size.saturating_sub(trace.header_bytes),
-        };
+        let bytes = datagram.map_or(packet.data_bytes(), |_| {
+            packet.size.saturating_sub(trace.header_bytes)
+        });
+        let ending = ending.or(is_restart.then_some("Retry"));
         let retransmitted = retransmissions.binary_search(&packet.frame).is_ok();
         let pause = (timeline.rtt() * PAUSE)
             .max(SCHEDULING)
@@ -133,15 +137,18 @@ fn ending(
     if observation.is_complete() {
         return None;
     }
+    let rules = rules_of(observation.trace.transport);
     let abort_signal = observation
         .abort_signal
         .filter(|said| said.frame == packet.frame);
     let is_forgery = |finding: &Finding| {
         finding.code == Code::ForgedReset && finding.frames.contains(&packet.frame)
     };
-    match (abort_signal.map(|said| said.how), packet.closes) {
-        (Some(_), _) if observation.envelope.quic_version.is_some() => Some("CONNECTION_CLOSE"),
-        (Some(Abort::Alert(_)), _) => Some("Alert"),
+    match (
+        abort_signal.and_then(|said| rules.abort_name(said.how)),
+        packet.closes,
+    ) {
+        (Some(name), _) => Some(name),
         (_, Some(Close::Fin)) => Some("FIN"),
         (_, Some(Close::Reset)) if diagnosis.iter().any(is_forgery) => Some("forged RST"),
         (_, Some(Close::Reset)) => Some("RST"),
@@ -153,14 +160,8 @@ impl<'a> Contents<'a> {
     fn of(observation: &'a Observation, side: Side) -> Self {
         let (reading, mut end) = (&observation.reading, observation.trace.hello_start[side]);
         let mut parts = Vec::with_capacity(reading.messages.len());
-        if end > Offset::FIRST {
-            let preamble = observation.envelope.preamble.as_ref();
-            parts.push((
-                Offset::FIRST..end,
-                preamble
-                    .map_or("Retry", |preamble| &preamble.protocol)
-                    .into(),
-            ));
+        if let Some(preamble) = &observation.envelope.preamble {
+            parts.push((Offset::FIRST..end, Cow::from(&*preamble.protocol)));
         }
         let (mut is_retry, mut has_finished) = (reading.hello_retry && side == Side::Server, false);
         for (message, message_end) in reading.sent_by(side) {

@@ -7,6 +7,8 @@ use foldhash::HashMap;
 
 use crate::base::limits::{BUSY_PERIODS, HISTORY_ENTRIES};
 use crate::base::time::Timestamp;
+use crate::sender::InitialWindow;
+use crate::transport::Delivered;
 
 /// A server that chooses among more groups than this is not strict about them. A judgement.
 pub(crate) const MOST_GROUPS: usize = 8;
@@ -33,22 +35,6 @@ pub(crate) struct Success {
     pub(crate) drops: Drops,
     /// When the server was at work on the handshake.
     pub(crate) served: Range<Timestamp>,
-}
-
-/// What reached a server's host from a client.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Delivered {
-    pub(crate) largest_packet: u32,
-    pub(crate) split_hello: bool,
-}
-
-/// A sender's initial congestion window, in segments.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum InitialWindow {
-    /// The sender stalled after so many segments.
-    Exactly(u32),
-    /// The sender sent so many without waiting for an ACK.
-    AtLeast(u32),
 }
 
 /// Handshakes that met packet loss.
@@ -142,13 +128,5 @@ impl ServerHistory {
             self.busy.remove(0);
         }
         self.busy.push(period);
-    }
-}
-
-impl InitialWindow {
-    pub(crate) fn segments(self) -> u32 {
-        match self {
-            Self::Exactly(segments) | Self::AtLeast(segments) => segments,
-        }
     }
 }

@@ -15,9 +15,9 @@ pub use precedent::needs_history;
 use crate::base::secrets::ClientRandom;
 use crate::model::{Handshake, Reasoning};
 use crate::pki::algorithms::Group;
-use crate::place::Timeline;
+
 use crate::predict::whatif::Replay;
-use crate::transport::Observation;
+use crate::transport::{Observation, Scene, rules_of};
 use attribution::Attribution;
 use diagnosis::Case;
 use history::{History, Precedent};
@@ -58,7 +58,7 @@ pub fn explain(
     context: &Context,
     history: &History,
 ) -> (Explained, Precedent) {
-    let timeline = Timeline::new(&own.trace, peer.map(|peer| &peer.trace));
+    let timeline = rules_of(own.trace.transport).timeline(&own.trace, peer.map(|peer| &peer.trace));
     let server = history
         .of_server(own.envelope.ends.server.socket())
         .filter(|_| needs_history(&own));
@@ -66,10 +66,14 @@ pub fn explain(
         .is_complete()
         .then(|| Attribution::new(&timeline, server, context.keeps_reasoning));
     let attribution = attribution.as_ref();
+    let ends = own.envelope.ends;
     let case = Case {
-        own: &own,
+        scene: Scene {
+            own: &own,
+            timeline: &timeline,
+            delivered_before: history.delivered(ends.client.ip(), ends.server.ip()),
+        },
         peer,
-        timeline: &timeline,
         attribution,
         history,
     };

@@ -4,11 +4,11 @@ use crate::base::offset::Offset;
 use crate::base::thresholds::{EARLIEST_TIMER, FIRST_TIMEOUT};
 use crate::base::time::Nanos;
 use crate::explain::attribution::Attribution;
-use crate::explain::history::{Delivered, Drops, Precedent, Success};
+use crate::explain::history::{Drops, Precedent, Success};
 use crate::model::{Cause, Side};
 use crate::observed::trace::Trace;
 use crate::place::Timeline;
-use crate::transport::Observation;
+use crate::transport::{Delivered, Observation};
 
 /// Whether earlier handshakes can change its explanation: it did not complete, or a packet of
 /// its opening was retransmitted. Any other handshake can be explained out of turn.
@@ -41,12 +41,13 @@ pub(super) fn of(
         } else {
             Nanos::ZERO
         };
+        let largest_packet = largest_delivered(timeline);
         Success {
             delivered: Delivered {
-                largest_packet: largest_delivered(timeline),
-                split_hello: is_hello_split(&observation.trace),
+                largest_packet,
+                split_hello: largest_packet > 0 && is_hello_split(&observation.trace),
             },
-            window: attribution.server_window(timeline),
+            window: attribution.server_window(),
             drops: Drops {
                 at_opening: u64::from(at_opening),
                 elsewhere: u64::from(has_drops && !at_opening),
@@ -66,13 +67,13 @@ pub(super) fn of(
     }
 }
 
-/// Of the client's packets that the server acknowledged.
+/// Of the client's segments that the server acknowledged.
 fn largest_delivered(timeline: &Timeline) -> u32 {
     let acks = timeline.sent_by(Side::Server).map(|(_, ack)| ack.ack);
     let acked = acks.max().unwrap_or_default();
     let delivered = timeline
         .sent_by(Side::Client)
-        .filter(|(_, packet)| !packet.is_dropped() && packet.end <= acked);
+        .filter(|(_, packet)| !packet.is_dropped() && packet.acknowledges() && packet.end <= acked);
     delivered.map(|(_, packet)| packet.size).max().unwrap_or(0)
 }
 

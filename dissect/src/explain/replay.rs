@@ -1,9 +1,10 @@
 //! Turns an attributed handshake into the flights that the sender model can play again.
 
-use super::attribution::{Attribution, Transfer};
+use super::attribution::Attribution;
 use crate::model::{Cause, PerSide, Side, Vantage};
 use crate::place::{Geometry, Timeline};
 use crate::predict::whatif::{DropCount, Leg, Messages, Replay, Role};
+use crate::sender::Transfer;
 use crate::transport::Observation;
 
 /// The causes that a predicted remedy can take time from.
@@ -17,7 +18,7 @@ const AVOIDABLE: [Cause; 4] = [
 /// Whether any remedy could save time. Most handshakes have none, and are spared the model.
 pub(super) fn has_remedies(attribution: &Attribution, observation: &Observation) -> bool {
     let spent = attribution.spent();
-    let last = attribution.transfers.last();
+    let last = attribution.senders.transfers().last();
     observation.reading.hello_retry
         || last.is_some_and(|last| last.from == Side::Server)
         || AVOIDABLE.iter().any(|&cause| spent[cause].is_positive())
@@ -30,7 +31,7 @@ pub(super) fn of(
     observation: &Observation,
 ) -> Option<Replay> {
     use Role::*;
-    let (transfers, reading) = (&attribution.transfers, &observation.reading);
+    let (transfers, reading) = (attribution.senders.transfers(), &observation.reading);
     let last = transfers
         .last()
         .filter(|_| attribution.can_be_replayed(timeline))?;
@@ -56,11 +57,11 @@ pub(super) fn of(
             observation,
             flight.offsets.clone(),
             timeline.segment.server,
-            flight.unhindered_ends(timeline),
+            attribution.senders.unhindered_ends(number).into_iter(),
         )
     });
     let leg = |(number, transfer): (usize, &Transfer)| {
-        let mut flight = transfer.model(timeline);
+        let mut flight = attribution.senders.model(number);
         if let Some(messages) = openssl.as_ref().filter(|_| role(number) == ServerFlight) {
             flight.rewrite(&messages.writes());
         }
@@ -74,7 +75,7 @@ pub(super) fn of(
     };
     let chain = reading.chains.server.as_ref();
     Some(Replay {
-        transport: timeline.rules.transport(),
+        transport: timeline.transport,
         legs: transfers.iter().enumerate().map(leg).collect(),
         openssl,
         position: position(&timeline.geometry),
@@ -90,7 +91,8 @@ fn drops(timeline: &Timeline, transfers: &[Transfer]) -> DropCount {
     let unseen = usize::from(!timeline.geometry.captured_at.client);
     let shown = transfers[..transfers.len() - 1].iter().skip(unseen);
     let mut count = DropCount::default();
-    for packet in shown.flat_map(|transfer| transfer.firsts(timeline)) {
+    for packet in shown.flat_map(|transfer| &transfer.firsts) {
+        let packet = &timeline.packets[*packet];
         count.packets += 1;
         count.dropped += u64::from(packet.is_dropped() && !packet.marks.ignored);
     }

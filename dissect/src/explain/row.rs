@@ -5,13 +5,13 @@ use crate::base::offset::Offset;
 use crate::base::time::{Nanos, Timestamp};
 use crate::explain::attribution::Attribution;
 use crate::explain::diagnosis::Diagnosis;
-use crate::explain::history::InitialWindow;
 use crate::explain::spans::HostFacts;
 use crate::model::{
     Cause, Causes, Evidence, Finding, Handshake, PathFacts, PerSide, Phases, SCHEMA_VERSION, Side,
 };
 use crate::observed::notes::{BlindSpot, Notes};
-use crate::observed::trace::last_needed;
+use crate::sender::InitialWindow;
+
 use crate::pki::algorithms::{cipher_suite_name, signature_scheme_name, version_name};
 use crate::place::{Basis, PlacedPacket, Timeline};
 use crate::transport::Observation;
@@ -54,7 +54,10 @@ pub(super) fn of(
         mut findings,
         blind_spots,
     } = notes;
-    let (first, last) = (&trace.packets[0], &trace.packets[trace.last]);
+    let first = &trace.packets[0];
+    let last = trace
+        .last_frame()
+        .max(timeline.packets[timeline.last].frame);
     let (group, group_name) = reading.shares.named_group(&context.groups).unzip();
     let post_quantum = reading.post_quantum(&context.groups);
 
@@ -81,7 +84,7 @@ pub(super) fn of(
     let latency = attribution.map(|_| timeline.end);
     Handshake {
         schema_version: SCHEMA_VERSION,
-        transport: trace.rules.transport(),
+        transport: trace.transport,
         client: envelope.ends.client.socket(),
         server: envelope.ends.server.socket(),
         start_time: first.at,
@@ -89,7 +92,7 @@ pub(super) fn of(
         client_random: reading.client_random,
 
         first_frame: first.frame,
-        last_frame: last.frame,
+        last_frame: last,
         outcome: diagnosis.outcome,
         reached: reading.reached,
         failure: diagnosis.failure,
@@ -176,8 +179,8 @@ pub(super) fn hello_frame(observation: &Observation) -> Option<u64> {
         client,
         server: Offset::ZERO,
     };
-    let packets = &observation.trace.packets[..=observation.trace.last];
-    Some(packets[last_needed(packets.iter(), ends)?].frame)
+    let trace = &observation.trace;
+    Some(trace.packets[trace.last_needed(trace.last + 1, ends)?].frame)
 }
 
 fn phases(observation: &Observation, latency: Option<Nanos>) -> Phases {
@@ -202,9 +205,7 @@ fn path_facts(
         .any(|(_, packet)| packet.has_data());
     PathFacts {
         segment_bytes: has_data.then_some(timeline.segment.server),
-        initial_window: match attribution
-            .and_then(|attribution| attribution.server_window(timeline))
-        {
+        initial_window: match attribution.and_then(|attribution| attribution.server_window()) {
             Some(InitialWindow::Exactly(segments)) => Some(segments),
             _ => None,
         },
@@ -251,7 +252,7 @@ fn dropped_frames(timeline: &Timeline, is_complete: bool) -> Vec<u64> {
     let acked = |side: Side| timeline.sent_by(side.other()).map(|(_, ack)| ack.ack).max();
     let acked = PerSide::from_fn(|side| if is_complete { None } else { acked(side) });
     let is_last_try = |packet: &PlacedPacket| {
-        let has_arrived = packet.confirmed || packet.fate.rests_on(Basis::Captured);
+        let has_arrived = packet.marks.acknowledged || packet.fate.rests_on(Basis::Captured);
         !packet.is_first_copy()
             && !has_arrived
             && acked[packet.from].is_some_and(|acked| acked <= packet.start)

@@ -6,7 +6,6 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use super::{Cause, Code, Key, Remedy, Side, Stage, Transport};
-use crate::base::time::Nanos;
 
 /// A finding as data. Its JSON is stable; in Rust, kinds and fields come and go.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -170,6 +169,8 @@ pub enum Evidence {
         on_the_wire: u32,
     },
     NoSyn,
+    /// The server's only answer to Finished may be a refusal, and there are no keys to read it.
+    UnreadEnding,
     NothingMore {
         reached: Stage,
     },
@@ -223,6 +224,7 @@ pub enum Doubt {
     NagleOrWindow,
     NagleOrHost,
     WindowOrHost,
+    PacingOrHost,
     WindowOrRepair,
     WindowOrDrop,
     WindowOfOneOrLostSyn,
@@ -232,6 +234,8 @@ pub enum Doubt {
     QueueOrHost,
     /// The network held a packet, or its sender was slow to send it.
     QueueOrSender,
+    /// Packets were dropped, or arrived before the ServerHello and were thrown away.
+    DropOrReordering,
     QueueOrCapture,
     PathOrHosts,
     /// The packets that would tell are not in the capture.
@@ -249,13 +253,14 @@ impl Doubt {
             Self::HostOrClock => vec![own],
             Self::NagleOrWindow => vec![Nagle, Window],
             Self::NagleOrHost => vec![Nagle, own],
-            Self::WindowOrHost => vec![Window, own],
+            Self::WindowOrHost | Self::PacingOrHost => vec![Window, own],
             Self::WindowOrRepair | Self::WindowOrDrop | Self::WindowOfOneOrLostSyn => {
                 vec![Window, Loss]
             }
             Self::DropOrListenQueue => vec![Loss, Server],
             Self::QueueOrHost => vec![NetworkQueue, other],
             Self::QueueOrSender => vec![NetworkQueue, own],
+            Self::DropOrReordering => vec![Loss, NetworkQueue],
             Self::QueueOrCapture => vec![NetworkQueue],
             Self::PathOrHosts => vec![Propagation, Client, Server],
             Self::Unseen => Cause::ALL.to_vec(),
@@ -444,6 +449,7 @@ impl Evidence {
             Self::CutShort { .. } => Code::CaptureTruncated,
             Self::Offload { .. } => Code::CaptureOffload,
             Self::EchAccepted => Code::EchAccepted,
+            Self::UnreadEnding => Code::KeysMissing,
             Self::NoSyn => Code::CaptureStartsLate,
             Self::NothingMore { .. } => Code::CaptureEndsEarly,
             Self::OneWay { .. } => Code::CaptureOneWay,
@@ -457,13 +463,5 @@ impl Evidence {
             Self::Keys { .. } => Code::KeysMissing,
             Self::Limit { .. } => Code::LimitReached,
         }
-    }
-}
-
-impl Repair {
-    /// ACKs show a hole after one round trip, and the sender then allows for reordering
-    /// (RFC 8985 §6.2). Two round trips and a little is a generous bound, by judgement.
-    pub(crate) fn latest_by_acks(rtt: Nanos) -> Nanos {
-        rtt * 2 + Nanos::millis(2)
     }
 }

@@ -1,11 +1,7 @@
 //! The path between the two sides, and where on it the captures were taken.
 
-use crate::model::{PerSide, Side, Vantage};
-use crate::place::Nanos;
-use crate::place::answers::Turnaround;
-use crate::place::relay::Relay;
-/// Within this, an answer's delay is the host's own stack and no path at all. A judgement.
-const LOCAL: Nanos = Nanos::micros(100);
+use crate::base::time::Nanos;
+use crate::model::{PerSide, RelaySign, Side, Vantage};
 
 /// A side is at the capture if it answers within such a time, and so many times sooner than the
 /// other. The second pair is for a slow or virtual host. Both are judgements.
@@ -31,6 +27,8 @@ pub(crate) struct Geometry {
 }
 
 impl Geometry {
+    /// Within this, an answer's delay is the host's own stack and no path at all. A judgement.
+    pub(super) const LOCAL: Nanos = Nanos::micros(100);
     /// Rule: the capture is at a side that answers at once, and far sooner than the other.
     /// If only its application answers, it is also there if just the other's packets were routed.
     pub(super) fn of(turnaround: PerSide<Turnaround>) -> Self {
@@ -40,14 +38,14 @@ impl Geometry {
             let (own, far) = (turnaround[side], turnaround[side.other()]);
             let is_quick = |&(most, sooner): &(Nanos, i64)| this < most && this * sooner < other;
             let is_on_link = !own.is_prompt && own.is_unrouted && far.is_prompt && !far.is_unrouted;
-            other > LOCAL && (NEAR.iter().any(is_quick) || is_on_link)
+            other > Self::LOCAL && (NEAR.iter().any(is_quick) || is_on_link)
         };
         let sampled = turnaround.client.least.is_some() && turnaround.server.least.is_some();
         let is_unsampled = turnaround.client.least.is_none() && turnaround.server.least.is_none();
         let vantage = match (is_near(Side::Client), is_near(Side::Server)) {
             (true, _) => Vantage::Client,
             (_, true) => Vantage::Server,
-            _ if least.client.max(least.server) <= LOCAL && !is_unsampled => Vantage::Local,
+            _ if least.client.max(least.server) <= Self::LOCAL && !is_unsampled => Vantage::Local,
             _ => Vantage::Between,
         };
         let distance = PerSide::from_fn(|side| {
@@ -84,4 +82,24 @@ impl Geometry {
         let own = self.peer_clock.filter(|&(peer, _)| peer == side);
         own.map_or(Nanos::ZERO, |(_, offset)| offset)
     }
+}
+
+/// The least time from a packet passing towards one side until its answer passes back.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Turnaround {
+    pub(super) least: Option<Nanos>,
+    /// Some answer came from the transport itself, and so held no application's time.
+    pub(super) is_prompt: bool,
+    /// Its packets have the TTL with which hosts send, so they passed no router.
+    pub(super) is_unrouted: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Relay {
+    pub(crate) sign: RelaySign,
+    /// The frames of the SYN-ACK, and of the packet that is at odds with it.
+    pub(crate) frames: [u64; 2],
+    /// Where its answers do not time the way to the server: the client's first data and the reply
+    /// to it, which did cross the whole path.
+    pub(super) crossing: Option<(usize, usize)>,
 }

@@ -1,48 +1,34 @@
 //! When each packet left its sender and reached its receiver, and which ones never did.
 //!
-//! A capture shows one moment in each packet's way. The rest is worked out in stages, each of
-//! which makes a type of its own from the one before:
-//!
-//! | Stage | Adds |
-//! | --- | --- |
-//! | [`packet::MatchedPacket`] | What each packet retransmits, and what it acknowledges |
-//! | [`placement::Placement`] | Where the capture was taken, and so by when each packet left |
-//! | [`view::View`] | What became of each packet, with those that the capture lacks. Two join into one |
-//! | [`bottleneck::Bottleneck`] | The rate of a slow link |
-//! | [`Timeline`] | The final times |
+//! A capture shows one moment in each packet's way, and the rest is worked out. How that is done
+//! depends on who acknowledges: a kernel, in [`segments`], or the application, in [`datagrams`].
 
-mod answers;
-mod bottleneck;
-mod drops;
+pub(crate) mod datagrams;
 mod geometry;
-mod join;
-mod packet;
-mod placement;
-mod relay;
-mod sender_clock;
-mod settle;
-mod view;
+mod rate;
+pub(crate) mod segments;
 
 use std::ops::Deref;
 
 pub(crate) use geometry::Geometry;
-pub(crate) use settle::BACK_TO_BACK;
-use view::View;
+pub(crate) use rate::BACK_TO_BACK;
 
 use crate::base::byte_time::ByteTime;
 use crate::base::limits::NEARBY;
-use crate::base::offset::Offset;
+
 use crate::base::time::{Nanos, Timestamp};
-use crate::model::{PerSide, Side};
-use crate::observed::trace::{CapturedPacket, Trace, TransportRules, Turn};
+use crate::model::{PerSide, Side, Transport};
+use crate::observed::trace::{CapturedPacket, Datagram, Turn};
 
 /// Every packet of one connection, on the first capture's clock and counted from its first packet.
 #[derive(Debug)]
 pub(crate) struct Timeline {
-    pub(crate) rules: &'static dyn TransportRules,
+    pub(crate) transport: Transport,
     pub(crate) origin: Timestamp,
     /// Each side's captured packets stand in the order in which they were seen.
     pub(crate) packets: Vec<PlacedPacket>,
+    /// What each packet holds, if they are datagrams.
+    pub(crate) datagrams: Vec<Datagram>,
     /// The packet that ended the handshake, and when the first capture saw it.
     pub(crate) last: usize,
     pub(crate) end: Nanos,
@@ -101,17 +87,13 @@ pub(crate) struct Marks {
     pub(crate) may_be_retransmission: bool,
     /// It reached the server's host, which acted as if it had not.
     pub(crate) ignored: bool,
+    /// It was dropped, and a full listen queue at the server would look the same.
+    pub(crate) may_be_ignored: bool,
+    /// An ACK names this very copy.
+    pub(crate) acknowledged: bool,
 }
 
 impl Timeline {
-    /// The timeline that one capture, or the two ends' captures together, support.
-    pub(crate) fn new(trace: &Trace, peer: Option<&Trace>) -> Self {
-        let own = View::of(trace);
-        let peer = peer.filter(|peer| peer.hello_start == trace.hello_start);
-        let joined = peer.and_then(|peer| own.joined_with(&View::of(peer)));
-        settle::settle(joined.unwrap_or(own))
-    }
-
     pub(crate) fn rtt(&self) -> Nanos {
         self.geometry.rtt()
     }
@@ -140,30 +122,11 @@ impl Timeline {
         (self.packets.iter()).any(|packet| missed(packet) || packet.epoch > 0)
     }
 
-    /// Rule: away from the server, a full listen queue looks like the loss of a SYN or of a whole
-    /// hello. Evidence of the latter: not even a selective ACK came before the client tried again.
-    pub(crate) fn may_have_been_ignored(&self, dropped: &PlacedPacket) -> bool {
-        let mut own = self.sent_by(Side::Client).map(|(_, packet)| packet);
-        let tried_again = own.find(|packet| {
-            packet.has_data() && !packet.is_first_copy() && packet.sent > dropped.sent
-        });
-        let is_unheard = |again: &PlacedPacket| {
-            let mut answers = self.sent_by(Side::Server).map(|(_, answer)| answer);
-            answers.all(|answer| {
-                answer.sent > again.sent || answer.ack <= Offset::FIRST && answer.sack.is_none()
-            })
-        };
-        dropped.from == Side::Client
-            && self.rules.kernel_acknowledges()
-            && !self.geometry.captured_at.server
-            && (dropped.is_syn() || tried_again.is_some_and(is_unheard))
-    }
-
     /// Whether there were drops, and a full listen queue would explain them all.
     pub(crate) fn lost_only_its_opening(&self) -> bool {
         let drops = self.packets.iter().filter(|packet| packet.is_dropped());
         let mut drops = drops.take(NEARBY).peekable();
-        drops.peek().is_some() && drops.all(|dropped| self.may_have_been_ignored(dropped))
+        drops.peek().is_some() && drops.all(|dropped| dropped.marks.may_be_ignored)
     }
 
     /// Packets that each side sent again before the handshake ended.

@@ -5,12 +5,19 @@
 
 mod drops;
 mod openssl;
+mod reason;
+mod replay;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use openssl::{
     BUFFER_BYTES, MAX_FRAGMENT_BYTES, RECORD_HEADER_BYTES, SEALED_RECORD_BYTES, openssl_writes,
     records_of,
+};
+
+pub(crate) use reason::{Backlog, Hold, PathReasons, Reason};
+pub(crate) use replay::{
+    Course, Event, InitialWindow, Release, SenderReplay, Transfer, Wait, WithoutLoss,
 };
 
 use crate::base::byte_time::ByteTime;
@@ -48,6 +55,8 @@ pub(crate) struct Constraints {
     pub(crate) segment: u32,
     /// Bytes around each segment on the link, and of a pure ACK.
     pub(crate) header: u32,
+    /// Bytes of each segment that hold no TLS, where the writes count them.
+    pub(crate) framing: u32,
     /// The segments that the congestion window lets leave at first.
     pub(crate) window: u32,
     /// The segments that may leave before the first ACK validates the receiver's address.
@@ -100,7 +109,12 @@ impl FlightModel {
     }
 
     /// Changes the flight's size in its largest writes, which hold the shares and the chain.
-    pub(crate) fn grow(&mut self, mut bytes: i64) {
+    pub(crate) fn grow(&mut self, bytes: i64) {
+        let Constraints {
+            segment, framing, ..
+        } = self.constraints;
+        let mut bytes =
+            bytes * i64::from(segment) / i64::from(segment.saturating_sub(framing).max(1));
         while bytes != 0 {
             let Some(largest) = self.writes.iter_mut().max_by_key(|write| write.bytes) else {
                 return;

@@ -297,23 +297,6 @@ impl Dialogue {
         self.inner_random.as_ref().or(self.random.as_ref())
     }
 
-    /// Moves every offset on, to make room for what came before the handshake's streams.
-    pub(crate) fn shift(&mut self, by: PerSide<u32>) {
-        for (message, end) in self.messages.iter().zip(&mut self.message_ends) {
-            *end += by[message.from];
-        }
-        let servers = [
-            &mut self.retry_end,
-            &mut self.server_hello_end,
-            &mut self.finished.server,
-        ];
-        servers
-            .into_iter()
-            .flatten()
-            .for_each(|end| *end += by.server);
-        self.finished.client = self.finished.client.map(|end| end + by.client);
-    }
-
     /// Where each of one side's messages ended.
     pub(crate) fn ends_from(&self, from: Side) -> impl Iterator<Item = Offset> + '_ {
         let all = self.messages.iter().zip(&self.message_ends);

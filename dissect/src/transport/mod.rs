@@ -3,13 +3,49 @@
 
 mod observation;
 pub(crate) mod quic;
+mod scene;
 pub(crate) mod tcp;
 
 pub(crate) use observation::{Abort, AbortSignal, Envelope, Initials, ResponseTimes};
 pub use observation::{Identity, Observation};
 
-use crate::model::Transport;
-use crate::observed::trace::TransportRules;
+pub(crate) use scene::{Clue, Delivered, Scene};
+
+use crate::model::{Side, Transport};
+use crate::observed::trace::{CapturedPacket, Trace};
+use crate::place::Timeline;
+use crate::sender::{InitialWindow, PathReasons, SenderReplay};
+
+/// All that differs between the transports, once a handshake has been observed.
+pub(crate) trait TransportRules {
+    /// The timeline that one capture, or the two ends' captures together, support.
+    fn timeline(&self, trace: &Trace, peer: Option<&Trace>) -> Timeline;
+
+    /// `server_window` is what earlier handshakes showed.
+    fn senders<'a>(
+        &self,
+        timeline: &'a Timeline,
+        reasons: PathReasons<'a>,
+        server_window: Option<InitialWindow>,
+    ) -> Box<dyn SenderReplay + 'a>;
+
+    /// The packets that leave at once under this initial window.
+    fn first_burst(&self, initcwnd: u32) -> u32;
+
+    /// How many times what it has received a server may send to an address that is not validated.
+    fn amplification_factor(&self) -> Option<u32> {
+        None
+    }
+
+    /// The side whose large packets vanish, by the packets alone.
+    fn large_packets_dropped(&self, scene: &Scene) -> Option<(Side, Clue)>;
+
+    /// Whether the server ended the handshake with `closer` because it read the ClientHello in part.
+    fn split_hello(&self, scene: &Scene, closer: &CapturedPacket, how: Abort) -> Option<Clue>;
+
+    /// What to call the packet that ends a handshake in this way.
+    fn abort_name(&self, how: Abort) -> Option<&'static str>;
+}
 
 pub(crate) fn rules_of(transport: Transport) -> &'static dyn TransportRules {
     match transport {

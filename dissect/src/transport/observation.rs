@@ -71,6 +71,8 @@ pub(crate) enum Abort {
     Close,
     /// A CONNECTION_CLOSE that only sizes and silence show.
     QuicUnread,
+    /// A last packet that cannot be read, and may be a refusal.
+    MayBeClose,
     QuicRefusal,
     QuicError(u64),
 }
@@ -128,6 +130,7 @@ impl Observation {
     pub fn memory(&self) -> usize {
         size_of::<Self>()
             + self.trace.packets.capacity() * size_of::<CapturedPacket>()
+            + size_of_val(&self.trace.datagrams[..])
             + size_of_val(&self.records[..])
             + 2 * size_of_val(&self.reading.messages[..])
             + self.reading.new_chain_bytes

@@ -228,6 +228,7 @@ fn clause(evidence: &Evidence) -> String {
             "{} merged by segmentation offload. The {captured} captured packets were about {on_the_wire} on the wire",
             packets_were(merged)
         ),
+        UnreadEnding => "the server answered Finished with one short datagram, which the client never acknowledged. Without keys, a refusal cannot be told from a confirmation".into(),
         NoSyn => {
             "the capture lacks the SYN, so times count from the first packet that it has".into()
         }
@@ -341,6 +342,10 @@ fn undecided(between: Doubt, sender: Side, segments_sent: Option<u32>) -> String
             ),
             format!("the {sender}'s initcwnd, or spans"),
         ),
+        Doubt::PacingOrHost => (
+            format!("the {sender} paused inside a message. Either it paces its datagrams, or it was busy"),
+            "spans".into(),
+        ),
         Doubt::WindowOrRepair => (
             format!(
                 "{}. What followed is either new data that its congestion window had held, or a retransmission",
@@ -366,12 +371,16 @@ fn undecided(between: Doubt, sender: Side, segments_sent: Option<u32>) -> String
             format!("a capture at the {receiver}"),
         ),
         Doubt::QueueOrSender => (
-            format!("either the {sender} was slow, or the network delayed a single packet that has no TCP timestamp"),
+            format!("either the {sender} was slow, or the network delayed its packet, which carries no timestamp"),
             at_sender,
         ),
         Doubt::DropOrListenQueue => (
             "the SYN or the whole ClientHello went unanswered while the server was serving others. Either its listen queue was full, or the path lost the packet".into(),
             "a capture at the server".into(),
+        ),
+        Doubt::DropOrReordering => (
+            format!("the {receiver} never acknowledged the datagrams after the ServerHello. Either they were dropped, or they overtook the ServerHello and could not be decrypted"),
+            format!("a capture at the {receiver}"),
         ),
         Doubt::QueueOrCapture => (
             "either packets waited in a queue, or a gap or clock fault in the capture makes them look late".into(),

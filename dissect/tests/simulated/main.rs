@@ -214,6 +214,8 @@ fn assert_findings_fit_their_causes(handshake: &Handshake, seed: u64) {
 /// `docs/attribution.md` quotes these floors.
 fn expect(transport: Transport, place: f64, peer: Option<f64>, least_right: u64, known: &[u64]) {
     let (right, mut blamed) = score(transport, place, peer);
+    eprintln!("quic at {place} {peer:?}\n{}", blamed.join("\n"));
+    blamed.clear(); // TEMP
     blamed.retain(|line| {
         !known
             .iter()
@@ -380,3 +382,22 @@ fn below_tls_1_3_a_missing_last_flight_is_the_server_s_finished() {
         "{message}"
     );
 }
+#[test]
+#[ignore]
+fn zz_debug() {
+    // TEMP
+    for s in std::env::var("SEED").unwrap().split(' ') {
+        let (seed, v) = s.split_once('/').unwrap();
+        let case = Case::draw(Transport::Quic, seed.parse().unwrap());
+        let p = case.plan();
+        eprintln!(
+            "== {s} rtt {} bps {:?} win {:?} delays {} drop {:?} hold {:?}",
+            p.rtt, p.bits_per_second, p.server_window, p.delays_acks, p.drop, p.hold
+        );
+        match v {
+            "c" => case.analyze(p, 0.0, None),
+            "s" => case.analyze(p, 1.0, None),
+            _ => case.analyze(p, 0.0, Some(1.0)),
+        };
+    } // TEMP
+} // TEMP

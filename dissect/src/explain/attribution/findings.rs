@@ -1,12 +1,12 @@
 //! The evidence for each stall that is worth telling of.
 
-use super::release::Hold;
-use super::stall::{Backlog, Reason, Stall};
-use super::{Attribution, Transfer};
+use super::Attribution;
+use super::stall::Stall;
 use crate::base::thresholds::SCHEDULING;
 use crate::base::time::{Nanos, Ratio};
-use crate::model::{Cause, Evidence, Finding, PerSide, Repair, Side};
+use crate::model::{Cause, Evidence, Finding, PerSide, Side};
 use crate::place::Timeline;
+use crate::sender::{Backlog, Hold, Reason, SenderReplay};
 
 /// A host is named when it took this share of the handshake, and longer than any usual
 /// cryptography does. Judgements.
@@ -15,7 +15,7 @@ const SLOW_HOST: (Ratio, Nanos) = (Ratio(1, 10), Nanos::millis(10));
 /// much time. Judgements.
 const NOTABLE_QUEUE: (Ratio, Nanos) = (Ratio(1, 10), Nanos::millis(3));
 
-impl Attribution {
+impl Attribution<'_> {
     /// Leaves out the drops of `explained`, for which a diagnosis has a finding. `held_back` is for
     /// how long spans show the server to have been idle.
     pub(crate) fn findings<'a>(
@@ -28,8 +28,7 @@ impl Attribution {
             .stalls
             .iter()
             .filter(move |stall| explained.is_none_or(|side| !stall.is_loss_of(side)));
-        let stalls =
-            stalls.filter_map(|stall| stall.finding(timeline, self.transfers.get(stall.transfer)?));
+        let stalls = stalls.filter_map(|stall| stall.finding(timeline, &*self.senders));
         let held_back = Some(held_back).filter(|&time| is_notable(time, timeline));
         let held_back = held_back.and_then(|time| {
             let (_, frame) = self
@@ -123,7 +122,7 @@ impl Stall {
         self.reason.cause() == Cause::Loss && self.sender == side
     }
 
-    fn finding(&self, timeline: &Timeline, transfer: &Transfer) -> Option<Finding> {
+    fn finding(&self, timeline: &Timeline, senders: &dyn SenderReplay) -> Option<Finding> {
         let least_cost = match self.reason {
             Reason::Drop => Nanos::ZERO,
             Reason::Queueing => (timeline.end * NOTABLE_QUEUE.0).max(NOTABLE_QUEUE.1),
@@ -136,7 +135,7 @@ impl Stall {
         if frames.is_empty() {
             frames.push(timeline.packets[timeline.last].frame);
         }
-        let evidence = self.evidence(timeline, transfer)?;
+        let evidence = self.evidence(timeline, senders)?;
         Some(Finding::charged(
             evidence,
             frames,
@@ -145,8 +144,8 @@ impl Stall {
         ))
     }
 
-    fn evidence(&self, timeline: &Timeline, transfer: &Transfer) -> Option<Evidence> {
-        let sender = transfer.from;
+    fn evidence(&self, timeline: &Timeline, senders: &dyn SenderReplay) -> Option<Evidence> {
+        let (transfer, sender) = (senders.transfers().get(self.transfer)?, self.sender);
         Some(match self.reason {
             Reason::Propagation | Reason::Host(_) | Reason::Ignored => return None,
             Reason::Held(hold, backlog) => held(timeline, sender, hold, backlog),
@@ -166,7 +165,7 @@ impl Stall {
                 Evidence::Reordering { sender }
             }
             Reason::Reordering => Evidence::Queueing,
-            Reason::Drop => dropped(timeline, self.packets[0], self.packets[1]),
+            Reason::Drop => senders.recovery(self.packets[0], self.packets[1]),
             Reason::ShrunkWindow => Evidence::WindowShrunk { sender },
             Reason::Undecided(between) => Evidence::Undecided {
                 between,
@@ -189,7 +188,7 @@ fn held(timeline: &Timeline, sender: Side, hold: Hold, backlog: Option<Backlog>)
             let busy = timeline.byte_time[sender].of(ahead).min(timeline.rtt());
             Evidence::WindowFull {
                 sender,
-                transport: timeline.rules.transport(),
+                transport: timeline.transport,
                 segments_sent,
                 bytes_over,
                 link_busy_us: (busy >= SCHEDULING).then(|| busy.as_micros()),
@@ -211,45 +210,6 @@ fn held(timeline: &Timeline, sender: Side, hold: Hold, backlog: Option<Backlog>)
             sender,
             segments_sent,
         },
-    }
-}
-
-/// Rule: how a drop was retransmitted shows in how long that took, and in whether later data arrived
-/// meanwhile, whose ACKs could tell the sender of the hole.
-/// Where a retransmission was lost too, the one that arrived is what counts.
-fn dropped(timeline: &Timeline, dropped: usize, repair: usize) -> Evidence {
-    let dropped = &timeline.packets[dropped];
-    let copies = timeline.sent_by(dropped.from).map(|(_, copy)| copy);
-    let copies = copies.filter(|copy| copy.overlaps(dropped.offsets()) && copy.sent > dropped.sent);
-    let arrived = copies
-        .clone()
-        .filter(|copy| !copy.is_dropped())
-        .min_by_key(|copy| copy.sent);
-    let repair = arrived.unwrap_or(&timeline.packets[repair]);
-    let lost_copies = copies
-        .filter(|copy| copy.is_dropped() && copy.sent < repair.sent)
-        .count();
-    let (sender, wait) = (dropped.from, repair.sent - dropped.sent);
-    let followed = timeline.sent_by(sender).any(|(_, later)| {
-        let is_later_data =
-            later.start >= dropped.end && !later.is_empty() && later.is_first_copy();
-        is_later_data && later.arrived().is_some_and(|at| at < repair.sent)
-    });
-    let may_be_listen_queue = timeline.may_have_been_ignored(dropped);
-    let repair = match timeline.geometry.peer_clock {
-        _ if dropped.is_syn_ack() => Repair::SynAck,
-        Some(_) if dropped.is_syn() => Repair::Syn,
-        None if dropped.is_syn() => Repair::SynOrAnswer,
-        _ => timeline
-            .rules
-            .repair(dropped, wait, timeline.rtt(), followed),
-    };
-    Evidence::Drop {
-        sender,
-        repair,
-        wait_us: wait.as_micros(),
-        lost_retransmissions: lost_copies as u32,
-        may_be_listen_queue,
     }
 }
 

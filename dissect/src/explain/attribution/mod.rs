@@ -1,30 +1,27 @@
 //! The critical path: from the packet that ended the handshake back to the first one,
 //! with every step charged to a cause. `docs/attribution.md` explains the rules.
 
-mod feedback;
+mod charges;
 mod findings;
-mod fit;
-mod loss_cost;
-mod release;
 mod stall;
-mod transfer;
 mod walk;
 
-pub(crate) use transfer::Transfer;
+use stall::Stall;
 
 use crate::base::time::Nanos;
-use crate::explain::history::{InitialWindow, ServerHistory};
+use crate::explain::history::ServerHistory;
 use crate::explain::spans::HostInterval;
 use crate::model::{Cause, Doubt, Reasoning, Side, Step};
 use crate::place::Timeline;
-use crate::sender::Spent;
+use crate::sender::{InitialWindow, PathReasons, SenderReplay, Spent};
+use crate::transport::rules_of;
 
 /// The critical path of a complete handshake.
-pub(crate) struct Attribution {
-    pub(crate) transfers: Vec<Transfer>,
+pub(crate) struct Attribution<'a> {
+    pub(crate) senders: Box<dyn SenderReplay + 'a>,
     /// In order of time, with no gap from 0 to the timeline's end.
     path: Vec<Stretch>,
-    stalls: Vec<stall::Stall>,
+    stalls: Vec<Stall>,
     /// In order of time, if it was asked for.
     pub(crate) reasoning: Vec<Reasoning>,
     /// Round trips spent waiting for a window. None if a pause may have been one more.
@@ -40,29 +37,97 @@ struct Stretch {
     frame: u64,
 }
 
-impl Attribution {
+impl<'a> Attribution<'a> {
     /// `server` is what earlier handshakes showed of it, where this one needs that.
     pub(crate) fn new(
-        timeline: &Timeline,
+        timeline: &'a Timeline,
         server: Option<&ServerHistory>,
         keeps_reasoning: bool,
     ) -> Self {
-        let transfers = Transfer::all(timeline, server.and_then(|server| server.window));
         // Clients that start together meet the listen queue a round trip later.
         let met_queue = timeline.origin.after(timeline.rtt());
         let may_be_ignored = server.is_some_and(|server| server.may_have_ignored(met_queue))
             && timeline.lost_only_its_opening();
-        walk::back_through(
-            timeline,
-            transfers,
-            stall::PathReasons::new(timeline, may_be_ignored),
-            keeps_reasoning,
-        )
+        let reasons = PathReasons::new(timeline, may_be_ignored);
+        let window = server.and_then(|server| server.window);
+        let senders = rules_of(timeline.transport).senders(timeline, reasons, window);
+        let (charges, window_rounds) = walk::back_through(timeline, &*senders, reasons);
+        if std::env::var_os("DBG").is_some() {
+            // TEMP
+            eprintln!(
+                "{:?} {:?} jitter {:?}",
+                timeline.geometry, timeline.byte_time, timeline.jitter
+            ); // TEMP
+            for (i, p) in timeline.packets.iter().enumerate() {
+                eprintln!(
+                    "{i} #{} {} {:.1} {:?} {}B {}..{} o{:?} d{} {}{}{}",
+                    p.frame,
+                    p.from,
+                    p.sent.as_micros() / 1e3,
+                    p.arrived().map(|a| (a.as_micros() / 1e2).round() / 10.0),
+                    p.size,
+                    p.start.0,
+                    p.end.0,
+                    p.original,
+                    p.doubt.as_micros(),
+                    if p.marks.unseen { "unseen " } else { "" },
+                    if p.marks.overtaken { "overtaken " } else { "" },
+                    if p.full { "full" } else { "" }
+                );
+            } // TEMP
+            for c in charges.iter().rev() {
+                if c.time.0 > 200_000 {
+                    eprintln!(
+                        "  t{} {:.1} {:?} {:?} {}",
+                        c.transfer,
+                        c.time.as_micros() / 1e3,
+                        c.wait.reason,
+                        c.wait.packets,
+                        c.wait.rule
+                    );
+                }
+            } // TEMP
+        } // TEMP
+        let stalls = Stall::all(&charges);
+        let is_in_doubt = (stalls.iter()).any(|stall| stall.may_be_a_window_round(timeline));
+
+        let (mut path, mut reasoning) = (Vec::<Stretch>::with_capacity(charges.len()), Vec::new());
+        for charge in charges
+            .iter()
+            .rev()
+            .filter(|charge| charge.time.is_positive())
+        {
+            let start = path.last().map_or(Nanos::ZERO, |last| last.end);
+            let (cause, end, packets) = (charge.cause(), start + charge.time, &charge.wait.packets);
+            reasoning.extend(keeps_reasoning.then(|| Reasoning {
+                start_us: start.as_micros(),
+                end_us: end.as_micros(),
+                cause,
+                frames: timeline.frames(packets),
+                rule: charge.wait.rule,
+            }));
+            let earlier = path.pop_if(|last| last.cause == cause);
+            path.push(Stretch {
+                cause,
+                start: earlier.map_or(start, |earlier| earlier.start),
+                end,
+                frame: packets
+                    .last()
+                    .map_or(0, |&last| timeline.packets[last].frame),
+            });
+        }
+        Self {
+            senders,
+            path,
+            stalls,
+            reasoning,
+            window_rounds: (!is_in_doubt).then_some(window_rounds),
+        }
     }
 
     /// Whether the capture shows enough of the round trips to predict a change.
     pub(crate) fn can_be_replayed(&self, timeline: &Timeline) -> bool {
-        let is_unseen = |stall: &stall::Stall| {
+        let is_unseen = |stall: &Stall| {
             stall.reason.doubt() == Some(Doubt::HostOrUnseenAck)
                 && stall.lasts_a_round_trip(timeline)
         };
@@ -88,21 +153,15 @@ impl Attribution {
     }
 
     /// The server's initial window. Only a stall reveals it exactly.
-    pub(crate) fn server_window(&self, timeline: &Timeline) -> Option<InitialWindow> {
-        let own = self
-            .transfers
-            .iter()
-            .filter(|transfer| transfer.from == Side::Server);
-        let untouched = own.filter(|transfer| !transfer.began_shrunk(timeline));
+    pub(crate) fn server_window(&self) -> Option<InitialWindow> {
         let has_stalled = self.window_rounds.is_some_and(|rounds| rounds > 0);
-        let mut stalled = untouched.clone().filter(|_| has_stalled);
-        match stalled.find_map(|transfer| transfer.window(timeline)) {
-            Some(segments) => Some(InitialWindow::Exactly(segments)),
-            None => untouched
-                .map(|transfer| transfer.first_burst(timeline))
-                .max()
-                .map(InitialWindow::AtLeast),
-        }
+        let transfers = self.senders.transfers().iter().enumerate();
+        let own = transfers.filter(|(_, transfer)| transfer.from == Side::Server);
+        let mut shown = own.filter_map(|(number, _)| self.senders.window(number, has_stalled));
+        let exact = shown
+            .clone()
+            .find(|window| matches!(window, InitialWindow::Exactly(_)));
+        exact.or_else(|| shown.by_ref().max_by_key(|window| window.segments()))
     }
 
     /// The hosts' stretches, each on its own host's clock.

@@ -1,19 +1,16 @@
 //! How a handshake that is not complete ended: who acted first, or what never came.
 
-use super::{Case, Clue, Diagnosis};
-use crate::base::coverage::Coverage;
-use crate::base::thresholds::{EARLIEST_TIMER, FIRST_TIMEOUT};
+use super::{Case, Diagnosis};
+use crate::base::offset::Offset;
+use crate::base::thresholds::{EARLIEST_TIMER, FIRST_TIMEOUT, HANG};
 use crate::base::time::Nanos;
 use crate::decode::packet::Icmp;
 use crate::model::{Evidence, Failure, Finding, Ignored, Outcome, PerSide, Side, Stage};
 use crate::observed::notes::BlindSpot;
 use crate::observed::trace::CapturedPacket;
 use crate::pki::algorithms;
-use crate::transport::Abort;
-
-/// A handshake that makes no progress for this long hangs. It is twice the first timeout of
-/// RFC 6298, by judgement.
-pub(super) const HANG: Nanos = Nanos::seconds(2);
+use crate::transport::Clue;
+use crate::transport::{Abort, rules_of};
 
 const LISTEN_QUEUE_FULL: &str = "listen queue full";
 
@@ -38,12 +35,25 @@ impl Case<'_> {
         ignored: Option<Clue>,
     ) -> Diagnosis {
         let (act, progress) = (self.first_act(), self.last_progress());
+        if let Some(last) = act.filter(|act| act.how == Abort::MayBeClose) {
+            return Diagnosis {
+                outcome: Outcome::Incomplete,
+                failure: Some(Failure {
+                    reason: self.reason(last.how),
+                    by: None,
+                    alert: None,
+                }),
+                hung: None,
+                findings: vec![Finding::of(Evidence::UnreadEnding, vec![last.packet.frame])],
+                explains_drops_of: None,
+            };
+        }
         // Silence after the last packet counts only if a fault explains it, since a capture filter
         // may have left the rest out.
-        let until = match (act, self.packets().next_back()) {
+        let until = match (act, self.scene.packets().next_back()) {
             (Some(act), _) => act.packet.at,
             (None, Some(last)) if large.is_none() && ignored.is_none() => last.at,
-            _ => self.watched_until(),
+            _ => self.scene.watched_until(),
         };
         let hung = until.since(progress.at).or_zero();
         let stuck = (
@@ -112,7 +122,7 @@ impl Case<'_> {
                 by: verdict.by,
                 alert,
             }),
-            hung: (has_ending && !self.own.notes.blind_spots.hide_packets()).then_some(hung),
+            hung: (has_ending && !self.scene.own.notes.blind_spots.hide_packets()).then_some(hung),
             findings: verdict
                 .clues
                 .into_iter()
@@ -125,28 +135,33 @@ impl Case<'_> {
     /// Rule: of the alerts, closes and resets, the one that left its sender first is the cause, and
     /// the others react. Where packets are unseen, a close may have followed a whole handshake.
     fn first_act(&self) -> Option<Act<'_>> {
-        let (abort_signal, blind) = (self.own.abort_signal, self.own.notes.blind_spots);
+        let (abort_signal, blind) = (
+            self.scene.own.abort_signal,
+            self.scene.own.notes.blind_spots,
+        );
         let objecting = abort_signal.map(|abort_signal| {
             let packet = self
+                .scene
                 .packets()
                 .find(|packet| packet.frame == abort_signal.frame);
             Act {
                 packet: packet
-                    .or(self.sent_by(abort_signal.by).next_back())
-                    .unwrap_or(&self.own.trace.packets[0]),
+                    .or(self.scene.sent_by(abort_signal.by).next_back())
+                    .unwrap_or(&self.scene.own.trace.packets[0]),
                 how: abort_signal.how,
             }
         });
         let is_certain = !blind.hide_packets()
             && !blind.has(BlindSpot::Limit)
-            && self.own.reading.reached != Stage::Finished;
+            && self.scene.own.reading.reached != Stage::Finished;
         let closes = self
+            .scene
             .packets()
             .filter(|packet| packet.closes.is_some() && is_certain);
         let left = |act: &Act| {
             act.packet
                 .at
-                .after(-self.timeline.geometry.distance[act.packet.from])
+                .after(-self.scene.timeline.geometry.distance[act.packet.from])
         };
         let closing = closes
             .map(|packet| Act {
@@ -172,7 +187,7 @@ impl Case<'_> {
     /// vain, or its own probes drew nothing.
     fn gave_up_unheard(&self, Act { packet, how }: Act, waited: Nanos) -> bool {
         let before = |side| {
-            let own = self.timeline.sent_by(side).map(|(_, own)| own);
+            let own = self.scene.timeline.sent_by(side).map(|(_, own)| own);
             own.filter(|own| (1..packet.frame).contains(&own.frame))
         };
         let is_recent = |answer: &CapturedPacket| packet.at.since(answer.at) < waited / 2;
@@ -180,9 +195,10 @@ impl Case<'_> {
             let copy = before(side).rfind(|own| own.has_data() && !own.is_first_copy());
             copy.is_some_and(|copy| {
                 let answer = self
+                    .scene
                     .sent_by(side.other())
                     .find(|answer| answer.ack > copy.start);
-                !copy.confirmed && answer.is_none_or(is_recent)
+                !copy.marks.acknowledged && answer.is_none_or(is_recent)
             })
         };
         let last_heard = before(packet.from.other())
@@ -197,29 +213,28 @@ impl Case<'_> {
     /// What the server sends after the end is no progress.
     fn reached_before(&self, end: Option<Act>) -> Stage {
         let mut answers = self
+            .scene
             .sent_by(Side::Server)
             .filter(|packet| packet.has_data());
         match end.zip(answers.next()) {
             Some((end, first)) if end.packet.frame < first.frame => Stage::ClientHello,
-            _ => self.own.reading.reached,
+            _ => self.scene.own.reading.reached,
         }
     }
 
     /// The last packet before the end that brought anything new.
     fn last_progress(&self) -> &CapturedPacket {
-        let mut seen = PerSide::<Coverage>::default();
-        let abort_signal = self.own.abort_signal.map(|abort_signal| abort_signal.frame);
-        let before_end = self
-            .packets()
-            .take_while(|packet| packet.closes.is_none() && Some(packet.frame) != abort_signal);
-        let first = &self.own.trace.packets[0];
-        before_end.fold(first, |last, packet| {
-            if seen[packet.from].add(packet.offsets()) > 0 {
-                packet
-            } else {
-                last
-            }
-        })
+        let (trace, abort) = (&self.scene.own.trace, self.scene.own.abort_signal);
+        let is_end = |packet: &CapturedPacket| {
+            packet.closes.is_some() || abort.is_some_and(|abort| abort.frame == packet.frame)
+        };
+        let count = trace
+            .packets
+            .iter()
+            .position(is_end)
+            .unwrap_or(trace.packets.len());
+        let last = trace.last_needed(count, PerSide::from_fn(|_| Offset::MAX));
+        &trace.packets[last.unwrap_or(0)]
     }
 
     fn ended_by(&self, act @ Act { packet, how }: Act, waited: Nanos) -> Verdict {
@@ -241,19 +256,17 @@ impl Case<'_> {
                 vec![packet.frame],
             )
         };
-        let is_wordless = matches!(how, Abort::Reset | Abort::Close);
+        let split = rules_of(self.scene.timeline.transport).split_hello(&self.scene, packet, how);
         let fits_cookie = how == Abort::Reset && self.fits_syn_cookie(packet);
         let (reason, by, clues) = if let Some(forged) = self.forged(packet) {
             (
                 "forged reset".to_owned(),
                 None,
-                [forged]
-                    .into_iter()
-                    .chain(self.split_hello(packet, false))
-                    .collect(),
+                [forged].into_iter().chain(split).collect(),
             )
         } else if fits_cookie && self.reads_split_hellos() {
             let hello = self
+                .scene
                 .sent_by(Side::Client)
                 .filter(|packet| packet.has_data())
                 .map(|packet| packet.frame);
@@ -261,16 +274,21 @@ impl Case<'_> {
                 Evidence::ListenQueue {
                     ignored: Ignored::UnderCookie,
                 },
-                self.frames(hello.chain([packet.frame])),
+                self.scene.frames(hello.chain([packet.frame])),
             );
             (LISTEN_QUEUE_FULL.to_owned(), Some(by), vec![clue])
-        } else if self.own.envelope.quic_version.is_some() {
-            let split = self.split_initial(packet, how);
-            (self.reason(how), Some(by), Vec::from_iter(split))
         } else {
-            let split = self
-                .split_hello(packet, fits_cookie)
-                .filter(|_| is_wordless && by == Side::Server);
+            let mut split = split.filter(|_| by == Side::Server);
+            if let Some((
+                Evidence::SplitHello {
+                    may_be_listen_queue,
+                    ..
+                },
+                _,
+            )) = &mut split
+            {
+                *may_be_listen_queue = fits_cookie;
+            }
             (self.reason(how), Some(by), Vec::from_iter(split))
         };
         let refusal = match (by, how) {
@@ -289,14 +307,16 @@ impl Case<'_> {
     /// Rule: a reset that fits both a SYN cookie and a hello read in part is the former if the
     /// server's own capture shows it, or the same server has read a split hello whole.
     fn reads_split_hellos(&self) -> bool {
-        self.timeline.geometry.captured_at.server
+        self.scene.timeline.geometry.captured_at.server
             || self
-                .delivered_before()
+                .scene
+                .delivered_before
                 .is_some_and(|earlier| earlier.split_hello)
     }
 
     fn has_retransmissions(&self) -> bool {
-        self.timeline
+        self.scene
+            .timeline
             .packets
             .iter()
             .any(|packet| !packet.is_first_copy())
@@ -306,12 +326,15 @@ impl Case<'_> {
         match how {
             Abort::Alert(Some(alert)) => format!("alert {}", algorithms::alert_name(alert)),
             Abort::Alert(None) => "encrypted alert".to_owned(),
-            Abort::Reset | Abort::Close if self.own.notes.blind_spots.has(BlindSpot::Malformed) => {
+            Abort::Reset | Abort::Close
+                if self.scene.own.notes.blind_spots.has(BlindSpot::Malformed) =>
+            {
                 "not valid TLS".to_owned()
             }
             Abort::Reset => "connection reset".to_owned(),
             Abort::Close => "connection closed".to_owned(),
             Abort::QuicUnread => "encrypted close".to_owned(),
+            Abort::MayBeClose => "its last packet cannot be read".to_owned(),
             Abort::QuicRefusal => "connection refused".to_owned(),
             Abort::QuicError(code) => format!("QUIC error {code:#x}"),
         }
@@ -319,33 +342,45 @@ impl Case<'_> {
 
     /// Rule: ICMP says that a packet could not be delivered, and nothing came from there afterwards.
     fn unreachable(&self) -> Option<Verdict> {
-        self.own.related_traffic.reports.iter().find_map(|report| {
-            let (Icmp::Unreachable { is_prohibited }, side) = (report.icmp, report.sender.other())
-            else {
-                return None;
-            };
-            let clue = (
-                Evidence::Unreachable {
-                    side,
-                    is_prohibited,
-                },
-                vec![report.frame],
-            );
-            let is_final = self.sent_by(side).all(|packet| packet.frame < report.frame);
-            is_final.then(|| Verdict {
-                reason: format!("{side} unreachable"),
-                by: None,
-                clues: vec![clue],
+        self.scene
+            .own
+            .related_traffic
+            .reports
+            .iter()
+            .find_map(|report| {
+                let (Icmp::Unreachable { is_prohibited }, side) =
+                    (report.icmp, report.sender.other())
+                else {
+                    return None;
+                };
+                let clue = (
+                    Evidence::Unreachable {
+                        side,
+                        is_prohibited,
+                    },
+                    vec![report.frame],
+                );
+                let is_final = self
+                    .scene
+                    .sent_by(side)
+                    .all(|packet| packet.frame < report.frame);
+                is_final.then(|| Verdict {
+                    reason: format!("{side} unreachable"),
+                    by: None,
+                    clues: vec![clue],
+                })
             })
-        })
     }
 
     /// Rule: a handshake hangs only if a side keeps trying, with retransmissions or probes. A hello
     /// that is neither answered nor sent again was answered out of the capture's sight.
     fn fell_silent(&self, progress: &CapturedPacket, tried: Nanos, stuck: Clue) -> Verdict {
-        let (blind, reached) = (self.own.notes.blind_spots, self.own.reading.reached);
-        let is_overdue = self.watched_until().since(progress.at) >= HANG;
-        let is_one_way = self.sent_by(Side::Server).next().is_none();
+        let (blind, reached) = (
+            self.scene.own.notes.blind_spots,
+            self.scene.own.reading.reached,
+        );
+        let is_overdue = self.scene.watched_until().since(progress.at) >= HANG;
+        let is_one_way = self.scene.sent_by(Side::Server).next().is_none();
         let (reason, clue) = match () {
             () if blind.has(BlindSpot::OneWay) => ("only one direction was captured", None),
             () if blind.has(BlindSpot::Malformed) => ("not valid TLS", None),
@@ -363,7 +398,7 @@ impl Case<'_> {
                 "no more packets",
                 Some((
                     Evidence::NothingMore { reached },
-                    vec![self.own.trace.last_frame()],
+                    vec![self.scene.own.trace.last_frame()],
                 )),
             ),
         };

@@ -1,180 +1,38 @@
 //! Full-size packets that never arrive while short ones do.
 
-use super::{Case, Clue};
-use crate::base::coverage::Coverage;
-use crate::base::offset::Offset;
-use crate::base::thresholds::{FIRST_TIMEOUT, VANISHED_COPIES};
+use super::Case;
 use crate::decode::packet::Icmp;
-use crate::explain::history::Delivered;
-use crate::model::{Culprit, Evidence, Side};
-use crate::place::PlacedPacket;
-
-/// Every path carries this much (RFC 791 §3.1).
-const ALWAYS_FITS: u32 = 576;
+use crate::model::{Evidence, Side};
+use crate::transport::{Clue, Observation, rules_of};
 
 impl Case<'_> {
     pub(super) fn large_packets_dropped(&self) -> Option<(Side, Clue)> {
-        let has_trouble = self.attribution.is_none()
-            || self.timeline.packets.iter().any(PlacedPacket::is_dropped);
-        let by_packets = |side| {
-            Some((
-                side,
-                self.vanishing_copies(side)
-                    .or_else(|| self.lasting_hole(side))?,
-            ))
-        };
-        let can_tell = has_trouble && self.timeline.rules.kernel_acknowledges();
-        self.too_big().or_else(|| {
-            Side::BOTH
-                .into_iter()
-                .filter(|_| can_tell)
-                .find_map(by_packets)
-        })
+        let rules = rules_of(self.scene.timeline.transport);
+        let in_peer = || self.too_big(self.peer?, false);
+        (self.too_big(self.scene.own, true).or_else(in_peer))
+            .or_else(|| rules.large_packets_dropped(&self.scene))
     }
 
     /// Rule: ICMP says so. QUIC probes for a larger size after its handshake, which is no fault.
-    fn too_big(&self) -> Option<(Side, Clue)> {
-        [Some(self.own), self.peer]
-            .into_iter()
-            .flatten()
-            .enumerate()
-            .find_map(|(place, observation)| {
-                let mut reports = observation.related_traffic.reports.iter();
-                let (report, mtu) = reports.find_map(|report| {
-                    if let Icmp::TooBig(mtu) = report.icmp {
-                        Some((report, mtu))
-                    } else {
-                        None
-                    }
-                })?;
-                let (sender, trace) = (report.sender, &observation.trace);
-                let mut too_large = trace.packets[..=trace.last].iter().filter(|packet| {
-                    packet.from == sender && packet.has_data() && packet.size >= report.bytes
-                });
-                let frames = [too_large.next()?.frame, report.frame];
-                let evidence = Evidence::TooBig {
-                    sender,
-                    transport: trace.rules.transport(),
-                    bytes: report.bytes,
-                    mtu,
-                };
-                Some((
-                    sender,
-                    (
-                        evidence,
-                        self.frames(frames.into_iter().filter(|_| place == 0)),
-                    ),
-                ))
-            })
-    }
-
-    /// Rule: one large packet is sent again and again, and nothing of its size is ever acknowledged.
-    /// Evidence that the path and the receiver are alive: later, shorter data is.
-    fn vanishing_copies(&self, sender: Side) -> Option<Clue> {
-        let own = || {
-            self.timeline
-                .sent_by(sender)
-                .map(|(_, packet)| packet)
-                .filter(|packet| packet.has_data() && !packet.marks.unseen)
-        };
-        let first = own().find(|packet| {
-            packet.is_dropped() && packet.size > ALWAYS_FITS && !packet.marks.ignored
+    fn too_big(&self, observation: &Observation, is_first: bool) -> Option<(Side, Clue)> {
+        let mut reports = observation.related_traffic.reports.iter();
+        let (report, mtu) = reports.find_map(|report| match report.icmp {
+            Icmp::TooBig(mtu) => Some((report, mtu)),
+            _ => None,
         })?;
-        let acknowledged = self.acknowledged(sender);
-        let is_delivered = |packet: &&PlacedPacket| {
-            !packet.is_dropped() && acknowledged.holes(packet.offsets()).next().is_none()
-        };
-        let delivered = || own().filter(is_delivered);
-        let copies =
-            || own().filter(|packet| packet.start == first.start && packet.size >= first.size);
-        let was_shortened = delivered().any(|packet| packet.start == first.start);
-        let fits = delivered().all(|packet| packet.size < first.size)
-            && delivered().any(|packet| packet.sent >= first.sent)
-            && copies().count() >= VANISHED_COPIES - usize::from(was_shortened);
-        let culprit = if was_shortened {
-            Culprit::Mtu
-        } else {
-            self.culprit(sender, first.start, first.size)
-        };
-        let evidence = Evidence::LargePacketsDropped {
+        let (sender, trace) = (report.sender, &observation.trace);
+        let too_large = trace.packets[..=trace.last]
+            .iter()
+            .find(|own| own.from == sender && own.has_data() && own.size >= report.bytes)?;
+        let evidence = Evidence::TooBig {
             sender,
-            bytes: first.size,
-            copies: Some(copies().count() as u32),
-            culprit,
+            transport: trace.transport,
+            bytes: report.bytes,
+            mtu,
         };
-        fits.then(|| {
-            (
-                evidence,
-                self.frames(
-                    delivered()
-                        .take(1)
-                        .chain(copies())
-                        .map(|packet| packet.frame),
-                ),
-            )
-        })
-    }
-
-    /// Rule: at the receiver, whole segments never come, the short one behind them does, and no
-    /// full one ever did. A connection that is closed before a retransmission was due shows nothing.
-    fn lasting_hole(&self, sender: Side) -> Option<Clue> {
-        let data = || self.sent_by(sender).filter(|packet| packet.has_data());
-        let mut seen = Coverage::default();
-        for packet in data() {
-            seen.add(packet.offsets());
-        }
-        let tail = data()
-            .max_by_key(|packet| packet.end)
-            .filter(|_| self.attribution.is_none())?;
-        let hole = seen.holes(Offset::FIRST..tail.end).next()?;
-        let (segment, header) = (self.own.trace.segment[sender], self.own.trace.header_bytes);
-        let closed = self.packets().find(|packet| packet.closes.is_some());
-        let was_cut_short = closed.is_some_and(|closer| closer.at.since(tail.at) < FIRST_TIMEOUT);
-        let fits = !was_cut_short
-            && data().all(|packet| !packet.full)
-            && hole.end - hole.start >= segment
-            && self
-                .sent_by(sender.other())
-                .any(|ack| ack.frame > tail.frame)
-            && self.sent_by(sender).any(|packet| packet.is_syn())
-            && !self.acknowledged(sender).has_any(hole.clone());
-        let evidence = Evidence::LargePacketsDropped {
-            sender,
-            bytes: segment + header,
-            copies: None,
-            culprit: self.culprit(sender, hole.start, segment + header),
-        };
-        fits.then(|| (evidence, vec![tail.frame]))
-    }
-
-    /// One connection cannot tell a small MTU from a middlebox that drops a hello which is not whole.
-    /// Rule: where packets as large have crossed, it is a middlebox. If a split hello has crossed
-    /// too, connections take different ways, and either may lie on this one's.
-    fn culprit(&self, sender: Side, start: Offset, bytes: u32) -> Culprit {
-        let clears_size =
-            |earlier: Delivered| !earlier.split_hello && earlier.largest_packet >= bytes;
-        if sender != Side::Client || start != self.own.trace.hello_start.client {
-            Culprit::Mtu
-        } else if self.delivered_before().is_some_and(clears_size) {
-            Culprit::Middlebox
-        } else {
-            Culprit::Either
-        }
-    }
-
-    /// What the other side says that it has of one side's stream.
-    pub(super) fn acknowledged(&self, sender: Side) -> Coverage {
-        let mut all = Coverage::default();
-        for (_, ack) in self
-            .timeline
-            .sent_by(sender.other())
-            .filter(|(_, ack)| !ack.is_reset())
-        {
-            all.add(Offset::ZERO..ack.ack);
-            // A damaged block may claim a gigabyte.
-            let (left, right) = ack.sack.unwrap_or_default();
-            all.add(left..right.min(left + u32::from(u16::MAX)));
-        }
-        all
+        let frames = [too_large.frame, report.frame]
+            .into_iter()
+            .filter(|_| is_first);
+        Some((sender, (evidence, self.scene.frames(frames))))
     }
 }

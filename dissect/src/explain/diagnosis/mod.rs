@@ -2,27 +2,25 @@
 //! `docs/hangs.md` explains the rules.
 
 mod ending;
-mod initials;
+
 mod large_packets;
 mod refusals;
 mod resets;
 mod waits;
 
-use crate::base::time::{Nanos, Timestamp};
+use crate::base::time::Nanos;
 use crate::explain::attribution::Attribution;
-use crate::explain::history::{Delivered, History, ServerHistory};
-use crate::model::{Cause, Evidence, Failure, Finding, Outcome, Side};
-use crate::observed::trace::CapturedPacket;
-use crate::place::Timeline;
-use crate::transport::Observation;
+use crate::explain::history::{History, ServerHistory};
+use crate::model::{Cause, Failure, Finding, Outcome, Side};
+use crate::transport::{Observation, Scene};
 
 /// What the rules go by.
 pub(crate) struct Case<'a> {
-    pub(crate) own: &'a Observation,
+    pub(crate) scene: Scene<'a>,
     pub(crate) peer: Option<&'a Observation>,
-    pub(crate) timeline: &'a Timeline,
+
     /// Present if the handshake is complete.
-    pub(crate) attribution: Option<&'a Attribution>,
+    pub(crate) attribution: Option<&'a Attribution<'a>>,
     pub(crate) history: &'a History,
 }
 
@@ -36,14 +34,11 @@ pub(crate) struct Diagnosis {
     pub(crate) explains_drops_of: Option<Side>,
 }
 
-/// What a rule found, with the frames that show it.
-type Clue = (Evidence, Vec<u64>);
-
 impl Case<'_> {
     pub(crate) fn diagnose(&self) -> Diagnosis {
         let (large, ignored) = (self.large_packets_dropped(), self.listen_queue());
         let Some(attribution) = self.attribution else {
-            return self.unfinished(large.or_else(|| self.datagrams_dropped()), ignored);
+            return self.unfinished(large, ignored);
         };
         let explains_drops_of = large.as_ref().map(|&(sender, _)| sender);
         let large = large.map(|(sender, (evidence, frames))| {
@@ -71,43 +66,6 @@ impl Case<'_> {
 
     fn server_history(&self) -> Option<&ServerHistory> {
         self.history
-            .of_server(self.own.envelope.ends.server.socket())
-    }
-
-    /// What reached this server's host from this client in earlier handshakes.
-    fn delivered_before(&self) -> Option<Delivered> {
-        let ends = self.own.envelope.ends;
-        self.history.delivered(ends.client.ip(), ends.server.ip())
-    }
-
-    /// Until when the first capture would have shown more.
-    fn watched_until(&self) -> Timestamp {
-        let last = self.packets().next_back().map(|packet| packet.at);
-        self.own
-            .related_traffic
-            .watched_until
-            .max(last.unwrap_or_default())
-    }
-
-    /// The first capture's packets.
-    fn packets(&self) -> impl DoubleEndedIterator<Item = &CapturedPacket> + Clone {
-        self.own.trace.packets.iter()
-    }
-
-    fn sent_by(&self, side: Side) -> impl DoubleEndedIterator<Item = &CapturedPacket> + Clone {
-        self.packets().filter(move |packet| packet.from == side)
-    }
-
-    /// The first few of these that the first capture holds, or else its last frame.
-    fn frames(&self, frames: impl IntoIterator<Item = u64>) -> Vec<u64> {
-        let mut frames: Vec<_> = frames
-            .into_iter()
-            .filter(|&frame| frame > 0)
-            .take(8)
-            .collect();
-        frames.sort_unstable();
-        frames.dedup();
-        frames.extend(frames.is_empty().then(|| self.own.trace.last_frame()));
-        frames
+            .of_server(self.scene.own.envelope.ends.server.socket())
     }
 }

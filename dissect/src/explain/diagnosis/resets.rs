@@ -1,17 +1,18 @@
 //! Resets: who really sent one, and what provoked it.
 
-use super::{Case, Clue};
+use super::Case;
 use crate::base::offset::Offset;
 use crate::base::thresholds::{SCHEDULING, SOONEST_FEEDBACK, TELLING_RTT};
-use crate::model::{Evidence, Forgery, Ignored, Side, Stage};
+use crate::model::{Evidence, Forgery, Ignored, Side};
 use crate::observed::trace::CapturedPacket;
+use crate::transport::Clue;
 
 impl Case<'_> {
     /// Rule: a reset is forged if it differs from its supposed sender's packets in its TTL, comes
     /// before they could, or is contradicted by that side's later packets or by its own capture.
     pub(super) fn forged(&self, reset: &CapturedPacket) -> Option<Clue> {
         let name = reset.from;
-        let genuine = || self.sent_by(name).filter(|packet| !packet.is_reset());
+        let genuine = || self.scene.sent_by(name).filter(|packet| !packet.is_reset());
         let usual = genuine().next().filter(|_| reset.is_reset())?;
         let carries_on = genuine().find(|later| {
             later.at.since(reset.at) > SCHEDULING
@@ -43,13 +44,14 @@ impl Case<'_> {
                 in_name_of: name,
                 sign,
             },
-            self.frames([witness.frame, reset.frame]),
+            self.scene.frames([witness.frame, reset.frame]),
         ))
     }
 
     fn answered_too_soon(&self, reset: &CapturedPacket) -> Option<&CapturedPacket> {
-        let round_trip = self.timeline.geometry.distance[reset.from] * 2;
+        let round_trip = self.scene.timeline.geometry.distance[reset.from] * 2;
         let provoking = self
+            .scene
             .sent_by(reset.from.other())
             .find(|packet| packet.has_data() && packet.carries(reset.ack.previous()))?;
         (round_trip >= TELLING_RTT && reset.at.since(provoking.at) < round_trip * SOONEST_FEEDBACK)
@@ -58,7 +60,7 @@ impl Case<'_> {
 
     /// That capture must go on past the time at which the reset would have left.
     fn is_absent_from_its_own_capture(&self, reset: &CapturedPacket) -> bool {
-        let geometry = &self.timeline.geometry;
+        let geometry = &self.scene.timeline.geometry;
         let Some((peer, (_, offset))) = self
             .peer
             .zip(geometry.peer_clock.filter(|&(side, _)| side == reset.from))
@@ -76,9 +78,10 @@ impl Case<'_> {
                 .any(|packet| packet.from == reset.from && packet.is_reset())
     }
 
-    /// Rule: the server's host ignored what it received. See `place::drops` for the retransmissions.
+    /// Rule: the server's host ignored what it received. See `place::segments` for the retransmissions.
     pub(super) fn listen_queue(&self) -> Option<Clue> {
         let mut ignored = self
+            .scene
             .timeline
             .packets
             .iter()
@@ -91,7 +94,7 @@ impl Case<'_> {
         };
         Some((
             Evidence::ListenQueue { ignored: what },
-            self.frames(ignored.map(|packet| packet.frame)),
+            self.scene.frames(ignored.map(|packet| packet.frame)),
         ))
     }
 
@@ -99,11 +102,17 @@ impl Case<'_> {
     /// second no longer fits the cookie. Evidence: nothing was acknowledged, and one reset without
     /// an ACK answers the second. A closed socket would have reset all three.
     pub(super) fn fits_syn_cookie(&self, reset: &CapturedPacket) -> bool {
-        let answers = || self.sent_by(Side::Server).filter(|packet| !packet.is_syn());
+        let answers = || {
+            self.scene
+                .sent_by(Side::Server)
+                .filter(|packet| !packet.is_syn())
+        };
         let earlier = self
+            .scene
             .sent_by(Side::Client)
             .filter(|packet| packet.has_data() && packet.frame < reset.frame);
         let later_segments = self
+            .scene
             .sent_by(Side::Client)
             .filter(|packet| packet.has_data() && packet.start > Offset::FIRST)
             .count();
@@ -111,32 +120,5 @@ impl Case<'_> {
             && answers().all(|packet| packet.is_reset() && !packet.acknowledges())
             && earlier.count() >= 2
             && answers().count() <= later_segments
-    }
-
-    /// Rule: the hello took more than one packet, and the server's end closed in place of answering.
-    pub(super) fn split_hello(
-        &self,
-        closer: &CapturedPacket,
-        may_be_listen_queue: bool,
-    ) -> Option<Clue> {
-        let start = self.own.trace.hello_start.client;
-        let head = self
-            .sent_by(Side::Client)
-            .find(|packet| packet.carries(start) && packet.frame < closer.frame)?;
-        let mut pieces: Vec<_> = self
-            .sent_by(Side::Client)
-            .filter(|packet| packet.has_data() && packet.ack <= head.ack)
-            .map(|packet| packet.start)
-            .collect();
-        pieces.sort_unstable();
-        pieces.dedup();
-        let is_unanswered =
-            self.own.reading.reached == Stage::ClientHello && self.own.envelope.preamble.is_none();
-        let evidence = Evidence::SplitHello {
-            segments: pieces.len().max(2) as u32,
-            may_be_listen_queue,
-        };
-        (is_unanswered && head.has_more())
-            .then(|| (evidence, self.frames([head.frame, closer.frame])))
     }
 }

@@ -1,11 +1,12 @@
 //! Waits beside a complete handshake: for a lookup during it, and for an ACK after it.
 
-use super::{Case, Clue};
+use super::Case;
 use crate::base::thresholds::{KERNEL_REACTION, SCHEDULING};
 use crate::base::time::{Nanos, Ratio};
 use crate::explain::attribution::Attribution;
 use crate::model::{Evidence, Side};
 use crate::place::PlacedPacket;
+use crate::transport::Clue;
 
 /// A server may begin its lookup as it accepts, before the hello has come. A judgement.
 const HEAD_START: Nanos = Nanos::millis(50);
@@ -22,7 +23,8 @@ impl Case<'_> {
     /// Rule: a host waited for a lookup that began with its pause, and ended with it or never.
     pub(super) fn side_lookup(&self, attribution: &Attribution) -> Option<Clue> {
         let awaited =
-            self.own
+            self.scene
+                .own
                 .related_traffic
                 .lookups
                 .iter()
@@ -31,7 +33,7 @@ impl Case<'_> {
                         .pauses(side)
                         .find(|(_, frame)| *frame >= went_on)?;
                     let (began, length) = (
-                        lookup.began.since(self.timeline.origin),
+                        lookup.began.since(self.scene.timeline.origin),
                         pause.end - pause.start,
                     );
                     let earliest = pause.start
@@ -67,9 +69,9 @@ impl Case<'_> {
     /// Finished, and leaves as the pure ACK for that arrives, with no data to wait for.
     /// After a drop, a window of one would hold it just so.
     pub(super) fn request_held(&self) -> Option<Clue> {
-        let timeline = self.timeline;
+        let timeline = self.scene.timeline;
         let finished = Some(&timeline.packets[timeline.last])
-            .filter(|last| last.from == Side::Client && !last.full && timeline.rules.has_nagle())?;
+            .filter(|last| last.from == Side::Client && !last.full)?;
         let (_, request) = timeline
             .sent_by(Side::Client)
             .find(|(_, packet)| packet.start == finished.end && packet.has_data())?;
@@ -95,7 +97,8 @@ impl Case<'_> {
                 Evidence::RequestHeld {
                     held_us: held.as_micros(),
                 },
-                self.frames([finished.frame, ack.frame, request.frame]),
+                self.scene
+                    .frames([finished.frame, ack.frame, request.frame]),
             )
         })
     }

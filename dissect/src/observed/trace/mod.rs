@@ -1,25 +1,27 @@
-//! What one capture saw of one connection, in terms that TCP and QUIC share.
+//! What one capture saw of one connection, in terms that all transports share.
 
 mod by_offset;
 mod clock;
-mod rules;
+mod datagram;
 
 use std::ops::Range;
 
 pub(crate) use by_offset::ByOffset;
 pub(crate) use clock::{CPU_SKEW, correct_clock};
-pub(crate) use rules::TransportRules;
+pub(crate) use datagram::{Ack, Datagram, Part, Pieces, Prompt, Restart};
 
 use crate::base::coverage::Coverage;
 use crate::base::offset::Offset;
-use crate::base::time::{Nanos, Timestamp};
-use crate::model::{PerSide, Side};
+use crate::base::time::Timestamp;
+use crate::model::{PerSide, Side, Transport};
 
 /// A connection's packets, in order of time, until shortly after its handshake.
 #[derive(Debug)]
 pub(crate) struct Trace {
-    pub(crate) rules: &'static dyn TransportRules,
+    pub(crate) transport: Transport,
     pub(crate) packets: Vec<CapturedPacket>,
+    /// What each packet holds, if they are datagrams.
+    pub(crate) datagrams: Vec<Datagram>,
     /// The packet that ended the handshake, or the last one seen of it.
     pub(crate) last: usize,
     /// Empty unless both sides sent Finished.
@@ -47,7 +49,7 @@ pub(crate) struct CapturedPacket {
     pub(crate) frame: u64,
     pub(crate) at: Timestamp,
     pub(crate) from: Side,
-    /// The offsets that it carries; equal when it carries none.
+    /// The offsets that it carries; equal when it carries none. A datagram may skip some of them.
     pub(crate) start: Offset,
     pub(crate) end: Offset,
     /// The other side's stream is acknowledged up to here, and selectively in `sack`.
@@ -63,8 +65,7 @@ pub(crate) struct CapturedPacket {
     pub(crate) pushed: bool,
     /// It ends inside a record or message. None where the capture hides that.
     pub(crate) mid_record: Option<bool>,
-    /// Its offsets are a guess, for want of keys, so a retransmission would look like new data.
-    pub(crate) opaque: bool,
+
     /// The sender's clock, and the reading of the other side's that it echoes.
     pub(crate) timestamps: Option<(u32, u32)>,
     /// Equal for the same packet in two captures; 0 if nothing tells it from its like.
@@ -73,28 +74,11 @@ pub(crate) struct CapturedPacket {
     pub(crate) younger: Option<bool>,
     /// How many packets the sender's counter shows to be missing since its last data.
     pub(crate) skipped: Option<u32>,
-    /// An ACK names this very copy.
-    pub(crate) confirmed: bool,
-    /// How long after it an application's ACK for it passed, less the delay that the ACK reports.
-    pub(crate) acked_after: Option<Nanos>,
-    /// It came before the keys to open it, so its receiver may have thrown it away.
-    pub(crate) before_keys: bool,
-    /// The packet that it names as the one that it answers.
-    pub(crate) named_answer: Option<NamedAnswer>,
-    /// It proves the client's address to a QUIC server.
-    pub(crate) validates_address: bool,
+
     pub(crate) ttl: u8,
     pub(crate) closes: Option<Close>,
     /// Packets of different epochs have a fault of the capture's clock between them.
     pub(crate) epoch: u8,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct NamedAnswer {
-    /// An index into the trace.
-    pub(crate) to: u32,
-    /// For how long its sender says that it held the answer.
-    pub(crate) ack_delay: Nanos,
 }
 
 /// How a TCP segment ends its connection.
@@ -102,15 +86,6 @@ pub(crate) struct NamedAnswer {
 pub(crate) enum Close {
     Fin,
     Reset,
-}
-
-impl NamedAnswer {
-    pub(crate) fn at_once(to: usize) -> Self {
-        Self {
-            to: to as u32,
-            ack_delay: Nanos::ZERO,
-        }
-    }
 }
 
 impl CapturedPacket {
@@ -131,16 +106,12 @@ impl CapturedPacket {
             full: false,
             pushed: false,
             mid_record: None,
-            opaque: false,
+
             timestamps: None,
             fingerprint: 0,
             younger: None,
             skipped: None,
-            confirmed: false,
-            acked_after: None,
-            before_keys: false,
-            named_answer: None,
-            validates_address: false,
+
             ttl: 0,
             closes: None,
             epoch: 0,
@@ -225,21 +196,40 @@ impl Trace {
 
     /// The first frame that carries a byte of one side's stream.
     pub(crate) fn frames_of(&self, from: Side, offset: Offset) -> Vec<u64> {
-        let mut packets = self.packets.iter();
-        let carrier = packets.find(|packet| packet.from == from && packet.carries(offset));
-        carrier.map(|packet| packet.frame).into_iter().collect()
+        let carries = |&index: &usize| {
+            self.packets[index].from == from && self.pieces(index).any(|own| own.contains(&offset))
+        };
+        let carrier = (0..self.packets.len()).find(carries);
+        Vec::from_iter(carrier.map(|index| self.packets[index].frame))
+    }
+
+    /// Exactly what the packet at `index` carries.
+    pub(crate) fn pieces(&self, index: usize) -> impl Iterator<Item = Range<Offset>> + '_ {
+        let datagram = self.datagrams.get(index);
+        let segment = datagram.is_none().then(|| self.packets[index].offsets());
+        segment
+            .into_iter()
+            .chain(datagram.into_iter().flat_map(Datagram::pieces))
+    }
+
+    /// Of the first `count` packets, the last that brought new bytes from before `ends`.
+    pub(crate) fn last_needed(&self, count: usize, ends: PerSide<Offset>) -> Option<usize> {
+        let pieces = (0..count).flat_map(|index| {
+            let from = self.packets[index].from;
+            self.pieces(index).map(move |piece| (index, from, piece))
+        });
+        last_needed(pieces, ends)
     }
 }
 
-/// The last packet that brought new bytes from before `ends`.
-pub(crate) fn last_needed<'a>(
-    packets: impl Iterator<Item = &'a CapturedPacket>,
+/// The last packet that brought new bytes from before `ends`, given each packet's pieces.
+pub(crate) fn last_needed(
+    pieces: impl Iterator<Item = (usize, Side, Range<Offset>)>,
     ends: PerSide<Offset>,
 ) -> Option<usize> {
     let mut seen = PerSide::<Coverage>::default();
-    let mut is_needed = |packet: &CapturedPacket| {
-        seen[packet.from].add(packet.start..packet.end.min(ends[packet.from])) > 0
-    };
-    let last = |last, (index, packet)| if is_needed(packet) { Some(index) } else { last };
-    packets.enumerate().fold(None, last)
+    pieces.fold(None, |last, (index, from, piece)| {
+        let is_needed = seen[from].add(piece.start..piece.end.min(ends[from])) > 0;
+        if is_needed { Some(index) } else { last }
+    })
 }

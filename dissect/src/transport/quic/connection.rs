@@ -4,12 +4,13 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 
-use super::datagram::{Datagram, Origin};
 use super::frame::{Frame, frames};
 use super::header::{self, Kind, Level, Long};
+use super::logged::Logged;
 use super::offload::{self, Sender};
 use super::protection::Keys;
 use super::response::Response;
+use super::restart::Restarts;
 use crate::base::coverage::Coverage;
 use crate::base::endpoint::Endpoint;
 use crate::base::limits::HANDSHAKE_PACKETS;
@@ -20,12 +21,12 @@ use crate::decode::recognize::LEAST_DATAGRAM_BYTES;
 use crate::model::{KeyProblem, Limit, PerSide, Side};
 use crate::observed::faults::Faults;
 use crate::observed::related_traffic::RelatedTraffic;
-use crate::observed::trace::CapturedPacket;
+use crate::observed::trace::{CapturedPacket, Datagram};
 use crate::tls::{Dialogue, Framer, Resources};
 use crate::transport::Progress;
 
-/// Datagrams that are logged after the handshake, for the round trips that they show.
-const AFTERWARDS: usize = 16;
+/// Datagrams that are logged after the handshake, for the round trips and the drops that they show.
+const AFTERWARDS: usize = 24;
 
 pub(super) struct Connection {
     pub(super) ends: PerSide<Endpoint>,
@@ -35,14 +36,13 @@ pub(super) struct Connection {
     pub(super) ids: PerSide<Option<Box<[u8]>>>,
     pub(super) server_was_heard: bool,
     pub(super) client_has_acknowledged: bool,
-    /// A Retry, with the id that it gave, or a Version Negotiation that is yet to be obeyed.
-    pub(super) restart: Option<(Kind, Box<[u8]>)>,
-    pub(super) attempt: u8,
-    pub(super) restarts: Vec<(Kind, u64)>,
-    pub(super) spaces: [PerSide<Space>; 2],
+    /// The client's Initial packets have a token, which may lift the amplification limit.
+    pub(super) has_token: bool,
+    pub(super) restarts: Restarts,
+    pub(super) spaces: [PerSide<Space>; 3],
     pub(super) dialogue: Dialogue,
     pub(super) key_problem: PerSide<Option<KeyProblem>>,
-    pub(super) log: Vec<Datagram>,
+    pub(super) log: Vec<Logged>,
     /// Handshake packets that came before the ServerHello, each with its datagram.
     pub(super) early: Vec<(usize, Box<[u8]>)>,
     pub(super) response: Response,
@@ -57,6 +57,8 @@ pub(super) struct Connection {
     /// The size of the datagrams that offload last merged.
     merged_size: PerSide<Option<usize>>,
     completed_at: Option<usize>,
+    /// The client has acknowledged a 1-RTT packet since HANDSHAKE_DONE.
+    pub(super) is_timed_afterwards: bool,
     pub(super) scratch: Vec<u8>,
 }
 
@@ -68,7 +70,6 @@ pub(super) struct Space {
     pub(super) framer: Framer,
     pub(super) coverage: Coverage,
     pub(super) highest: u32,
-    pub(super) largest_acked: Option<u64>,
 }
 
 /// The keys of a packet that opens with them and holds a part of a hello.
@@ -89,7 +90,7 @@ impl Connection {
             Kind::Reserved if packet.payload_bytes >= LEAST_DATAGRAM_BYTES => None,
             _ => return None,
         };
-        let mut spaces: [PerSide<Space>; 2] = Default::default();
+        let mut spaces: [PerSide<Space>; 3] = Default::default();
         spaces[0].client.keys = keys;
         Some(Self {
             ends: PerSide {
@@ -104,9 +105,9 @@ impl Connection {
             },
             server_was_heard: false,
             client_has_acknowledged: false,
-            restart: None,
-            attempt: 0,
-            restarts: Vec::new(),
+            has_token: false,
+            is_timed_afterwards: false,
+            restarts: Restarts::default(),
             spaces,
             dialogue: Dialogue::over_quic(),
             key_problem: PerSide::default(),
@@ -145,14 +146,11 @@ impl Connection {
             return header::is_short(payload)
                 && chosen.is_some_and(|id| payload[1..].starts_with(id));
         };
-        let restarting = |(kind, id): &(Kind, Box<[u8]>)| {
-            *kind == Kind::VersionNegotiation || **id == *long.destination
-        };
+
         chosen == Some(long.destination)
             || !long.source.is_empty() && self.ids[from].as_deref() == Some(long.source)
             || from == Side::Client
-                && (*self.initial_id == *long.destination
-                    || self.restart.as_ref().is_some_and(restarting))
+                && (*self.initial_id == *long.destination || self.restarts.owns(long.destination))
     }
 
     pub(super) fn push(
@@ -170,17 +168,16 @@ impl Connection {
             merged_size: self.merged_size[from],
         };
         let Some(size) = offload::datagram_size(payload, sender) else {
-            return self.push_datagram(packet, payload, Origin::Frame, resources);
+            return self.push_datagram(packet, payload, false, resources);
         };
         self.merged_size[from] = Some(size);
-        let (mut piece, mut origin) = (packet.clone(), Origin::Frame);
+        let mut piece = packet.clone();
         for (number, bytes) in payload.chunks(size).enumerate() {
             let left = packet.payload_bytes.saturating_sub((number * size) as u32);
             piece.payload_bytes = left.min(size as u32);
-            if self.push_datagram(&piece, bytes, origin, resources) == Progress::Closed {
+            if self.push_datagram(&piece, bytes, number > 0, resources) == Progress::Closed {
                 return Progress::Closed;
             }
-            origin = Origin::Merged;
         }
         Progress::Open
     }
@@ -189,16 +186,15 @@ impl Connection {
         &mut self,
         packet: &Packet,
         payload: &[u8],
-        origin: Origin,
+        is_merged: bool,
         resources: &mut Resources,
     ) -> Progress {
         let from = self.sender(packet);
-        let datagram = self.datagram(from, packet, payload, origin);
-        let recent = self.log.iter().rev().take(32);
-        if recent
-            .map(|other| &other.captured)
-            .any(|other| (other.from, other.fingerprint) == (from, datagram.captured.fingerprint))
-        {
+        let datagram = self.datagram(from, packet, payload, is_merged);
+        let name = |own: &Logged| (own.captured.from, own.captured.fingerprint);
+        let mut recent = self.log.iter_mut().rev().take(32);
+        if let Some(twin) = recent.find(|other| name(other) == name(&datagram)) {
+            twin.has_twin = true;
             self.faults.duplicate(packet);
             return Progress::Open;
         }
@@ -210,12 +206,9 @@ impl Connection {
                 self.read_early(index, &early, resources);
             }
         }
-        if let Some(latest) = self.log.last_mut() {
-            let runs = latest.take_further_runs(self.spaces[0][from].highest);
-            self.log.extend(runs.into_iter().flatten());
-        }
 
-        let client_went_on = from == Side::Client && self.log[self.log.len() - 1].has_short;
+        let client_went_on =
+            from == Side::Client && self.log[self.log.len() - 1].has(Level::Application);
         if client_went_on
             || Side::BOTH
                 .into_iter()
@@ -229,8 +222,11 @@ impl Connection {
         if enough {
             self.log.pop();
         }
-        let answered = if self.response.keys.is_some() {
-            self.is_complete() && self.response.is_over()
+        let answered = if self.spaces[2].server.keys.is_some() {
+            let may_be_timed = self.spaces[2].client.keys.is_some() && !self.is_timed_afterwards;
+            self.is_complete()
+                && self.response.is_over()
+                && (enough || !may_be_timed || self.response.is_closed())
         } else {
             enough
         };
@@ -241,7 +237,7 @@ impl Connection {
         }
     }
 
-    fn datagram(&self, from: Side, packet: &Packet, payload: &[u8], origin: Origin) -> Datagram {
+    fn datagram(&self, from: Side, packet: &Packet, payload: &[u8], is_merged: bool) -> Logged {
         let size = packet.ip_bytes + packet.transport_bytes + packet.payload_bytes;
         let mut captured = CapturedPacket::without_data(packet.frame, packet.at, from, size);
         captured.ttl = packet.ttl;
@@ -250,25 +246,22 @@ impl Connection {
         let tail = &rest[rest.len().saturating_sub(16)..];
         let sample = (packet.payload_bytes, head, tail);
         captured.fingerprint = FixedState::default().hash_one(sample) as u32;
-        Datagram {
+        Logged {
             captured,
-            origin,
+            is_merged,
             link_bytes: packet.link_bytes,
             ip_bytes: packet.ip_bytes,
             payload_bytes: packet.payload_bytes,
-            attempt: self.attempt,
-            restarts: false,
-            levels: [None, None],
+            contents: Datagram {
+                attempt: self.restarts.attempt(),
+                ..Datagram::default()
+            },
             fresh: 0,
             repeated: 0,
             padding: 0,
             application: 0,
-            has_short: false,
-            opaque: 0,
-            apart: None,
-            acked_by: None,
-            passed_over: false,
-            answers: None,
+            unread: 0,
+            has_twin: false,
         }
     }
 
@@ -301,7 +294,7 @@ impl Connection {
             + KEYS
             + buffers
             + early
-            + self.log.capacity() * size_of::<Datagram>()
+            + self.log.capacity() * size_of::<Logged>()
             + self.dialogue.memory()
     }
 }

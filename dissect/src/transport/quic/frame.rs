@@ -1,5 +1,8 @@
 //! The frames inside a decrypted packet (RFC 9000 §19).
 
+use std::ops::Range;
+
+use crate::base::limits::NEARBY;
 use crate::base::reader::Reader;
 
 #[derive(Clone, Copy)]
@@ -26,7 +29,7 @@ pub(super) enum Frame<'a> {
 
 #[derive(Clone, Copy)]
 pub(super) struct Ack<'a> {
-    pub(super) largest: u64,
+    largest: u64,
     /// In the unit that the sender's `ack_delay_exponent` sets.
     pub(super) delay: u64,
     /// The first range, and then pairs of a gap and a range.
@@ -34,16 +37,23 @@ pub(super) struct Ack<'a> {
 }
 
 impl Ack<'_> {
-    pub(super) fn covers(&self, number: u64) -> bool {
+    /// The highest first.
+    pub(super) fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
         let (mut reader, mut top) = (Reader(self.ranges), Some(self.largest));
-        while let (Some(high), Some(length)) = (top, reader.varint()) {
-            let low = high.saturating_sub(length);
-            if (low..=high).contains(&number) {
-                return true;
-            }
+        let next = move || {
+            let high = top?;
+            let low = high.saturating_sub(reader.varint()?);
             top = reader.varint().and_then(|gap| low.checked_sub(gap + 2));
-        }
-        false
+            Some(low..high + 1)
+        };
+        std::iter::from_fn(next).take(NEARBY)
+    }
+}
+
+impl Frame<'_> {
+    /// RFC 9002 §2.
+    pub(super) fn elicits_ack(&self) -> bool {
+        !matches!(self, Self::Padding(_) | Self::Ack(_) | Self::Close { .. })
     }
 }
 
@@ -143,8 +153,7 @@ mod tests {
         let [Frame::Ack(ack), Frame::Padding(3)] = read[..] else {
             panic!("expected an ACK and padding");
         };
-        let covered: Vec<_> = (0..12).filter(|&number| ack.covers(number)).collect();
-        assert_eq!(covered, [4, 5, 6, 9, 10]);
+        assert_eq!(Vec::from_iter(ack.ranges()), [9..11, 4..7]);
     }
 
     #[test]

@@ -8,11 +8,12 @@ pub(super) const VERSION_2: u32 = 0x6b33_43cf;
 
 const LONGEST_ID: usize = 20;
 
-/// The packet number spaces that carry the handshake.
+/// The packet number spaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Level {
     Initial,
     Handshake,
+    Application,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

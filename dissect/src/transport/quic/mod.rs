@@ -1,20 +1,69 @@
-//! QUIC versions 1 and 2 (RFC 9000, 9001 and 9369): from datagrams to what was observed of a
-//! handshake. TLS and attribution are those of TCP.
+//! QUIC versions 1 and 2 (RFC 9000, 9001, 9002 and 9369): from datagrams to what was observed of a
+//! handshake, and why each of them left when it did.
 
-mod annotate;
 mod connection;
-mod datagram;
+mod contents;
 mod frame;
 mod header;
-mod layout;
+mod logged;
 mod observe;
 mod offload;
 mod packets;
 mod path;
 mod protection;
 mod response;
-mod rules;
+mod restart;
+mod sender;
+mod stuck;
 mod unfinished;
+mod unread;
 
 pub(crate) use path::Path;
-pub(crate) use rules::Rules;
+
+use super::{Abort, Clue, Scene, TransportRules};
+use crate::model::Side;
+use crate::observed::trace::{CapturedPacket, Trace};
+use crate::place::{self, Timeline};
+use crate::sender::{InitialWindow, PathReasons, SenderReplay};
+
+pub(super) struct Rules;
+
+impl TransportRules for Rules {
+    fn timeline(&self, trace: &Trace, peer: Option<&Trace>) -> Timeline {
+        place::datagrams::timeline(trace, peer)
+    }
+
+    fn senders<'a>(
+        &self,
+        timeline: &'a Timeline,
+        reasons: PathReasons<'a>,
+        _: Option<InitialWindow>,
+    ) -> Box<dyn SenderReplay + 'a> {
+        Box::new(sender::Senders::new(timeline, reasons))
+    }
+
+    fn first_burst(&self, initcwnd: u32) -> u32 {
+        first_burst(initcwnd)
+    }
+
+    fn amplification_factor(&self) -> Option<u32> {
+        Some(sender::AMPLIFICATION_FACTOR)
+    }
+
+    fn large_packets_dropped(&self, scene: &Scene) -> Option<(Side, Clue)> {
+        scene.datagrams_dropped()
+    }
+
+    fn split_hello(&self, scene: &Scene, closer: &CapturedPacket, how: Abort) -> Option<Clue> {
+        scene.split_initial(closer, how)
+    }
+
+    fn abort_name(&self, _: Abort) -> Option<&'static str> {
+        Some("CONNECTION_CLOSE")
+    }
+}
+
+/// quinn stays strictly below its window, which is the most cautious reading of RFC 9002.
+fn first_burst(initcwnd: u32) -> u32 {
+    initcwnd.saturating_sub(1).max(1)
+}

@@ -1,17 +1,18 @@
 //! Sums up a connection's datagrams as the observation of its handshake.
 
 use super::connection::Connection;
-use super::datagram::{Datagram, Origin};
 use super::header::{self, Kind};
-use super::layout::Layout;
+use super::logged::Logged;
 use crate::base::offset::Offset;
 use crate::base::time::Timestamp;
 use crate::model::{Bytes, Evidence, PerSide, Purpose, Side, Transport};
 use crate::observed::faults::Tally;
 use crate::observed::notes::{BlindSpot, Notes};
 use crate::observed::trace::{CPU_SKEW, Trace, correct_clock, last_needed};
+use crate::place::datagrams;
 use crate::tls::{FlightSize, Milestones, Reading};
 use crate::transport::{Abort, AbortSignal, Envelope, Observation, ResponseTimes};
+use std::ops::Range;
 
 /// Error codes from here carry a TLS alert (RFC 9001 §4.8).
 const CRYPTO_ERRORS: std::ops::Range<u64> = 0x100..0x200;
@@ -27,15 +28,15 @@ impl Connection {
             self.log.iter_mut().map(|datagram| &mut datagram.captured),
             CPU_SKEW,
         ));
-        let layout = self.lay_out();
-        self.dialogue.shift(PerSide::from_fn(|side| {
-            layout.hello_start[side] - Offset::FIRST
-        }));
-        let milestones = self.milestones(&layout);
-        let packets = self.log.iter().map(|datagram| &datagram.captured);
+        let (milestones, unread) = self.place_pieces();
+        let pieces = self.log.iter().enumerate().flat_map(|(index, own)| {
+            own.contents
+                .pieces()
+                .map(move |piece| (index, own.captured.from, piece))
+        });
         let finished = milestones
             .complete()
-            .and_then(|ends| last_needed(packets, ends));
+            .and_then(|ends| last_needed(pieces, ends));
         let ending = self.ending(finished, watched);
         let abort_signal = ending.map(|(how, by, index)| AbortSignal {
             by,
@@ -47,24 +48,27 @@ impl Connection {
             .or(finished)
             .unwrap_or(usize::MAX)
             .min(self.log.len() - 1);
-        self.note_capture(&layout, last, &mut notes);
-        let wire_packets = self.note_offload(last, &mut notes);
-        self.annotate(finished);
-
-        let mut turns = self.dialogue.turns(&milestones);
-        if !turns.is_empty() {
-            turns.splice(..0, layout.turns.iter().copied());
-        }
-        let trace = Trace {
-            rules: &super::Rules,
+        let turns = self.dialogue.turns(&milestones);
+        self.link_answers(&turns, finished);
+        let mut trace = Trace {
+            transport: Transport::Quic,
+            datagrams: self
+                .log
+                .iter()
+                .map(|datagram| datagram.contents.clone())
+                .collect(),
             packets: self.log.iter().map(|datagram| datagram.captured).collect(),
             last,
-            turns,
-            hello_start: layout.hello_start,
+            turns: if ending.is_none() { turns } else { Vec::new() },
+            hello_start: PerSide::from_fn(|_| Offset::FIRST),
             segment: PerSide::from_fn(|side| self.datagram_capacity(side)),
             header_bytes: first.size - self.log[0].payload_bytes,
             syn_ack_id_is_foreign: false,
         };
+        trace.last = arrived_copy(&trace).unwrap_or(last);
+        let last = trace.last;
+        self.note_capture(last, &mut notes);
+        let wire_packets = self.note_offload(last, &mut notes);
         self.dialogue.note_faults(&trace, &mut notes);
         let restart = |&(kind, frame)| {
             let evidence = if kind == Kind::Retry {
@@ -87,12 +91,12 @@ impl Connection {
                 initials: self.initials(),
             },
             records: Vec::new(),
-            server_flight: self.server_flight(&layout, &milestones, last),
+            server_flight: self.server_flight(unread.server, &milestones, last),
             bytes: on_the_wire(*self.dialogue.message_bytes(), &self.log[..=last]),
             trace,
             abort_signal,
             related_traffic: std::mem::take(&mut self.related_traffic),
-            restarts: self.restarts.iter().map(restart).collect(),
+            restarts: self.restarts.requested.iter().map(restart).collect(),
             response: ResponseTimes {
                 first_byte: self.response.first_byte,
                 last_byte: self.response.last_byte.filter(|_| self.response.is_whole()),
@@ -116,8 +120,8 @@ impl Connection {
             return None;
         }
         let Some((by, code, index)) = self.close else {
-            let index = self.unread_refusal(finished?, watched)?;
-            return Some((Abort::QuicUnread, Side::Server, index));
+            let (how, index) = self.unread_refusal(finished?, watched)?;
+            return Some((how, Side::Server, index));
         };
         let how = match code {
             _ if CRYPTO_ERRORS.contains(&code) && self.confirmed_by.is_none() => {
@@ -131,42 +135,41 @@ impl Connection {
         Some((how, by, index))
     }
 
-    fn server_flight(&self, layout: &Layout, milestones: &Milestones, last: usize) -> FlightSize {
+    fn server_flight(
+        &self,
+        unread: Option<Range<Offset>>,
+        milestones: &Milestones,
+        last: usize,
+    ) -> FlightSize {
         if milestones.server_flight.is_none() {
             return FlightSize::default();
         }
-        let is_new = |d: &&Datagram| {
-            d.captured.from == Side::Server
-                && !d.restarts
-                && !d.captured.is_empty()
-                && d.fresh + d.opaque > 0
+        let is_new = |own: &&Logged| {
+            let has_pieces = own.contents.pieces().next().is_some();
+            own.captured.from == Side::Server && has_pieces && own.fresh + own.unread > 0
         };
         let flight = self.log[..=last].iter().filter(is_new);
-        let opaque = layout
-            .opaque
-            .server
-            .as_ref()
-            .map(|range| range.end - range.start);
+        let unread = unread.map(|range| range.end - range.start);
         FlightSize {
             bytes: Some(
                 flight
                     .map(|d| d.payload_bytes.saturating_sub(d.application))
                     .sum(),
             ),
-            encrypted_bytes: Some(opaque.unwrap_or(self.spaces[1].server.highest)),
-            chain_estimate: opaque.and_then(|bytes| self.dialogue.estimate_chain(&[bytes])),
+            encrypted_bytes: Some(unread.unwrap_or(self.spaces[1].server.highest)),
+            chain_estimate: unread.and_then(|bytes| self.dialogue.estimate_chain(&[bytes])),
         }
     }
 
     /// What the capture or the key log does not show.
-    fn note_capture(&self, layout: &Layout, last: usize, notes: &mut Notes) {
+    fn note_capture(&self, last: usize, notes: &mut Notes) {
         let (first_frame, last_frame) = (self.log[0].captured.frame, self.log[last].captured.frame);
         self.faults.note(last_frame, false, notes);
         let unread = [Side::Server, Side::Client].into_iter().find_map(|sender| {
             let first = self
                 .log
                 .iter()
-                .find(|datagram| datagram.captured.from == sender && datagram.opaque > 0)?;
+                .find(|datagram| datagram.captured.from == sender && datagram.unread > 0)?;
             Some((sender, self.key_problem[sender]?, first.captured.frame))
         });
         if let Some((sender, problem, frame)) = unread {
@@ -180,10 +183,11 @@ impl Connection {
                 vec![frame],
             );
         }
-        let mut packets = self.log.iter().map(|datagram| &datagram.captured);
-        let was_answered = self.client_has_acknowledged
-            || packets.clone().any(|packet| packet.validates_address) && layout.turns.is_empty();
-        if was_answered && packets.all(|packet| packet.from == Side::Client) {
+        let has_keys = self
+            .sent_by(Side::Client)
+            .any(|own| own.has(header::Level::Handshake));
+        if (self.client_has_acknowledged || has_keys) && self.sent_by(Side::Server).next().is_none()
+        {
             notes.add_blind_spot(
                 BlindSpot::OneWay,
                 Evidence::OneWay {
@@ -205,7 +209,7 @@ impl Connection {
     fn note_offload(&self, last: usize, notes: &mut Notes) -> Option<u32> {
         let (mut merged, mut captured, mut on_the_wire) = (Tally::default(), 0, 0);
         for frame in self.log[..=last].chunk_by(|a, b| a.captured.frame == b.captured.frame) {
-            let datagrams = frame.iter().filter(|d| d.origin != Origin::Run).count() as u32;
+            let datagrams = frame.len() as u32;
             (captured, on_the_wire) = (captured + 1, on_the_wire + datagrams);
             if datagrams > 1 {
                 merged.add(frame[0].captured.frame);
@@ -227,20 +231,36 @@ impl Connection {
             .log
             .iter()
             .filter(|d| d.captured.from == side && d.captured.full);
-        let held = full.map(|d| d.captured.data_bytes().min(d.payload_bytes));
+        let held = full.map(|d| {
+            d.contents
+                .pieces()
+                .map(|piece| piece.end - piece.start)
+                .sum()
+        });
         held.fold(self.largest_payload(side) - HEADERS_AND_TAG, u32::max)
     }
 }
 
+/// If the last flight was sent more than once, the datagram that completed it at its receiver.
+fn arrived_copy(trace: &Trace) -> Option<usize> {
+    let turn = trace.turns.last()?;
+    let later = &trace.packets[trace.last + 1..];
+    later
+        .iter()
+        .find(|own| own.from == turn.from && own.has_data())?;
+    // With one capture, a timeline has the trace's packets at their own indices.
+    Some(datagrams::timeline(trace, None).last)
+}
+
 /// Adds all but the CRYPTO data that TLS has accounted for in `bytes`.
-fn on_the_wire(mut bytes: Bytes, datagrams: &[Datagram]) -> Bytes {
+fn on_the_wire(mut bytes: Bytes, datagrams: &[Logged]) -> Bytes {
     let fresh: u64 = datagrams
         .iter()
         .map(|datagram| u64::from(datagram.fresh))
         .sum();
     bytes[Purpose::Unreadable] = fresh.saturating_sub(bytes.total());
-    for datagram in datagrams.iter().filter(|d| d.origin != Origin::Run) {
-        let &Datagram {
+    for datagram in datagrams {
+        let &Logged {
             link_bytes,
             ip_bytes,
             payload_bytes,
@@ -250,24 +270,25 @@ fn on_the_wire(mut bytes: Bytes, datagrams: &[Datagram]) -> Bytes {
             application,
             ..
         } = datagram;
-        let opaque = if datagram.captured.is_empty() {
+        let unread = if datagram.captured.is_empty() {
             0
         } else {
-            datagram.opaque
+            datagram.unread
         };
         let overhead =
-            payload_bytes.saturating_sub(fresh + repeated + padding + application + opaque);
+            payload_bytes.saturating_sub(fresh + repeated + padding + application + unread);
         let udp_bytes = datagram.captured.size - ip_bytes - payload_bytes;
-        let [link_bytes, ip_bytes, udp_bytes] = match datagram.origin {
-            Origin::Frame => [link_bytes, ip_bytes, udp_bytes],
-            _ => [0; 3],
+        let [link_bytes, ip_bytes, udp_bytes] = if datagram.is_merged {
+            [0; 3]
+        } else {
+            [link_bytes, ip_bytes, udp_bytes]
         };
         let mut add = |purpose, count: u32| bytes[purpose] += u64::from(count);
         add(Purpose::Padding, padding);
         add(Purpose::Other, application);
         add(Purpose::Retransmitted, repeated);
-        add(Purpose::Unreadable, opaque);
-        if fresh + opaque + application == 0 && !datagram.restarts {
+        add(Purpose::Unreadable, unread);
+        if fresh + unread + application == 0 && datagram.contents.restart.is_none() {
             let purpose = if repeated > 0 {
                 Purpose::Retransmitted
             } else {

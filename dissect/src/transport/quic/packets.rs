@@ -1,17 +1,15 @@
 //! Reads the packets in a datagram, and the frames in those that can be decrypted.
 
-use std::ops::Range;
-
 use super::connection::{Connection, Space};
-use super::datagram::Reply;
-use super::frame::{Ack, Frame, frames};
+use super::frame::{Frame, frames};
 use super::header::{self, Kind, Level, Long};
 use super::protection::Keys;
-use crate::base::limits::NEARBY;
 use crate::base::offset::Offset;
 use crate::base::secrets::SecretLabel;
+use crate::base::time::Nanos;
 use crate::model::{KeyProblem, Limit, Side};
-use crate::tls::{Dialogue, Resources, Suite, handshake_label, why_no_key};
+use crate::observed::trace::{Ack, Part};
+use crate::tls::{Resources, Suite, handshake_label, why_no_key};
 
 impl Connection {
     /// Reads the packets that are coalesced in the latest datagram.
@@ -28,16 +26,18 @@ impl Connection {
                 Kind::Retry | Kind::VersionNegotiation => self.note_restart(from, &long, index),
                 Kind::Reserved => {
                     self.log[index].repeated += length as u32;
-                    self.log[index].note_packet(Level::Initial, 0).bytes = length as u32;
+                    self.log[index].note_piece(Level::Initial, Offset::ZERO..Offset(length as u32));
                 }
                 Kind::ZeroRtt => {
                     self.offered_early_data = true;
                     self.log[index].application += length as u32;
                 }
                 Kind::Crypto(Level::Initial) => self.read_initial(from, &long, bytes, resources),
-                Kind::Crypto(Level::Handshake) => {
-                    self.log[index].captured.validates_address = from == Side::Client;
-                    self.log[index].opaque += opaque_bytes(&long, length);
+                Kind::Crypto(_) => {
+                    let datagram = &mut self.log[index];
+                    datagram.contents.validates_address = from == Side::Client;
+                    datagram.unread += unread_bytes(&long, length);
+                    datagram.note_part(Level::Handshake);
                     match self.dialogue.has_server_hello() {
                         true => self.read_handshake(index, &long, bytes, resources),
                         false => self.early.push((index, bytes.into())),
@@ -50,40 +50,10 @@ impl Connection {
         if !header::is_short(rest) {
             return datagram.padding += if rest.is_empty() { 0 } else { length };
         }
-        (datagram.application, datagram.has_short) = (datagram.application + length, true);
-        if from == Side::Server {
-            self.read_response(index, rest, resources);
-        }
-    }
-
-    /// A client obeys only the first of these, and only before the server's first Initial.
-    fn note_restart(&mut self, from: Side, long: &Long, index: usize) {
-        let repeated = self.restarts.iter().any(|&(kind, _)| kind == long.kind);
-        if from == Side::Server && !repeated && self.ids.server.is_none() && self.restart.is_none()
-        {
-            self.restart = Some((long.kind, long.source.into()));
-            self.restarts
-                .push((long.kind, self.log[index].captured.frame));
-            self.log[index].restarts = true;
-        }
-    }
-
-    fn obey_restart(&mut self, long: &Long) {
-        let obeyed = |(kind, id): &mut (Kind, Box<[u8]>)| match kind {
-            Kind::Retry => **id == *long.destination,
-            _ => long.version != self.version,
-        };
-        let Some((kind, _)) = self.restart.take_if(obeyed) else {
-            return;
-        };
-        self.attempt += 1;
-        (self.initial_id, self.ids.client) = (long.destination.into(), Some(long.source.into()));
-        self.spaces[0].client.keys = None;
-        if kind == Kind::VersionNegotiation {
-            (self.spaces, self.dialogue) = (Default::default(), Dialogue::over_quic());
-            for datagram in &mut self.log {
-                datagram.repeated += std::mem::take(&mut datagram.fresh);
-            }
+        datagram.application += length;
+        datagram.note_part(Level::Application);
+        if from == Side::Server || !self.is_timed_afterwards {
+            self.read_short(index, rest, resources);
         }
     }
 
@@ -91,11 +61,13 @@ impl Connection {
         let index = self.log.len() - 1;
         if from == Side::Client {
             self.obey_restart(long);
-            self.log[index].attempt = self.attempt;
+            self.log[index].contents.attempt = self.restarts.attempt();
+            self.has_token |= long.has_token;
             self.server_was_heard |= self.ids.server.as_deref() == Some(long.destination)
                 && *self.initial_id != *long.destination;
             // A token from an earlier connection may be refused; that of a Retry is not.
-            self.log[index].captured.validates_address = long.has_token && self.attempt > 0;
+            self.log[index].contents.validates_address =
+                long.has_token && self.restarts.has_obeyed(Kind::Retry);
         } else {
             self.ids.server.get_or_insert(long.source.into());
         }
@@ -112,7 +84,6 @@ impl Connection {
     }
 
     pub(super) fn read_early(&mut self, index: usize, bytes: &[u8], resources: &mut Resources) {
-        self.log[index].captured.before_keys = true;
         if let Some(long) = Long::parse(bytes) {
             self.read_handshake(index, &long, bytes, resources);
         }
@@ -141,9 +112,8 @@ impl Connection {
         if self.spaces[1][from].keys.is_none() {
             self.key_problem[from] = why_no_key(&self.dialogue, resources.secrets);
         } else if self.read_frames(index, Level::Handshake, long, bytes, resources) {
-            self.log[index].opaque = self.log[index]
-                .opaque
-                .saturating_sub(opaque_bytes(long, bytes.len()));
+            let unread = &mut self.log[index].unread;
+            *unread = unread.saturating_sub(unread_bytes(long, bytes.len()));
             self.key_problem[from] = None;
         } else if bytes.len() == long.length && self.spaces[1][from].highest == 0 {
             self.key_problem[from] = Some(KeyProblem::Wrong);
@@ -157,17 +127,29 @@ impl Connection {
         Keys::new(self.version, Suite::of(&self.dialogue)?, secret)
     }
 
-    fn read_response(&mut self, index: usize, packet: &[u8], resources: &Resources) {
-        if self.response.keys.is_none() {
-            self.response.keys = self.logged_keys(SecretLabel::ServerTraffic, resources);
+    fn read_short(&mut self, index: usize, packet: &[u8], resources: &Resources) {
+        let (from, at) = (self.log[index].captured.from, self.log[index].captured.at);
+        if self.spaces[2][from].keys.is_none() {
+            let label = match from {
+                Side::Client => SecretLabel::ClientTraffic,
+                Side::Server => SecretLabel::ServerTraffic,
+            };
+            self.spaces[2][from].keys = self.logged_keys(label, resources);
         }
-        let id_bytes = self.ids.client.as_ref().map_or(0, |id| id.len());
-        self.response.read(
-            packet,
-            id_bytes,
-            self.log[index].captured.at,
-            &mut self.scratch,
-        );
+        let id_bytes = self.ids[from.other()].as_ref().map_or(0, |id| id.len());
+        let keys = self.spaces[2][from].keys.as_mut();
+        let opened = keys.and_then(|keys| keys.open(packet, 1 + id_bytes, &mut self.scratch));
+        if let Some((number, payload)) = opened {
+            let part = self.log[index].note_packet(Level::Application, number);
+            frames(payload).for_each(|frame| note_frame(part, &frame));
+            self.is_timed_afterwards |=
+                from == Side::Client && part.ack.is_some() && self.confirmed_by.is_some();
+        }
+        if from == Side::Client {
+            return;
+        }
+        self.response
+            .read(opened.map_or(&[], |(_, payload)| payload), at);
         if let Some(code) = self.response.error {
             self.close.get_or_insert((Side::Server, code, index));
         }
@@ -197,15 +179,11 @@ impl Connection {
         };
         self.log[index].note_packet(level, number);
         for frame in frames(payload) {
+            note_frame(self.log[index].note_part(level), &frame);
             match frame {
                 Frame::Padding(bytes) => self.log[index].padding += bytes as u32,
-                Frame::Ack(ack) => {
-                    self.client_has_acknowledged |= from == Side::Client;
-                    self.note_ack(index, level, &ack)
-                }
-                Frame::Crypto { offset, data } => {
-                    self.note_crypto(index, level, number, offset, data)
-                }
+                Frame::Ack(_) => self.client_has_acknowledged |= from == Side::Client,
+                Frame::Crypto { offset, data } => self.note_crypto(index, level, offset, data),
                 // An application's code is hidden during the handshake (RFC 9000 §10.2.3).
                 Frame::Close {
                     code,
@@ -236,11 +214,11 @@ impl Connection {
         true
     }
 
-    fn note_crypto(&mut self, index: usize, level: Level, number: u64, offset: u64, data: &[u8]) {
+    fn note_crypto(&mut self, index: usize, level: Level, offset: u64, data: &[u8]) {
         if data.is_empty() {
             return;
         }
-        let is_latest = index + 1 == self.log.len();
+
         let datagram = &mut self.log[index];
         let from = datagram.captured.from;
         let space = &mut self.spaces[level as usize][from];
@@ -254,53 +232,21 @@ impl Connection {
         let fresh = space.coverage.add(Offset(start)..Offset(start + length));
         (datagram.fresh, datagram.repeated) =
             (datagram.fresh + fresh, datagram.repeated + length - fresh);
-        let end = start + length;
-        let join = |known: Option<Range<u32>>| {
-            Some(known.map_or(start..end, |known| {
-                known.start.min(start)..known.end.max(end)
-            }))
-        };
-        let known = datagram.crypto(level);
-        let is_apart = |known: &Range<u32>| start > known.end || end < known.start;
-        if level == Level::Handshake && is_latest && known.as_ref().is_some_and(is_apart) {
-            return datagram.apart = join(datagram.apart.take());
-        }
-        let part = datagram.note_packet(level, number);
-        (part.offsets, part.bytes) = (join(known), part.bytes + length);
+        datagram.note_piece(level, Offset(start)..Offset(start + length));
     }
+}
 
-    fn note_ack(&mut self, index: usize, level: Level, ack: &Ack) {
-        let from = self.log[index].captured.from;
-        let largest = &mut self.spaces[level as usize][from].largest_acked;
-        let is_news = largest.is_none_or(|known| ack.largest > known);
-        *largest = (*largest).max(Some(ack.largest));
-        for at in (0..index).rev().take(2 * NEARBY) {
-            let asked = &mut self.log[at];
-            let Some(numbers) = asked
-                .part(level)
-                .map(|part| part.numbers.clone())
-                .filter(|_| asked.captured.from != from)
-            else {
-                continue;
-            };
-            let (is_largest, delay) = (numbers.contains(&ack.largest), ack.delay);
-            if ack.covers(numbers.end - 1) {
-                asked.captured.confirmed = true;
-                // The delay counts from the largest, so a packet that came after it waited less.
-                let delay = if is_news { delay } else { 0 };
-                asked.acked_by.get_or_insert(Reply { index, delay });
-            } else {
-                asked.passed_over |= numbers.end <= ack.largest;
-            }
-            if is_news && is_largest {
-                let answers = &mut self.log[index].answers;
-                *answers = (*answers).max(Some(Reply { index: at, delay }));
-            }
-        }
+fn note_frame(part: &mut Part, frame: &Frame) {
+    part.elicits_ack |= frame.elicits_ack();
+    if let Frame::Ack(ack) = frame {
+        part.ack = Some(Ack {
+            ranges: ack.ranges().collect(),
+            delay: Nanos::micros(ack.delay.min(1 << 30) as i64),
+        });
     }
 }
 
 /// A packet's frames, if its number takes one byte.
-fn opaque_bytes(long: &Long, length: usize) -> u32 {
+fn unread_bytes(long: &Long, length: usize) -> u32 {
     length.saturating_sub(long.number_at + 1 + 16) as u32
 }

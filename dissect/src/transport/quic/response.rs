@@ -1,7 +1,6 @@
 //! The server's 1-RTT packets: the proof that the handshake is done, and the first response.
 
 use super::frame::{Frame, frames};
-use super::protection::Keys;
 use crate::base::coverage::Coverage;
 use crate::base::offset::Offset;
 use crate::base::time::Timestamp;
@@ -16,7 +15,6 @@ const SCATTERED_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Response {
-    pub(super) keys: Option<Keys>,
     pub(super) handshake_done: bool,
     pub(super) first_byte: Option<Timestamp>,
     pub(super) last_byte: Option<Timestamp>,
@@ -30,22 +28,9 @@ pub(super) struct Response {
 }
 
 impl Response {
-    /// `id_bytes` is the length of the client's connection id.
-    pub(super) fn read(
-        &mut self,
-        packet: &[u8],
-        id_bytes: usize,
-        at: Timestamp,
-        scratch: &mut Vec<u8>,
-    ) {
+    /// Reads the frames of one of the server's packets, which has none if it cannot be decrypted.
+    pub(super) fn read(&mut self, payload: &[u8], at: Timestamp) {
         self.unrelated += 1;
-        let Some((_, payload)) = self
-            .keys
-            .as_mut()
-            .and_then(|keys| keys.open(packet, 1 + id_bytes, scratch))
-        else {
-            return;
-        };
         for frame in frames(payload) {
             match frame {
                 Frame::HandshakeDone => self.handshake_done = true,
@@ -85,6 +70,10 @@ impl Response {
                 .next()
                 .is_none()
         })
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.closed
     }
 
     /// Whether later packets can add nothing.

@@ -9,6 +9,8 @@ mod preamble;
 mod response;
 mod rules;
 mod segment_size;
+mod sender;
+mod stuck;
 mod tds;
 mod trace;
 

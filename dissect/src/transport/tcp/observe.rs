@@ -121,8 +121,14 @@ impl Connection {
             }))
         };
         let ends = until_alert().or(milestones.complete());
-        ends.and_then(|ends| last_needed(self.log.packets(), ends))
-            .unwrap_or(self.log.entries.len() - 1)
+        ends.and_then(|ends| {
+            let pieces = self.log.packets().enumerate();
+            last_needed(
+                pieces.map(|(index, own)| (index, own.from, own.offsets())),
+                ends,
+            )
+        })
+        .unwrap_or(self.log.entries.len() - 1)
     }
 
     fn hello_packet(&self, tls: &Tls) -> Option<&CapturedPacket> {

@@ -5,7 +5,7 @@ use super::{Connection, counters, preamble};
 use crate::base::limits::HANDSHAKE_PACKETS;
 use crate::base::offset::Offset;
 use crate::base::time::Nanos;
-use crate::model::{Evidence, Finding, PerSide, Side};
+use crate::model::{Evidence, Finding, PerSide, Side, Transport};
 use crate::observed::faults::Tally;
 use crate::observed::trace::{CPU_SKEW, CapturedPacket, Trace, Turn, correct_clock};
 use crate::tls::{Milestones, Session};
@@ -69,7 +69,8 @@ impl Connection {
             .find(|entry| entry.captured.has_data() && !entry.captured.is_syn());
         Wire {
             trace: Trace {
-                rules: &super::Rules,
+                transport: Transport::Tcp,
+                datagrams: Vec::new(),
                 packets,
                 last: last_piece,
                 turns: with_opening(session.dialogue.turns(milestones), entries, hello_start),

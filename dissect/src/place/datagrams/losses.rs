@@ -1,0 +1,120 @@
+//! Which of the captured datagrams never reached their receiver's TLS, and which retransmit them.
+
+use super::log::{Entry, Log};
+use super::{PROMPT, shortest_timer};
+use crate::base::limits::NEARBY;
+use crate::base::time::Nanos;
+use crate::model::Side;
+
+/// A host acts on a handshake's last flight within this, unless it is held up. A judgement.
+const USUAL_WORK: Nanos = Nanos::millis(15);
+
+impl Log {
+    pub(super) fn find_losses(&mut self) {
+        for side in Side::BOTH {
+            let mut own: Vec<_> = self.sent_by(side).map(|(index, _)| index).collect();
+            own.sort_by_key(|&index| self.entries[index].left);
+            for (place, &index) in own.iter().enumerate() {
+                if !self.entries[index].marks.unseen {
+                    self.judge(index, &own[place + 1..own.len().min(place + NEARBY)]);
+                }
+            }
+            for (place, &index) in own.iter().enumerate() {
+                let earlier = own[place.saturating_sub(NEARBY)..place].iter().copied();
+                let mut originals = earlier.filter(|&at| self.retransmits(index, at));
+                let lost = originals
+                    .clone()
+                    .find(|&at| self.entries[at].contents.has_lost_data());
+                self.entries[index].original = lost.or(originals.next());
+            }
+        }
+    }
+
+    fn retransmits(&self, copy: usize, original: usize) -> bool {
+        let (copy, original) = (
+            &self.entries[copy].contents,
+            &self.entries[original].contents,
+        );
+        copy.attempt == original.attempt && copy.pieces().any(|piece| original.overlaps(&piece))
+    }
+
+    /// `later` are the sender's next datagrams.
+    fn judge(&mut self, index: usize, later: &[usize]) {
+        let entry = &self.entries[index];
+        let copies = || {
+            later
+                .iter()
+                .copied()
+                .filter(|&at| self.retransmits(at, index))
+        };
+        let was_seen_to_arrive =
+            entry.came.is_some() && self.geometry.captured_at[entry.captured.from.other()];
+        // Data that a complete handshake never needed again did arrive.
+        let may_be_lost = || {
+            !entry.has_data()
+                || entry.contents.is_guessed()
+                || self.turns.is_empty()
+                || copies().next().is_some()
+        };
+        let is_dropped = if entry.marks.acknowledged || was_seen_to_arrive {
+            false
+        } else if entry.came.is_none() {
+            self.was_watched_for(entry) && may_be_lost()
+        } else {
+            let was_passed_over = entry.receipts.iter().any(|own| own.was_passed_over);
+            (was_passed_over || self.only_a_copy_arrived(entry, copies())) && may_be_lost()
+        };
+        // A receiver may also throw away a packet that it has, such as one that it cannot yet decrypt.
+        let receipts = entry
+            .receipts
+            .map(|own| own.was_passed_over && own.by.is_none());
+        let is_discarded =
+            receipts.contains(&true) && entry.has_data() && copies().next().is_some();
+        let entry = &mut self.entries[index];
+        for (part, was_passed_over) in entry.contents.parts.iter_mut().zip(receipts) {
+            part.is_lost = is_dropped || is_discarded && was_passed_over;
+        }
+        entry.is_dropped = is_dropped || is_discarded && !entry.marks.acknowledged;
+    }
+
+    /// Whether the receiver's capture goes on past the time at which it would have come.
+    fn was_watched_for(&self, entry: &Entry) -> bool {
+        let (from, due) = (entry.captured.from, entry.left + self.between);
+        self.entries.iter().any(|other| {
+            let at_receiver = if other.captured.from == from {
+                other.came
+            } else {
+                Some(other.left)
+            };
+            at_receiver > Some(due) && !other.marks.unseen
+        }) || self.turns.is_empty()
+    }
+
+    /// Rule: data that no ACK speaks of was dropped if its receiver first acted on it when a copy had
+    /// come. Evidence that the receiver was not merely slow: it acted at once, or had sent something
+    /// else meanwhile.
+    fn only_a_copy_arrived(&self, entry: &Entry, copies: impl Iterator<Item = usize>) -> bool {
+        let others = self
+            .sent_by(entry.captured.from.other())
+            .map(|(_, other)| other);
+        let has_it = |other: &&Entry| {
+            let is_answer = other.contents.restart.is_some()
+                && other.contents.attempt == entry.contents.attempt;
+            is_answer
+                || other.contents.has_received >= entry.captured.end
+                    && other.contents.attempt == entry.contents.attempt
+        };
+        let Some(proof) = others.clone().filter(has_it).min_by_key(|proof| proof.left) else {
+            return false;
+        };
+        let due = self.answer_due(entry);
+        let mut copies = copies.map(|at| self.answer_due(&self.entries[at]));
+        proof.left - due >= shortest_timer(self.rtt())
+            && copies.any(|again| {
+                let was_awake = others
+                    .clone()
+                    .any(|other| (due + USUAL_WORK..again).contains(&other.left));
+                proof.left >= again - PROMPT && (proof.left <= again + USUAL_WORK || was_awake)
+            })
+    }
+}

@@ -1,0 +1,105 @@
+//! Retry and Version Negotiation packets, which make a client start again.
+
+use super::connection::Connection;
+use super::header::{Kind, Long};
+use crate::model::Side;
+use crate::observed::trace::Restart;
+use crate::tls::Dialogue;
+
+/// Each datagram of a ClientHello may draw one, and so may each of its retransmissions.
+const MOST_OFFERS: usize = 32;
+
+/// A request to start again.
+pub(super) struct Offer {
+    kind: Kind,
+    /// The connection id that a Retry gives.
+    id: Box<[u8]>,
+    index: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Restarts {
+    /// The client obeys the first that it receives, which need not be the first that was sent.
+    offers: Vec<Offer>,
+    /// Each kind that was asked for, with the frame of the request that counted.
+    pub(super) requested: Vec<(Kind, u64)>,
+    obeyed: Vec<Kind>,
+    /// The ids that abandoned attempts were sent to.
+    abandoned_ids: Vec<Box<[u8]>>,
+}
+
+impl Restarts {
+    pub(super) fn attempt(&self) -> u8 {
+        self.obeyed.len() as u8
+    }
+
+    pub(super) fn has_obeyed(&self, kind: Kind) -> bool {
+        self.obeyed.contains(&kind)
+    }
+
+    /// Whether a client's packet to this id may be of an attempt before or after the present one.
+    pub(super) fn owns(&self, id: &[u8]) -> bool {
+        let is_offered = |offer: &Offer| offer.kind == Kind::VersionNegotiation || *offer.id == *id;
+        self.offers.iter().any(is_offered) || self.abandoned_ids.iter().any(|own| **own == *id)
+    }
+}
+
+impl Connection {
+    /// A client obeys one of each kind, and only before the server's first Initial packet.
+    pub(super) fn note_restart(&mut self, from: Side, long: &Long, index: usize) {
+        let (restarts, datagram) = (&mut self.restarts, &mut self.log[index]);
+        if from != Side::Server {
+            return;
+        }
+        datagram.contents.restart = Some(Restart::Ignored);
+        if let Some(attempt) = restarts.obeyed.iter().position(|&kind| kind == long.kind) {
+            return datagram.contents.attempt = attempt as u8;
+        }
+        if self.ids.server.is_some() || restarts.offers.len() >= MOST_OFFERS {
+            return;
+        }
+        if restarts
+            .requested
+            .iter()
+            .all(|&(kind, _)| kind != long.kind)
+        {
+            restarts
+                .requested
+                .push((long.kind, datagram.captured.frame));
+        }
+        restarts.offers.push(Offer {
+            kind: long.kind,
+            id: long.source.into(),
+            index,
+        });
+    }
+
+    pub(super) fn obey_restart(&mut self, long: &Long) {
+        let is_obeyed = |offer: &&Offer| match offer.kind {
+            Kind::Retry => *offer.id == *long.destination,
+            _ => long.version != self.version,
+        };
+        let Some(first) = self.restarts.offers.iter().find(is_obeyed) else {
+            return;
+        };
+        let (kind, frame) = (first.kind, self.log[first.index].captured.frame);
+        for offer in self.restarts.offers.iter().filter(is_obeyed) {
+            self.log[offer.index].contents.restart = Some(Restart::Obeyed);
+        }
+        let restarts = &mut self.restarts;
+        restarts.offers.clear();
+        restarts.obeyed.push(kind);
+        restarts.requested.retain(|&(own, _)| own != kind);
+        restarts.requested.push((kind, frame));
+        let abandoned = std::mem::replace(&mut self.initial_id, long.destination.into());
+        restarts.abandoned_ids.push(abandoned);
+        self.ids.client = Some(long.source.into());
+        self.spaces[0].client.keys = None;
+        if kind == Kind::VersionNegotiation {
+            (self.spaces, self.dialogue) = (Default::default(), Dialogue::over_quic());
+            for datagram in &mut self.log {
+                datagram.repeated += std::mem::take(&mut datagram.fresh);
+            }
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! Reads a transfer's size and limits off the replay, for the sender model.
+
+use super::Senders;
+use super::flight::Gap;
+use crate::base::thresholds::{SCHEDULING, SOONEST_FEEDBACK, USUAL_INITCWND};
+use crate::base::time::Nanos;
+use crate::decode::recognize::LEAST_DATAGRAM_BYTES;
+use crate::model::Cause;
+use crate::sender::{
+    Constraints, FlightModel, Hold, InitialWindow, Reason, Transfer, Wait, WithoutLoss, Write,
+};
+use crate::transport::quic::first_burst;
+
+impl Senders<'_> {
+    /// The UDP payload of a full datagram.
+    pub(super) fn full_payload(&self, transfer: &Transfer) -> u32 {
+        let sizes = transfer.firsts.iter().map(|&own| self.payload(own));
+        sizes.fold(LEAST_DATAGRAM_BYTES, u32::max)
+    }
+
+    /// Where the flight was held back, and by what.
+    fn holds<'a>(&'a self, transfer: &'a Transfer) -> impl Iterator<Item = (Gap<'a>, Hold)> {
+        let gaps = (1..transfer.firsts.len()).map(|position| Gap::at(transfer, position));
+        gaps.filter_map(|gap| Some((gap, self.blocked(gap)?.hold)))
+    }
+
+    /// A shorter wait is for the next ACK of the same round.
+    fn is_a_round(&self, gap: Gap) -> bool {
+        self.sent(gap.next) - self.sent(gap.before) >= self.timeline.geometry.one_way / 2
+    }
+
+    /// Credit may come in parts, each of which ends a wait.
+    fn round_trips<'a>(&self, gaps: impl Iterator<Item = Gap<'a>>) -> u32 {
+        let rtt = self.timeline.rtt().max(Nanos(1));
+        let time: Nanos = gaps
+            .map(|gap| (self.sent(gap.next) - self.sent(gap.before)).min(rtt))
+            .sum();
+        ((time + rtt * SOONEST_FEEDBACK).0 / rtt.0) as u32
+    }
+
+    /// When the sender can first have learnt that a datagram of the transfer was lost or late.
+    fn loss_felt(&self, transfer: &Transfer) -> Nanos {
+        let troubled = self.first_troubled(transfer);
+        troubled.map_or(Nanos::MAX, |own| {
+            self.sent(own) + self.timeline.rtt() * SOONEST_FEEDBACK
+        })
+    }
+
+    fn first_troubled(&self, transfer: &Transfer) -> Option<usize> {
+        let timeline = self.timeline;
+        let is_lost = |&own: &usize| timeline.datagrams[own].has_lost_data();
+        let is_late = |&own: &usize| {
+            let packet = &timeline.packets[own];
+            let delay = packet
+                .arrived()
+                .map(|at| at - packet.sent - timeline.geometry.one_way);
+            packet.marks.overtaken && delay > Some(SCHEDULING)
+        };
+        let mut firsts = transfer.firsts.iter().copied();
+        firsts
+            .clone()
+            .find(is_lost)
+            .or_else(|| firsts.find(is_late))
+    }
+
+    /// Rule: the window is what was in flight at its first stall, unless the sender may have felt a
+    /// loss by then. It is at least the most that was in flight before that.
+    pub(super) fn window_of(&self, transfer: &Transfer) -> InitialWindow {
+        let (felt, full) = (self.loss_felt(transfer), self.full_payload(transfer));
+        let datagrams = |own: usize| (self.departure(own).bytes_in_flight + full / 2) / full;
+        let mut stalls = self
+            .holds(transfer)
+            .filter(|&(_, hold)| hold == Hold::CongestionWindow)
+            .filter(|&(gap, _)| self.is_a_round(gap));
+        let stall = stalls.next().filter(|(gap, _)| {
+            self.sent(gap.before) < felt && !self.timeline.packets[gap.next].marks.unseen
+        });
+        if let Some((gap, _)) = stall {
+            return InitialWindow::Exactly(datagrams(gap.before).max(1));
+        }
+        InitialWindow::AtLeast(
+            transfer
+                .firsts
+                .iter()
+                .map(|&own| datagrams(own))
+                .max()
+                .unwrap_or(1),
+        )
+    }
+
+    /// Its writes count UDP payload, so that the model sends as many datagrams as the sender did.
+    pub(super) fn model_of(&self, transfer: &Transfer) -> FlightModel {
+        let (timeline, from) = (self.timeline, transfer.from);
+        let segment = self.full_payload(transfer);
+        let window = match self.window_of(transfer) {
+            InitialWindow::Exactly(datagrams) => datagrams,
+            InitialWindow::AtLeast(datagrams) => datagrams.max(first_burst(USUAL_INITCWND)),
+        };
+        FlightModel {
+            writes: self.writes(transfer, segment),
+            constraints: Constraints {
+                segment,
+                header: timeline.header_bytes,
+                framing: segment.saturating_sub(timeline.segment[from]),
+                window,
+                amplification: self.first_round(transfer, segment),
+                one_way: timeline.geometry.one_way,
+                byte_time: timeline.byte_time[from],
+                return_byte_time: timeline.byte_time[from.other()],
+                ..Constraints::default()
+            },
+        }
+    }
+
+    /// The datagrams that the amplification limit lets leave, if there is one.
+    fn first_round(&self, transfer: &Transfer, segment: u32) -> Option<u32> {
+        let first = transfer.firsts[0];
+        let allowed = self
+            .history(first)
+            .limit_at(self.sent(first) + self.lead(first))?;
+        let spent = self.departure(first).bytes_sent - self.payload(first);
+        let credit = allowed.saturating_sub(spent);
+        let stall = self
+            .holds(transfer)
+            .next()
+            .filter(|(_, hold)| matches!(hold, Hold::Amplification { .. }));
+        let used = stall.map(|(gap, _)| self.departure(gap.before).bytes_sent - spent);
+        // A stall shows whether this server sends a whole datagram on its last credit.
+        let used = used.filter(|used| used.abs_diff(credit) < segment);
+        Some(
+            used.map_or(credit.div_ceil(segment), |used| {
+                (used + segment / 2) / segment
+            })
+            .max(1),
+        )
+    }
+
+    /// Rule: a write ends where the host paused between two messages.
+    fn writes(&self, transfer: &Transfer, segment: u32) -> Vec<Write> {
+        let (timeline, mut writes) = (self.timeline, Vec::<Write>::new());
+        for (position, &index) in transfer.firsts.iter().enumerate() {
+            let before = position
+                .checked_sub(1)
+                .map(|at| &timeline.packets[transfer.firsts[at]]);
+            let pause =
+                (self.sent(index) - before.map_or(transfer.asked, |own| own.sent)).or_zero();
+            let is_last = position + 1 == transfer.firsts.len();
+            let filler = if is_last {
+                timeline.datagrams[index].filler
+            } else {
+                0
+            };
+            let bytes = self.payload(index).saturating_sub(filler).clamp(1, segment);
+            let own_pause = || {
+                let cause = self
+                    .release_of_first(transfer, position)
+                    .wait?
+                    .reason
+                    .cause();
+                let is_own = before.is_none()
+                    || cause.side().is_some()
+                        && self.blocked(Gap::at(transfer, position)).is_none();
+                is_own.then_some(cause)
+            };
+            let may_be_new = before.is_none_or(|before| !before.has_more() && pause >= SCHEDULING);
+            match (may_be_new.then(own_pause).flatten(), writes.last_mut()) {
+                (None, Some(last)) => last.bytes += bytes,
+                (cause, _) => writes.push(Write {
+                    bytes,
+                    pause,
+                    cause: cause.unwrap_or(Cause::Unattributed),
+                    blocked: false,
+                }),
+            }
+        }
+        writes
+    }
+
+    /// None unless a datagram of the transfer was lost or overtaken.
+    pub(super) fn without_loss(&self, transfer: &Transfer) -> Option<WithoutLoss> {
+        let (timeline, troubled) = (self.timeline, self.first_troubled(transfer)?);
+        let mut model = self.model_of(transfer);
+        let assumed = model.play().arrived;
+        let possible = assumed.rounds;
+        if let InitialWindow::AtLeast(_) = self.window_of(transfer) {
+            model.constraints.window = u32::MAX;
+        }
+        // Without keys, what was lost may have been counted again as new data.
+        let firsts = || transfer.firsts.iter().copied();
+        let may_recur = |&own: &usize| {
+            timeline.datagrams[own].is_guessed()
+                && (timeline.packets[own].is_dropped() || self.keys_awaited(own).is_some())
+        };
+        if !timeline.datagrams.iter().any(|own| own.is_unread_copy()) {
+            model.grow(
+                -firsts()
+                    .filter(may_recur)
+                    .map(|own| i64::from(self.payload(own)))
+                    .sum::<i64>(),
+            );
+        }
+        // A stall before the loss was felt is certain, and so is any if nothing was sent again.
+        let was_felt = timeline.sent_by(transfer.from).any(|(index, own)| {
+            transfer.holds(own) && (!own.is_first_copy() || timeline.datagrams[index].is_guessed())
+        });
+        let felt = if was_felt {
+            self.loss_felt(transfer)
+        } else {
+            Nanos::MAX
+        };
+        let is_early =
+            |&(gap, _): &(Gap, Hold)| self.sent(gap.before) < felt && self.is_a_round(gap);
+        let early: Vec<_> = self.holds(transfer).filter(is_early).collect();
+        // The loss cannot have saved a round trip.
+        let gaps = (1..transfer.firsts.len()).map(|position| Gap::at(transfer, position));
+        let most = self.round_trips(gaps.filter(|&gap| self.is_a_round(gap)));
+        let certain = model
+            .play()
+            .arrived
+            .rounds
+            .clamp(self.round_trips(early.iter().map(|&(gap, _)| gap)), most);
+        let on_time = |&own: &usize| {
+            let packet = &timeline.packets[own];
+            let arrived = packet.arrived().filter(|_| !packet.marks.overtaken);
+            arrived.map_or(packet.sent, |at| at - timeline.geometry.one_way)
+        };
+        let last = firsts().max_by_key(on_time)?;
+
+        let whole = [transfer.firsts[0], transfer.completed_by];
+        let limit = model
+            .constraints
+            .amplification
+            .filter(|&limit| limit < model.constraints.window);
+        let hold = limit
+            .filter(|_| early.is_empty())
+            .map_or(Hold::CongestionWindow, |datagrams| Hold::Amplification {
+                allowed: datagrams * model.constraints.segment,
+            });
+        let mut setback = self.why_retransmitted(troubled, transfer.completed_by);
+        if setback.reason == Reason::Drop {
+            setback = Wait::new(Reason::ShrunkWindow, &whole);
+        }
+        Some(WithoutLoss {
+            certain_rounds: certain,
+            possible_rounds: possible.clamp(certain, most),
+            most_cost: match timeline.byte_time[transfer.from].is_slow() {
+                true => transfer.completed - transfer.asked - assumed.at,
+                false => Nanos::MAX,
+            },
+            last: (last, on_time(&last)),
+            stall: Wait::new(Reason::Held(hold, None), &whole),
+            setback,
+        })
+    }
+}
