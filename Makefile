@@ -8,13 +8,14 @@ PYTHON = $$(test -x $(VENV)/bin/python && echo $(VENV)/bin/python || echo python
 # The last release, whose public items must keep working.
 RELEASED := ec7f4b7
 
-.PHONY: help demo test lint api bench
+.PHONY: help demo test lint api packages bench
 
 help:
 	@echo "make demo    build, then perform, capture and decompose handshakes"
 	@echo "make test    run the tests"
 	@echo "make lint    check formatting, lints and types"
 	@echo "make api     check the public Rust items against the last release"
+	@echo "make packages  install tlsprof from its packages, and try run and profile"
 	@echo "make bench   time analyze beside other tools (ARGS=--help for its options)"
 
 demo:
@@ -47,6 +48,10 @@ api:
 	PATH="$$PWD/target/tools/bin:$$PATH" cargo semver-checks --workspace --exclude tlsprof \
 		--exclude tlsprof-preload \
 		--baseline-rev $(RELEASED) --release-type minor
+
+packages:
+	@scripts/setup.sh build test
+	scripts/check-packages.sh --debug
 
 # One benchmark's missed target does not keep the other from running.
 bench:

@@ -5,6 +5,8 @@
 //! way of a handshake, never waits, and restores `errno`. Its frames hold nothing to drop, so that
 //! an exception, a cancellation or a `longjmp` can pass through them.
 
+#![cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+
 mod callbacks;
 #[allow(dead_code, reason = "tlsprof uses the reading half")]
 mod channel;
