@@ -10,7 +10,6 @@ use super::Conflict;
 
 /// Why an endpoint cannot run. A single connection that fails is counted in the tally instead.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(transparent)]
     Conflict(#[from] Conflict),

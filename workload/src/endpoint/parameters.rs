@@ -15,7 +15,6 @@ use super::{Arrivals, Compression, ServerLog, ServerModel, Settings};
 
 /// One setting, as a user names and writes it. No value contains a comma.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Parameter<S = Settings> {
     /// The flag without its dashes.
     pub name: &'static str,
@@ -56,8 +55,6 @@ pub(crate) use parameter;
 
 /// Every parameter, in the order that `--help` lists them.
 #[rustfmt::skip]
-#[doc(hidden)]
-#[deprecated = "only for the tlsprof program itself"]
 pub const PARAMETERS: &[Parameter] = &[
     parameter!("transport", "tcp|quic", BOTH, transport, |t| choose(t, "transport", Transport::ALL),
         "What carries the handshake"),

@@ -10,7 +10,6 @@ use super::{KeyExchange, SignatureAlgorithm};
 
 /// The settings of both endpoints. [`PARAMETERS`](super::PARAMETERS) explains each.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Settings {
     pub transport: Transport,
     pub kx: KeyExchange,
@@ -204,7 +203,6 @@ macro_rules! choices {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal,)+ }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[non_exhaustive]
         pub enum $name {
             $($(#[$doc])* $variant,)+
         }

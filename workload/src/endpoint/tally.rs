@@ -12,7 +12,6 @@ use super::trace::Trace;
 
 /// One side's counts, spans and secrets.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Tally {
     /// For a client, connections that were answered to their end or until the time was up. For a
     /// server, handshakes.

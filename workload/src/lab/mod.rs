@@ -17,7 +17,6 @@ pub use network::{Network, Path};
 
 /// Why the lab network could not be built or kept up.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("cannot make the lab's network namespaces: {reason}\n{remedy}")]
     Forbidden { reason: io::Error, remedy: String },

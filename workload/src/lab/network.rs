@@ -41,7 +41,6 @@ const SYSCTLS: [(&str, &str); 6] = [
 
 /// The path between the two hosts, and what their kernels assume of it.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Path {
     pub mtu: u32,
     /// The initial congestion window in segments.

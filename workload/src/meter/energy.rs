@@ -15,7 +15,6 @@ const LOGGER_WAITS: (u32, Duration) = (12, Duration::from_millis(250));
 
 /// Where energy is to be read.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum EnergySource {
     /// The first of RAPL, the PMIC and a board's power monitor that can be read.
     Auto,
@@ -73,7 +72,6 @@ pub struct EnergyError(pub(super) String);
 
 /// All that the meter covers used while the handshakes ran: both sides, the lab and idle power.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Energy {
     pub meter: String,
     pub joules: f64,

@@ -28,7 +28,6 @@ pub struct Meters {
 
 /// What the meters saw.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Readings {
     /// None for a process whose accounts could not be read.
     pub usage: PerSide<Option<Usage>>,

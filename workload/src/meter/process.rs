@@ -12,7 +12,6 @@ const MAX_SAMPLES: usize = 400;
 
 /// What one side's process used while the handshakes ran.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Usage {
     /// User and system time of all its threads.
     pub cpu_us: f64,
@@ -26,7 +25,6 @@ pub struct Usage {
 
 /// One moment of a process. Times count from the start of the handshakes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Sample {
     pub at_us: u64,
     pub cpu_us: u64,

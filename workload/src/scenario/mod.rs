@@ -27,7 +27,6 @@ pub struct Scenario {
 
 /// One combination of a scenario's values.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Point {
     /// What sets it apart from the other points: its case, then each swept key's value.
     pub labels: Vec<(&'static str, String)>,

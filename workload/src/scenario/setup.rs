@@ -14,7 +14,6 @@ use crate::meter::EnergySource;
 
 /// The settings of one run.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Setup {
     pub endpoints: Settings,
     pub path: Path,
@@ -28,8 +27,6 @@ const LAB: &[Side] = &[];
 
 /// The keys that a scenario has beside the endpoints' [`PARAMETERS`].
 #[rustfmt::skip]
-#[doc(hidden)]
-#[deprecated = "only for the tlsprof program itself"]
 pub const LAB_PARAMETERS: &[Parameter<Setup>] = &[
     parameter!("rtt", "TIME", LAB, path.impairments.rtt, delay,
         "The link's round trip"),

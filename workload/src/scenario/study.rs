@@ -4,7 +4,6 @@ use super::{Mistakes, Scenario};
 
 /// A built-in scenario. It has a quick form, and a full one in its `[full]` table.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Study {
     pub name: &'static str,
     /// The scenario file.

@@ -32,7 +32,6 @@ pub struct Effort {
 
 /// One operation of one algorithm.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Measurement {
     /// `key_exchange` or `signature`.
     pub kind: &'static str,

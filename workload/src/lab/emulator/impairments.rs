@@ -10,7 +10,6 @@ use super::{Fault, Middlebox};
 
 /// The link's behaviour, which is the same in both directions.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Impairments {
     pub rtt: Duration,
     /// The standard deviation of the round trip.
@@ -65,7 +64,6 @@ impl Default for Impairments {
 
 /// The shape of the jitter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Distribution {
     Normal,
     /// Mostly a little early, and now and then very late.

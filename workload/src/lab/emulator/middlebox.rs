@@ -10,7 +10,6 @@ const TTL: u8 = 255;
 
 /// What befalls a ClientHello that is not whole in its first segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Middlebox {
     /// That segment vanishes, each time that it is sent.
     Drop,

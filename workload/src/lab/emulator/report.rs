@@ -10,7 +10,6 @@ const TOLERATED_LATENESS_US: f64 = 1000.0;
 
 /// Counts of packets in both directions, after the warm-up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct LinkReport {
     /// All that reached the link.
     pub packets: u64,
