@@ -1,19 +1,19 @@
 //! `tlsprof load`
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
 use tlsprof_dissect::Side;
-use tlsprof_workload::endpoint::{self, Client, Credentials, Settings, Tally, interface_towards};
+use tlsprof_workload::endpoint::{Client, Credentials, interface_towards};
 
 use super::Verdict;
-use super::half::{Capture, Flags, Half, RecordArgs, Totals, resolve};
+use super::flags::{self, Flags};
+use super::half::{self, RecordArgs, Totals, resolve};
 use crate::lab::credential_files;
-use crate::lab::folder::Plan;
-use crate::lab::progress::Progress;
+use crate::lab::folder::{Folder, Plan};
+use crate::lab::progress::{Progress, run_bar};
+use crate::lab::results::report_run;
 use crate::lab::setting::Setting;
 use crate::output::{self, Claims, OutputArgs};
 use crate::signals;
@@ -31,35 +31,12 @@ const DEFAULT_PORT: u16 = 443;
 /// A load gives up when its first this many connections, and one for each client, have all failed.
 const TRIES: u64 = 3;
 
-/// What to do about a failure whose reason has these words.
-const REMEDIES: [(&str, &str); 7] = [
-    (
-        "UnknownIssuer",
-        "Name the server's root with --ca, or skip the check with --insecure.",
-    ),
-    (
-        "BadSignature",
-        "`serve` makes a new root each time it starts; check that --ca is the latest.",
-    ),
-    (
-        "not valid for name",
-        "Give the certificate's name with --server-name.",
-    ),
-    (
-        "CertificateRequired",
-        "Give a client certificate with --cert.",
-    ),
-    (
-        "HandshakeFailure",
-        "The server may lack the key exchange; try another --kx, or none.",
-    ),
-    ("refused", "Check the address, the port and --transport."),
-    ("speak HTTP", "For the handshake alone, add --requests 0."),
-];
+const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Be the clients of `run` on a real host, against `serve` or any TLS server
 #[derive(Debug, clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, args = flags::of_side(Side::Client))]
+#[command(mut_args = describe)]
 pub(crate) struct Args {
     /// The server; the port is 443 unless given
     #[arg(value_name = "HOST[:PORT]")]
@@ -80,87 +57,78 @@ pub(crate) struct Args {
     output: OutputArgs,
 
     #[command(flatten)]
-    flags: Flags<Args>,
+    flags: Flags,
 }
 
-impl Half for Args {
-    const SIDE: Side = Side::Client;
-    const DEFAULTS: &[(&str, &str, Option<&str>)] = &[
-        (
-            "kx",
-            "The only key exchange to offer [default: X25519MLKEM768, or else a classical one]",
-            None,
-        ),
-        (
-            "ca",
-            "The roots (PEM) that the server's chain must lead to [default: the system's]",
-            None,
-        ),
-        (
-            "cert",
-            "A client certificate chain (PEM, leaf first), for mutual TLS",
-            None,
-        ),
-        ("warm-up", "Handshakes before the measured ones", Some("0")),
-        (
-            "seed",
-            "Makes random arrivals repeatable [default: 1]",
-            None,
-        ),
-    ];
+/// Rewrites the help of the flags that mean something else here than in the lab.
+fn describe(flag: clap::Arg) -> clap::Arg {
+    let help = match flag.get_id().as_str() {
+        "kx" => "The only key exchange to offer [default: X25519MLKEM768, or else a classical one]",
+        "ca" => "The roots (PEM) that the server's chain must lead to [default: the system's]",
+        "cert" => "A client certificate chain (PEM, leaf first), for mutual TLS",
+        "seed" => "Makes random arrivals repeatable [default: 1]",
+        "warm-up" => {
+            return flag
+                .help("Handshakes before the measured ones")
+                .default_value("0");
+        }
+        _ => return flag,
+    };
+    flag.help(help)
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
-    let settings = args.flags.settings()?;
+    let settings = half::settings(&args.flags)?;
     let (host, address) = resolve(&args.server, DEFAULT_PORT)?;
     let name = args.server_name.as_deref().unwrap_or(host);
     let credentials = Credentials::for_client(&settings, name, !args.insecure)?;
     let client = Client::new(&settings, &credentials, address)?;
     let stop = signals::stop_request()?;
     let claims = &mut Claims::reading(credential_files(&settings));
-    let mut folder = args
-        .record
-        .claim(args.output.force, &Plan::default(), claims)?;
+    let named = args.record.out.as_deref();
+    let mut folder = Folder::claim(named, args.output.force, &Plan::default(), claims)?;
     let out = args.output.open(claims)?;
 
-    let warmed = client.warm_up(&endpoint::Progress::new(stop.clone()));
+    let warmed = client.warm_up(&stop);
     warmed.map_err(|error| anyhow!(with_remedy(error.to_string())))?;
-    let filter = format!(
-        "host {} and port {}",
-        address.ip().to_canonical(),
-        address.port()
-    );
+    let ip = address.ip().to_canonical();
+    let filter = format!("host {ip} and port {}", address.port());
     let mut totals = Totals::begin(folder.work())?;
     let interface = interface_towards(address);
     let capture = args
         .record
         .capture(Side::Client, folder.work(), interface, filter)?;
-    let stored = totals.store(watch(&client, &settings, &stop, &capture)?);
+    let mut bar = Progress::new(run_bar(String::new()), &settings, &stop);
+    bar.show(0);
+    let tally = client.run(&stop, WATCH_INTERVAL, &mut |progress| {
+        let finished = progress.finished.load(Relaxed);
+        bar.show(finished);
+        let has_tried = finished >= TRIES.max(settings.clients as u64);
+        if has_tried && progress.completed.load(Relaxed) == 0 || capture.has_failed() {
+            stop.store(true, Relaxed);
+        }
+    })?;
+    drop(bar);
+    let stored = totals.store(tally);
     let recorded = capture
         .finish()
-        .and_then(|captured| stored.map(|()| captured));
+        .and_then(|captured| stored.and(Ok(captured)));
     totals.failures().map(with_remedy).for_each(output::warn);
     let captured = match recorded {
         Ok(captured) => captured,
         Err(error) => return totals.print(out, args.output.format).and(Err(error)),
     };
     folder.keep_records();
-    if stop.load(Ordering::Relaxed) {
+    if stop.load(Relaxed) {
         folder.spare_earlier_results()?;
     }
 
     if captured {
-        let facts = [
-            vec![("Server".to_owned(), args.server.clone())],
-            totals.facts(),
-        ]
-        .concat();
+        let mut setting = Setting::default();
+        setting.facts.push(("Server".to_owned(), args.server));
+        setting.facts.extend(totals.facts());
         let shown = Some((out, args.output.format));
-        let setting = Setting {
-            facts,
-            ..Setting::default()
-        };
-        crate::lab::results::report_run(folder.work(), folder.path(), setting, shown)?;
+        report_run(folder.work(), folder.path(), setting, shown)?;
     } else {
         totals.print(out, args.output.format)?;
     }
@@ -169,39 +137,29 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
         output::note(format_args!("Report: {}", report.display()));
     }
     ensure!(
-        totals.completed > 0 || totals.failed == 0,
+        totals.counts.completed > 0 || totals.counts.failed == 0,
         "no connection to {address} succeeded"
     );
     Ok(Verdict::Done)
 }
 
-/// Runs the load behind a progress bar, for as long as it is of use.
-fn watch(
-    client: &Client,
-    settings: &Settings,
-    stop: &Arc<AtomicBool>,
-    capture: &Capture,
-) -> anyhow::Result<Tally> {
-    let counts = endpoint::Progress::new(stop.clone());
-    let mut bar = Progress::new(String::new(), settings, stop);
-    thread::scope(|scope| {
-        let load = scope.spawn(|| client.run(&counts));
-        while !load.is_finished() {
-            bar.show(counts.finished());
-            let has_tried = counts.finished() >= TRIES.max(settings.clients as u64);
-            if has_tried && counts.completed() == 0 || capture.has_failed() {
-                stop.store(true, Ordering::Relaxed);
-            }
-            thread::sleep(Duration::from_millis(50));
-        }
-        let joined = load.join();
-        Ok(joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
-    })
-}
-
 fn with_remedy(failure: String) -> String {
-    match REMEDIES.iter().find(|(words, _)| failure.contains(words)) {
-        Some((_, remedy)) => format!("{failure}. {remedy}"),
-        None => failure,
-    }
+    let remedy = if failure.contains("UnknownIssuer") {
+        "Name the server's root with --ca, or skip the check with --insecure."
+    } else if failure.contains("BadSignature") {
+        "`serve` makes a new root each time it starts; check that --ca is the latest."
+    } else if failure.contains("not valid for name") {
+        "Give the certificate's name with --server-name."
+    } else if failure.contains("CertificateRequired") {
+        "Give a client certificate with --cert."
+    } else if failure.contains("HandshakeFailure") {
+        "The server may not support the key exchange; try another --kx, or leave --kx out."
+    } else if failure.contains("refused") {
+        "Check the address, the port and --transport."
+    } else if failure.contains("speak HTTP") {
+        "For the handshake alone, add --requests 0."
+    } else {
+        return failure;
+    };
+    format!("{failure}. {remedy}")
 }

@@ -3,7 +3,6 @@
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 use tlsprof_dissect::SCHEMA_VERSION;
 use tlsprof_dissect::units::{format_count, format_micros, parse_duration};
@@ -11,6 +10,7 @@ use tlsprof_reports::{Document, Table};
 use tlsprof_workload::endpoint::{Effort, KeyExchange, Measurement, Primitive, SignatureAlgorithm};
 
 use super::Verdict;
+use crate::lab::progress;
 use crate::output::{Claims, Format, OutputArgs};
 
 const EXAMPLES: &str = "\
@@ -68,9 +68,8 @@ fn measure(args: &Args) -> anyhow::Result<Vec<Measurement>> {
         calls: args.calls.get(),
         time: args.time,
     };
-    let bar = ProgressBar::new((kx.len() + sig.len()) as u64)
-        .with_style(ProgressStyle::with_template("[{bar:24}] {wide_msg}")?.progress_chars("=> "))
-        .with_finish(ProgressFinish::AndClear);
+    let bar = progress::bar("[{bar:24}] {wide_msg}");
+    bar.set_length((kx.len() + sig.len()) as u64);
     let key_exchanges = kx.iter().copied().map(Primitive::KeyExchange);
     let mut rows = Vec::new();
     for primitive in key_exchanges.chain(sig.iter().copied().map(Primitive::Signature)) {
@@ -112,21 +111,15 @@ fn table(rows: &[Measurement]) -> Table {
     let known = |text: Option<String>| text.unwrap_or_else(|| "-".to_owned());
     for row in rows {
         let is_first = row.operation == "keypair";
+        let memory = row.peak_memory_bytes.map(|bytes| bytes >> 10);
         table.row([
-            if is_first {
-                row.algorithm.clone()
-            } else {
-                String::new()
-            },
+            if is_first { &row.algorithm } else { "" }.to_owned(),
             row.operation.to_owned(),
             format_micros(row.median_us),
             known(row.p99_us.map(format_micros)),
             format_count(row.calls as u64),
             known(row.output_bytes.map(|bytes| format_count(bytes as u64))),
-            known(
-                row.peak_memory_bytes
-                    .map(|bytes| format!("{} KiB", bytes >> 10)),
-            ),
+            known(memory.map(|kibibytes| format!("{kibibytes} KiB"))),
         ]);
     }
     table

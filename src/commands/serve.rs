@@ -10,7 +10,8 @@ use tlsprof_reports::draft::Access;
 use tlsprof_workload::endpoint::{Credentials, Server, host_names, interface_with};
 
 use super::Verdict;
-use super::half::{Flags, Half, RecordArgs, Totals, resolve};
+use super::flags::{self, Flags};
+use super::half::{self, RecordArgs, Totals, resolve};
 use crate::lab::credential_files;
 use crate::lab::folder::{Folder, Plan};
 use crate::output::{self, Claims, OutputArgs};
@@ -31,7 +32,8 @@ const STORE_EVERY: Duration = Duration::from_secs(1);
 
 /// Be the server of `run` on a real host, with its own capture and spans
 #[derive(Debug, clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, args = flags::of_side(Side::Server))]
+#[command(mut_args = describe)]
 pub(crate) struct Args {
     /// The address and port; 0.0.0.0 or [::] lets other hosts in
     #[arg(long, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:4433")]
@@ -52,62 +54,57 @@ pub(crate) struct Args {
     output: OutputArgs,
 
     #[command(flatten)]
-    flags: Flags<Args>,
+    flags: Flags,
 }
 
-impl Half for Args {
-    const SIDE: Side = Side::Server;
-    const DEFAULTS: &[(&str, &str, Option<&str>)] = &[
-        (
-            "kx",
-            "The only key exchange to accept [default: the client's choice]",
-            None,
-        ),
-        (
-            "ca",
-            "With --mtls, the roots (PEM) of the clients [default: a generated one]",
-            None,
-        ),
-    ];
+/// Rewrites the help of the flags that mean something else here than in the lab.
+fn describe(flag: clap::Arg) -> clap::Arg {
+    match flag.get_id().as_str() {
+        "kx" => flag.help("The only key exchange to accept [default: the client's choice]"),
+        "ca" => flag.help("With --mtls, the roots (PEM) of the clients [default: a generated one]"),
+        _ => flag,
+    }
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
-    let settings = args.flags.settings()?;
+    let settings = half::settings(&args.flags)?;
     let (_, address) = resolve(&args.listen, DEFAULT_PORT)?;
     let names = [host_names(address.ip()), args.server_name].concat();
     let credentials = Credentials::for_server(&settings, &names)?;
     let stop = signals::stop_request()?;
     let mut plan = Plan::serving(&settings);
-    plan.files
-        .extend(credentials.root_pem().map(|_| "root.pem"));
-    plan.files
-        .extend(credentials.client_pem().map(|_| "client.pem"));
+    // A client needs these files, so they are written at once.
+    let published = [
+        ("client.pem", credentials.client_pem(), Access::Owner),
+        ("chain.pem", Some(credentials.chain_pem()), Access::Usual),
+        ("root.pem", credentials.root_pem(), Access::Usual),
+    ];
+    for (name, text, _) in &published {
+        plan.files.extend(text.is_some().then_some(name));
+    }
     let claims = &mut Claims::reading(credential_files(&settings));
-    let mut folder = args.record.claim(args.output.force, &plan, claims)?;
+    let mut folder = Folder::claim(args.record.out.as_deref(), args.output.force, &plan, claims)?;
     let out = args.output.open(claims)?;
 
     let mut totals = Totals::begin(folder.work())?;
     let log = folder.work().join("server.log");
     let server = Server::start(&settings, &credentials, address, &log)?;
     let address = server.address();
-    let (interface, filter) = (
-        interface_with(address.ip()),
-        format!("port {}", address.port()),
-    );
+    let interface = interface_with(address.ip());
+    let filter = format!("port {}", address.port());
     let capture = args
         .record
         .capture(Side::Server, folder.work(), interface, filter)?;
-    publish(&credentials, &mut folder)?;
+    for (name, text, access) in published {
+        text.map_or(Ok(()), |text| folder.publish(name, &text, access))?;
+    }
     folder.keep_records();
-    let when = if folder.replaces_results() {
-        " when it ends"
-    } else {
-        ""
-    };
-    output::note(format_args!(
-        "Listening on {address}; results go to {}{when}",
-        folder.path().display()
-    ));
+    let shown = folder.path().display();
+    let mut note = format!("Listening on {address}; results go to {shown}");
+    if folder.replaces_results() {
+        note += " when the server stops";
+    }
+    output::note(note);
 
     let is_over = || stop.load(Ordering::Relaxed) || capture.has_failed();
     let served = serve(server, &mut totals, is_over, args.duration).and(capture.finish());
@@ -137,16 +134,4 @@ fn serve(
         }
     }
     totals.store(server.stop())
-}
-
-/// Writes what a client needs.
-fn publish(credentials: &Credentials, folder: &mut Folder) -> anyhow::Result<()> {
-    if let Some(client) = credentials.client_pem() {
-        folder.publish("client.pem", &client, Access::Owner)?;
-    }
-    folder.publish("chain.pem", &credentials.chain_pem(), Access::Usual)?;
-    let root = credentials.root_pem();
-    root.map_or(Ok(()), |root| {
-        folder.publish("root.pem", &root, Access::Usual)
-    })
 }

@@ -12,9 +12,9 @@ use tlsprof_reports::StoredReport;
 use tlsprof_workload::lab::Network;
 use tlsprof_workload::scenario::Scenario;
 
-use super::folder::SCENARIO_FILE;
+use super::files::SCENARIO_FILE;
 use super::record::{self, Record};
-use super::sweep;
+use super::runs::run_names;
 
 /// More than a chain that can be sent, or a line of spans.
 const SAMPLE_BYTES: u64 = 256 << 10;
@@ -24,7 +24,7 @@ pub(crate) fn files(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let mut files = StoredReport::find(folder)?.files;
     files.extend(Contents(folder).of_run().into_iter().map(PathBuf::from));
     if let Some(scenario) = Contents(folder).sweep() {
-        let runs = sweep::run_names(&scenario.points().unwrap_or_default());
+        let runs = run_names(&scenario.points().unwrap_or_default());
         let before = files.len();
         for run in runs.iter().filter(|run| is_folder(&folder.join(run))) {
             let inside = self::files(&folder.join(run))?;
@@ -49,54 +49,41 @@ struct Contents<'a>(&'a Path);
 
 impl Contents<'_> {
     fn of_run(&self) -> Vec<&'static str> {
-        let record = self
-            .start(record::FILE)
-            .and_then(|_| Record::read(self.0).ok()?);
+        let is_file = self.open(record::FILE).is_some();
+        let record = is_file.then(|| Record::read(self.0).ok()?).flatten();
         let asked = |key: &str| record.as_ref()?.scenario.get(key)?.as_deref();
-        let is_profile = record
-            .as_ref()
-            .is_some_and(|record| record.profile.is_some());
-        let spans = self
-            .start("spans.jsonl")
-            .filter(|spans| are_own_spans(spans, is_profile));
+        let is_profile = record.as_ref().is_some_and(|run| run.profile.is_some());
+        let spans = self.start("spans.jsonl");
+        let spans = spans.filter(|spans| are_own_spans(spans, is_profile));
         // A profile also keeps the keys of handshakes that never ended, and so have no spans.
         let keys = self.are_own_keys(spans.as_deref().filter(|_| !is_profile));
-        let in_lab = |name| {
-            self.capture(name)
-                .is_some_and(|c| c.contains(Network::INTERFACE))
-        };
+        let client_capture = self.capture("client.pcapng");
+        let has_client = client_capture.is_some();
+        let has_server = self.capture("server.pcapng").is_some();
+        let in_lab = |capture: &String| capture.contains(Network::INTERFACE);
         // A run that was killed has no record, and `serve` and `load` write none.
-        let ran = record.is_some() || in_lab("client.pcapng");
-        let half = !ran && keys && spans.is_some();
+        let ran = record.is_some() || client_capture.iter().any(in_lab);
+        let standalone = !ran && keys && spans.is_some();
         let side = |name: &str| {
             let other = |spans: &str| !spans.is_empty() && !spans.contains(&format!("\"{name}\""));
-            half && !spans.as_deref().is_some_and(other)
+            standalone && !spans.as_deref().is_some_and(other)
         };
         let (served, loaded) = (side("server"), side("client"));
         let copied_chain = asked("cert").is_some() || served;
+        let own_chain =
+            ran && self.is_generated("chain.pem") || copied_chain && self.is_bare_chain();
         let logged =
             record.is_none() && ran || asked("server-log").is_some_and(|log| log != "none");
+        let has_rows = self.starts("handshakes.jsonl", "{\"schema_version\":");
         let found = [
             (record::FILE, record.is_some()),
-            ("spans.jsonl", (ran || half) && spans.is_some()),
-            ("keys.log", (ran || half) && keys),
-            (
-                "client.pcapng",
-                (ran || loaded) && self.capture("client.pcapng").is_some(),
-            ),
-            (
-                "server.pcapng",
-                (ran || served) && self.capture("server.pcapng").is_some(),
-            ),
-            (
-                "handshakes.jsonl",
-                (ran || loaded) && self.starts("handshakes.jsonl", "{\"schema_version\":"),
-            ),
+            ("spans.jsonl", (ran || standalone) && spans.is_some()),
+            ("keys.log", (ran || standalone) && keys),
+            ("client.pcapng", has_client && (ran || loaded)),
+            ("server.pcapng", has_server && (ran || served)),
+            ("handshakes.jsonl", has_rows && (ran || loaded)),
             ("server.log", (logged || served) && self.is_own_log()),
-            (
-                "chain.pem",
-                ran && self.is_generated("chain.pem") || copied_chain && self.is_bare_chain(),
-            ),
+            ("chain.pem", own_chain),
             ("root.pem", served && self.is_generated("root.pem")),
             ("client.pem", served && self.is_generated("client.pem")),
         ];
@@ -125,9 +112,8 @@ impl Contents<'_> {
             return true;
         };
         let end = self.end("keys.log").unwrap_or_default();
-        let last = end
-            .rsplit_once('\n')
-            .and_then(|(whole, _)| whole.lines().last());
+        let whole_lines = end.rsplit_once('\n').unwrap_or_default().0;
+        let last = whole_lines.lines().last();
         let randoms = [first, last.unwrap_or(first)].map(|line| {
             let fields: Vec<_> = line.split(' ').collect();
             (fields.len() == 3 && fields[0].contains('_') && fields[1].len() == 64)
@@ -175,10 +161,8 @@ impl Contents<'_> {
     }
 
     fn mentions(&self, name: &str, word: &str) -> bool {
-        let lines = self
-            .open(name)
-            .into_iter()
-            .flat_map(|file| BufReader::new(file).lines());
+        let file = self.open(name).map(BufReader::new);
+        let lines = file.into_iter().flat_map(BufRead::lines);
         lines.map_while(Result::ok).any(|line| line.contains(word))
     }
 

@@ -15,12 +15,10 @@ pub(crate) type Facts = Vec<(String, String)>;
 
 pub(crate) fn of(record: &Record) -> Facts {
     let usage = |side| record.resources[side].as_ref().map(usage);
+    let flags = record.profile.is_none().then(|| scenario(&[record]));
     let facts = [
         ("Program", record.profile.as_ref().map(program)),
-        (
-            "Scenario",
-            record.profile.is_none().then(|| scenario(&[record])),
-        ),
+        ("Scenario", flags),
         ("Rate", rate(record)),
         ("Link", record.link.as_ref().and_then(link)),
         ("Client", usage(Side::Client)),
@@ -28,22 +26,23 @@ pub(crate) fn of(record: &Record) -> Facts {
         ("Energy", record.energy.as_ref().and_then(energy)),
         ("Host", Some(host(&record.host))),
     ];
-    let known = facts
-        .into_iter()
-        .filter_map(|(label, text)| Some((label, text?)));
-    let warnings = record.warnings.iter().map(|text| ("Warning", text.clone()));
-    known
-        .chain(warnings)
-        .map(|(label, text)| (label.to_owned(), text))
-        .collect()
+    let warnings = record
+        .warnings
+        .iter()
+        .map(|text| ("Warning", Some(text.clone())));
+    known(facts.into_iter().chain(warnings))
+}
+
+/// The facts that have a value.
+pub(crate) fn known<'a>(facts: impl IntoIterator<Item = (&'a str, Option<String>)>) -> Facts {
+    let with_value = |(label, text): (&str, Option<_>)| Some((label.to_owned(), text?));
+    facts.into_iter().filter_map(with_value).collect()
 }
 
 /// The flags that all these runs share: the algorithms, and whatever is not the default.
 pub(crate) fn scenario(records: &[&Record]) -> String {
     let flag = |(key, default): (&str, Option<String>)| {
-        let mut values = records
-            .iter()
-            .map(|record| record.scenario.get(key)?.as_ref());
+        let mut values = records.iter().map(|run| run.scenario.get(key)?.as_ref());
         let value = values.next()??;
         let is_shared = values.all(|other| other == Some(value));
         let matters = Some(value) != default.as_ref() || matches!(key, "kx" | "sig");
@@ -55,30 +54,18 @@ pub(crate) fn scenario(records: &[&Record]) -> String {
 
 /// All that can be said of a run that was not captured.
 pub(crate) fn without_capture(record: &Record) -> Document {
-    let completed = plural(record.handshakes.completed, "handshake");
-    let timing = record
-        .handshakes
-        .median_latency_us
-        .map_or(String::new(), |median| {
-            format!(
-                ", in {} at the median by the client's own clock",
-                format_micros(median)
-            )
-        });
+    let mut answer = plural(record.handshakes.completed, "handshake") + " completed";
+    if let Some(median) = record.handshakes.median_latency_us.map(format_micros) {
+        answer += &format!(", in {median} at the median by the client's own clock");
+    }
     let mut document = Document::new("A run without capture");
-    document
-        .answer(format!("{completed} completed{timing}."))
-        .facts(of(record));
+    document.answer(answer + ".").facts(of(record));
     document
 }
 
 pub(crate) fn host(host: &Host) -> String {
     let parts = [
-        Some(
-            host.cpu
-                .clone()
-                .unwrap_or_else(|| host.architecture.clone()),
-        ),
+        host.cpu.clone().or(Some(host.architecture.clone())),
         host.cpus.map(|cpus| plural(cpus as u64, "CPU")),
         host.kernel.as_ref().map(|kernel| format!("Linux {kernel}")),
     ];
@@ -86,16 +73,12 @@ pub(crate) fn host(host: &Host) -> String {
 }
 
 fn program(profile: &Profiled) -> String {
-    let wait = profile
-        .run_queue_us
-        .map(|wait| format!(" and at least {} waiting for one", format_micros(wait)));
-    format!(
-        "{} ran for {}, with {} on a CPU{}",
-        profile.program,
-        format_micros(profile.elapsed_us),
-        format_micros(profile.cpu_us),
-        wait.unwrap_or_default()
-    )
+    let [elapsed, cpu] = [profile.elapsed_us, profile.cpu_us].map(format_micros);
+    let mut text = format!("{} ran for {elapsed}, with {cpu} on a CPU", profile.program);
+    if let Some(wait) = profile.run_queue_us {
+        text += &format!(" and at least {} waiting for one", format_micros(wait));
+    }
+    text
 }
 
 fn rate(record: &Record) -> Option<String> {

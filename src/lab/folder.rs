@@ -12,11 +12,9 @@ use tlsprof_reports::draft::{self, Access, Scrap};
 use tlsprof_reports::in_the_way;
 use tlsprof_workload::endpoint::{ServerLog, Settings};
 
+use super::files::{SCENARIO_FILE, write};
 use super::{earlier, record};
 use crate::output::{self, Claims};
-
-/// In a sweep's folder, the scenario that it was begun with.
-pub(crate) const SCENARIO_FILE: &str = "sweep.toml";
 
 /// The names that make a folder a run's or a sweep's, to whoever reads it later.
 const RESULTS: [&str; 9] = [
@@ -93,10 +91,8 @@ impl Folder {
         claims.write(&path)?;
         let (mut scraps, work) = if old.is_empty() {
             let own = planned.iter().filter(|name| name.components().count() == 1);
-            (
-                own.map(|name| Scrap::file(path.join(name))).collect(),
-                path.clone(),
-            )
+            let scraps = own.map(|name| Scrap::file(path.join(name)));
+            (scraps.collect(), path.clone())
         } else {
             let (scrap, hidden) = Scrap::hidden_folder(&path).with_context(cannot_make)?;
             (vec![scrap], hidden)
@@ -113,20 +109,14 @@ impl Folder {
     /// The folder of a sweep that goes on where it stopped.
     pub(crate) fn take_up(path: &Path, plan: &Plan, claims: &mut Claims) -> anyhow::Result<Self> {
         let old: BTreeSet<_> = earlier::files(path)?.into_iter().collect();
-        for name in old
-            .union(&plan.names())
-            .filter(|&name| name != SCENARIO_FILE)
-        {
+        let planned = plan.names();
+        for name in old.union(&planned).filter(|&name| name != SCENARIO_FILE) {
             claims.write(&path.join(name))?;
         }
-        let (results, own) = (
-            path.join("sweep.json"),
-            old.contains(Path::new("sweep.json")),
-        );
-        ensure!(
-            own || results.symlink_metadata().is_err(),
-            in_the_way(&results)
-        );
+        let results = path.join("sweep.json");
+        let is_ours = old.contains(Path::new("sweep.json"));
+        let is_free = results.symlink_metadata().is_err();
+        ensure!(is_ours || is_free, in_the_way(&results));
         Ok(Self {
             path: path.to_owned(),
             work: path.to_owned(),
@@ -279,9 +269,4 @@ fn files_below(root: &Path, folder: &Path) -> io::Result<Vec<PathBuf>> {
         }
     }
     Ok(files)
-}
-
-/// Writes a file that is never seen half written.
-pub(crate) fn write(path: &Path, bytes: &[u8], access: Access) -> anyhow::Result<()> {
-    draft::write(path, bytes, access).with_context(|| format!("cannot write {}", path.display()))
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::{fs, thread};
 
 use serde::{Deserialize, Serialize};
+use tlsprof_workload::procfs;
 
 /// It has no host or user name, so that a run can be shared as it is.
 #[derive(Debug, Serialize, Deserialize)]
@@ -20,17 +21,15 @@ pub(crate) struct Host {
 
 impl Host {
     pub(crate) fn this() -> Self {
-        let kibibytes = |text: String| text.trim_end_matches(" kB").parse::<u64>().ok();
-        let memory = field("/proc/meminfo", "MemTotal").and_then(kibibytes);
         Self {
             kernel: content("/proc/sys/kernel/osrelease"),
             architecture: std::env::consts::ARCH.to_owned(),
             // ARM kernels name the board, and not the processor.
-            cpu: field("/proc/cpuinfo", "model name")
+            cpu: procfs::field("/proc/cpuinfo", "model name")
                 .or_else(|| content("/sys/firmware/devicetree/base/model")),
             cpus: thread::available_parallelism().ok().map(Into::into),
             cpu_governor: content("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor"),
-            memory_bytes: memory.map(|kibibytes| kibibytes << 10),
+            memory_bytes: procfs::bytes("/proc/meminfo", "MemTotal"),
         }
     }
 }
@@ -60,22 +59,6 @@ pub(crate) fn lacks_cpu(number: usize) -> bool {
 }
 
 fn content(path: &str) -> Option<String> {
-    Some(
-        fs::read_to_string(path)
-            .ok()?
-            .trim_end_matches(['\n', '\0'])
-            .to_owned(),
-    )
-}
-
-fn field(path: &str, name: &str) -> Option<String> {
-    let text = content(path)?;
-    let mut fields = text.lines().filter_map(|line| line.split_once(':'));
-    Some(
-        fields
-            .find(|(key, _)| key.trim() == name)?
-            .1
-            .trim()
-            .to_owned(),
-    )
+    let text = fs::read_to_string(path).ok()?;
+    Some(text.trim_end_matches(['\n', '\0']).to_owned())
 }

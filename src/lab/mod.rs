@@ -5,13 +5,15 @@
 
 mod earlier;
 pub(crate) mod facts;
+pub(crate) mod files;
 pub(crate) mod folder;
 mod host;
-pub(crate) mod journal;
+
 pub(crate) mod perform;
 pub(crate) mod progress;
 pub(crate) mod record;
 pub(crate) mod results;
+pub(crate) mod runs;
 pub(crate) mod setting;
 pub(crate) mod side;
 pub(crate) mod stored_runs;
@@ -21,11 +23,12 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, bail};
+use indicatif::ProgressBar;
 use tlsprof_workload::endpoint::{Credentials, Settings};
 use tlsprof_workload::lab::{Network, Path, gain_privileges};
 use tlsprof_workload::meter::{EnergyMeter, EnergySource};
-use tlsprof_workload::scenario::{Point, Scenario};
+use tlsprof_workload::scenario::Point;
 
 use crate::output::Claims;
 use crate::{Capture, Error};
@@ -69,34 +72,22 @@ impl Lab {
 }
 
 fn run_quietly(settings: &[(&str, &str)], folder: &std::path::Path) -> anyhow::Result<PathBuf> {
-    let mut scenario = Scenario::default();
-    scenario.apply_flags(settings.iter().copied())?;
-    let [point] = <[Point; 1]>::try_from(scenario.points()?)
-        .map_err(|_| anyhow!("a run takes one value for each setting"))?;
-    let (credentials, setup, uninterrupted) =
-        (prepare(&point)?, &point.setup, AtomicBool::new(false));
+    let point = Point::of(settings.iter().copied())?;
+    let credentials = prepare(&point)?;
     let claims = &mut Claims::reading(files_read(&point));
-    let mut folder = Folder::claim(
-        Some(folder),
-        false,
-        &Plan::serving(&setup.endpoints),
-        claims,
-    )?;
-    perform::perform(
-        setup,
-        &credentials,
-        folder.work(),
-        Progress::hidden(&uninterrupted),
-    )?;
-    folder.keep_records();
+    let plan = Plan::serving(&point.setup.endpoints);
+    let mut folder = Folder::claim(Some(folder), false, &plan, claims)?;
+    let never_set = AtomicBool::new(false);
+    let progress = Progress::new(ProgressBar::hidden(), &point.setup.endpoints, &never_set);
+    perform::perform(&point.setup, &credentials, &mut folder, progress)?;
+
     folder.commit()
 }
 
 /// The certificates and keys that an endpoint reads.
 pub(crate) fn credential_files(settings: &Settings) -> impl Iterator<Item = &PathBuf> {
-    [&settings.cert, &settings.key, &settings.ca]
-        .into_iter()
-        .flatten()
+    let files = [&settings.cert, &settings.key, &settings.ca];
+    files.into_iter().flatten()
 }
 
 pub(crate) fn files_read(point: &Point) -> impl Iterator<Item = &PathBuf> {
@@ -118,13 +109,13 @@ pub(crate) fn prepare(point: &Point) -> anyhow::Result<Credentials> {
     let credentials = Credentials::prepare(settings);
     match &point.labels[..] {
         [] => Ok(credentials?),
-        _ => credentials.with_context(|| sweep::describe(point)),
+        _ => credentials.with_context(|| runs::describe(point)),
     }
 }
 
 /// Only the kernel knows which it has, and it may have to load a module to say.
 pub(crate) fn check_congestion_controls(points: &[Point]) -> anyhow::Result<()> {
-    let names = points.iter().map(|p| perform::tcp_congestion(&p.setup));
+    let names = points.iter().map(|point| point.setup.tcp_congestion());
     for name in names.collect::<BTreeSet<_>>() {
         Network::build(&Path::default(), name, 0)?;
     }

@@ -8,19 +8,20 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
+use tlsprof_capture::LiveCounts;
 use tlsprof_dissect::units::format_count;
 use tlsprof_dissect::{PerSide, Side, Timestamp};
 use tlsprof_reports::draft::Access;
 use tlsprof_reports::export;
 use tlsprof_reports::text::plural;
+use tlsprof_workload::endpoint::Counts;
 use tlsprof_workload::lab::{LinkReport, Network};
 use tlsprof_workload::meter::{Energy, Readings, Usage};
 use tlsprof_workload::profile::OwnSplit;
 use tlsprof_workload::scenario::Setup;
 
-use super::folder;
+use super::files;
 use super::host::{self, Host};
-use super::side::Outcome;
 
 pub(crate) const FILE: &str = "run.json";
 const VERSION: u32 = 1;
@@ -119,20 +120,6 @@ impl Record {
         self.profile = Some(profile);
     }
 
-    /// The side that the program mostly was.
-    pub(crate) fn profiled_side(&self) -> Side {
-        let count = |side| {
-            self.profile
-                .as_ref()
-                .map(|profile| profile.sides[side].complete + profile.sides[side].failed)
-        };
-        if count(Side::Client) > count(Side::Server) {
-            Side::Client
-        } else {
-            Side::Server
-        }
-    }
-
     pub(crate) fn add_readings(&mut self, readings: Readings) {
         self.resources = readings.usage;
         match readings.energy {
@@ -141,7 +128,7 @@ impl Record {
         }
     }
 
-    pub(crate) fn add_outcomes(&mut self, client: Outcome, server: Outcome) {
+    pub(crate) fn add_outcomes(&mut self, client: Counts, server: Counts) {
         let micros = |time: Duration| time.as_nanos() as f64 / 1e3;
         let rate = client.completed as f64 / client.elapsed.as_secs_f64();
         self.handshakes = Handshakes {
@@ -167,15 +154,12 @@ impl Record {
         }
     }
 
-    pub(crate) fn add_capture(&mut self, side: Side, counts: CaptureCounts) {
-        if counts.dropped > 0 {
-            self.warnings.push(format!(
-                "the {side}'s capture dropped {} packets, so some handshakes have gaps. Lower the \
-                 load, or put --out on a faster disk.",
-                format_count(counts.dropped)
-            ));
-        }
-        self.capture.get_or_insert_default()[side] = Some(counts);
+    pub(crate) fn add_capture(&mut self, side: Side, counts: LiveCounts) {
+        self.warnings.extend(dropped_packets(side, counts));
+        self.capture.get_or_insert_default()[side] = Some(CaptureCounts {
+            packets: counts.frames,
+            dropped: counts.dropped,
+        });
     }
 
     /// Takes the network down.
@@ -194,7 +178,7 @@ impl Record {
     }
 
     pub(crate) fn write(&self, folder: &Path) -> anyhow::Result<()> {
-        folder::write(&folder.join(FILE), &export::json(self)?, Access::Usual)
+        files::write(&folder.join(FILE), &export::json(self)?, Access::Usual)
     }
 
     /// The record in a run's folder, if there is one.
@@ -221,6 +205,15 @@ impl Record {
                 .with_context(|| format!("cannot read {}", path.display())),
         }
     }
+}
+
+/// The warning about packets that a capture missed.
+pub(crate) fn dropped_packets(side: Side, counts: LiveCounts) -> Option<String> {
+    let dropped = (counts.dropped > 0).then(|| plural(counts.dropped, "packet"))?;
+    Some(format!(
+        "the {side}'s capture dropped {dropped}, so some handshakes have gaps. Lower the load, or \
+         put --out on a faster disk."
+    ))
 }
 
 /// The warning about responses that a client stopped waiting for.

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use tlsprof_dissect::{Explained, Provenance};
+use tlsprof_dissect::Explained;
 use tlsprof_reports::sweep::{self, Sweep};
 use tlsprof_reports::{Analysis, Digest, export};
 
@@ -42,17 +42,13 @@ pub(crate) fn report_run(
         },
     )?;
     let stored = stored.and_then(Destination::finish);
-    let Provenance {
-        captures,
-        peer_captures,
-        key_logs,
-        span_files,
-        ..
-    } = &mut provenance;
-    for file in [captures, peer_captures, key_logs, span_files]
-        .into_iter()
-        .flatten()
-    {
+    let files = [
+        &mut provenance.captures,
+        &mut provenance.peer_captures,
+        &mut provenance.key_logs,
+        &mut provenance.span_files,
+    ];
+    for file in files.into_iter().flatten() {
         if let Ok(own_name) = Path::new(file).strip_prefix(folder) {
             *file = name.join(own_name).display().to_string();
         }
@@ -118,11 +114,8 @@ pub(crate) fn show_sweep(
 pub(crate) fn draw_again(folder: &Path, report: &ReportDir) -> anyhow::Result<()> {
     if let Some(sweep) = stored_sweep(folder)? {
         let results = read_sweep(folder, &sweep)?;
-        return report.write(
-            &results
-                .with_links_into(path_between(&report.path, folder))
-                .report(),
-        );
+        let results = results.with_links_into(path_between(&report.path, folder));
+        return report.write(&results.report());
     }
     let (analysis, provenance) = Inputs::of(folder).analyze()?;
     let setting = Setting::stored(folder, Some(&report.path))?;

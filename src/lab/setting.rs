@@ -1,12 +1,12 @@
 //! What a report knows of a run beside its handshakes.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use tlsprof_reports::draft::resolve;
 use tlsprof_reports::{Analysis, LabError};
 
 use super::facts::{self, Facts};
-use super::folder::SCENARIO_FILE;
+use super::files::SCENARIO_FILE;
 use super::record::Record;
 use crate::output;
 
@@ -35,12 +35,7 @@ impl Setting {
 
     /// Nothing, if `folder` is not a run's. `report` is where its page will be.
     pub(crate) fn stored(folder: &Path, report: Option<&Path>) -> anyhow::Result<Self> {
-        let Some(record) = folder
-            .is_dir()
-            .then(|| Record::read(folder))
-            .transpose()?
-            .flatten()
-        else {
+        let Some(record) = Record::read(folder)? else {
             return Ok(Self::default());
         };
         let sweep = resolve(folder).with_file_name("");
@@ -74,12 +69,5 @@ impl Setting {
 
 /// The relative path from one folder to another.
 pub(crate) fn path_between(from: &Path, to: &Path) -> PathBuf {
-    let (from, to) = (resolve(from), resolve(to));
-    let shared = from
-        .components()
-        .zip(to.components())
-        .take_while(|(a, b)| a == b)
-        .count();
-    let up = from.components().skip(shared).map(|_| Component::ParentDir);
-    up.chain(to.components().skip(shared)).collect()
+    pathdiff::diff_paths(resolve(to), resolve(from)).unwrap_or_else(|| resolve(to))
 }

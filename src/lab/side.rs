@@ -1,6 +1,5 @@
 //! One end of a run as a child process, and the JSON lines that pass between it and its parent.
 
-use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -16,11 +15,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tlsprof_dissect::Side;
-use tlsprof_workload::endpoint::{Client, Credentials, Progress, Server, Settings, Tally};
+use tlsprof_workload::endpoint::{Client, Counts, Credentials, Progress, Server, Settings, Tally};
 use tlsprof_workload::lab::Network;
 use tlsprof_workload::scenario::Setup;
 
-use super::journal::Journal;
+use super::files::Journal;
 
 const TICK: Duration = Duration::from_millis(100);
 /// What the program is started with to be a side.
@@ -30,7 +29,7 @@ pub(crate) const ARGUMENTS: [&str; 2] = ["run", "--lab-side"];
 #[derive(Serialize, Deserialize)]
 struct Brief<C> {
     side: Side,
-    values: Vec<(String, String)>,
+    values: Vec<(String, Option<String>)>,
     credentials: C,
     /// As bytes, because a path need not be UTF-8.
     folder: std::ffi::OsString,
@@ -50,19 +49,8 @@ pub(crate) enum Order {
 pub(crate) enum Reply {
     Ready,
     Finished(u64),
-    Done(Outcome),
+    Done(Counts),
     Failed(String),
-}
-
-/// How one side's connections ended.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Outcome {
-    pub(crate) completed: u64,
-    pub(crate) failed: u64,
-    pub(crate) responses_cut: u64,
-    pub(crate) errors: BTreeMap<String, u64>,
-    pub(crate) elapsed: Duration,
-    pub(crate) median_latency: Option<Duration>,
 }
 
 /// The parent's hold on a child, which ends with it.
@@ -96,12 +84,10 @@ impl SideProcess {
             child,
             replies,
         };
-        let set = setup
-            .values()
-            .filter_map(|(key, value)| Some((key.to_owned(), value?)));
+        let values = setup.values().map(|(key, value)| (key.to_owned(), value));
         process.send(&Brief {
             side,
-            values: set.collect(),
+            values: values.collect(),
             credentials,
             folder: folder.into(),
         });
@@ -124,11 +110,8 @@ impl SideProcess {
             Ok(reply) => Ok(Some(reply)),
             Err(RecvTimeoutError::Timeout) => Ok(None),
             Err(RecvTimeoutError::Disconnected) => {
-                bail!(
-                    "the {}'s process ended early ({})",
-                    self.side,
-                    self.child.wait()?
-                )
+                let status = self.child.wait()?;
+                bail!("the {}'s process ended early ({status})", self.side)
             }
         }
     }
@@ -149,9 +132,8 @@ fn write_line(out: &mut impl Write, message: &impl Serialize) -> io::Result<()> 
 }
 
 fn messages<T: DeserializeOwned>(lines: impl BufRead) -> impl Iterator<Item = T> {
-    lines
-        .lines()
-        .map_while(|line| serde_json::from_str(&line.ok()?).ok())
+    let lines = lines.lines().map_while(Result::ok);
+    lines.map_while(|line| serde_json::from_str(&line).ok())
 }
 
 /// The child's whole life.
@@ -162,11 +144,10 @@ pub(crate) fn obey_parent() -> ! {
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         let _ = signal_hook::flag::register(signal, Arc::default());
     }
-    let result = Orders::listen().and_then(|(brief, orders)| take_part(brief, &orders));
-    reply(&result.map_or_else(
-        |error| Reply::Failed(format!("{error:#}")),
-        |()| Reply::Ready,
-    ));
+    match take_part() {
+        Ok(()) => reply(&Reply::Ready),
+        Err(error) => reply(&Reply::Failed(format!("{error:#}"))),
+    }
     process::exit(0)
 }
 
@@ -176,8 +157,7 @@ struct Orders {
 }
 
 impl Orders {
-    fn listen() -> anyhow::Result<(Brief<Credentials>, Self)> {
-        let brief = messages(io::stdin().lock()).next().context("no orders")?;
+    fn listen() -> Self {
         let (sender, proceed) = mpsc::channel();
         let interrupted = Arc::new(AtomicBool::new(false));
         let flag = interrupted.clone();
@@ -191,13 +171,10 @@ impl Orders {
             // The parent is gone, however it went.
             process::exit(0)
         });
-        Ok((
-            brief,
-            Self {
-                proceed,
-                interrupted,
-            },
-        ))
+        Self {
+            proceed,
+            interrupted,
+        }
     }
 
     fn report_and_wait(&self, step: Reply) -> anyhow::Result<()> {
@@ -210,26 +187,21 @@ fn reply(reply: &Reply) {
     let _ = write_line(&mut io::stdout(), reply);
 }
 
-fn take_part(brief: Brief<Credentials>, orders: &Orders) -> anyhow::Result<()> {
+fn take_part() -> anyhow::Result<()> {
+    let first = messages(io::stdin().lock()).next();
+    let brief: Brief<Credentials> = first.context("the parent sent no settings")?;
+    let orders = &Orders::listen();
     let mut setup = Setup::default();
     for (key, value) in &brief.values {
-        setup
-            .set(key, value)
-            .map_err(|why| anyhow!("{key}: {why}"))?;
+        let set = value.iter().try_for_each(|value| setup.set(key, value));
+        set.map_err(|why| anyhow!("{key}: {why}"))?;
     }
     let (settings, folder) = (&setup.endpoints, PathBuf::from(brief.folder));
     let tally = match brief.side {
         Side::Client => load(settings, &brief.credentials, orders)?,
         Side::Server => serve(settings, &brief.credentials, &folder, orders)?,
     };
-    orders.report_and_wait(Reply::Done(Outcome {
-        completed: tally.completed,
-        failed: tally.failed,
-        responses_cut: tally.responses_cut,
-        errors: tally.errors.clone(),
-        elapsed: tally.elapsed,
-        median_latency: tally.median_latency,
-    }))?;
+    orders.report_and_wait(Reply::Done(tally.counts.clone()))?;
     if settings.spans {
         Journal::of_spans(&folder)?.append(|out| tally.write_spans(out))?;
     }
@@ -248,28 +220,22 @@ fn serve(
     let log = folder.join("server.log");
     let server = Server::start(settings, credentials, Network::SERVER, &log)?;
     orders.report_and_wait(Reply::Ready)?;
-    server.reset();
+    // The warm-up is not part of the results.
+    server.take();
     orders.report_and_wait(Reply::Ready)?;
     Ok(server.stop())
 }
 
 fn load(settings: &Settings, credentials: &Credentials, orders: &Orders) -> anyhow::Result<Tally> {
     let client = Client::new(settings, credentials, Network::SERVER)?;
-    let warmed = client.warm_up(&Progress::new(orders.interrupted.clone()));
+    let warmed = client.warm_up(&orders.interrupted);
     if !orders.interrupted.load(Ordering::Relaxed) {
-        warmed.context("in the warm-up")?;
+        warmed?;
     }
     orders.report_and_wait(Reply::Ready)?;
 
-    let progress = &Progress::new(orders.interrupted.clone());
-    let (running, ended) = mpsc::channel::<()>();
-    thread::scope(|scope| {
-        scope.spawn(move || {
-            while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-                reply(&Reply::Finished(progress.finished()));
-            }
-        });
-        let _running = running;
-        Ok(client.run(progress)?)
-    })
+    let watch = &mut |progress: &Progress| {
+        reply(&Reply::Finished(progress.finished.load(Ordering::Relaxed)));
+    };
+    Ok(client.run(&orders.interrupted, TICK, watch)?)
 }

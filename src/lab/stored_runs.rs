@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
+use tlsprof_workload::scenario::Setup;
+
 use super::record::{self, Record};
-use super::sweep::Run;
+use super::runs::Run;
 
 /// A run that went on to its end.
 pub(crate) struct StoredRun {
@@ -24,7 +26,7 @@ pub(crate) fn find(sweep: &Path, runs: &[Run<'_>]) -> Vec<Result<StoredRun, Stri
         .filter(|(record, _)| !record.interrupted)
         .map(|(record, name)| (name, record))
         .collect();
-    let settings: Vec<_> = runs.iter().map(Run::settings).collect();
+    let settings: Vec<_> = runs.iter().map(Run::setup).collect();
     // A record of another release may spell a value differently, and then fits no run.
     let is_in_place = |place: usize, record: &Record| {
         fits(record, &settings[place]) || !settings.iter().any(|other| fits(record, other))
@@ -33,13 +35,11 @@ pub(crate) fn find(sweep: &Path, runs: &[Run<'_>]) -> Vec<Result<StoredRun, Stri
         .filter(|(place, name)| finished.get(name).is_some_and(|r| is_in_place(*place, r)))
         .map(|(_, name)| name)
         .collect();
-    let mut take = |run: &Run<'_>, settings: &Settings| {
-        let moved = || {
-            let mut others = finished
-                .iter()
-                .filter(|(name, _)| !in_place.contains(*name));
-            Some(others.find(|(_, record)| fits(record, settings))?.0)
-        };
+    let mut take = |run: &Run<'_>, settings: &Setup| {
+        let mut moved = finished
+            .iter()
+            .filter(|(name, _)| !in_place.contains(*name));
+        let moved = || Some(moved.find(|(_, record)| fits(record, settings))?.0);
         let name = in_place.get(&run.name()).or_else(moved)?.clone();
         let record = finished.remove(&name)?;
         Some(StoredRun { name, record })
@@ -50,14 +50,10 @@ pub(crate) fn find(sweep: &Path, runs: &[Run<'_>]) -> Vec<Result<StoredRun, Stri
         .collect()
 }
 
-/// Every key of a scenario, with its value if it is set.
-pub(super) type Settings = Vec<(&'static str, Option<String>)>;
-
 /// A key that the record's release did not have tells nothing.
-fn fits(record: &Record, settings: &Settings) -> bool {
-    let agrees =
-        |(key, value): &(&str, _)| record.scenario.get(*key).is_none_or(|own| own == value);
-    !record.scenario.is_empty() && settings.iter().all(agrees)
+fn fits(record: &Record, setup: &Setup) -> bool {
+    let agrees = |(key, value)| record.scenario.get(key).is_none_or(|own| *own == value);
+    !record.scenario.is_empty() && setup.values().all(agrees)
 }
 
 fn why_missing(sweep: &Path, name: &str) -> String {

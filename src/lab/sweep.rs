@@ -1,28 +1,16 @@
-//! A sweep's runs: each point as often as it asks, in shuffled order, each into its own folder.
+//! Reads a sweep's folder into the form that the reports take.
 
 use std::path::Path;
 
 use tlsprof_dissect::PerSide;
 use tlsprof_dissect::units::{parse_bytes, parse_duration, parse_rate, parse_share};
-use tlsprof_reports::StoredReport;
 use tlsprof_reports::sweep::{self as report, Sweep};
-use tlsprof_workload::endpoint::Credentials;
-use tlsprof_workload::scenario::{Point, Scenario, Setup};
+use tlsprof_workload::scenario::Scenario;
 
-use super::folder::{Folder, Plan, SCENARIO_FILE};
-use super::progress::Progress;
-use super::record::Record;
-use super::setting::Setting;
+use super::facts;
+use super::files::SCENARIO_FILE;
+use super::runs::all_runs;
 use super::stored_runs::{self, StoredRun};
-use super::{facts, files_read, perform, results};
-use crate::output::Claims;
-
-/// One repeat of one point.
-pub(crate) struct Run<'a> {
-    pub(crate) index: usize,
-    pub(crate) point: &'a Point,
-    repeat: u64,
-}
 
 /// The sweep in `folder` with the runs that are finished, if it is a sweep's folder.
 pub(crate) fn stored_sweep(folder: &Path) -> anyhow::Result<Option<Sweep>> {
@@ -58,132 +46,12 @@ pub(crate) fn stored_sweep(folder: &Path) -> anyhow::Result<Option<Sweep>> {
     }))
 }
 
-/// The names of the folders of a sweep's runs.
-pub(crate) fn run_names(points: &[Point]) -> Vec<String> {
-    shuffled(points).iter().map(Run::name).collect()
-}
-
-/// `sig mldsa65, rtt 60ms`
-pub(crate) fn describe(point: &Point) -> String {
-    let labels = point
-        .labels
-        .iter()
-        .map(|(key, value)| format!("{key} {value}"));
-    let text = labels.collect::<Vec<_>>().join(", ");
-    if text.is_empty() {
-        "the only point".to_owned()
-    } else {
-        text
-    }
-}
-
-fn all_runs(points: &[Point]) -> Vec<Run<'_>> {
-    let runs = points.iter().enumerate().flat_map(|(index, point)| {
-        (0..point.setup.repeats).map(move |repeat| Run {
-            index,
-            point,
-            repeat,
-        })
-    });
-    runs.collect()
-}
-
-/// Every point once, then every point again, each round in an order of its own. A machine that
-/// warms up or gets busy then widens the intervals, and favours no point.
-pub(crate) fn shuffled(points: &[Point]) -> Vec<Run<'_>> {
-    let mut runs = all_runs(points);
-    let seed = points.first().map_or(0, |point| point.setup.endpoints.seed);
-    fastrand::Rng::with_seed(seed).shuffle(&mut runs);
-    runs.sort_by_key(|run| run.repeat);
-    runs
-}
-
-impl Run<'_> {
-    /// `03-sig-mldsa65-rtt-60ms`, and `.2` for the second of several repeats.
-    pub(crate) fn name(&self) -> String {
-        let mut name = format!("{:02}", self.index + 1);
-        for (key, value) in &self.point.labels {
-            let value = value.replace(
-                |c: char| !c.is_ascii_alphanumeric() && !"._".contains(c),
-                "-",
-            );
-            let key = if *key == "case" {
-                String::new()
-            } else {
-                format!("{key}-")
-            };
-            name += &format!("-{key}{}", value.trim_matches('-'));
-        }
-        name.truncate(120);
-        match self.point.setup.repeats {
-            1 => name,
-            _ => format!("{name}.{}", self.repeat + 1),
-        }
-    }
-
-    fn setup(&self) -> Setup {
-        let mut setup = self.point.setup.clone();
-        setup.endpoints.seed = setup.endpoints.seed.wrapping_add(self.repeat);
-        setup.repeats = 1;
-        setup
-    }
-
-    /// What its record says of the scenario.
-    pub(super) fn settings(&self) -> stored_runs::Settings {
-        self.setup().values().collect()
-    }
-
-    pub(crate) fn perform(
-        &self,
-        credentials: &Credentials,
-        sweep: &Folder,
-        progress: Progress<'_>,
-    ) -> anyhow::Result<Record> {
-        let setup = self.setup();
-        let (path, plan) = (
-            sweep.work().join(self.name()),
-            Plan::serving(&setup.endpoints),
-        );
-        let claims = &mut Claims::reading(files_read(self.point));
-        let mut folder = Folder::claim(Some(&path), true, &plan, claims)?;
-        let record = perform::perform(&setup, credentials, folder.work(), progress)?;
-        folder.keep_records();
-        if setup.capture {
-            report_point(folder.work(), &sweep.path().join(self.name()), &record)?;
-        }
-        folder.commit()?;
-        Ok(record)
-    }
-}
-
-impl StoredRun {
-    /// Analyzes its captures again, if its handshakes or its page are gone or cut short.
-    pub(crate) fn restore_report(&self, sweep: &Folder) -> anyhow::Result<()> {
-        let folder = sweep.work().join(&self.name);
-        let has_page = StoredReport::find(&folder)?.is_whole;
-        if self.record.capture.is_none() || has_page && folder.join("handshakes.jsonl").exists() {
-            return Ok(());
-        }
-        report_point(&folder, &sweep.path().join(&self.name), &self.record)
-    }
-}
-
-fn report_point(folder: &Path, name: &Path, record: &Record) -> anyhow::Result<()> {
-    let setting = Setting {
-        sweep_page: Some("../report.html".into()),
-        ..Setting::of(record)
-    };
-    results::report_run(folder, name, setting, None)
-}
-
 fn shared_facts(runs: &[StoredRun]) -> facts::Facts {
     let records: Vec<_> = runs.iter().map(|run| &run.record).collect();
     let mut facts = vec![("Scenario".to_owned(), facts::scenario(&records))];
-    facts.extend(
-        records
-            .first()
-            .map(|r| ("Host".to_owned(), facts::host(&r.host))),
-    );
+    if let Some(first) = records.first() {
+        facts.push(("Host".to_owned(), facts::host(&first.host)));
+    }
     let mut warned = runs
         .iter()
         .filter_map(|run| Some((&run.name, run.record.warnings.first()?)));

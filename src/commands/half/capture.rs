@@ -2,19 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::lab::record::dropped_packets;
+use crate::output;
 use tlsprof_capture::{LiveCapture, LiveError, LiveOptions, Recorder};
 use tlsprof_dissect::Side;
-use tlsprof_reports::text::plural;
-
-use crate::lab::folder::{Folder, Plan};
-use crate::output::{self, Claims};
 
 /// Where a half's records go.
 #[derive(Debug, clap::Args)]
 pub(crate) struct RecordArgs {
     /// The folder for the capture, keys and spans [default: a new tlsprof-run-N]
     #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    pub(crate) out: Option<PathBuf>,
 
     /// The interface to capture on [default: the one that carries the traffic]
     #[arg(long, short, value_name = "NAME")]
@@ -26,15 +24,6 @@ pub(crate) struct RecordArgs {
 }
 
 impl RecordArgs {
-    pub(crate) fn claim(
-        &self,
-        force: bool,
-        plan: &Plan,
-        claims: &mut Claims,
-    ) -> anyhow::Result<Folder> {
-        Folder::claim(self.out.as_deref(), force, plan, claims)
-    }
-
     /// Without permission it goes on with a warning, unless the user named an interface.
     pub(crate) fn capture(
         &self,
@@ -44,40 +33,36 @@ impl RecordArgs {
         filter: String,
     ) -> anyhow::Result<Capture> {
         if self.no_capture {
-            return Ok(Capture(None));
+            return Ok(Capture(side, None));
         }
         let mut options = LiveOptions::new(self.interface.clone().unwrap_or(usual));
         options.filter = Some(filter);
         match LiveCapture::open(&options) {
             Err(error @ LiveError::Permission { .. }) if self.interface.is_none() => {
                 output::warn(format_args!("{error}. Going on without a capture."));
-                Ok(Capture(None))
+                Ok(Capture(side, None))
             }
             opened => {
                 let path = folder.join(format!("{side}.pcapng"));
-                Ok(Capture(Some(Recorder::start(opened?, &path)?)))
+                Ok(Capture(side, Some(Recorder::start(opened?, &path)?)))
             }
         }
     }
 }
 
-pub(crate) struct Capture(Option<Recorder>);
+pub(crate) struct Capture(Side, Option<Recorder>);
 
 impl Capture {
     /// [`Self::finish`] then gives the reason.
     pub(crate) fn has_failed(&self) -> bool {
-        self.0.as_ref().is_some_and(Recorder::has_failed)
+        self.1.as_ref().is_some_and(Recorder::has_failed)
     }
 
     /// Tells whether there is a capture.
     pub(crate) fn finish(self) -> anyhow::Result<bool> {
-        let counts = self.0.map(|recorder| recorder.finish(None)).transpose()?;
-        if let Some(counts) = counts.filter(|counts| counts.dropped > 0) {
-            output::warn(format_args!(
-                "the capture dropped {}, so some handshakes have gaps. Lower the load, or put \
-                 --out on a faster disk.",
-                plural(counts.dropped, "packet")
-            ));
+        let counts = self.1.map(|recorder| recorder.finish(None)).transpose()?;
+        if let Some(warning) = counts.and_then(|counts| dropped_packets(self.0, counts)) {
+            output::warn(warning);
         }
         Ok(counts.is_some())
     }

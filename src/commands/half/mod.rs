@@ -1,16 +1,34 @@
 //! What `serve` and `load`, the two halves of `run`, have in common.
 
 mod capture;
-mod flags;
+
 mod totals;
 
 use std::net::{SocketAddr, ToSocketAddrs};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
+use tlsprof_workload::endpoint::Settings;
+use tlsprof_workload::scenario::Setup;
 
-pub(super) use capture::{Capture, RecordArgs};
-pub(super) use flags::{Flags, Half};
+use super::flags::Flags;
+
+pub(super) use capture::RecordArgs;
 pub(super) use totals::Totals;
+
+pub(super) fn settings(Flags(given): &Flags) -> anyhow::Result<Settings> {
+    let mut setup = Setup::default();
+    for (name, text) in given {
+        setup
+            .set(name, text)
+            .map_err(|why| anyhow!("--{name}: {why}"))?;
+    }
+    let has = |wanted| given.iter().any(|(name, _)| *name == wanted);
+    let mut settings = setup.endpoints;
+    settings.other_groups = !has("kx");
+    settings.congestion_by_socket = has("congestion");
+    settings.check().map_err(|why| anyhow!("--{why}"))?;
+    Ok(settings)
+}
 
 /// The host and the address of `HOST`, `HOST:PORT`, `IPV6` or `[IPV6]:PORT`. A name with both
 /// kinds of address means its IPv4 one, so that both halves agree on what `localhost` is.
@@ -25,12 +43,8 @@ pub(super) fn resolve(text: &str, default_port: u16) -> anyhow::Result<(&str, So
     let host = host.trim_matches(['[', ']']);
     let unknown = || format!("cannot resolve {host:?}");
     let addresses = (host, port).to_socket_addrs().with_context(unknown)?;
-    Ok((
-        host,
-        addresses
-            .min_by_key(SocketAddr::is_ipv6)
-            .with_context(unknown)?,
-    ))
+    let address = addresses.min_by_key(SocketAddr::is_ipv6);
+    Ok((host, address.with_context(unknown)?))
 }
 
 #[cfg(test)]

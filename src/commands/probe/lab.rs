@@ -2,25 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use tlsprof_dissect::{Side, Transport};
 use tlsprof_workload::endpoint::{Credentials, Server};
 use tlsprof_workload::lab::{Network, gain_privileges};
-use tlsprof_workload::scenario::{Point, Scenario, Setup};
+use tlsprof_workload::scenario::{Point, Setup};
 
 use crate::lab::credential_files;
-use crate::lab::perform::tcp_congestion;
 
 pub(super) struct Lab(Setup);
 
 impl Lab {
     /// Call this before any thread starts.
     pub(super) fn enter(settings: &[(String, String)]) -> anyhow::Result<Self> {
-        let mut scenario = Scenario::default();
         let flags = settings.iter().map(|(key, value)| (&**key, &**value));
-        scenario.apply_flags(flags).context("--lab")?;
-        let [Point { mut setup, .. }] = <[Point; 1]>::try_from(scenario.points().context("--lab")?)
-            .map_err(|_| anyhow!("--lab takes one value for each setting"))?;
+        let mut setup = Point::of(flags).context("--lab")?.setup;
         ensure!(
             setup.endpoints.transport == Transport::Tcp,
             "--lab: a probe is over TCP; leave out transport"
@@ -32,10 +28,6 @@ impl Lab {
         Ok(Self(setup))
     }
 
-    pub(super) fn server() -> String {
-        Network::SERVER.to_string()
-    }
-
     pub(super) fn files_read(&self) -> impl Iterator<Item = &PathBuf> {
         credential_files(&self.0.endpoints)
     }
@@ -44,15 +36,10 @@ impl Lab {
     pub(super) fn on_client<T: Send>(&self, work: impl FnOnce() -> T + Send) -> anyhow::Result<T> {
         let (setup, settings) = (&self.0, &self.0.endpoints);
         let credentials = Credentials::prepare(settings)?;
-        let network = Network::build(&setup.path, tcp_congestion(setup), settings.seed)?;
-        let server = network.on(Side::Server, || {
-            Server::start(
-                settings,
-                &credentials,
-                Network::SERVER,
-                Path::new("/dev/null"),
-            )
-        })??;
+        let network = Network::build(&setup.path, setup.tcp_congestion(), settings.seed)?;
+        let log = Path::new("/dev/null");
+        let start = || Server::start(settings, &credentials, Network::SERVER, log);
+        let server = network.on(Side::Server, start)??;
         network.arm();
         let result = network.on(Side::Client, work)?;
         server.stop();

@@ -7,13 +7,15 @@ mod wording;
 use std::time::Duration;
 
 use anyhow::ensure;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
 use tlsprof_dissect::units::parse_duration;
 use tlsprof_workload::endpoint::KeyExchange;
 use tlsprof_workload::endpoint::probe::{self, Attempt, Prober, Step, next_step};
+use tlsprof_workload::lab::Network;
 
 use super::Verdict;
 use super::half::resolve;
+use crate::lab::progress;
 use crate::output::{self, Claims, OutputArgs};
 use crate::signals;
 use lab::Lab;
@@ -76,12 +78,11 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let lab = args.server.is_none().then(|| Lab::enter(&args.lab));
     let lab = lab.transpose()?;
     signals::watch()?;
-    let mut out = args
-        .output
-        .open(&mut Claims::reading(lab.iter().flat_map(Lab::files_read)))?;
+    let claims = &mut Claims::reading(lab.iter().flat_map(Lab::files_read));
+    let mut out = args.output.open(claims)?;
     out.outlive_reader();
 
-    let target = args.server.clone().unwrap_or_else(Lab::server);
+    let target = args.server.unwrap_or_else(|| Network::SERVER.to_string());
     let (host, address) = resolve(&target, DEFAULT_PORT)?;
     let name = args.server_name.as_deref().unwrap_or(host);
     let prober = Prober::new(address, name, args.kx, args.timeout)?;
@@ -97,15 +98,12 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
         "no handshake with {address} completed. {}",
         wording::remedy(verdict, &attempts).unwrap_or_default()
     );
-    Ok(output::verdict(
-        args.require.and_then(|wanted| wanted.breach(verdict)),
-    ))
+    let breach = args.require.and_then(|wanted| wanted.breach(verdict));
+    Ok(output::verdict(breach))
 }
 
 fn investigate(prober: &Prober) -> anyhow::Result<(probe::Verdict, Vec<Attempt>)> {
-    let bar = ProgressBar::new_spinner()
-        .with_style(ProgressStyle::with_template("{wide_msg}")?)
-        .with_finish(ProgressFinish::AndClear);
+    let bar = progress::bar("{wide_msg}");
     let mut attempts = Vec::new();
     loop {
         match next_step(&attempts) {
@@ -121,24 +119,22 @@ fn investigate(prober: &Prober) -> anyhow::Result<(probe::Verdict, Vec<Attempt>)
 
 impl Requirement {
     fn breach(self, verdict: probe::Verdict) -> Option<&'static str> {
-        if verdict.is_ready() != Some(true) {
-            return Some("the probe did not find the path ready");
+        match (self, verdict) {
+            _ if verdict.is_ready() != Some(true) => Some("the probe did not find the path ready"),
+            (Self::PostQuantum, probe::Verdict::ReadyButClassical) => {
+                Some("the server chose a classical group")
+            }
+            _ => None,
         }
-        matches!(
-            (self, verdict),
-            (Self::PostQuantum, probe::Verdict::ReadyButClassical)
-        )
-        .then_some("the server chose a classical group")
     }
 }
 
 fn parse_timeout(text: &str) -> Result<Duration, String> {
     let timeout = parse_duration(text).map_err(|error| error.to_string())?;
-    match timeout.is_zero() || timeout > LONGEST_TIMEOUT {
-        true => Err(format!(
-            "it must be above zero, and at most {}s",
-            LONGEST_TIMEOUT.as_secs()
-        )),
-        false => Ok(timeout),
+    if timeout.is_zero() || timeout > LONGEST_TIMEOUT {
+        return Err(format!(
+            "the timeout must be above zero, and at most {LONGEST_TIMEOUT:?}"
+        ));
     }
+    Ok(timeout)
 }

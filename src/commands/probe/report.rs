@@ -36,8 +36,6 @@ struct Row {
     time_us: f64,
     /// The whole probe's, for the formats that have only rows.
     verdict: Verdict,
-    #[serde(skip)]
-    ending_in_words: String,
 }
 
 impl Report {
@@ -75,7 +73,7 @@ impl Report {
                 wording::shape(row.shape),
                 &format_count(row.hello_bytes as u64),
                 wording::stage(row.reached),
-                &row.ending_in_words,
+                &row.ending_in_words(),
                 &format_micros(row.time_us),
             ]);
         }
@@ -95,6 +93,15 @@ impl Report {
 }
 
 impl Row {
+    fn ending_in_words(&self) -> String {
+        match (self.ending, &self.group_name) {
+            ("complete", Some(group)) => format!("ok, {group}"),
+            ("complete", None) => "ok".to_owned(),
+            ("not-tls", _) => "not TLS".to_owned(),
+            (ending, _) => self.detail.clone().unwrap_or(ending.replace('-', " ")),
+        }
+    }
+
     fn new(attempt: &Attempt, verdict: Verdict) -> Self {
         let (ending, detail) = match &attempt.ending {
             Ending::Complete => ("complete", None),
@@ -116,7 +123,6 @@ impl Row {
             group_name: attempt.group.map(|group| group.to_string()),
             time_us: attempt.time.as_micros() as f64,
             verdict,
-            ending_in_words: wording::ending(attempt),
         }
     }
 }

@@ -175,18 +175,3 @@ pub(super) fn stage(stage: Stage) -> &'static str {
         Stage::Finished => "Finished",
     }
 }
-
-pub(super) fn ending(attempt: &Attempt) -> String {
-    match (&attempt.ending, attempt.group) {
-        (Ending::Complete, Some(group)) => format!("ok, {group}"),
-        (Ending::Complete, None) => "ok".to_owned(),
-        (Ending::TimedOut, _) => "timed out".to_owned(),
-        (Ending::Refused, _) => "refused".to_owned(),
-        (Ending::Unreachable, _) => "unreachable".to_owned(),
-        (Ending::Reset, _) => "reset".to_owned(),
-        (Ending::Closed, _) => "closed".to_owned(),
-        (Ending::Alert(alert), _) => alert_name(*alert).into_owned(),
-        (Ending::NotTls, _) => "not TLS".to_owned(),
-        (Ending::Error(message), _) => message.clone(),
-    }
-}

@@ -63,10 +63,8 @@ fn document(record: &Record) -> Document {
 }
 
 fn splits(record: &Record) -> impl Iterator<Item = (Side, &OwnSplit)> {
-    let sides = record
-        .profile
-        .iter()
-        .flat_map(|profile| Side::BOTH.map(|side| (side, &profile.sides[side])));
+    let sides = Side::BOTH.into_iter();
+    let sides = sides.filter_map(|side| Some((side, &record.profile.as_ref()?.sides[side])));
     sides.filter(|(_, split)| split.complete > 0)
 }
 

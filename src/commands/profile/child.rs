@@ -106,12 +106,11 @@ impl Child {
             .is_ok_and(|orphan| orphan != WaitStatus::StillAlive)
         {}
         let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
+        let cpu = usage.user_time() + usage.system_time();
         Ok(Ended {
             status,
             elapsed,
-            cpu: Duration::from_micros(
-                (usage.user_time() + usage.system_time()).num_microseconds() as u64,
-            ),
+            cpu: Duration::from_micros(cpu.num_microseconds() as u64),
             run_queue: tree.run_queue_wait(),
             left_processes: !ProcessTree::children().is_empty(),
         })
@@ -125,13 +124,9 @@ impl Child {
 
     /// It reaps orphans, and leaves the program's own statistics to be read.
     fn has_ended(&self) -> nix::Result<bool> {
+        let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
         loop {
-            match waitid(
-                Id::All,
-                WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT,
-            )?
-            .pid()
-            {
+            match waitid(Id::All, flags)?.pid() {
                 Some(orphan) if orphan != self.id() => drop(waitpid(orphan, None)),
                 ended => return Ok(ended.is_some()),
             }
@@ -148,16 +143,11 @@ impl Child {
             let is_insistent = signal == Signal::SIGINT
                 && self.interrupted.get_or_insert_with(Instant::now).elapsed() > ECHO;
             was_any |= signal != Signal::SIGCHLD;
-            if is_insistent || signal != Signal::SIGCHLD && !is_from_terminal {
-                // It may have changed to a user whom we cannot signal.
-                let _ = kill(
-                    self.id(),
-                    if is_insistent {
-                        Signal::SIGKILL
-                    } else {
-                        signal
-                    },
-                );
+            // `kill` fails if the program has changed to a user whom tlsprof cannot signal.
+            if is_insistent {
+                let _ = kill(self.id(), Signal::SIGKILL);
+            } else if signal != Signal::SIGCHLD && !is_from_terminal {
+                let _ = kill(self.id(), signal);
             }
         }
         Ok(was_any)

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use tlsprof_capture::LiveOptions;
+use tlsprof_dissect::Side;
 use tlsprof_reports::text::plural;
 use tlsprof_workload::profile::{Installation, obstacle, privileged};
 
@@ -70,24 +71,12 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let held = Signals::hold()?;
     // Its arguments may hold passwords, so no result names more than the program.
-    let program = Path::new(&args.command[0])
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned();
-    let files: Vec<_> = args
-        .command
-        .iter()
-        .map(PathBuf::from)
-        .filter(|path| path.is_file())
-        .collect();
-    let claims = &mut Claims::reading(&files);
-    let mut folder = Folder::claim(
-        args.out.as_deref(),
-        args.output.force,
-        &Plan::default(),
-        claims,
-    )?;
+    let file_name = Path::new(&args.command[0]).file_name().unwrap_or_default();
+    let program = file_name.display().to_string();
+    let paths = args.command.iter().map(Path::new);
+    let claims = &mut Claims::reading(paths.filter(|path| path.is_file()));
+    let named = args.out.as_deref();
+    let mut folder = Folder::claim(named, args.output.force, &Plan::default(), claims)?;
     let out = args.output.open(claims)?;
     let installation =
         Installation::new(args.all_secrets).context("cannot prepare the preloaded library")?;
@@ -103,11 +92,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     if let Some(why) = &obstacle {
         record.warn(format!("{why}. {ONLY_CPU}"));
     }
-    let mut child = Child::start(
-        &args.command,
-        obstacle.is_none().then_some(&installation),
-        held,
-    )?;
+    let preload = obstacle.is_none().then_some(&installation);
+    let mut child = Child::start(&args.command, preload, held)?;
+    let why_unseen = || why_unseen(&program, &args.command);
     folder.keep_records();
     let is_over = AtomicBool::new(false);
     let (ended, collector) = thread::scope(|scope| {
@@ -116,10 +103,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
         let ended = child.wait(|running| {
             if !is_told && running > PATIENCE && !installation.has_entered() {
                 is_told = true;
-                output::note(format_args!(
-                    "So far, {}.",
-                    why_unseen(&program, &args.command)
-                ));
+                output::note(format_args!("So far, {}.", why_unseen()));
             }
             if !is_told_of_drops && installation.dropped() > 0 {
                 is_told_of_drops = true;
@@ -129,19 +113,12 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
             }
         });
         is_over.store(true, Ordering::Release);
-        (
-            ended,
-            collecting
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        )
+        (ended, collecting.join())
     });
+    let collector = collector.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     let ended = ended?;
     if obstacle.is_none() && !installation.has_entered() {
-        record.warn(format!(
-            "{}. {ONLY_CPU}",
-            why_unseen(&program, &args.command)
-        ));
+        record.warn(format!("{}. {ONLY_CPU}", why_unseen()));
     }
     if let lost @ 1.. = installation.dropped() {
         record.warn(format!("{} of timings were dropped so as not to hold {program} up, so some handshakes lack spans or keys. Put --out on a faster disk.", plural(lost, "set")));
@@ -153,6 +130,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     child.release_signals()?;
     signals::watch()?;
 
+    // The capture is named after the side that the program took in most handshakes.
+    let side = std::cmp::max_by_key(Side::Client, Side::Server, |&side| {
+        collector.splits[side].complete + collector.splits[side].failed
+    });
     record.add_profile(Profiled {
         program,
         elapsed_us: ended.elapsed.as_micros() as f64,
@@ -160,7 +141,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
         run_queue_us: ended.run_queue.map(|wait| wait.as_micros() as f64),
         sides: collector.splits,
     });
-    let recorded = records.finish(&mut record, folder.work());
+    let recorded = records.finish(&mut record, side, folder.work());
     let is_whole = recorded.is_ok() && record.handshakes.completed + record.handshakes.failed > 0;
     let mut spared = Ok(());
     if !is_whole {
@@ -168,14 +149,12 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     }
     // Whatever the disk refuses, the summary is printed before that ends the command.
     let written = record.write(folder.work());
-    let reported = match args.interface.is_some() && recorded.is_ok() {
-        true => results::report_run(
-            folder.work(),
-            folder.path(),
-            Setting::of(&record),
-            Some((out, args.output.format)),
-        ),
-        false => account::report(&record, folder.work(), out, args.output.format),
+    let format = args.output.format;
+    let reported = if args.interface.is_some() && recorded.is_ok() {
+        let setting = Setting::of(&record);
+        results::report_run(folder.work(), folder.path(), setting, Some((out, format)))
+    } else {
+        account::report(&record, folder.work(), out, format)
     };
     let reported = written.and(reported);
     if is_whole && reported.is_err() {

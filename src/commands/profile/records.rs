@@ -7,14 +7,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use tlsprof_capture::{LiveCapture, LiveOptions, Recorder};
+use tlsprof_capture::{LiveCapture, LiveCounts, LiveOptions, Recorder};
 use tlsprof_dissect::Side;
 use tlsprof_reports::draft;
 use tlsprof_reports::text::plural;
 use tlsprof_workload::profile::{Collector, Installation, Lines};
 
-use crate::lab::journal::Journal;
-use crate::lab::record::{CaptureCounts, Record};
+use crate::lab::files::Journal;
+use crate::lab::record::{Record, dropped_packets};
 use crate::output;
 
 /// How often the program's batches are taken, which no writer waits for.
@@ -28,7 +28,7 @@ pub(super) struct Records {
     spans: Journal,
     keys: Journal,
     recorder: Option<Recorder>,
-    counts: Option<CaptureCounts>,
+    counts: Option<LiveCounts>,
     /// A file without a name, which keeps room for the account of what was lost.
     reserve: Option<File>,
     /// The first failure to write.
@@ -85,7 +85,12 @@ impl Records {
     }
 
     /// Closes the files and notes in `record` what they lack, which is also the error.
-    pub(super) fn finish(mut self, record: &mut Record, folder: &Path) -> anyhow::Result<()> {
+    pub(super) fn finish(
+        mut self,
+        record: &mut Record,
+        side: Side,
+        folder: &Path,
+    ) -> anyhow::Result<()> {
         self.stop_capture();
         self.reserve = None;
         // An empty one would draw advice about SSLKEYLOGFILE.
@@ -93,24 +98,21 @@ impl Records {
         if keys.metadata()?.len() == 0 {
             fs::remove_file(keys)?;
         }
-        let (side, capture) = (record.profiled_side(), folder.join("server.pcapng"));
+        let capture = folder.join("server.pcapng");
         if side == Side::Client && capture.exists() {
             draft::without_interruption(|| fs::rename(capture, folder.join("client.pcapng")))?;
         }
         if let Some(counts) = self.counts {
-            let earlier = record.warnings.len();
+            dropped_packets(side, counts).inspect(|warning| output::warn(warning));
             record.add_capture(side, counts);
-            record.warnings[earlier..].iter().for_each(output::warn);
         }
         let Some(failure) = self.failure else {
             return Ok(());
         };
         let mut text = format!("{failure:#}.");
         if let lost @ 1.. = self.unstored_handshakes {
-            text += &format!(
-                " The folder lacks the spans of {}.",
-                plural(lost, "handshake")
-            );
+            let lost = plural(lost, "handshake");
+            text += &format!(" The folder lacks the spans of {lost}.");
         }
         if self.is_capture_cut {
             text += " The capture ends early.";
@@ -135,12 +137,7 @@ impl Records {
 
     fn stop_capture(&mut self) {
         match self.recorder.take().map(|recorder| recorder.finish(None)) {
-            Some(Ok(counts)) => {
-                self.counts = Some(CaptureCounts {
-                    packets: counts.frames,
-                    dropped: counts.dropped,
-                });
-            }
+            Some(Ok(counts)) => self.counts = Some(counts),
             Some(Err(error)) => {
                 self.is_capture_cut = true;
                 self.fail(error.into());

@@ -3,13 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use clap::builder::{PossibleValue, PossibleValuesParser};
-use clap::{ArgMatches, Command};
-use tlsprof_workload::endpoint::PARAMETERS;
-use tlsprof_workload::scenario::{LAB_PARAMETERS, STUDIES, Scenario};
+use clap::builder::PossibleValuesParser;
+use tlsprof_workload::scenario::{Parameter, STUDIES, Scenario};
 
-use crate::commands::flags::{flag, given};
-use crate::lab::folder::SCENARIO_FILE;
+use crate::commands::flags::{self, Flags};
+use crate::lab::files::SCENARIO_FILE;
 use crate::output::{self, OutputArgs, ReportArgs};
 
 const EXAMPLES: &str = "\
@@ -27,7 +25,7 @@ Examples:
 
 /// Perform handshakes in a private network, capture them and explain them
 #[derive(Debug, clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, args = flags::of_run())]
 pub(crate) struct Args {
     /// A scenario file; flags override it
     #[arg(value_name = "SCENARIO.toml")]
@@ -65,7 +63,7 @@ pub(crate) struct Args {
     pub(super) report: ReportArgs,
 
     #[command(flatten)]
-    keys: Keys,
+    keys: Flags,
 }
 
 impl Args {
@@ -80,9 +78,8 @@ impl Args {
             Some(folder) => Some(stored_scenario(folder, flags.is_empty())?),
             None => self.scenario.clone().or_else(|| swallowed_file(&mut flags)),
         };
-        let study = STUDIES
-            .iter()
-            .find(|s| Some(s.name) == self.study.as_deref());
+        let name = self.study.as_deref();
+        let study = STUDIES.iter().find(|study| Some(study.name) == name);
         let mut scenario = match (&file, study) {
             (Some(file), _) => Scenario::read(file)?,
             (None, Some(study)) => study.scenario()?,
@@ -112,11 +109,7 @@ fn stored_scenario(folder: &Path, unchanged: bool) -> anyhow::Result<PathBuf> {
 
 /// In `run --mtls my.toml`, the switch took the file for its value.
 fn swallowed_file(flags: &mut [(&str, &str)]) -> Option<PathBuf> {
-    let is_switch = |name: &str| {
-        let lab = LAB_PARAMETERS.iter().map(|p| (p.name, p.switch));
-        let mut all = PARAMETERS.iter().map(|p| (p.name, p.switch)).chain(lab);
-        all.any(|parameter| parameter == (name, true))
-    };
+    let is_switch = |name: &str| Parameter::named(name).is_some_and(Parameter::is_switch);
     let (_, value) = flags
         .iter_mut()
         .find(|(name, value)| is_switch(name) && value.ends_with(".toml"))?;
@@ -124,35 +117,5 @@ fn swallowed_file(flags: &mut [(&str, &str)]) -> Option<PathBuf> {
 }
 
 fn studies() -> PossibleValuesParser {
-    PossibleValuesParser::new(STUDIES.iter().map(|study| PossibleValue::new(study.name)))
-}
-
-/// The scenario's keys that were given as flags.
-#[derive(Debug)]
-struct Keys(Vec<(&'static str, String)>);
-
-impl clap::FromArgMatches for Keys {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let lab = LAB_PARAMETERS.iter().map(|p| p.name);
-        Ok(Self(given(
-            matches,
-            PARAMETERS.iter().map(|p| p.name).chain(lab),
-        )))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|keys| *self = keys)
-    }
-}
-
-impl clap::Args for Keys {
-    fn augment_args(command: Command) -> Command {
-        command
-            .args(PARAMETERS.iter().map(|p| flag(p).help_heading("Workload")))
-            .args(LAB_PARAMETERS.iter().map(|p| flag(p).help_heading("Lab")))
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        Self::augment_args(command)
-    }
+    PossibleValuesParser::new(STUDIES.iter().map(|study| study.name))
 }

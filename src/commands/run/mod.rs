@@ -19,7 +19,7 @@ pub(crate) use args::Args;
 
 use super::Verdict;
 use crate::lab::folder::{Folder, Plan};
-use crate::lab::progress::Progress;
+use crate::lab::progress::{Progress, run_bar};
 use crate::lab::record::{self, Record};
 use crate::lab::results::{draw_again, report_run};
 use crate::lab::setting::Setting;
@@ -57,12 +57,11 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     };
     // The run's own folder gets a report in any case.
     let is_elsewhere = |report: &PathBuf| resolve(report) != resolve(folder.path());
-    let report = match args.report.report.as_ref().is_some_and(is_elsewhere) {
-        true => args.report.open(force, &mut claims)?,
-        false => args
-            .report
-            .unclaimed()
-            .filter(|report| report.style != ChartStyle::default()),
+    let report = if args.report.report.as_ref().is_some_and(is_elsewhere) {
+        args.report.open(force, &mut claims)?
+    } else {
+        let own = args.report.unclaimed();
+        own.filter(|report| report.style != ChartStyle::default())
     };
     let lab = Shared {
         interrupted: &interrupted,
@@ -90,31 +89,22 @@ fn run_once(
     mut folder: Folder,
     lab: Shared,
 ) -> anyhow::Result<()> {
-    let progress = Progress::new(String::new(), &setup.endpoints, lab.interrupted);
-    let record = perform::perform(setup, credentials, folder.work(), progress)?;
-    folder.keep_records();
+    let progress = Progress::new(run_bar(String::new()), &setup.endpoints, lab.interrupted);
+    let record = perform::perform(setup, credentials, &mut folder, progress)?;
     record.warnings.iter().for_each(output::warn);
     if record.interrupted {
         folder.spare_earlier_results()?;
     }
-    let shown = if setup.capture {
-        report_run(
-            folder.work(),
-            folder.path(),
-            Setting::of(&record),
-            Some(lab.out),
-        )?;
+    let (label, file) = if setup.capture {
+        let setting = Setting::of(&record);
+        report_run(folder.work(), folder.path(), setting, Some(lab.out))?;
         ("Report", "report.html")
     } else {
         print_without_capture(&record, lab.out)?;
         ("Results", record::FILE)
     };
     let folder = folder.commit()?;
-    output::note(format_args!(
-        "{}: {}",
-        shown.0,
-        folder.join(shown.1).display()
-    ));
+    output::note(format_args!("{label}: {}", folder.join(file).display()));
     match &lab.report {
         Some(report) if setup.capture => draw_again(&folder, report)?,
         Some(report) => report.write(&facts::without_capture(&record))?,

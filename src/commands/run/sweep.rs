@@ -4,16 +4,22 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Context, ensure};
+use tlsprof_reports::StoredReport;
 use tlsprof_reports::draft::Access;
 use tlsprof_workload::endpoint::Credentials;
 use tlsprof_workload::scenario::{Point, Scenario};
 
 use super::Shared;
-use crate::lab::folder::{self, Folder, Plan, SCENARIO_FILE};
-use crate::lab::progress::Progress;
-use crate::lab::results::{draw_again, report_sweep};
-use crate::lab::stored_runs;
-use crate::lab::sweep::{Run, describe, run_names, shuffled, stored_sweep};
+use crate::lab::files::{self, SCENARIO_FILE};
+use crate::lab::folder::{Folder, Plan};
+use crate::lab::progress::{Progress, run_bar};
+use crate::lab::record::Record;
+use crate::lab::results::{draw_again, report_run, report_sweep};
+use crate::lab::runs::{Run, describe, run_names, shuffled};
+use crate::lab::setting::Setting;
+use crate::lab::stored_runs::{self, StoredRun};
+use crate::lab::sweep::stored_sweep;
+use crate::lab::{files_read, perform};
 use crate::output::{self, Claims};
 
 /// A folder for the sweep. One that holds this very sweep is taken up where it stopped.
@@ -37,7 +43,7 @@ pub(super) fn claim(
     }
     let folder = Folder::claim(named, force, &plan, claims)?;
     let file = folder.work().join(SCENARIO_FILE);
-    folder::write(&file, scenario.to_toml().as_bytes(), Access::Usual)?;
+    files::write(&file, scenario.to_toml().as_bytes(), Access::Usual)?;
     Ok(folder)
 }
 
@@ -54,10 +60,8 @@ pub(super) fn run(
     let records: Vec<_> = stored.flatten().map(|run| run.record).collect();
     let (finished, all) = (records.len(), order.len());
     if finished == 0 && folder.replaces_results() {
-        output::note(format_args!(
-            "{} keeps its earlier results",
-            folder.path().display()
-        ));
+        let shown = folder.path().display();
+        output::note(format_args!("{shown} keeps its earlier results"));
         return performed;
     }
     if finished < all {
@@ -73,10 +77,8 @@ pub(super) fn run(
     };
     report_sweep(folder.work(), &sweep, lab.out.0, lab.out.1)?;
     let folder = folder.commit()?;
-    output::note(format_args!(
-        "Report: {}",
-        folder.join("report.html").display()
-    ));
+    let page = folder.join("report.html");
+    output::note(format_args!("Report: {}", page.display()));
     if let Some(report) = &lab.report {
         draw_again(&folder, report)?;
     }
@@ -108,7 +110,7 @@ fn perform_all(
         ));
     }
     for run in &done {
-        if let Err(error) = run.restore_report(folder) {
+        if let Err(error) = restore_report(run, folder) {
             output::warn(format_args!(
                 "the report of {} was not made again: {error:#}",
                 run.name
@@ -126,11 +128,47 @@ fn perform_all(
         );
         let name = format!("Run {number} of {} ({})", order.len(), describe(run.point));
         let prefix = format!("{number}/{} ", order.len());
-        let progress = Progress::new(prefix, &run.point.setup.endpoints, lab.interrupted);
-        let record = run.perform(&credentials[run.index], folder, progress);
+        let progress = Progress::new(run_bar(prefix), &run.point.setup.endpoints, lab.interrupted);
+        let record = perform_one(run, &credentials[run.index], folder, progress);
         for warning in &record.with_context(|| format!("{name} failed"))?.warnings {
             output::warn(format_args!("{name}: {warning}"));
         }
     }
     Ok(())
+}
+
+fn perform_one(
+    run: &Run<'_>,
+    credentials: &Credentials,
+    sweep: &Folder,
+    progress: Progress<'_>,
+) -> anyhow::Result<Record> {
+    let setup = run.setup();
+    let path = sweep.work().join(run.name());
+    let claims = &mut Claims::reading(files_read(run.point));
+    let mut folder = Folder::claim(Some(&path), true, &Plan::serving(&setup.endpoints), claims)?;
+    let record = perform::perform(&setup, credentials, &mut folder, progress)?;
+    if setup.capture {
+        report_point(folder.work(), &sweep.path().join(run.name()), &record)?;
+    }
+    folder.commit()?;
+    Ok(record)
+}
+
+/// Analyzes a run's captures again, if its handshakes or its page are missing or cut short.
+fn restore_report(run: &StoredRun, sweep: &Folder) -> anyhow::Result<()> {
+    let folder = sweep.work().join(&run.name);
+    let has_page = StoredReport::find(&folder)?.is_whole;
+    if run.record.capture.is_none() || has_page && folder.join("handshakes.jsonl").exists() {
+        return Ok(());
+    }
+    report_point(&folder, &sweep.path().join(&run.name), &run.record)
+}
+
+fn report_point(folder: &Path, name: &Path, record: &Record) -> anyhow::Result<()> {
+    let setting = Setting {
+        sweep_page: Some("../report.html".into()),
+        ..Setting::of(record)
+    };
+    report_run(folder, name, setting, None)
 }

@@ -86,12 +86,9 @@ extern "C-unwind" fn logging<const PLACE: usize>(
 }
 
 fn note_secret(line: &[u8]) {
-    let is_of_handshake = line
-        .get(6..)
-        .is_some_and(|rest| rest.starts_with(b"_HANDSHAKE_TRAFFIC_SECRET "));
-    if is_of_handshake
-        || crate::channel().is_some_and(|channel| channel.all_secrets.load(Relaxed) != 0)
-    {
+    let label = line.get(6..).unwrap_or_default();
+    let wants_all = crate::channel().is_some_and(|channel| channel.all_secrets.load(Relaxed) != 0);
+    if wants_all || label.starts_with(b"_HANDSHAKE_TRAFFIC_SECRET ") {
         thread::with(|thread| thread.write(Record::Secret(line)));
     }
 }

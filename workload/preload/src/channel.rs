@@ -63,12 +63,10 @@ impl Channel {
         let number = self.tail.load(Relaxed);
         let slot = &self.slots[(number % SLOTS) as usize];
         if slot.ticket.load(Acquire) != number.wrapping_add(1) {
-            let is_empty = self.head.load(Relaxed) == number;
-            return if is_empty {
-                Next::Nothing
-            } else {
-                Next::Unfinished
-            };
+            if self.head.load(Relaxed) == number {
+                return Next::Nothing;
+            }
+            return Next::Unfinished;
         }
         batch.clear();
         for word in slot.words.iter().take(slot.length.load(Relaxed)) {

@@ -51,23 +51,14 @@ fn open_channel() -> Option<&'static Channel> {
     let path = std::env::var_os(channel::VARIABLE)?;
     let file = File::options().read(true).write(true).open(path).ok()?;
     let bytes = size_of::<Channel>();
+    let descriptor = file.as_raw_fd();
     if file.metadata().ok()?.len() != bytes as u64 {
         return None;
     }
     // SAFETY: this maps a new range, which is as long as a `Channel` and is never unmapped. Any
     // bytes are a valid one.
     unsafe {
-        let start = sys::mmap(
-            0,
-            bytes,
-            sys::READ_WRITE,
-            sys::MAP_SHARED,
-            file.as_raw_fd(),
-            0,
-        );
-        start
-            .cast::<Channel>()
-            .as_ref()
-            .filter(|_| start as isize != -1)
+        let start = sys::mmap(0, bytes, sys::READ_WRITE, sys::MAP_SHARED, descriptor, 0);
+        (start as isize != -1).then(|| &*start.cast())
     }
 }

@@ -100,14 +100,17 @@ pub(crate) enum Record<'a> {
     },
     /// The thread cannot read its run-queue wait, so a sleep may end in an unseen wait for a CPU.
     RunQueueUnknown,
-    /// The handshake is over. `version` is OpenSSL's.
-    End {
-        ssl: u64,
-        is_server: bool,
-        is_complete: bool,
-        random: [u8; 32],
-        version: &'a [u8],
-    },
+    End(Ending<'a>),
+}
+
+/// How a handshake ended. `version` is OpenSSL's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Ending<'a> {
+    pub(crate) ssl: u64,
+    pub(crate) is_server: bool,
+    pub(crate) is_complete: bool,
+    pub(crate) random: [u8; 32],
+    pub(crate) version: &'a [u8],
 }
 
 impl<'a> Record<'a> {
@@ -116,15 +119,12 @@ impl<'a> Record<'a> {
 
     pub(crate) fn write(self, mut put: impl FnMut(u64)) {
         let mut emit = |kind: u8, small: u32, words: &[u64], texts: &[&[u8]]| {
-            let texts = texts
-                .iter()
-                .map(|text| &text[..text.len().min(8 * TEXT_WORDS)]);
+            let limit = 8 * TEXT_WORDS;
+            let texts = texts.iter().map(|text| &text[..text.len().min(limit)]);
             let bytes: usize = texts.clone().map(<[u8]>::len).sum();
             let count = words.len() + bytes.div_ceil(8);
-            put(u64::from(small) << 32
-                | (bytes as u64) << 16
-                | (count as u64) << 8
-                | u64::from(kind));
+            let lengths = (bytes as u64) << 16 | (count as u64) << 8;
+            put(u64::from(small) << 32 | lengths | u64::from(kind));
             words.iter().for_each(|&word| put(word));
             for chunk in texts.flat_map(|text| text.chunks(8)) {
                 let mut word = [0; 8];
@@ -147,19 +147,9 @@ impl<'a> Record<'a> {
             Self::Secret(line) => emit(6, 0, &[], &[line]),
             Self::Freed { at } => emit(8, 0, &[at], &[]),
             Self::RunQueueUnknown => emit(9, 0, &[], &[]),
-            Self::End {
-                ssl,
-                is_server,
-                is_complete,
-                random,
-                version,
-            } => {
-                emit(
-                    7,
-                    u32::from(is_complete) << 1 | u32::from(is_server),
-                    &[ssl],
-                    &[&random, version],
-                );
+            Self::End(end) => {
+                let flags = u32::from(end.is_complete) << 1 | u32::from(end.is_server);
+                emit(7, flags, &[end.ssl], &[&end.random, end.version]);
             }
         }
     }
@@ -198,13 +188,13 @@ impl<'a> Record<'a> {
             (6, []) => Self::Secret(text),
             (7, &[ssl]) => {
                 let (&random, version) = text.split_first_chunk()?;
-                Self::End {
+                Self::End(Ending {
                     ssl,
                     is_server: small & 1 != 0,
                     is_complete: small & 2 != 0,
                     random,
                     version,
-                }
+                })
             }
             (8, &[at @ ..LATEST]) => Self::Freed { at },
             (9, []) => Self::RunQueueUnknown,

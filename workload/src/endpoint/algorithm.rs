@@ -1,14 +1,16 @@
 //! The algorithms that the endpoints can use, by name.
 
-use std::fmt;
 use std::str::FromStr;
 
 use oqs::kem::Algorithm as Kem;
 use oqs::sig::Algorithm as Sig;
 use pkcs8::ObjectIdentifier;
 
+use crate::choice::choose;
+
 /// A TLS key exchange group: classical, post-quantum, or a hybrid of the two.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
+#[display("{name}")]
 pub struct KeyExchange {
     name: &'static str,
     pub(super) code: u16,
@@ -17,7 +19,8 @@ pub struct KeyExchange {
 }
 
 /// A signature algorithm for certificates and CertificateVerify.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
+#[display("{name}")]
 pub struct SignatureAlgorithm {
     name: &'static str,
     pub(super) code: u16,
@@ -71,6 +74,11 @@ impl KeyExchange {
         Self::new("p384_hqc192", 0xfe1c, Some(Curve::P384), Some(Kem::Hqc192)),
         Self::new("p521_hqc256", 0xfe1f, Some(Curve::P521), Some(Kem::Hqc256)),
     ];
+
+    /// The groups that have no post-quantum half.
+    pub(super) fn classical() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|kx| kx.kem.is_none())
+    }
 
     const fn new(name: &'static str, code: u16, curve: Option<Curve>, kem: Option<Kem>) -> Self {
         Self {
@@ -149,38 +157,6 @@ impl FromStr for SignatureAlgorithm {
     fn from_str(text: &str) -> Result<Self, String> {
         choose(text, "signature algorithm", Self::ALL)
     }
-}
-
-impl fmt::Display for KeyExchange {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name)
-    }
-}
-
-impl fmt::Display for SignatureAlgorithm {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name)
-    }
-}
-
-/// The choice that `text` names, whatever its case, `-` and `_`.
-pub(crate) fn choose<T: Copy + fmt::Display>(
-    text: &str,
-    what: &str,
-    choices: &[T],
-) -> Result<T, String> {
-    let fold = |name: &str| name.trim().replace(['-', '_'], "").to_lowercase();
-    let wanted = match fold(text).as_str() {
-        "secp256r1" | "prime256v1" | "ecdsa" | "ecdsap256" => "p256".to_owned(),
-        "secp384r1" | "ecdsap384" => "p384".to_owned(),
-        "secp521r1" | "ecdsap521" => "p521".to_owned(),
-        other => other.to_owned(),
-    };
-    let found = choices.iter().find(|c| fold(&c.to_string()) == wanted);
-    found.copied().ok_or_else(|| {
-        let names: Vec<_> = choices.iter().map(T::to_string).collect();
-        format!("unknown {what} {text:?}; choose from {}", names.join(", "))
-    })
 }
 
 #[cfg(test)]

@@ -1,6 +1,5 @@
 //! The rustls configuration of each side.
 
-use std::fmt;
 use std::sync::Arc;
 
 use rustls::client::{KeyShareSelection, KeyShareSelector, Resumption};
@@ -16,7 +15,7 @@ use tlsprof_dissect::{Side, Transport};
 
 use super::client::Tickets;
 use super::provider::provider;
-use super::trace::{self, KeyLog, Op, timed};
+use super::trace::{self, KeyLog, Op, forward, timed};
 use super::{Compression, Credentials, Error, KeyExchange, Settings, http};
 
 pub(super) fn client(
@@ -26,9 +25,8 @@ pub(super) fn client(
     let mut groups = Vec::from_iter(refused_group(settings));
     groups.push(settings.kx);
     if settings.other_groups {
-        let classical = KeyExchange::ALL.iter().filter(|kx| kx.kem.is_none());
-        let others: Vec<_> = classical.filter(|kx| !groups.contains(kx)).collect();
-        groups.extend(others);
+        let others = KeyExchange::classical().filter(|kx| !groups.contains(kx));
+        groups.extend(Vec::from_iter(others));
     }
     let versions: &[_] = match settings.other_groups || settings.kx.kem.is_none() {
         true => &[&TLS13, &TLS12],
@@ -52,7 +50,7 @@ pub(super) fn client(
         true => Resumption::store(Arc::new(Tickets::default())),
         false => Resumption::disabled(),
     };
-    config.kx_selector = &FirstGroup;
+    config.kx_selector = &FirstGroups(1);
     config.enable_early_data = settings.early_data;
     (config.cert_compressors, config.cert_decompressors) = compression(settings.compression);
     config.key_log = Arc::new(KeyLog);
@@ -70,11 +68,10 @@ pub(super) fn server(
         false => vec![settings.kx],
     };
     groups.retain(|kx| Some(*kx) != refused_group(settings));
-    let provider = provider(&groups);
-    let builder = ServerConfig::builder_with_provider(provider.clone());
+    let builder = ServerConfig::builder_with_provider(provider(&groups));
     let builder = builder.with_protocol_versions(&[&TLS13])?;
     let builder = match settings.mtls {
-        true => builder.with_client_cert_verifier(credentials.client_verifier(provider)?),
+        true => builder.with_client_cert_verifier(credentials.client_verifier()?),
         false => builder.with_no_client_auth(),
     };
     let key = credentials.certified_key(Side::Server)?;
@@ -101,31 +98,33 @@ pub(super) fn server(
 
 /// The classical group that provokes a HelloRetryRequest.
 fn refused_group(settings: &Settings) -> Option<KeyExchange> {
-    let mut groups = KeyExchange::ALL.iter().copied();
-    groups.find(|kx| settings.hello_retry && kx.kem.is_none() && *kx != settings.kx)
+    KeyExchange::classical().find(|kx| settings.hello_retry && *kx != settings.kx)
 }
 
 fn http_protocols() -> Vec<Vec<u8>> {
     vec![http::OWN_PROTOCOL.into(), b"http/1.1".into()]
 }
 
-/// One key share. By default rustls sends a post-quantum and a classical one.
+/// Sends a key share for this many of the first groups. By default, rustls sends a post-quantum
+/// and a classical one.
 #[derive(Debug)]
-struct FirstGroup;
+pub(super) struct FirstGroups(pub(super) usize);
 
-impl KeyShareSelector for FirstGroup {
+impl KeyShareSelector for FirstGroups {
     fn select_key_shares(
         &self,
         _hint: Option<usize>,
         _groups: &[&'static dyn SupportedKxGroup],
     ) -> KeyShareSelection {
-        KeyShareSelection::new().with(0)
+        (0..self.0).fold(KeyShareSelection::new(), KeyShareSelection::with)
     }
 }
 
 /// Choosing a certificate is where rustls calls the application, over TCP and QUIC alike.
+#[derive(derive_more::Debug)]
 struct Greeter<F> {
     key: Arc<CertifiedKey>,
+    #[debug(skip)]
     greet: F,
 }
 
@@ -135,12 +134,6 @@ impl<F: Fn() + Send + Sync> ResolvesServerCert for Greeter<F> {
             (self.greet)();
         }
         Some(self.key.clone())
-    }
-}
-
-impl<F> fmt::Debug for Greeter<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.key.fmt(f)
     }
 }
 
@@ -164,11 +157,9 @@ fn compression(
 struct Timed(&'static dyn CertDecompressor);
 
 impl CertDecompressor for Timed {
-    fn decompress(&self, input: &[u8], output: &mut [u8]) -> Result<(), DecompressionFailed> {
-        timed(Op::Decompress, || self.0.decompress(input, output))
-    }
-
-    fn algorithm(&self) -> CertificateCompressionAlgorithm {
-        self.0.algorithm()
+    forward! {
+        fn decompress(&self, input: &[u8], output: &mut [u8]) -> Result<(), DecompressionFailed>
+            => timed(Op::Decompress);
+        fn algorithm(&self) -> CertificateCompressionAlgorithm;
     }
 }

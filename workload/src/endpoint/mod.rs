@@ -7,10 +7,10 @@
 mod algorithm;
 mod client;
 mod config;
-mod error;
+
 mod http;
 mod interfaces;
-pub(crate) mod parameters;
+
 mod pki;
 mod primitives;
 pub mod probe;
@@ -20,22 +20,23 @@ mod repairs;
 mod server;
 mod settings;
 mod tally;
-#[cfg(test)]
-mod tests;
+
 mod threads;
 mod trace;
 mod wire;
 
 pub use algorithm::{KeyExchange, SignatureAlgorithm};
 pub use client::{Client, Progress};
-pub use error::Error;
+pub(crate) use http::MAX_RESPONSE_BYTES;
 pub use interfaces::{host_names, interface_towards, interface_with};
-pub use parameters::{PARAMETERS, Parameter};
+
 pub use pki::Credentials;
 pub use primitives::{Effort, Measurement, Primitive};
 pub use server::Server;
-pub use settings::{Arrivals, Compression, Conflict, ServerLog, ServerModel, Settings};
-pub use tally::Tally;
+pub use settings::{Arrivals, Compression, ServerLog, ServerModel, Settings};
+pub use tally::{Counts, Tally};
+
+use crate::Error;
 
 /// How often a waiting thread looks for a stop or a deadline.
 const TICK: std::time::Duration = std::time::Duration::from_millis(100);

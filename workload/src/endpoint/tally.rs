@@ -6,13 +6,25 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use nix::time::ClockId;
+use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 use tlsprof_dissect::Side;
 
 use super::trace::Trace;
 
+/// A peer chooses the text of some errors, so only this many reasons are counted separately.
+const MAX_REASONS: usize = 32;
+
 /// One side's counts, spans and secrets.
 #[derive(Debug, Default)]
 pub struct Tally {
+    pub counts: Counts,
+    traces: Vec<(Side, Trace)>,
+}
+
+/// How one side's connections ended.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Counts {
     /// For a client, connections that were answered to their end or until the time was up. For a
     /// server, handshakes.
     pub completed: u64,
@@ -26,13 +38,31 @@ pub struct Tally {
     pub cpu: Duration,
     /// By the client's own clock: from the intended start until its Finished is sent.
     pub median_latency: Option<Duration>,
-    traces: Vec<(Side, Trace)>,
+}
+
+impl Counts {
+    /// Adds the counts of a later period, whose median replaces the earlier one.
+    pub fn add(&mut self, later: Self) {
+        self.completed += later.completed;
+        self.responses_cut += later.responses_cut;
+        self.elapsed += later.elapsed;
+        self.cpu += later.cpu;
+        self.median_latency = later.median_latency;
+        for (reason, count) in later.errors {
+            self.add_failures(reason, count);
+        }
+    }
+
+    fn add_failures(&mut self, mut reason: String, count: u64) {
+        if self.errors.len() >= MAX_REASONS && !self.errors.contains_key(&reason) {
+            reason = "other reasons".to_owned();
+        }
+        self.failed += count;
+        *self.errors.entry(reason).or_default() += count;
+    }
 }
 
 impl Tally {
-    /// A peer chooses the words of some errors, so only this many are told apart.
-    pub const MAX_REASONS: usize = 32;
-
     /// Writes a line for each connection. Both sides' lines may share a file.
     pub fn write_spans(&self, out: &mut impl Write) -> io::Result<()> {
         let mut traces = self.traces.iter();
@@ -52,10 +82,13 @@ pub(super) struct Ledger {
     page: Mutex<Page>,
 }
 
+#[derive(SmartDefault)]
 struct Page {
     tally: Tally,
     latencies: Vec<Duration>,
+    #[default(Instant::now())]
     started: Instant,
+    #[default(process_cpu())]
     cpu_before: Duration,
 }
 
@@ -63,7 +96,7 @@ impl Ledger {
     pub(super) fn new(side: Side) -> Self {
         Self {
             side,
-            page: Mutex::new(Page::new()),
+            page: Mutex::default(),
         }
     }
 
@@ -75,50 +108,27 @@ impl Ledger {
         tally.traces.extend(trace.map(|trace| (self.side, trace)));
         match outcome {
             Ok(latency) => {
-                tally.completed += 1;
+                tally.counts.completed += 1;
                 page.latencies.extend(latency);
             }
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => {
-                let mut reason = error.to_string();
-                if tally.errors.len() >= Tally::MAX_REASONS && !tally.errors.contains_key(&reason) {
-                    reason = "other reasons".to_owned();
-                }
-                tally.failed += 1;
-                *tally.errors.entry(reason).or_default() += 1;
-            }
+            Err(error) => tally.counts.add_failures(error.to_string(), 1),
         }
     }
 
     pub(super) fn count_cut_response(&self) {
-        lock(&self.page).tally.responses_cut += 1;
+        lock(&self.page).tally.counts.responses_cut += 1;
     }
 
     /// All since the last call.
     pub(super) fn take(&self) -> Tally {
-        let mut page = std::mem::replace(&mut *lock(&self.page), Page::new());
-        let (elapsed, cpu) = (
-            page.started.elapsed(),
-            process_cpu().saturating_sub(page.cpu_before),
-        );
+        let mut page = std::mem::take(&mut *lock(&self.page));
+        let counts = &mut page.tally.counts;
+        counts.elapsed = page.started.elapsed();
+        counts.cpu = process_cpu().saturating_sub(page.cpu_before);
         page.latencies.sort_unstable();
-        Tally {
-            elapsed,
-            cpu,
-            median_latency: page.latencies.get(page.latencies.len() / 2).copied(),
-            ..page.tally
-        }
-    }
-}
-
-impl Page {
-    fn new() -> Self {
-        Self {
-            tally: Tally::default(),
-            latencies: Vec::new(),
-            started: Instant::now(),
-            cpu_before: process_cpu(),
-        }
+        counts.median_latency = page.latencies.get(page.latencies.len() / 2).copied();
+        page.tally
     }
 }
 

@@ -1,15 +1,17 @@
 //! The threads of an endpoint: their names, CPUs and clocks.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::prctl::set_thp_disable;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit, setrlimit};
 use nix::unistd::Pid;
 use tlsprof_dissect::Side;
 
 use super::trace::{self, Stretch, Trace};
-use super::{Error, Settings};
+use super::{Error, Settings, TICK};
 
 const THIS_THREAD: Pid = Pid::from_raw(0);
 
@@ -23,6 +25,18 @@ pub(super) fn begin(settings: &Settings, waiting: Option<&Trace>) -> Stretch {
         true => trace::start_clock(waiting),
         false => Stretch::default(),
     }
+}
+
+/// Sleeps for `time`. Returns false, and returns early, if `stop` is set.
+pub(super) fn sleep(time: Duration, stop: &AtomicBool) -> bool {
+    let start = Instant::now();
+    while let Some(left) = time.checked_sub(start.elapsed()) {
+        if stop.load(Ordering::Relaxed) {
+            return false;
+        }
+        thread::sleep(left.min(TICK));
+    }
+    true
 }
 
 /// Runs `spawn` on `cpus`, so that the threads which it starts, and theirs, stay there.
@@ -65,8 +79,6 @@ pub(super) fn prepare_process() {
 
 /// How many descriptors the process may have open.
 pub(super) fn descriptor_limit() -> usize {
-    let limit = getrlimit(Resource::RLIMIT_NOFILE).ok();
-    limit
-        .and_then(|(soft, _)| soft.try_into().ok())
-        .unwrap_or(usize::MAX)
+    let soft = getrlimit(Resource::RLIMIT_NOFILE).map_or(RLIM_INFINITY, |(soft, _)| soft);
+    soft.try_into().unwrap_or(usize::MAX)
 }

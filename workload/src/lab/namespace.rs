@@ -8,6 +8,7 @@ use nix::sys::prctl;
 use nix::unistd::{getegid, geteuid};
 
 use super::{Error, failed_to};
+use crate::procfs;
 
 /// Lets this process make network namespaces. Unless it already may, it becomes root of a new
 /// user namespace, which gives it no new right over the host or its files.
@@ -27,9 +28,8 @@ pub fn gain_privileges() -> Result<(), Error> {
 
 fn may_administer() -> bool {
     const NEEDED: u64 = 1 << 12 | 1 << 13 | 1 << 21; // CAP_NET_ADMIN, CAP_NET_RAW, CAP_SYS_ADMIN
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let effective = status.lines().find_map(|line| line.strip_prefix("CapEff:"));
-    let effective = effective.and_then(|bits| u64::from_str_radix(bits.trim(), 16).ok());
+    let effective = procfs::field("/proc/self/status", "CapEff");
+    let effective = effective.and_then(|bits| u64::from_str_radix(&bits, 16).ok());
     effective.is_some_and(|bits| bits & NEEDED == NEEDED)
 }
 
@@ -62,18 +62,18 @@ fn remedy(sysctl: impl Fn(&str) -> Option<String>) -> String {
     };
     let name = name.replace('/', ".");
     let allow = format!("allow them until the next boot:\n  sudo sysctl -w {name}={allowing}");
-    match name.as_str() {
-        apparmor if apparmor.contains("apparmor") => format!(
+    if name.contains("apparmor") {
+        return format!(
             "AppArmor restricts user namespaces on this host, as Ubuntu does by default. Run \
              with sudo, or give tlsprof the AppArmor profile in docs/lab.md, or {allow}"
-        ),
-        _ => format!("This host's {name} forbids them; {allow}"),
+        );
     }
+    format!("This host's {name} forbids the namespaces. You can {allow}")
 }
 
 /// An unnamed network namespace.
 #[derive(Debug)]
-pub(super) struct Namespace(File);
+pub(super) struct Namespace(pub(super) File);
 
 impl Namespace {
     pub(super) fn new() -> io::Result<Self> {
@@ -89,10 +89,6 @@ impl Namespace {
             setns(&self.0, CloneFlags::CLONE_NEWNET).map_err(failed_to("enter a namespace"))?;
             Ok(work())
         })
-    }
-
-    pub(super) fn descriptor(&self) -> &File {
-        &self.0
     }
 }
 

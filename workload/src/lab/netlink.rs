@@ -4,6 +4,7 @@ use std::io;
 use std::net::Ipv4Addr;
 use std::os::fd::{AsRawFd, OwnedFd};
 
+use libc::{RT_SCOPE_LINK, RT_TABLE_MAIN, RTN_UNICAST, RTPROT_STATIC};
 use nix::net::if_::if_nametoindex;
 use nix::sys::socket::{self, AddressFamily, MsgFlags, SockFlag, SockProtocol, SockType};
 
@@ -51,7 +52,7 @@ impl Netlink {
 
     pub(super) fn add_veth(&self, [near, far]: [VethEnd<'_>; 2], mtu: u32) -> io::Result<()> {
         let describe = |end: VethEnd<'_>| {
-            let namespace = end.namespace.descriptor().as_raw_fd();
+            let namespace = end.namespace.0.as_raw_fd();
             Body::link(0, 0)
                 .text(libc::IFLA_IFNAME, end.name)
                 .with(libc::IFLA_ADDRESS, &end.mac)
@@ -111,12 +112,7 @@ impl Netlink {
         }
         let rtmsg = [
             [INET, 32, 0, 0],
-            [
-                libc::RT_TABLE_MAIN,
-                libc::RTPROT_STATIC,
-                libc::RT_SCOPE_LINK,
-                libc::RTN_UNICAST,
-            ],
+            [RT_TABLE_MAIN, RTPROT_STATIC, RT_SCOPE_LINK, RTN_UNICAST],
             [0; 4],
         ];
         let body = Body(rtmsg.concat())
@@ -128,9 +124,8 @@ impl Netlink {
 
     fn request(&self, kind: u16, flags: i32, body: Body) -> io::Result<()> {
         let flags = (libc::NLM_F_REQUEST | libc::NLM_F_ACK | flags) as u16;
-        let mut message = ((HEADER_BYTES + body.0.len()) as u32)
-            .to_ne_bytes()
-            .to_vec();
+        let length = (HEADER_BYTES + body.0.len()) as u32;
+        let mut message = length.to_ne_bytes().to_vec();
         message.extend(kind.to_ne_bytes());
         message.extend(flags.to_ne_bytes());
         message.resize(HEADER_BYTES, 0);

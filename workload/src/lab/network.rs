@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 use std::{fs, thread};
 
+use smart_default::SmartDefault;
 use tlsprof_dissect::{PerSide, Side};
 
 use super::emulator::{Emulator, Impairments, LinkReport, Port};
@@ -40,28 +41,18 @@ const SYSCTLS: [(&str, &str); 6] = [
 ];
 
 /// The path between the two hosts, and what their kernels assume of it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, SmartDefault)]
 pub struct Path {
-    pub mtu: u32,
+    #[default = 1500]
+    pub(crate) mtu: u32,
     /// The initial congestion window in segments.
+    #[default = 10]
     pub initcwnd: u32,
     /// The client's, where it differs.
     pub client_initcwnd: Option<u32>,
     /// The most that the client's TCP advertises.
     pub receive_window: Option<u32>,
     pub impairments: Impairments,
-}
-
-impl Default for Path {
-    fn default() -> Self {
-        Self {
-            mtu: 1500,
-            initcwnd: 10,
-            client_initcwnd: None,
-            receive_window: None,
-            impairments: Impairments::default(),
-        }
-    }
 }
 
 /// A client host and a server host, joined by a veth pair or through the emulator.

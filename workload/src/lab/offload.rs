@@ -1,6 +1,7 @@
 //! Turning an interface's offloads off, as `ethtool -K` does.
 
 use std::io;
+use std::iter::zip;
 use std::os::fd::AsRawFd;
 
 use socket2::{Domain, Socket, Type};
@@ -13,10 +14,7 @@ const SETTERS: [u32; 4] = [0x17, 0x1F, 0x24, 0x2C];
 pub(super) fn disable(interface: &str) -> io::Result<()> {
     let socket = Socket::new(Domain::IPV4, Type::DGRAM, None)?;
     let mut ifr_name = [0; libc::IFNAMSIZ];
-    for (slot, byte) in ifr_name[..libc::IFNAMSIZ - 1]
-        .iter_mut()
-        .zip(interface.bytes())
-    {
+    for (slot, byte) in zip(&mut ifr_name[..libc::IFNAMSIZ - 1], interface.bytes()) {
         *slot = byte as libc::c_char;
     }
     for command in SETTERS {

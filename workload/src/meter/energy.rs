@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::thread;
 use std::time::{Duration, SystemTime};
-use std::{fmt, thread};
 
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,8 @@ use super::sensor::{Reading, Sensor};
 const LOGGER_WAITS: (u32, Duration) = (12, Duration::from_millis(250));
 
 /// Where energy is to be read.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
+#[display(rename_all = "lowercase")]
 pub enum EnergySource {
     /// The first of RAPL, the PMIC and a board's power monitor that can be read.
     Auto,
@@ -22,9 +23,13 @@ pub enum EnergySource {
     Rapl,
     /// The Raspberry Pi 5's power management chip.
     Pmic,
-    /// The hwmon chip of this name, or else a board's power monitor.
-    Hwmon(Option<String>),
+    /// A board's power monitor.
+    Hwmon,
+    /// The hwmon chip of this name.
+    #[display("hwmon:{_0}")]
+    Chip(String),
     /// A file to which another program logs power during the run.
+    #[display("{}", _0.display())]
     Csv(PathBuf),
 }
 
@@ -32,36 +37,17 @@ impl FromStr for EnergySource {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        let choices = "auto, off, rapl, pmic, hwmon:CHIP or FILE.csv";
+        let unknown = || format!("{text:?} is not an energy meter; choose {choices}");
         Ok(match text.to_lowercase().as_str() {
             "auto" => Self::Auto,
             "off" | "none" => Self::Off,
             "rapl" => Self::Rapl,
             "pmic" => Self::Pmic,
-            "hwmon" => Self::Hwmon(None),
+            "hwmon" => Self::Hwmon,
             file if file.ends_with(".csv") => Self::Csv(text.into()),
-            _ => match text.strip_prefix("hwmon:") {
-                Some(chip) => Self::Hwmon(Some(chip.to_owned())),
-                None => {
-                    return Err(format!(
-                        "{text:?} is no meter; choose auto, off, rapl, pmic, hwmon:CHIP or FILE.csv"
-                    ));
-                }
-            },
+            _ => Self::Chip(text.strip_prefix("hwmon:").ok_or_else(unknown)?.to_owned()),
         })
-    }
-}
-
-impl fmt::Display for EnergySource {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Auto => f.write_str("auto"),
-            Self::Off => f.write_str("off"),
-            Self::Rapl => f.write_str("rapl"),
-            Self::Pmic => f.write_str("pmic"),
-            Self::Hwmon(None) => f.write_str("hwmon"),
-            Self::Hwmon(Some(chip)) => write!(f, "hwmon:{chip}"),
-            Self::Csv(path) => path.display().fmt(f),
-        }
     }
 }
 
@@ -80,23 +66,23 @@ pub struct Energy {
 }
 
 /// A meter that is ready to be sampled, or the lack of one.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct EnergyMeter {
     name: String,
     source: Source,
-    /// When the first sample was taken, by the wall clock and as it was passed in.
+    /// When the first sample was taken, by the wall clock and by the caller's clock.
     began: Option<(SystemTime, Duration)>,
     elapsed: Duration,
+    /// A sensor's last reading, and the energy up to that reading.
+    last: Option<Reading>,
+    joules: f64,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 enum Source {
+    #[default]
     Absent,
-    Sensor {
-        sensor: Sensor,
-        last: Option<Reading>,
-        joules: f64,
-    },
+    Sensor(Sensor),
     Log(PathBuf),
     Failed(EnergyError),
 }
@@ -116,32 +102,22 @@ impl EnergyMeter {
                 .ok(),
             EnergySource::Rapl => Some(Sensor::rapl(sys)?),
             EnergySource::Pmic => Some(Sensor::pmic(sys)?),
-            EnergySource::Hwmon(chip) => Some(Sensor::hwmon(sys, chip.as_deref())?),
+            EnergySource::Hwmon => Some(Sensor::hwmon(sys, None)?),
+            EnergySource::Chip(chip) => Some(Sensor::hwmon(sys, Some(chip))?),
             EnergySource::Csv(path) => {
                 PowerLog::read(path, false)?;
                 return Ok(Self::new(wanted.to_string(), Source::Log(path.clone())));
             }
         };
-        let Some((name, sensor)) = found else {
-            return Ok(Self::new(String::new(), Source::Absent));
-        };
-        let (last, joules) = (None, 0.0);
-        Ok(Self::new(
-            name,
-            Source::Sensor {
-                sensor,
-                last,
-                joules,
-            },
-        ))
+        let meter = found.map(|(name, sensor)| Self::new(name, Source::Sensor(sensor)));
+        Ok(meter.unwrap_or_default())
     }
 
     fn new(name: String, source: Source) -> Self {
         Self {
             name,
             source,
-            began: None,
-            elapsed: Duration::ZERO,
+            ..Self::default()
         }
     }
 
@@ -149,21 +125,16 @@ impl EnergyMeter {
         let (_, first) = *self.began.get_or_insert((SystemTime::now(), at));
         let step = at - first - self.elapsed;
         self.elapsed += step;
-        if let Source::Sensor {
-            sensor,
-            last,
-            joules,
-        } = &mut self.source
-        {
-            match sensor.read() {
-                Ok(now) => {
-                    *joules += last
-                        .take()
-                        .map_or(0.0, |last| now.joules_since(&last, step));
-                    *last = Some(now);
-                }
-                Err(error) => self.source = Source::Failed(error),
+        let Source::Sensor(sensor) = &self.source else {
+            return;
+        };
+        match (sensor.read(), &self.last) {
+            (Ok(now), Some(last)) => {
+                self.joules += now.joules_since(last, step);
+                self.last = Some(now);
             }
+            (Ok(first), None) => self.last = Some(first),
+            (Err(error), _) => self.source = Source::Failed(error),
         }
     }
 
@@ -171,7 +142,7 @@ impl EnergyMeter {
         let joules = match (self.source, self.began) {
             (Source::Absent, _) | (_, None) => return Ok(None),
             (Source::Failed(error), _) => return Err(error),
-            (Source::Sensor { joules, .. }, _) => joules,
+            (Source::Sensor(_), _) => self.joules,
             (Source::Log(path), Some((start, _))) => logged(&path, start, start + self.elapsed)?,
         };
         if joules <= 0.0 {

@@ -13,7 +13,7 @@ use std::{io, panic};
 use tlsprof_dissect::{PerSide, Side};
 
 pub use energy::{Energy, EnergyError, EnergyMeter, EnergySource};
-pub use process::{Sample, Usage};
+pub use process::Usage;
 
 use process::ProcessMeter;
 
@@ -47,15 +47,14 @@ impl Meters {
         };
         sample(&mut processes, &mut energy);
         let (running, ended) = mpsc::channel();
-        let thread = thread::Builder::new()
-            .name("meters".into())
-            .spawn(move || {
-                while ended.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                    sample(&mut processes, &mut energy);
-                }
+        let builder = thread::Builder::new().name("meters".into());
+        let thread = builder.spawn(move || {
+            while ended.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 sample(&mut processes, &mut energy);
-                (processes, energy)
-            })?;
+            }
+            sample(&mut processes, &mut energy);
+            (processes, energy)
+        })?;
         Ok(Self { running, thread })
     }
 

@@ -1,11 +1,12 @@
 //! One process's CPU time and resident memory.
 
-use std::fs;
 use std::time::Duration;
 
 use nix::time::clock_getcpuclockid;
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
+
+use crate::procfs;
 
 /// A long run keeps between half this many samples and this many, evenly spread.
 const MAX_SAMPLES: usize = 400;
@@ -20,17 +21,18 @@ pub struct Usage {
     pub cpu_percent: f64,
     /// The most that was ever resident, the spans kept in memory included.
     pub peak_memory_bytes: u64,
-    pub samples: Vec<Sample>,
+    samples: Vec<Sample>,
 }
 
 /// One moment of a process. Times count from the start of the handshakes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sample {
-    pub at_us: u64,
-    pub cpu_us: u64,
-    pub memory_bytes: u64,
+struct Sample {
+    at_us: u64,
+    cpu_us: u64,
+    memory_bytes: u64,
 }
 
+#[derive(Default)]
 pub(super) struct ProcessMeter {
     id: u32,
     cpu_before: Option<Duration>,
@@ -42,9 +44,7 @@ impl ProcessMeter {
     pub(super) fn new(id: u32) -> Self {
         Self {
             id,
-            cpu_before: None,
-            peak_memory_bytes: 0,
-            series: Series::default(),
+            ..Self::default()
         }
     }
 
@@ -78,12 +78,8 @@ impl ProcessMeter {
 
     fn read(&self) -> Option<(Duration, u64, u64)> {
         let clock = clock_getcpuclockid(Pid::from_raw(self.id as i32)).ok()?;
-        let status = fs::read_to_string(format!("/proc/{}/status", self.id)).ok()?;
-        let bytes = |field: &str| {
-            let value = status.lines().find_map(|line| line.strip_prefix(field))?;
-            Some(value.trim_end_matches("kB").trim().parse::<u64>().ok()? << 10)
-        };
-        Some((clock.now().ok()?.into(), bytes("VmRSS:")?, bytes("VmHWM:")?))
+        let bytes = |name| procfs::bytes(&format!("/proc/{}/status", self.id), name);
+        Some((clock.now().ok()?.into(), bytes("VmRSS")?, bytes("VmHWM")?))
     }
 }
 

@@ -99,16 +99,9 @@ impl Sensor {
             labels if labels.is_empty() => format!("hwmon:{}", chosen[0].0),
             labels => format!("hwmon:{} ({labels})", chosen[0].0),
         };
-        let sensor = match &chosen[..] {
-            [
-                (
-                    _,
-                    Rail {
-                        energy: Some(path), ..
-                    },
-                ),
-            ] => Self::Counters(vec![(path.clone(), None)]),
-            rails => Self::Gauge(rails.iter().map(|(_, rail)| rail.power.clone()).collect()),
+        let sensor = match (&chosen[0].1.energy, chosen.len()) {
+            (Some(counter), 1) => Self::Counters(vec![(counter.clone(), None)]),
+            _ => Self::Gauge(chosen.iter().map(|(_, rail)| rail.power.clone()).collect()),
         };
         sensor.answering(name)
     }
@@ -158,12 +151,8 @@ impl Reading {
             (Self::Counters(now), Self::Counters(then)) => {
                 let steps = now.iter().zip(then).map(|(&(now, wrap), &(then, _))| {
                     // A counter with no known range can only have been reset.
-                    now - then
-                        + if now < then {
-                            wrap.unwrap_or(then)
-                        } else {
-                            0.0
-                        }
+                    let range = wrap.unwrap_or(then);
+                    now - then + if now < then { range } else { 0.0 }
                 });
                 steps.sum::<f64>() / 1e6
             }

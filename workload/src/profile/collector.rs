@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use serde::Serialize;
-use tlsprof_dissect::Origin;
+
 use tlsprof_dissect::spans::{Line, Span, VERSION};
-use tlsprof_dissect::{ClientRandom, PerSide, Side};
+use tlsprof_dissect::{ClientRandom, Origin, PerSide, Side};
 
 use super::connection::{Accept, Call, Connection, ThreadId};
 use super::history::{History, Piece, label_of};
-use super::record::{Nanos, Record};
+use super::record::{Ending, Nanos, Record};
 use super::rivals::Rivals;
 use super::split::OwnSplit;
 
@@ -58,10 +58,8 @@ impl Collector {
         let Some((&id, mut words)) = batch.split_first() else {
             return;
         };
-        let (mut thread, mut text) = (
-            self.threads.remove(&id).unwrap_or_default(),
-            std::mem::take(&mut self.text),
-        );
+        let mut thread = self.threads.remove(&id).unwrap_or_default();
+        let mut text = std::mem::take(&mut self.text);
         while let Some(record) = Record::read(&mut words, &mut text) {
             self.take(id, &mut thread, record);
         }
@@ -74,11 +72,9 @@ impl Collector {
 
     /// Keeps the keys of handshakes that never ended, since the capture may hold them.
     pub fn finish(&mut self) {
-        self.lines.keys.extend(
-            self.open
-                .drain()
-                .flat_map(|(_, connection)| connection.secrets),
-        );
+        for (_, connection) in self.open.drain() {
+            self.lines.keys.extend(connection.secrets);
+        }
     }
 
     fn take(&mut self, id: ThreadId, thread: &mut Thread, record: Record) {
@@ -103,17 +99,11 @@ impl Collector {
             }
             Record::Enter { ssl, is_new } => {
                 // `SSL_new` names its connection only as it returns.
-                let unnamed = thread
-                    .call
-                    .take()
-                    .filter(|&(earlier, _)| is_new && earlier == 0);
-                let call = unnamed.map_or_else(
-                    || Call {
-                        thread: id,
-                        ..Call::default()
-                    },
-                    |(_, call)| call,
-                );
+                let mut call = match thread.call.take() {
+                    Some((0, unnamed)) if is_new => unnamed,
+                    _ => Call::default(),
+                };
+                call.thread = id;
                 thread.call = Some((ssl, call));
                 if is_new && ssl != 0 {
                     let connection = self.open.entry((process, ssl)).or_default();
@@ -150,9 +140,8 @@ impl Collector {
                     && let Some(connection) = self.open.get_mut(&(process, *ssl))
                 {
                     call.ready = Some(since);
-                    connection.accepted = connection
-                        .accepted
-                        .or(self.accepted.remove(&(process, fd.into())));
+                    let accept = self.accepted.remove(&(process, fd.into()));
+                    connection.accepted = connection.accepted.or(accept);
                 }
             }
             Record::Provider { name, is_hybrid } => {
@@ -168,29 +157,9 @@ impl Collector {
                 Some(connection) => connection.add_secret(line),
                 None => self.lines.keys.extend(line.iter().chain(b"\n")),
             },
-            Record::End {
-                ssl,
-                is_server,
-                is_complete,
-                random,
-                version,
-            } => {
-                if let Some(connection) = self
-                    .open
-                    .remove(&(process, ssl))
-                    .filter(|_| random != [0; 32])
-                {
-                    let side = if is_server {
-                        Side::Server
-                    } else {
-                        Side::Client
-                    };
-                    let ending = Ending {
-                        side,
-                        is_complete,
-                        random,
-                        version,
-                    };
+            Record::End(ending) => {
+                let connection = self.open.remove(&(process, ending.ssl));
+                if let Some(connection) = connection.filter(|_| ending.random != [0; 32]) {
                     self.end(connection, ending, (id, &thread.history));
                 }
             }
@@ -206,8 +175,12 @@ impl Collector {
             origin: &'a Origin,
         }
 
+        let side = match ending.is_server {
+            true => Side::Server,
+            false => Side::Client,
+        };
         // A client's descriptor may have the number of one that was accepted earlier.
-        connection.accepted = connection.accepted.filter(|_| ending.side == Side::Server);
+        connection.accepted = connection.accepted.filter(|_| ending.is_server);
         let timeline = connection.timeline(|id| match id == own.0 {
             true => Some(own.1),
             false => self.threads.get(&id).map(|thread| &thread.history),
@@ -218,12 +191,8 @@ impl Collector {
         });
         let mut origin = Origin::new(library, connection.has_whole_hybrid);
         origin.certificates_include_signatures = timeline.hides_chain_signatures();
-        let start_ns = timeline
-            .pieces
-            .iter()
-            .map(|piece| piece.start)
-            .min()
-            .unwrap_or(0);
+        let starts = timeline.pieces.iter().map(|piece| piece.start);
+        let start_ns = starts.min().unwrap_or(0);
         let spans = timeline.pieces.iter().map(|piece| Span {
             kind: piece.label.0,
             name: piece.label.1.into(),
@@ -234,23 +203,20 @@ impl Collector {
         let line = Line {
             version: VERSION,
             client_random: ClientRandom(ending.random),
-            side: ending.side,
+            side,
             start_ns,
             late_ns: None,
             spans: spans.collect(),
         };
-        serde_json::to_writer(
-            &mut self.lines.spans,
-            &WithOrigin {
-                line,
-                origin: &origin,
-            },
-        )
-        .expect("it is plain data");
+        let line = WithOrigin {
+            line,
+            origin: &origin,
+        };
+        serde_json::to_writer(&mut self.lines.spans, &line).expect("a line is plain data");
         self.lines.spans.push(b'\n');
         self.lines.handshakes += 1;
         self.lines.keys.append(&mut connection.secrets);
-        self.splits[ending.side].add(&timeline, ending.is_complete, origin);
+        self.splits[side].add(&timeline, ending.is_complete, origin);
     }
 
     fn stay_within_limits(&mut self) {
@@ -260,25 +226,13 @@ impl Collector {
         forget_oldest(&mut self.open, MOST_OPEN, Connection::last_active);
         forget_oldest(&mut self.accepted, MOST_OPEN, |accept| accept.at);
         forget_oldest(&mut self.rivals, MOST_THREADS, Rivals::last_active);
-        if self
-            .threads
-            .values()
-            .map(|thread| thread.history.len())
-            .sum::<usize>()
-            > MOST_SEGMENTS
-        {
-            self.threads
-                .values_mut()
-                .for_each(|thread| thread.history.halve());
+        let lengths = self.threads.values().map(|thread| thread.history.len());
+        if lengths.sum::<usize>() > MOST_SEGMENTS {
+            for thread in self.threads.values_mut() {
+                thread.history.halve();
+            }
         }
     }
-}
-
-struct Ending<'a> {
-    side: Side,
-    is_complete: bool,
-    random: [u8; 32],
-    version: &'a [u8],
 }
 
 fn forget_oldest<K, V>(all: &mut HashMap<K, V>, most: usize, last_active: impl Fn(&V) -> Nanos) {

@@ -53,10 +53,7 @@ impl Timeline {
     /// The peer's chain was verified, and the only signature check to be seen is the handshake's own.
     pub(super) fn hides_chain_signatures(&self) -> bool {
         let calls = |op| -> u64 {
-            let pieces = self
-                .pieces
-                .iter()
-                .filter(|piece| piece.label == label_of(op));
+            let pieces = self.pieces.iter().filter(|p| p.label == label_of(op));
             pieces.map(|piece| u64::from(piece.calls)).sum()
         };
         calls(Op::BuildPath) > 0 && calls(Op::Verify) + calls(Op::ClassicalVerify) == 1
@@ -149,23 +146,19 @@ impl Connection {
 
     /// No packet can have been waiting for the first call before this.
     fn earliest(&self, first: &Call, ready: Option<Nanos>) -> Nanos {
-        match (self.accepted, ready) {
-            (Some(accept), Some(ready)) => accept.at.min(ready).saturating_sub(LONGEST_TICK),
-            _ => first
-                .start()
-                .min(ready.unwrap_or(Nanos::MAX))
-                .saturating_sub(LOOK_BACK),
+        if let (Some(accept), Some(ready)) = (self.accepted, ready) {
+            return accept.at.min(ready).saturating_sub(LONGEST_TICK);
         }
+        let start = first.start().min(ready.unwrap_or(Nanos::MAX));
+        start.saturating_sub(LOOK_BACK)
     }
 }
 
 /// The kernel's date of `ready` may be a tick early. A sleep on the network that ended within that
 /// tick may have been ended by the data itself, so only what follows it was certainly a wait.
 fn arrival(ready: Nanos, pieces: &[Piece]) -> Nanos {
-    let sleeps = pieces
-        .iter()
-        .filter(|piece| [UNACCEPTED, label_of(Op::Waiting)].contains(&piece.label));
-    let ends = sleeps.map(|piece| piece.end);
-    ends.filter(|&end| end <= ready + LONGEST_TICK)
-        .fold(ready, Nanos::max)
+    let is_sleep = |piece: &&Piece| [UNACCEPTED, label_of(Op::Waiting)].contains(&piece.label);
+    let ends = pieces.iter().filter(is_sleep).map(|piece| piece.end);
+    let within_tick = ends.filter(|&end| end <= ready + LONGEST_TICK);
+    within_tick.fold(ready, Nanos::max)
 }

@@ -1,24 +1,24 @@
 //! The two files that a profiled program needs: the library, and the channel that it writes to.
 
-use std::ffi::{OsString, c_void};
+use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
 use std::io;
-use std::num::NonZeroUsize;
+
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::ptr::NonNull;
+
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
+use memmap2::MmapRaw;
 use nix::sys::statvfs::{FsFlags, statvfs};
 use tempfile::TempDir;
 
 use super::channel::{self, Channel, Next};
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
-const BYTES: NonZeroUsize = NonZeroUsize::new(size_of::<Channel>()).unwrap();
+
 /// A writer that has not finished its batch by then was killed or stopped in the middle.
 const LONGEST_WRITE: Duration = Duration::from_secs(1);
 
@@ -26,11 +26,8 @@ const LONGEST_WRITE: Duration = Duration::from_secs(1);
 pub struct Installation {
     library: TempDir,
     channel: TempDir,
-    mapping: NonNull<c_void>,
+    mapping: MmapRaw,
 }
-
-// SAFETY: the mapping is only used as a `Channel`, which is all atomics.
-unsafe impl Sync for Installation {}
 
 /// The one reader of the channel.
 pub struct Reader<'a> {
@@ -44,46 +41,34 @@ impl Installation {
         if LIBRARY.is_empty() {
             return Err(io::Error::other("it needs glibc, on x86-64 or AArch64"));
         }
-        let library = in_temporary_folder(|folder| {
+        let (library, ()) = in_temporary_folder(|folder| {
             let path = folder.as_os_str().as_encoded_bytes();
             // The loader splits its list at these, and maps the file as code.
-            if path.contains(&b' ')
-                || path.contains(&b':')
-                || statvfs(folder)?.flags().contains(FsFlags::ST_NOEXEC)
-            {
-                return Err(io::Error::other(
-                    "no temporary folder can hold a library; set TMPDIR",
-                ));
+            let has_separator = path.contains(&b' ') || path.contains(&b':');
+            if has_separator || statvfs(folder)?.flags().contains(FsFlags::ST_NOEXEC) {
+                let why = "no temporary folder allows a library to be loaded; set TMPDIR";
+                return Err(io::Error::other(why));
             }
             // The program may change its user, and then start another.
             fs::write(folder.join("preload.so"), LIBRARY)?;
             fs::set_permissions(folder.join("preload.so"), Permissions::from_mode(0o644))?;
             fs::set_permissions(folder, Permissions::from_mode(0o755))
-        });
-        let (library, ()) = library?;
+        })?;
         let (channel, mapping) = in_temporary_folder(|folder| {
             let mut options = File::options();
-            let file = options
-                .read(true)
-                .write(true)
-                .create_new(true)
-                .mode(0o600)
-                .open(folder.join("channel"))?;
+            options.read(true).write(true).create_new(true).mode(0o600);
+            let file = options.open(folder.join("channel"))?;
             // A page that a full file system cannot give would be a SIGBUS in the program.
-            nix::fcntl::posix_fallocate(&file, 0, BYTES.get() as i64)?;
-            let protection = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
-            // SAFETY: this maps a new range, of a file that only this user can open.
-            Ok(unsafe { mmap(None, BYTES, protection, MapFlags::MAP_SHARED, &file, 0) }?)
+            nix::fcntl::posix_fallocate(&file, 0, size_of::<Channel>() as i64)?;
+            MmapRaw::map_raw(&file)
         })?;
         let installation = Self {
             library,
             channel,
             mapping,
         };
-        installation
-            .shared()
-            .all_secrets
-            .store(all_secrets.into(), Relaxed);
+        let shared = installation.shared();
+        shared.all_secrets.store(all_secrets.into(), Relaxed);
         Ok(installation)
     }
 
@@ -120,14 +105,7 @@ impl Installation {
     fn shared(&self) -> &Channel {
         // SAFETY: the mapping is aligned, as long as a `Channel`, and lives as long as `self`. Any
         // bytes are a valid one.
-        unsafe { self.mapping.cast().as_ref() }
-    }
-}
-
-impl Drop for Installation {
-    fn drop(&mut self) {
-        // SAFETY: this is the mapping that `new` made, and no borrow of it outlives `self`.
-        let _ = unsafe { munmap(self.mapping, BYTES.get()) };
+        unsafe { &*self.mapping.as_ptr().cast() }
     }
 }
 
@@ -135,18 +113,18 @@ impl Reader<'_> {
     /// `is_last` says that no writer will finish any more.
     pub fn next(&mut self, is_last: bool) -> Option<&[u64]> {
         match self.channel.receive(&mut self.batch) {
-            Next::Batch => self.stuck_since = None,
-            Next::Unfinished
-                if is_last
-                    || self.stuck_since.get_or_insert_with(Instant::now).elapsed()
-                        > LONGEST_WRITE =>
-            {
+            Next::Batch => {}
+            Next::Nothing => return None,
+            Next::Unfinished => {
+                let stuck_since = self.stuck_since.get_or_insert_with(Instant::now);
+                if !is_last && stuck_since.elapsed() <= LONGEST_WRITE {
+                    return None;
+                }
                 self.channel.skip();
-                self.stuck_since = None;
                 self.batch.clear();
             }
-            Next::Unfinished | Next::Nothing => return None,
         }
+        self.stuck_since = None;
         Some(&self.batch)
     }
 }

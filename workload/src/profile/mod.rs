@@ -20,7 +20,7 @@ mod tests;
 mod tree;
 
 pub use collector::{Collector, Lines};
-pub use installation::{Installation, Reader};
+pub use installation::Installation;
 pub use obstacle::{obstacle, privileged};
-pub use split::{OwnOperation, OwnSplit};
+pub use split::OwnSplit;
 pub use tree::ProcessTree;

@@ -34,10 +34,8 @@ pub fn privileged(program: &OsStr) -> Option<String> {
     let programs = interpreter(&path).unwrap_or_else(|| vec![path]);
     programs.iter().find_map(|path| {
         let gain = gained_privilege(path)?;
-        Some(clause(
-            path,
-            &format!("{gain}, so the loader preloads nothing into it"),
-        ))
+        let reason = format!("{gain}, so the loader preloads nothing into it");
+        Some(clause(path, &reason))
     })
 }
 
@@ -51,11 +49,8 @@ fn interpreter(script: &Path) -> Option<Vec<PathBuf>> {
     /// `BINPRM_BUF_SIZE`
     const LINE_BYTES: u64 = 256;
     let mut start = Vec::new();
-    File::open(script)
-        .ok()?
-        .take(LINE_BYTES)
-        .read_to_end(&mut start)
-        .ok()?;
+    let file = File::open(script).ok()?;
+    file.take(LINE_BYTES).read_to_end(&mut start).ok()?;
     let line = String::from_utf8_lossy(start.strip_prefix(b"#!")?);
     let words = line.lines().next()?.split_whitespace();
     Some(words.filter_map(|word| locate(word.as_ref())).collect())
@@ -85,16 +80,14 @@ fn gained_privilege(path: &Path) -> Option<&'static str> {
 fn other_tls(path: &Path) -> Option<&'static str> {
     // As in a table of strings, each name follows a NUL.
     let names = [
-        "libssl.so.",
-        "libssl.so.1",
-        ".go.buildinfo",
-        "libjli.so",
-        "libgnutls.so",
-    ]
-    .map(|name| format!("\0{name}"));
-    let [a, b, c, d, e] = names.each_ref().map(|name| name.as_bytes());
-    let [openssl, old_openssl, go, java, gnutls, own_tls] =
-        marks(path, [a, b, c, d, e, b"CLIENT_HANDSHAKE_TRAFFIC_SECRET"])?;
+        "\0libssl.so.",
+        "\0libssl.so.1",
+        "\0.go.buildinfo",
+        "\0libjli.so",
+        "\0libgnutls.so",
+        "CLIENT_HANDSHAKE_TRAFFIC_SECRET",
+    ];
+    let [openssl, old_openssl, go, java, gnutls, own_tls] = marks(path, names)?;
     let reasons = [
         (go && !openssl, "is written in Go, which has TLS of its own"),
         (java, "is Java, which has TLS of its own"),
@@ -102,10 +95,7 @@ fn other_tls(path: &Path) -> Option<&'static str> {
         (gnutls && !openssl, "uses GnuTLS"),
         (own_tls && !openssl, "has its TLS library linked in"),
     ];
-    reasons
-        .into_iter()
-        .find(|&(applies, _)| applies)
-        .map(|(_, reason)| reason)
+    Some(reasons.into_iter().find(|&(applies, _)| applies)?.1)
 }
 
 fn locate(program: &OsStr) -> Option<PathBuf> {
@@ -118,23 +108,14 @@ fn locate(program: &OsStr) -> Option<PathBuf> {
 }
 
 /// Which of these an ELF file holds.
-fn marks<const N: usize>(path: &Path, marks: [&[u8]; N]) -> Option<[bool; N]> {
+fn marks<const N: usize>(path: &Path, marks: [&str; N]) -> Option<[bool; N]> {
     let mut file = File::open(path).ok()?.take(MOST_BYTES);
     let (mut found, mut chunk) = ([false; N], Vec::new());
-    file.by_ref()
-        .take(4)
-        .read_to_end(&mut chunk)
-        .ok()
-        .filter(|_| chunk == b"\x7fELF")?;
-    while file
-        .by_ref()
-        .take(CHUNK_BYTES)
-        .read_to_end(&mut chunk)
-        .ok()?
-        > 0
-    {
+    let mut read = |bytes, chunk: &mut Vec<u8>| file.by_ref().take(bytes).read_to_end(chunk).ok();
+    read(4, &mut chunk).filter(|_| chunk == b"\x7fELF")?;
+    while read(CHUNK_BYTES, &mut chunk)? > 0 {
         for (is_there, mark) in found.iter_mut().zip(marks) {
-            *is_there = *is_there || memmem::find(&chunk, mark).is_some();
+            *is_there = *is_there || memmem::find(&chunk, mark.as_bytes()).is_some();
         }
         chunk.drain(..chunk.len().saturating_sub(OVERLAP));
     }

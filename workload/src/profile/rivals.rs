@@ -22,11 +22,8 @@ impl Rivals {
 
     /// The last work by `limit` for any connection but `own`, or 0 if there was none.
     pub(super) fn latest(&self, limit: Nanos, own: Option<u64>) -> Nanos {
-        let others = self
-            .0
-            .iter()
-            .filter(|(_, ssl)| own.is_none() || *ssl != own);
-        let moments = others.map(|&(at, _)| at);
+        let is_other = |(_, ssl): &&(Nanos, Option<u64>)| own.is_none() || *ssl != own;
+        let moments = self.0.iter().filter(is_other).map(|&(at, _)| at);
         let is_full = self.0.len() == MOST_MOMENTS;
         match moments.clone().filter(|&at| at <= limit).max() {
             Some(latest) => latest,

@@ -1,8 +1,8 @@
 //! A host's own account of its handshakes, for when there are no packets.
 
 use serde::{Deserialize, Serialize};
-use tlsprof_dissect::{HostCause, HostTime};
-use tlsprof_dissect::{Origin, spans::Kind};
+use tlsprof_dissect::spans::Kind;
+use tlsprof_dissect::{HostCause, HostTime, Origin};
 
 use super::connection::Timeline;
 
@@ -41,21 +41,20 @@ impl OwnSplit {
                 (Kind::Wait, name) if due.is_some() => (HostCause::Other, name),
                 (Kind::Wait, _) => continue,
             };
-            let place = self
-                .operations
-                .iter()
-                .position(|known| known.name == name)
-                .unwrap_or_else(|| {
-                    self.operations.push(OwnOperation {
-                        kind,
-                        name: name.into(),
-                        count: 0,
-                        total_us: 0.0,
-                    });
-                    self.operations.len() - 1
-                });
-            self.operations[place].count += u64::from(piece.calls);
-            self.operations[place].total_us += nanos as f64 / 1e3;
+            let count = u64::from(piece.calls);
+            let total_us = nanos as f64 / 1e3;
+            match self.operations.iter_mut().find(|known| known.name == name) {
+                Some(known) => {
+                    known.count += count;
+                    known.total_us += total_us;
+                }
+                None => self.operations.push(OwnOperation {
+                    kind,
+                    name: name.into(),
+                    count,
+                    total_us,
+                }),
+            }
         }
     }
 

@@ -1,7 +1,7 @@
 use serde_json::Value;
 use tlsprof_dissect::HostCause;
 
-use super::record::{Op, Record};
+use super::record::{Ending, Op, Record};
 use super::*;
 
 const MILLI: u64 = 1_000_000;
@@ -61,13 +61,13 @@ impl Script {
                 since: START,
             });
         self.spend(Op::Sign, 2).note(Record::Leave);
-        self.note(Record::End {
+        self.note(Record::End(Ending {
             ssl,
             is_server: true,
             is_complete: true,
             random: [1; 32],
             version: b"3.5.0",
-        })
+        }))
     }
 }
 

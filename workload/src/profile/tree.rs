@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::str::FromStr;
 use std::time::Duration;
 
 /// A thread that comes and goes between two samples is missed.
@@ -19,21 +20,14 @@ impl ProcessTree {
         let (mut waits, mut processes) = (HashMap::new(), Self::children());
         while let Some(process) = processes.pop() {
             for thread in threads_of(process) {
-                let statistics = read(process, thread, "schedstat");
+                let statistics = read::<u64>(process, thread, "schedstat");
                 waits.extend(statistics.get(1).map(|&wait| (thread, wait)));
-                processes.extend(
-                    read(process, thread, "children")
-                        .iter()
-                        .map(|&id| id as u32),
-                );
+                processes.extend(read::<u32>(process, thread, "children"));
             }
         }
         self.has_statistics |= !waits.is_empty();
-        let gone = self
-            .living
-            .iter()
-            .filter(|(thread, _)| !waits.contains_key(thread));
-        self.ended += gone.map(|(_, wait)| wait).sum::<u64>();
+        self.living.retain(|thread, _| !waits.contains_key(thread));
+        self.ended += self.living.values().sum::<u64>();
         self.living = waits;
     }
 
@@ -41,7 +35,7 @@ impl ProcessTree {
     pub fn children() -> Vec<u32> {
         let own = std::process::id();
         let ids = threads_of(own).flat_map(|thread| read(own, thread, "children"));
-        ids.map(|id| id as u32).collect()
+        ids.collect()
     }
 
     pub fn run_queue_wait(&self) -> Option<Duration> {
@@ -51,17 +45,14 @@ impl ProcessTree {
 }
 
 fn threads_of(process: u32) -> impl Iterator<Item = u32> {
-    let entries = fs::read_dir(format!("/proc/{process}/task"))
-        .into_iter()
-        .flatten()
-        .flatten();
+    let folder = fs::read_dir(format!("/proc/{process}/task"));
+    let entries = folder.into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
-fn read(process: u32, thread: u32, file: &str) -> Vec<u64> {
-    let text =
-        fs::read_to_string(format!("/proc/{process}/task/{thread}/{file}")).unwrap_or_default();
-    text.split_whitespace()
-        .map_while(|number| number.parse().ok())
-        .collect()
+fn read<T: FromStr>(process: u32, thread: u32, file: &str) -> Vec<T> {
+    let path = format!("/proc/{process}/task/{thread}/{file}");
+    let text = fs::read_to_string(path).unwrap_or_default();
+    let words = text.split_whitespace();
+    words.map_while(|number| number.parse().ok()).collect()
 }

@@ -1,6 +1,5 @@
 //! The scenario file: TOML in, with a line for each mistake, and TOML out.
 
-use std::fmt::Write;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{self, Path};
@@ -8,8 +7,9 @@ use std::path::{self, Path};
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
-use super::mistake::{Mistake, Mistakes, Origin};
-use super::setup::{fold, names_file};
+use super::mistake::{Mistakes, Origin};
+use super::parameters::names_file;
+use super::values::fold;
 use super::{Assignment, Layer, Scenario};
 
 const VERSION: &str = "1";
@@ -21,7 +21,8 @@ impl Scenario {
     /// Reads a scenario file. Paths in it are relative to its folder.
     pub fn read(path: &Path) -> Result<Self, Mistakes> {
         let name = path.display().to_string();
-        let text = read_text(path).map_err(|why| Mistake(format!("cannot read {name}: {why}")))?;
+        let unreadable = |why| Mistakes::one(format!("cannot read {name}: {why}"));
+        let text = read_text(path).map_err(unreadable)?;
         Self::parse(&text, &name, path.parent().unwrap_or(path))
     }
 
@@ -32,9 +33,9 @@ impl Scenario {
             folder,
             mistakes: Mistakes::default(),
         };
-        let table = DeTable::parse(text).map_err(|error| reader.syntax(&error))?;
+        let table = DeTable::parse(text).map_err(|error| Mistakes::one(reader.syntax(&error)))?;
         if table.get_ref().is_empty() {
-            return Err(Mistake(format!("{name} is empty: it sets no key")).into());
+            return Err(Mistakes::one(format!("{name} is empty: it sets no key")));
         }
         let scenario = reader.scenario(table.get_ref());
         reader.mistakes.or(scenario)
@@ -44,19 +45,14 @@ impl Scenario {
     pub fn to_toml(&self) -> String {
         let mut text = format!("version = {VERSION}\n");
         if let Some(title) = &self.title {
-            let _ = writeln!(text, "title = {}", quoted(title));
+            text += &format!("title = {}\n", quoted(title));
         }
         text += &self.base.to_toml();
         for (name, case) in &self.cases {
-            let _ = write!(
-                text,
-                "\n[[case]]\nname = {}\n{}",
-                quoted(name),
-                case.to_toml()
-            );
+            text += &format!("\n[[case]]\nname = {}\n{}", quoted(name), case.to_toml());
         }
         if let Some(full) = &self.full {
-            let _ = write!(text, "\n[full]\n{}", full.to_toml());
+            text += &format!("\n[full]\n{}", full.to_toml());
         }
         text
     }
@@ -68,10 +64,9 @@ impl Layer {
             Ok(number) if number.to_string() == *value => value.clone(),
             _ => quoted(value),
         };
-        let line = |Assignment { key, values, .. }: &Assignment| match &values
-            .iter()
-            .map(literal)
-            .collect::<Vec<_>>()[..]
+        let line = |Assignment { key, values, .. }: &Assignment| match &Vec::from_iter(
+            values.iter().map(literal),
+        )[..]
         {
             [one] => format!("{key} = {one}\n"),
             several => format!("{key} = [{}]\n", several.join(", ")),
@@ -82,12 +77,11 @@ impl Layer {
 
 /// Always a basic string beyond ASCII, because only there can a character be made an escape.
 fn quoted(text: &str) -> String {
-    match text.is_ascii() {
-        true => toml::Value::from(text).to_string(),
-        false => serde_json::Value::from(text)
-            .to_string()
-            .replace('\x7f', "\\u007F"),
+    if text.is_ascii() {
+        return toml::Value::from(text).to_string();
     }
+    let json = serde_json::Value::from(text).to_string();
+    json.replace('\x7f', "\\u007F")
 }
 
 /// `file` as seen from `folder`, in a form that does not depend on the working directory.
@@ -159,10 +153,8 @@ impl Reader<'_> {
         let name = names.first().and_then(|name| scalar(name.1.get_ref()));
         let name = name.unwrap_or_else(|| (cases.len() + 1).to_string());
         if cases.iter().any(|case| case.0 == name) {
-            self.refuse(
-                *names.first().unwrap_or(&entry),
-                "another case has this name",
-            );
+            let blamed = *names.first().unwrap_or(&entry);
+            self.refuse(blamed, "another case has this name");
         }
         cases.push((name, self.layer(keys)));
     }
@@ -185,10 +177,8 @@ impl Reader<'_> {
             one => scalar(one).map(|one| vec![one]),
         };
         let Some(mut values) = values else {
-            return self.refuse(
-                entry,
-                "write a number, a string, true, false, or a list of them",
-            );
+            let why = "write a number, a string, true, false, or a list of them";
+            return self.refuse(entry, why);
         };
         for value in &mut values {
             if names_file(key, value) {
@@ -213,7 +203,7 @@ impl Reader<'_> {
         self.mistakes.add(mistake);
     }
 
-    fn syntax(&self, error: &toml::de::Error) -> Mistake {
+    fn syntax(&self, error: &toml::de::Error) -> String {
         let offset = error.span().map_or(0, |span| span.start);
         let line = self.text.lines().nth(self.line_number(offset) - 1);
         let line = line.unwrap_or_default().trim();
@@ -236,12 +226,8 @@ impl Reader<'_> {
     }
 
     fn line_number(&self, offset: usize) -> usize {
-        1 + self
-            .text
-            .bytes()
-            .take(offset)
-            .filter(|&b| b == b'\n')
-            .count()
+        let before = self.text.bytes().take(offset);
+        1 + before.filter(|&byte| byte == b'\n').count()
     }
 }
 

@@ -1,43 +1,28 @@
-//! What is wrong with a scenario, and where it was written.
+//! What is wrong with a scenario, and where the mistake was written.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
 /// Every mistake that was found, one on each line.
 #[derive(Debug, Default, PartialEq, Eq, thiserror::Error)]
-pub struct Mistakes(Vec<Mistake>);
+#[error("{}", .0.join("\n"))]
+pub struct Mistakes(Vec<String>);
 
 impl Mistakes {
-    /// The points of a sweep often share a mistake, which is told once.
-    pub(super) fn add(&mut self, mistake: Mistake) {
+    pub(super) fn one(mistake: String) -> Self {
+        Self(vec![mistake])
+    }
+
+    /// The points of a sweep often share a mistake, which is reported once.
+    pub(super) fn add(&mut self, mistake: String) {
         if !self.0.contains(&mistake) {
             self.0.push(mistake);
         }
     }
 
     pub(super) fn or<T>(self, value: T) -> Result<T, Self> {
-        if self.0.is_empty() {
-            Ok(value)
-        } else {
-            Err(self)
-        }
+        self.0.is_empty().then_some(value).ok_or(self)
     }
 }
-
-impl From<Mistake> for Mistakes {
-    fn from(mistake: Mistake) -> Self {
-        Self(vec![mistake])
-    }
-}
-
-impl Display for Mistakes {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines: Vec<_> = self.0.iter().map(|mistake| mistake.0.as_str()).collect();
-        f.write_str(&lines.join("\n"))
-    }
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub(super) struct Mistake(pub(super) String);
 
 /// Where a key got its value.
 #[derive(Clone, Debug)]
@@ -47,10 +32,10 @@ pub(super) enum Origin {
 }
 
 impl Origin {
-    pub(super) fn mistake(&self, key: &str, why: impl Display) -> Mistake {
-        Mistake(match self {
+    pub(super) fn mistake(&self, key: &str, why: impl Display) -> String {
+        match self {
             Self::Flag => format!("--{key}: {why}"),
             Self::File { name, line } => format!("{name}, line {line}: {key}: {why}"),
-        })
+        }
     }
 }

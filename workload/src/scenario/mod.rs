@@ -2,14 +2,17 @@
 
 mod file;
 mod mistake;
+mod parameters;
 mod setup;
 mod study;
+mod values;
 
 pub use mistake::Mistakes;
-pub use setup::{LAB_PARAMETERS, Setup};
+pub use parameters::{PARAMETERS, Parameter};
+pub use setup::Setup;
 pub use study::{STUDIES, Study};
 
-use mistake::{Mistake, Origin};
+use mistake::Origin;
 
 /// More runs than this are a slip of the hand, not a study.
 const MAX_RUNS: usize = 10_000;
@@ -88,7 +91,7 @@ impl Scenario {
         let sizes = layers.iter().map(|(_, layer)| layer.combinations());
         if sizes.fold(0, usize::saturating_add) > MAX_RUNS {
             let why = format!("the lists span more than {MAX_RUNS} points; shorten one");
-            return Err(Mistake(why).into());
+            return Err(Mistakes::one(why));
         }
         let mut swept = Vec::new();
         for assignment in layers.iter().flat_map(|(_, layer)| &layer.0) {
@@ -109,9 +112,20 @@ impl Scenario {
     }
 }
 
+impl Point {
+    /// The one point that `flags` describe.
+    pub fn of<'a>(flags: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self, Mistakes> {
+        let mut scenario = Scenario::default();
+        scenario.apply_flags(flags)?;
+        let [point] = <[Self; 1]>::try_from(scenario.points()?)
+            .map_err(|_| Mistakes::one("give one value for each setting, not a list".into()))?;
+        Ok(point)
+    }
+}
+
 /// The items of a flag's value.
 fn split(key: &str, text: &str) -> Result<Vec<String>, String> {
-    if setup::names_file(key, text) {
+    if parameters::names_file(key, text) {
         return Ok(vec![file::resolve(".".as_ref(), text)]);
     }
     let items: Vec<_> = text.split(',').map(|item| item.trim().to_owned()).collect();
@@ -152,19 +166,14 @@ impl Layer {
         index: usize,
         case: Option<&String>,
         swept: &[&'static str],
-    ) -> Result<Point, Mistake> {
+    ) -> Result<Point, String> {
         let (mut setup, mut stride) = (Setup::default(), self.combinations());
         let mut typed = Vec::new();
-        for Assignment {
-            key,
-            values,
-            origin,
-        } in &self.0
-        {
+        for assignment @ Assignment { key, values, .. } in &self.0 {
             stride /= values.len();
             let value = &values[index / stride % values.len()];
             let set = setup.set(key, value);
-            set.map_err(|why| origin.mistake(key, why))?;
+            set.map_err(|why| assignment.origin.mistake(key, why))?;
             typed.push((*key, Some(value.clone())));
         }
         setup.check().map_err(|conflict| {
@@ -175,10 +184,8 @@ impl Layer {
         // One case may sweep a key that another leaves at its default.
         typed.extend(setup.values());
         let label = |&key: &&'static str| {
-            let value = typed
-                .iter()
-                .find(|typed| typed.0 == key)
-                .and_then(|t| t.1.clone());
+            let found = typed.iter().find(|(name, _)| *name == key);
+            let value = found.and_then(|(_, value)| value.clone());
             (key, value.unwrap_or_else(|| "none".to_owned()))
         };
         let case = case.map(|name| ("case", name.clone()));
@@ -196,8 +203,8 @@ struct Assignment {
 }
 
 impl Assignment {
-    fn new(typed_key: &str, values: Vec<String>, origin: Origin) -> Result<Self, Mistake> {
-        let checked = setup::known_key(typed_key).and_then(|key| {
+    fn new(typed_key: &str, values: Vec<String>, origin: Origin) -> Result<Self, String> {
+        let checked = parameters::known_key(typed_key).and_then(|key| {
             if values.is_empty() {
                 return Err("the list is empty".to_owned());
             }

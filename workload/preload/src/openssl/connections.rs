@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Call, Symbol};
-use crate::record::{Op, Record};
+use crate::record::{Ending, Op, Record};
 use crate::{callbacks, thread};
 
 /// `OPENSSL_VERSION_STRING`
@@ -27,10 +27,8 @@ pub(super) fn make_context(call: Call) -> usize {
         // SAFETY: the context is new, and the stand-in takes a key log callback's arguments.
         unsafe {
             let own = callbacks::original(call.ask(Symbol::SSL_CTX_get_keylog_callback, [context]));
-            call.ask(
-                Symbol::SSL_CTX_set_keylog_callback,
-                [context, callbacks::sharing_secrets(own)],
-            );
+            let wrapper = callbacks::sharing_secrets(own);
+            call.ask(Symbol::SSL_CTX_set_keylog_callback, [context, wrapper]);
         }
     }
     context
@@ -131,10 +129,8 @@ pub(super) fn through_filter(call: Call) -> usize {
         // SAFETY: the chain is the call's own, and a filter of that type stores one pointer.
         unsafe {
             if let filter @ 1.. = call.ask(Symbol::BIO_find_type, [chain, BIO_TYPE_SSL]) {
-                call.ask(
-                    Symbol::BIO_ctrl,
-                    [filter, BIO_C_GET_SSL, 0, (&raw mut ssl).expose_provenance()],
-                );
+                let result = (&raw mut ssl).expose_provenance();
+                call.ask(Symbol::BIO_ctrl, [filter, BIO_C_GET_SSL, 0, result]);
             }
         }
     }
@@ -197,23 +193,16 @@ fn has_failed(call: Call, ssl: usize) -> bool {
 fn end(call: Call, ssl: usize, is_complete: bool) {
     let mut random = [0; 32];
     // SAFETY: as above; the buffer is as long as stated, and the version is a constant.
-    let (is_server, version) = unsafe {
-        call.ask(
-            Symbol::SSL_get_client_random,
-            [ssl, random.as_mut_ptr() as usize, random.len()],
-        );
-        (
-            call.ask(Symbol::SSL_is_server, [ssl]) as i32 != 0,
-            call.ask_text(Symbol::OpenSSL_version, VERSION_NUMBER),
-        )
-    };
-    thread::with(|thread| {
-        thread.write(Record::End {
+    let ending = unsafe {
+        let arguments = [ssl, random.as_mut_ptr() as usize, random.len()];
+        call.ask(Symbol::SSL_get_client_random, arguments);
+        Ending {
             ssl: ssl as u64,
-            is_server,
+            is_server: call.ask(Symbol::SSL_is_server, [ssl]) as i32 != 0,
             is_complete,
             random,
-            version,
-        })
-    });
+            version: call.ask_text(Symbol::OpenSSL_version, VERSION_NUMBER),
+        }
+    };
+    thread::with(|thread| thread.write(Record::End(ending)));
 }

@@ -64,11 +64,8 @@ pub(super) fn with_key(call: Call, key: usize, [post_quantum, otherwise]: Either
     }
     // SAFETY: the key is one of the call's, and its name lives as long as its provider.
     let name = unsafe { call.ask_text(Symbol::EVP_PKEY_get0_type_name, key) };
-    if name.is_empty()
-        || CLASSICAL_KEYS
-            .iter()
-            .any(|known| known.to_bytes().eq_ignore_ascii_case(name))
-    {
+    let is_named = |known: &&CStr| known.to_bytes().eq_ignore_ascii_case(name);
+    if name.is_empty() || CLASSICAL_KEYS.iter().any(is_named) {
         return classical(call, otherwise);
     }
     let halves_seen = || thread::with(|thread| thread.classical_calls);

@@ -1,10 +1,10 @@
 //! What one connection must do and by when, whatever carries it.
 
 use std::io;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use super::{Client, Progress};
+use super::Client;
 use crate::endpoint::{http, trace};
 
 /// How long responses may go on once a load's duration is over.
@@ -12,12 +12,12 @@ const GRACE: Duration = Duration::from_secs(2);
 
 pub(super) struct Attempt<'a> {
     pub(super) client: &'a Client,
-    progress: &'a Progress,
+    stop: &'a AtomicBool,
     pub(super) began: Instant,
     /// When the client's Finished was sent.
     pub(super) established: Option<Instant>,
     patient_since: Instant,
-    own_server: bool,
+    pub(super) own_server: bool,
     /// When the load's duration is over.
     load_ends: Option<Instant>,
     was_answered: bool,
@@ -26,13 +26,13 @@ pub(super) struct Attempt<'a> {
 impl<'a> Attempt<'a> {
     pub(super) fn new(
         client: &'a Client,
-        progress: &'a Progress,
+        stop: &'a AtomicBool,
         load_ends: Option<Instant>,
     ) -> Self {
         let now = Instant::now();
         Self {
             client,
-            progress,
+            stop,
             began: now,
             established: None,
             load_ends,
@@ -48,13 +48,8 @@ impl<'a> Attempt<'a> {
         self.established = Some(Instant::now());
         self.patient_since = Instant::now();
         self.own_server = protocol == Some(http::OWN_PROTOCOL);
-        self.client
-            .own_server
-            .store(self.own_server, Ordering::Relaxed);
-    }
-
-    pub(super) fn is_own_server(&self) -> bool {
-        self.own_server
+        let shared = &self.client.own_server;
+        shared.store(self.own_server, Ordering::Relaxed);
     }
 
     /// The request that follows `answered` others, if there is one.
@@ -62,12 +57,8 @@ impl<'a> Attempt<'a> {
         let settings = &self.client.settings;
         let left = settings.requests.checked_sub(answered + 1)?;
         let host = self.client.name.to_str();
-        Some(http::request(
-            &host,
-            self.own_server,
-            settings.response_bytes,
-            left == 0,
-        ))
+        let bytes = settings.response_bytes;
+        Some(http::request(&host, self.own_server, bytes, left == 0))
     }
 
     /// Notes that something came after the handshake, which starts the timeout afresh.
@@ -92,7 +83,7 @@ impl<'a> Attempt<'a> {
 
     /// Fails once the load is stopped or the time is up.
     pub(super) fn check(&self) -> io::Result<()> {
-        if self.progress.is_stopped() {
+        if self.stop.load(Ordering::Relaxed) {
             return Err(io::ErrorKind::Interrupted.into());
         }
         if self.outstays_welcome() {

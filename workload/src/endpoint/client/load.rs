@@ -1,6 +1,6 @@
 //! When connections start.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, mpsc};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
@@ -13,7 +13,7 @@ use super::attempt::Attempt;
 use super::{Client, Progress, quic, tcp};
 use crate::endpoint::tally::{Ledger, lock};
 use crate::endpoint::trace::Trace;
-use crate::endpoint::{Arrivals, Error, Settings, TICK, Tally, threads};
+use crate::endpoint::{Arrivals, Error, Settings, Tally, threads};
 
 /// Past this many connections under way, an open loop's next ones start late, and say so.
 const MAX_OPEN_CONNECTIONS: usize = 1000;
@@ -23,6 +23,7 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(10);
 pub(super) struct Load<'a> {
     client: &'a Client,
     plan: &'a Settings,
+    stop: &'a AtomicBool,
     progress: &'a Progress,
     ledger: Ledger,
     started: Instant,
@@ -30,10 +31,16 @@ pub(super) struct Load<'a> {
 }
 
 impl<'a> Load<'a> {
-    pub(super) fn new(client: &'a Client, plan: &'a Settings, progress: &'a Progress) -> Self {
+    pub(super) fn new(
+        client: &'a Client,
+        plan: &'a Settings,
+        stop: &'a AtomicBool,
+        progress: &'a Progress,
+    ) -> Self {
         Self {
             client,
             plan,
+            stop,
             progress,
             ledger: Ledger::new(Side::Client),
             started: Instant::now(),
@@ -70,7 +77,7 @@ impl<'a> Load<'a> {
             lock(&queue)
                 .recv()
                 .ok()
-                .filter(|_| !self.progress.is_stopped())
+                .filter(|_| !self.stop.load(Ordering::Relaxed))
         };
         let worker = || {
             while let Some(intended) = next() {
@@ -90,7 +97,8 @@ impl<'a> Load<'a> {
                     workers += 1;
                 }
                 let intended = self.started + offset;
-                if !self.sleep_until(intended) || starts.send(intended).is_err() {
+                let wait = intended.saturating_duration_since(Instant::now());
+                if !threads::sleep(wait, self.stop) || starts.send(intended).is_err() {
                     break;
                 }
             }
@@ -101,19 +109,9 @@ impl<'a> Load<'a> {
     /// Whether one more connection may start, this long into the load.
     fn claim(&self, offset: Duration) -> bool {
         let planned = self.plan.planned_handshakes().unwrap_or(u64::MAX);
-        !self.progress.is_stopped()
+        !self.stop.load(Ordering::Relaxed)
             && self.plan.duration.is_none_or(|duration| offset < duration)
             && self.claimed.fetch_add(1, Ordering::Relaxed) < planned
-    }
-
-    fn sleep_until(&self, moment: Instant) -> bool {
-        while let Some(left) = moment.checked_duration_since(Instant::now()) {
-            if self.progress.is_stopped() {
-                return false;
-            }
-            thread::sleep(left.min(TICK));
-        }
-        true
     }
 
     fn spawn<'s>(
@@ -125,16 +123,15 @@ impl<'a> Load<'a> {
             threads::begin(self.plan, None);
             work();
         });
-        spawned
-            .map(drop)
-            .map_err(Error::system("start a client's thread"))
+        spawned.map_err(Error::system("start a client's thread"))?;
+        Ok(())
     }
 
     /// Makes one connection, and tells whether it went well.
     fn connect(&self, intended: Option<Instant>) -> bool {
         let mut trace = Trace::default();
         let ends = self.plan.duration.map(|duration| self.started + duration);
-        let mut attempt = Attempt::new(self.client, self.progress, ends);
+        let mut attempt = Attempt::new(self.client, self.stop, ends);
         let mut result = trace.during(|| match &self.client.quic {
             Some(config) => quic::connect(config, &mut attempt),
             None => tcp::connect(&mut attempt),
@@ -152,10 +149,11 @@ impl<'a> Load<'a> {
         let latency = attempt.established.map(|end| end - start);
         let went_well = result.is_ok();
         self.ledger.record(trace, result.map(|()| latency));
-        self.progress
+        let progress = self.progress;
+        progress
             .completed
             .fetch_add(went_well.into(), Ordering::Relaxed);
-        self.progress.finished.fetch_add(1, Ordering::Relaxed);
+        progress.finished.fetch_add(1, Ordering::Relaxed);
         went_well
     }
 }

@@ -8,7 +8,10 @@ mod tickets;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
@@ -32,12 +35,13 @@ pub struct Client {
     own_server: AtomicBool,
 }
 
-/// Lets another thread watch a load, and end it.
+/// How many of a load's connections have ended so far.
 #[derive(Debug, Default)]
 pub struct Progress {
-    stop: Arc<AtomicBool>,
-    finished: AtomicU64,
-    completed: AtomicU64,
+    /// With success or failure.
+    pub finished: AtomicU64,
+    /// With success.
+    pub completed: AtomicU64,
 }
 
 impl Client {
@@ -64,7 +68,7 @@ impl Client {
 
     /// Makes the handshakes that are not measured, and fetches a ticket for each client that
     /// resumes. It fails if none of them completes.
-    pub fn warm_up(&self, progress: &Progress) -> Result<(), Error> {
+    pub fn warm_up(&self, stop: &AtomicBool) -> Result<(), Error> {
         let tickets = match self.settings.arrival_rate {
             _ if !self.settings.resumes() => 0,
             Some(_) => OPEN_LOOP_TICKETS,
@@ -74,40 +78,32 @@ impl Client {
         plan.handshakes = Some(plan.warm_up.max(tickets as u64));
         plan.clients = plan.clients.max(tickets);
         (plan.duration, plan.arrival_rate) = (None, None);
-        let unwatched = Progress::new(progress.stop.clone());
-        let tally = Load::new(self, &plan, &unwatched).run()?;
-        match tally.errors.into_keys().next() {
-            Some(reason) if tally.completed == 0 => Err(Error::WarmUp(reason)),
+        let counts = Load::new(self, &plan, stop, &Progress::default())
+            .run()?
+            .counts;
+        match counts.errors.into_keys().next() {
+            Some(reason) if counts.completed == 0 => Err(Error::WarmUp(reason)),
             _ => Ok(()),
         }
     }
 
-    /// Applies the load until its count or duration is reached, or `progress` is stopped.
-    pub fn run(&self, progress: &Progress) -> Result<Tally, Error> {
-        Load::new(self, &self.settings, progress).run()
-    }
-}
-
-impl Progress {
-    /// Setting `stop` ends the load promptly, and abandons the connections under way.
-    pub fn new(stop: Arc<AtomicBool>) -> Self {
-        Self {
-            stop,
-            ..Self::default()
-        }
-    }
-
-    /// Connections that have ended, well or not.
-    pub fn finished(&self) -> u64 {
-        self.finished.load(Ordering::Relaxed)
-    }
-
-    /// Connections that have ended well.
-    pub fn completed(&self) -> u64 {
-        self.completed.load(Ordering::Relaxed)
-    }
-
-    fn is_stopped(&self) -> bool {
-        self.stop.load(Ordering::Relaxed)
+    /// Applies the load until its count or duration is reached. Setting `stop` ends the load
+    /// promptly, and abandons the open connections. Another thread calls `watch` at each `interval`.
+    pub fn run(
+        &self,
+        stop: &AtomicBool,
+        interval: Duration,
+        watch: &mut (dyn FnMut(&Progress) + Send),
+    ) -> Result<Tally, Error> {
+        let progress = &Progress::default();
+        thread::scope(|scope| {
+            let (_running, ended) = mpsc::channel::<()>();
+            scope.spawn(move || {
+                while ended.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
+                    watch(progress);
+                }
+            });
+            Load::new(self, &self.settings, stop, progress).run()
+        })
     }
 }

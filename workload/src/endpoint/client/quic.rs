@@ -60,9 +60,8 @@ pub(super) fn connect(config: &Config, attempt: &mut Attempt<'_>) -> io::Result<
         asking: None,
     };
     let result = exchange.run(attempt);
-    exchange
-        .connection
-        .close(Instant::now(), GOODBYE.into(), Default::default());
+    let connection = &mut exchange.connection;
+    connection.close(Instant::now(), GOODBYE.into(), Default::default());
     result.and(exchange.transmit())
 }
 
@@ -130,15 +129,13 @@ impl Exchange {
         }
         // Any other server speaks HTTP/3, and gets the handshake alone.
         let request = attempt.request(self.answered);
-        let Some(request) = request.filter(|_| attempt.is_own_server()) else {
+        let Some(request) = request.filter(|_| attempt.own_server) else {
             return Ok(false);
         };
         if let Some(id) = self.connection.streams().open(Dir::Bi) {
             quic::write(&mut self.connection, id, &request)?;
-            self.connection
-                .send_stream(id)
-                .finish()
-                .map_err(io::Error::other)?;
+            let finished = self.connection.send_stream(id).finish();
+            finished.map_err(io::Error::other)?;
             self.asking = Some((id, ResponseReader::default()));
         }
         Ok(true)

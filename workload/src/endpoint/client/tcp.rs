@@ -1,6 +1,6 @@
 //! One connection over TCP, with blocking calls.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
@@ -26,9 +26,8 @@ pub(super) fn connect(attempt: &mut Attempt<'_>) -> io::Result<()> {
     let tls = timed(Op::Tls, || ClientConnection::new(config, name));
     let mut tls = tls.map_err(io::Error::other)?;
     let mut sent_early = false;
-    if let Some((mut early, request)) = tls
-        .early_data()
-        .and_then(|e| Some((e, attempt.request(0)?)))
+    if let Some(mut early) = tls.early_data()
+        && let Some(request) = attempt.request(0)
         && early.bytes_left() >= request.len()
     {
         timed(Op::Tls, || early.write_all(&request))?;
@@ -113,7 +112,7 @@ impl Exchange<'_, '_> {
         let since = Instant::now();
         let patient = |attempt: &Attempt<'_>| since.elapsed() < LINGER && attempt.check().is_ok();
         let unanswered = self.attempt.client.settings.requests == 0;
-        let is_own_server = self.attempt.is_own_server();
+        let is_own_server = self.attempt.own_server;
         // Our own server closes unasked after its last response.
         if unanswered || !is_own_server {
             self.wire.tls.send_close_notify();
@@ -145,10 +144,7 @@ impl Exchange<'_, '_> {
         {
             let socket = PollFd::new(self.wire.socket.as_fd(), PollFlags::POLLIN);
             if ppoll(&mut [socket], Some(left.min(TICK).into()), None) == Ok(1)
-                && !matches!(
-                    io::Read::read(&mut self.wire.socket, &mut [0; 1024]),
-                    Ok(1..)
-                )
+                && !matches!(self.wire.socket.read(&mut [0; 1024]), Ok(1..))
             {
                 return;
             }

@@ -25,11 +25,8 @@ pub(crate) fn request(
     }
     let path = response_bytes.map_or("echo".to_owned(), |bytes| format!("bytes/{bytes}"));
     let head = format!("POST /{path} HTTP/1.1\r\nHost: {host}\r\n{close}");
-    format!(
-        "{head}Content-Length: {BODY_BYTES}\r\n\r\n{}",
-        "x".repeat(BODY_BYTES)
-    )
-    .into()
+    let body = "x".repeat(BODY_BYTES);
+    format!("{head}Content-Length: {BODY_BYTES}\r\n\r\n{body}").into()
 }
 
 #[derive(Default)]

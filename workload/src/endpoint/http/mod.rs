@@ -10,7 +10,7 @@ pub(super) use server::Responder;
 
 /// The ALPN name by which a client knows that the server is ours, and will echo.
 pub(super) const OWN_PROTOCOL: &[u8] = b"tlsprof";
-pub(super) const MAX_RESPONSE_BYTES: usize = 1 << 30;
+pub(crate) const MAX_RESPONSE_BYTES: usize = 1 << 30;
 
 /// The most that a head, or a request's body, may take.
 const MAX_BUFFERED: usize = 64 << 10;

@@ -31,17 +31,14 @@ impl Responder {
         mut log: impl FnMut(&str),
     ) -> io::Result<()> {
         while self.is_sending() || self.start_response(&mut log)? {
-            let written = match self.unsent.is_empty() {
-                true => {
-                    let written = write(&FILLER[..self.filler.min(FILLER.len())])?;
-                    self.filler -= written;
-                    written
-                }
-                false => {
-                    let written = write(&self.unsent)?;
-                    self.unsent.drain(..written).len()
-                }
-            };
+            let written;
+            if self.unsent.is_empty() {
+                written = write(&FILLER[..self.filler.min(FILLER.len())])?;
+                self.filler -= written;
+            } else {
+                written = write(&self.unsent)?;
+                self.unsent.drain(..written);
+            }
             if written == 0 {
                 break;
             }

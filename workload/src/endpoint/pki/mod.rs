@@ -6,11 +6,10 @@ mod pem;
 mod rehearsal;
 mod verifier;
 
-use std::fmt;
 use std::sync::Arc;
 
 use rustls::client::danger::ServerCertVerifier;
-use rustls::crypto::CryptoProvider;
+
 use rustls::pki_types::ServerName;
 use rustls::server::danger::ClientCertVerifier;
 use rustls::sign::CertifiedKey;
@@ -29,7 +28,7 @@ const LAB_NAME: &str = "tlsprof.test";
 
 /// What the endpoints prove themselves with, and what they trust. It holds private keys, and
 /// serializes so that each side can run in a process of its own.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Credentials {
     identities: PerSide<Option<Identity>>,
     server_name: String,
@@ -74,16 +73,13 @@ impl Credentials {
                 Trust::named(roots.iter().map(|der| der.to_vec()).collect())
             }
         };
-        Ok(Self {
-            identities: PerSide {
-                client: Identity::read(settings)?,
-                server: None,
-            },
+        let mut credentials = Self {
             server_name: server_name.to_owned(),
             trusted_servers,
-            client_roots: Vec::new(),
-            generated_root: None,
-        })
+            ..Self::default()
+        };
+        credentials.identities.client = Identity::read(settings)?;
+        Ok(credentials)
     }
 
     fn for_both(settings: &Settings, names: &[String]) -> Result<Self, Error> {
@@ -91,14 +87,10 @@ impl Credentials {
         let own = Identity::read(settings)?;
         let mut credentials = Self {
             trusted_servers: own.as_ref().map_or(Trust::Anyone, Identity::own_trust),
-            identities: PerSide {
-                client: None,
-                server: own,
-            },
             server_name: LAB_NAME.to_owned(),
-            client_roots: Vec::new(),
-            generated_root: None,
+            ..Self::default()
         };
+        credentials.identities.server = own;
         let generated = credentials.generate_missing(settings, names);
         generated.map_err(|error| Error::Issue(error.to_string()))?;
         if let Some(path) = &settings.ca {
@@ -145,7 +137,7 @@ impl Credentials {
     }
 
     /// The DER size of the certificates that the server sends.
-    pub fn chain_bytes(&self) -> usize {
+    fn chain_bytes(&self) -> usize {
         self.server_chain().iter().map(Vec::len).sum()
     }
 
@@ -161,10 +153,8 @@ impl Credentials {
     }
 
     fn server_chain(&self) -> &[Vec<u8>] {
-        self.identities
-            .server
-            .as_ref()
-            .map_or(&[], |server| &server.chain)
+        let server = self.identities.server.as_ref();
+        server.map_or(&[], |server| &server.chain)
     }
 
     pub(super) fn server_name(&self) -> Result<ServerName<'static>, Error> {
@@ -184,17 +174,8 @@ impl Credentials {
         self.trusted_servers.verifier()
     }
 
-    pub(super) fn client_verifier(
-        &self,
-        provider: Arc<CryptoProvider>,
-    ) -> Result<Arc<dyn ClientCertVerifier>, Error> {
-        Ok(verifier::client_verifier(&self.client_roots, provider)?)
-    }
-}
-
-impl fmt::Debug for Credentials {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Credentials({})", self.server_name)
+    pub(super) fn client_verifier(&self) -> Result<Arc<dyn ClientCertVerifier>, Error> {
+        verifier::client_verifier(&self.client_roots)
     }
 }
 

@@ -4,19 +4,22 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{self, CryptoProvider};
+use rustls::crypto;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
 use rustls::{DigitallySignedStruct, DistinguishedName, Error, RootCertStore, SignatureScheme};
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
-use crate::endpoint::provider::ALGORITHMS;
-use crate::endpoint::trace::{Op, timed};
+use crate::endpoint::provider::{ALGORITHMS, provider};
+use crate::endpoint::trace::{Op, forward, timed};
 
 /// Which servers a client accepts. It always verifies CertificateVerify.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, SmartDefault, Serialize, Deserialize)]
 pub(super) enum Trust {
+    /// The default has no roots, and so accepts no server.
+    #[default]
     Roots {
         roots: Vec<Vec<u8>>,
         check_name: bool,
@@ -43,11 +46,11 @@ impl Trust {
 
 pub(super) fn client_verifier(
     roots: &[Vec<u8>],
-    provider: Arc<CryptoProvider>,
-) -> Result<Arc<dyn ClientCertVerifier>, Error> {
-    let verifier =
-        WebPkiClientVerifier::builder_with_provider(store(roots).into(), provider).build();
-    let verifier = verifier.map_err(|error| Error::General(error.to_string()))?;
+) -> Result<Arc<dyn ClientCertVerifier>, crate::Error> {
+    let builder = WebPkiClientVerifier::builder_with_provider(store(roots).into(), provider(&[]));
+    let verifier = builder
+        .build()
+        .map_err(|e| crate::Error::Tls(e.to_string()))?;
     Ok(Arc::new(Clients(verifier)))
 }
 
@@ -102,13 +105,8 @@ impl ServerCertVerifier for Servers {
         timed(Op::BuildPath, || {
             if let Some((roots, check_name)) = &self.0 {
                 let leaf = ParsedCertificate::try_from(leaf)?;
-                verify_server_cert_signed_by_trust_anchor(
-                    &leaf,
-                    roots,
-                    others,
-                    now,
-                    ALGORITHMS.all,
-                )?;
+                let algorithms = ALGORITHMS.all;
+                verify_server_cert_signed_by_trust_anchor(&leaf, roots, others, now, algorithms)?;
                 if *check_name {
                     verify_server_name(&leaf, name)?;
                 }
@@ -124,19 +122,11 @@ impl ServerCertVerifier for Servers {
 struct Clients(Arc<dyn ClientCertVerifier>);
 
 impl ClientCertVerifier for Clients {
-    fn root_hint_subjects(&self) -> &[DistinguishedName] {
-        self.0.root_hint_subjects()
-    }
-
-    fn verify_client_cert(
-        &self,
-        leaf: &CertificateDer<'_>,
-        others: &[CertificateDer<'_>],
-        now: UnixTime,
-    ) -> Result<ClientCertVerified, Error> {
-        timed(Op::BuildPath, || {
-            self.0.verify_client_cert(leaf, others, now)
-        })
+    forward! {
+        fn root_hint_subjects(&self) -> &[DistinguishedName];
+        fn verify_client_cert(
+            &self, leaf: &CertificateDer<'_>, others: &[CertificateDer<'_>], now: UnixTime
+        ) -> Result<ClientCertVerified, Error> => timed(Op::BuildPath);
     }
 
     verify_handshake_signatures!();

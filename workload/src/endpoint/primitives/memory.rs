@@ -53,10 +53,8 @@ fn measure(call: impl FnOnce() -> bool) -> Option<u64> {
 }
 
 fn own_bytes(buffer: &mut [u8]) -> Option<u64> {
-    let length = File::open("/proc/self/smaps_rollup")
-        .ok()?
-        .read(buffer)
-        .ok()?;
+    let mut file = File::open("/proc/self/smaps_rollup").ok()?;
+    let length = file.read(buffer).ok()?;
     let text = str::from_utf8(&buffer[..length]).ok()?;
     let (_, rest) = text.split_once("Private_Dirty:")?;
     Some(rest.split_whitespace().next()?.parse::<u64>().ok()? * 1024)

@@ -2,7 +2,6 @@
 
 mod memory;
 
-use std::fmt;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
@@ -17,7 +16,7 @@ use super::{Error, KeyExchange, SignatureAlgorithm};
 const MESSAGE: [u8; 146] = [0x20; 146];
 
 /// An algorithm to measure.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, derive_more::Display)]
 pub enum Primitive {
     KeyExchange(KeyExchange),
     Signature(SignatureAlgorithm),
@@ -58,15 +57,6 @@ impl Primitive {
         match self {
             Self::KeyExchange(kx) => bench.key_exchange(kx),
             Self::Signature(algorithm) => bench.signature(algorithm),
-        }
-    }
-}
-
-impl fmt::Display for Primitive {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::KeyExchange(kx) => kx.fmt(f),
-            Self::Signature(algorithm) => algorithm.fmt(f),
         }
     }
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use rustls::client::{KeyShareSelection, KeyShareSelector, Resumption};
+use rustls::client::Resumption;
 use rustls::crypto::{ActiveKeyExchange, SharedSecret, SupportedKxGroup};
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection, NamedGroup, PeerMisbehaved, ProtocolVersion};
 
 use super::Shape;
+use crate::endpoint::config::FirstGroups;
 use crate::endpoint::provider::{group, provider};
 use crate::endpoint::{Credentials, Error, KeyExchange, Settings};
 
@@ -58,8 +59,8 @@ fn config(
     credentials: &Credentials,
     large: Option<&'static dyn SupportedKxGroup>,
 ) -> Result<Arc<ClientConfig>, Error> {
-    let classical = KeyExchange::ALL.iter().filter(|kx| kx.kem.is_none());
-    let mut provider = Arc::unwrap_or_clone(provider(&Vec::from_iter(classical.copied())));
+    let classical = Vec::from_iter(KeyExchange::classical());
+    let mut provider = Arc::unwrap_or_clone(provider(&classical));
     provider.kx_groups.splice(0..0, large);
     let mut config = ClientConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()?
@@ -72,19 +73,6 @@ fn config(
         None => &FirstGroups(1),
     };
     Ok(Arc::new(config))
-}
-
-#[derive(Debug)]
-struct FirstGroups(usize);
-
-impl KeyShareSelector for FirstGroups {
-    fn select_key_shares(
-        &self,
-        _hint: Option<usize>,
-        _groups: &[&'static dyn SupportedKxGroup],
-    ) -> KeyShareSelection {
-        (0..self.0).fold(KeyShareSelection::new(), KeyShareSelection::with)
-    }
 }
 
 /// A post-quantum key share under a [`GREASE`] name. The padded hello then has the hybrid's size

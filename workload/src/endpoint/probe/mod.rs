@@ -16,7 +16,7 @@ use super::wire::{self, Wire, is_pending};
 use super::{Error, KeyExchange, Settings};
 pub use attempt::{Attempt, Ending, Shape, Stage};
 use hello::Hellos;
-pub use verdict::{MOST_ATTEMPTS, Step, Verdict, next_step};
+pub use verdict::{Step, Verdict, next_step};
 
 /// What every IPv4 path must carry (RFC 9293 §3.7.1). Our SYN asks the server for it too.
 pub const SMALL_MSS: u32 = 536;
@@ -49,12 +49,9 @@ impl Prober {
     pub fn attempt(&self, shape: Shape) -> Result<Attempt, Error> {
         let (tls, hello) = self.hellos.begin(shape)?;
         let socket = self.socket(shape).map_err(Error::system("open a socket"))?;
-        let mut wire = Wire::new(socket, tls);
-
         let began = Instant::now();
-        let connected = wire
-            .socket
-            .connect_timeout(&self.server.into(), self.timeout);
+        let connected = socket.connect_timeout(&self.server.into(), self.timeout);
+        let mut wire = Wire::new(socket, tls);
         let is_connected = connected.is_ok();
         let result = connected
             .and_then(|()| send(&wire.socket, &hello, shape))

@@ -7,9 +7,8 @@ use aws_lc_rs::rsa::{self, KeySize};
 use aws_lc_rs::signature::{EcdsaKeyPair, KeyPair as _};
 use oqs::sig::{Algorithm, Sig};
 use pkcs8::der::Encode;
-use pkcs8::der::asn1::{BitString, OctetStringRef};
-use pkcs8::{AlgorithmIdentifierRef, PrivateKeyInfoRef};
-use x509_cert::{AlgorithmIdentifier, SubjectPublicKeyInfo};
+use pkcs8::der::asn1::{BitStringRef, OctetStringRef};
+use pkcs8::{AlgorithmIdentifierRef, PrivateKeyInfoRef, SubjectPublicKeyInfoRef};
 
 use super::slh_dsa::SlhDsa;
 use super::{failure, hybrid};
@@ -36,7 +35,7 @@ impl KeyPair {
             Family::Ecdsa(curve) => {
                 let key = EcdsaKeyPair::generate(hybrid::ecdsa(curve))?;
                 let public = key.public_key().as_der()?;
-                Ok(Self::classical(
+                Ok(Self::new(
                     algorithm,
                     public.as_ref(),
                     key.to_pkcs8v1()?.as_ref(),
@@ -50,7 +49,7 @@ impl KeyPair {
                 };
                 let key = rsa::KeyPair::generate(size)?;
                 let public = key.public_key().as_der()?;
-                Ok(Self::classical(
+                Ok(Self::new(
                     algorithm,
                     public.as_ref(),
                     key.as_der()?.as_ref(),
@@ -72,10 +71,8 @@ impl KeyPair {
                 let ecdsa = EcdsaKeyPair::generate(hybrid::ecdsa(curve))?;
                 let scalar: EcPrivateKeyRfc5915Der<'_> = ecdsa.private_key().as_der()?;
                 let (public, secret) = Sig::new(sig)?.keypair()?;
-                let secret = hybrid::join(
-                    scalar.as_ref(),
-                    &[secret.as_ref(), public.as_ref()].concat(),
-                );
+                let secret = [secret.as_ref(), public.as_ref()].concat();
+                let secret = hybrid::join(scalar.as_ref(), &secret);
                 let public = hybrid::join(ecdsa.public_key().as_ref(), public.as_ref());
                 Self::post_quantum(algorithm, &public, &wrapped(&secret)?)
             }
@@ -87,7 +84,7 @@ impl KeyPair {
         }
     }
 
-    fn classical(algorithm: SignatureAlgorithm, public: &[u8], pkcs8: &[u8]) -> Self {
+    fn new(algorithm: SignatureAlgorithm, public: &[u8], pkcs8: &[u8]) -> Self {
         Self {
             algorithm,
             pkcs8: pkcs8.to_vec(),
@@ -96,22 +93,15 @@ impl KeyPair {
     }
 
     fn post_quantum(algorithm: SignatureAlgorithm, public: &[u8], secret: &[u8]) -> Fallible<Self> {
-        let oid = algorithm.oid();
         let identifier = AlgorithmIdentifierRef {
-            oid,
+            oid: algorithm.oid(),
             parameters: None,
         };
-        let public = SubjectPublicKeyInfo {
-            algorithm: AlgorithmIdentifier {
-                oid,
-                parameters: None,
-            },
-            subject_public_key: BitString::from_bytes(public)?,
+        let public = SubjectPublicKeyInfoRef {
+            algorithm: identifier,
+            subject_public_key: BitStringRef::from_bytes(public)?,
         };
-        Ok(Self {
-            algorithm,
-            pkcs8: PrivateKeyInfoRef::new(identifier, OctetStringRef::new(secret)?).to_der()?,
-            public: public.to_der()?,
-        })
+        let pkcs8 = PrivateKeyInfoRef::new(identifier, OctetStringRef::new(secret)?);
+        Ok(Self::new(algorithm, &public.to_der()?, &pkcs8.to_der()?))
     }
 }

@@ -1,6 +1,5 @@
 //! Key exchange: ECDH, a liboqs KEM, or the two concatenated.
 
-use std::fmt;
 use std::sync::LazyLock;
 
 use aws_lc_rs::agreement::{self, EphemeralPrivateKey, UnparsedPublicKey};
@@ -20,6 +19,8 @@ pub(crate) fn group(kx: KeyExchange) -> &'static dyn SupportedKxGroup {
     Group::of(kx)
 }
 
+#[derive(derive_more::Debug)]
+#[debug("{kx}")]
 struct Group {
     kx: KeyExchange,
     kem: Option<Kem>,
@@ -67,10 +68,8 @@ impl Group {
 impl SupportedKxGroup for Group {
     fn start(&self) -> Result<Box<dyn ActiveKeyExchange>, Error> {
         let (ecdh, point) = generate(self.kx.curve)?;
-        let pair = self
-            .kem
-            .as_ref()
-            .map(|k| timed(Op::Keypair, || k.keypair()));
+        let kem = self.kem.as_ref();
+        let pair = kem.map(|kem| timed(Op::Keypair, || kem.keypair()));
         let (public, secret) = pair.transpose().map_err(failure)?.unzip();
         Ok(Box::new(Started {
             group: Self::of(self.kx),
@@ -107,12 +106,6 @@ impl SupportedKxGroup for Group {
 
     fn usable_for_version(&self, version: ProtocolVersion) -> bool {
         self.kem.is_none() || version == ProtocolVersion::TLSv1_3
-    }
-}
-
-impl fmt::Debug for Group {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.kx)
     }
 }
 

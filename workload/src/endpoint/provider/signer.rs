@@ -1,6 +1,5 @@
 //! Loads private keys, and signs with them.
 
-use std::fmt;
 use std::sync::Arc;
 
 use aws_lc_rs::encoding::AsRawBytes;
@@ -17,7 +16,7 @@ use super::slh_dsa::SlhDsa;
 use super::{STOCK, failure, hybrid};
 use crate::endpoint::SignatureAlgorithm;
 use crate::endpoint::algorithm::{Curve, Family};
-use crate::endpoint::trace::{Op, timed};
+use crate::endpoint::trace::{Op, forward, timed};
 
 /// Loads the DER of a key in PKCS#8, or of a classical one in SEC1 or PKCS#1.
 pub(crate) fn load_key(der: &[u8]) -> Result<Arc<dyn SigningKey>, Error> {
@@ -47,26 +46,21 @@ impl SigningKey for Classical<Arc<dyn SigningKey>> {
         Some(Box::new(Classical(self.0.choose_scheme(offered)?)))
     }
 
-    fn public_key(&self) -> Option<SubjectPublicKeyInfoDer<'_>> {
-        self.0.public_key()
-    }
-
-    fn algorithm(&self) -> rustls::SignatureAlgorithm {
-        self.0.algorithm()
+    forward! {
+        fn public_key(&self) -> Option<SubjectPublicKeyInfoDer<'_>>;
+        fn algorithm(&self) -> rustls::SignatureAlgorithm;
     }
 }
 
 impl Signer for Classical<Box<dyn Signer>> {
-    fn sign(&self, message: &[u8]) -> Result<Vec<u8>, Error> {
-        timed(Op::ClassicalSign, || self.0.sign(message))
-    }
-
-    fn scheme(&self) -> SignatureScheme {
-        self.0.scheme()
+    forward! {
+        fn sign(&self, message: &[u8]) -> Result<Vec<u8>, Error> => timed(Op::ClassicalSign);
+        fn scheme(&self) -> SignatureScheme;
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("{algorithm} key")]
 struct PostQuantum {
     algorithm: SignatureAlgorithm,
     secret: Arc<Secret>,
@@ -99,12 +93,6 @@ impl Signer for PostQuantum {
 
     fn scheme(&self) -> SignatureScheme {
         self.algorithm.code.into()
-    }
-}
-
-impl fmt::Debug for PostQuantum {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} key", self.algorithm)
     }
 }
 

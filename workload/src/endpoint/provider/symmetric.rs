@@ -18,7 +18,7 @@ use rustls::{
 };
 
 use super::{STOCK, forever};
-use crate::endpoint::trace::{Op, timed};
+use crate::endpoint::trace::{Op, forward, timed};
 
 pub(super) static SUITES: LazyLock<Vec<SupportedCipherSuite>> = LazyLock::new(|| {
     let suites = STOCK.cipher_suites.iter();
@@ -63,21 +63,17 @@ fn wrap<T>(op: Op, make: impl FnOnce() -> T) -> Box<Timed<T>> {
     Box::new(Timed(timed(op, make)))
 }
 
+type Secrets = Result<ConnectionTrafficSecrets, UnsupportedOperationError>;
+
 impl Hash for Timed<&dyn Hash> {
     fn start(&self) -> Box<dyn Context> {
         Box::new(Timed(self.0.start()))
     }
 
-    fn hash(&self, data: &[u8]) -> Output {
-        timed(Op::Hash, || self.0.hash(data))
-    }
-
-    fn output_len(&self) -> usize {
-        self.0.output_len()
-    }
-
-    fn algorithm(&self) -> HashAlgorithm {
-        self.0.algorithm()
+    forward! {
+        fn hash(&self, data: &[u8]) -> Output => timed(Op::Hash);
+        fn output_len(&self) -> usize;
+        fn algorithm(&self) -> HashAlgorithm;
     }
 }
 
@@ -100,100 +96,54 @@ impl Context for Timed<Box<dyn Context>> {
 }
 
 impl Hkdf for Timed<&dyn Hkdf> {
-    fn extract_from_zero_ikm(&self, salt: Option<&[u8]>) -> Box<dyn HkdfExpander> {
-        wrap(Op::Hkdf, || self.0.extract_from_zero_ikm(salt))
-    }
-
-    fn extract_from_secret(&self, salt: Option<&[u8]>, secret: &[u8]) -> Box<dyn HkdfExpander> {
-        wrap(Op::Hkdf, || self.0.extract_from_secret(salt, secret))
-    }
-
-    fn expander_for_okm(&self, okm: &OkmBlock) -> Box<dyn HkdfExpander> {
-        wrap(Op::Hkdf, || self.0.expander_for_okm(okm))
-    }
-
-    fn hmac_sign(&self, key: &OkmBlock, message: &[u8]) -> hmac::Tag {
-        timed(Op::Hkdf, || self.0.hmac_sign(key, message))
+    forward! {
+        fn extract_from_zero_ikm(&self, salt: Option<&[u8]>) -> Box<dyn HkdfExpander>
+            => wrap(Op::Hkdf);
+        fn extract_from_secret(&self, salt: Option<&[u8]>, secret: &[u8]) -> Box<dyn HkdfExpander>
+            => wrap(Op::Hkdf);
+        fn expander_for_okm(&self, okm: &OkmBlock) -> Box<dyn HkdfExpander> => wrap(Op::Hkdf);
+        fn hmac_sign(&self, key: &OkmBlock, message: &[u8]) -> hmac::Tag => timed(Op::Hkdf);
     }
 }
 
 impl HkdfExpander for Timed<Box<dyn HkdfExpander>> {
-    fn expand_slice(&self, info: &[&[u8]], output: &mut [u8]) -> Result<(), OutputLengthError> {
-        timed(Op::Hkdf, || self.0.expand_slice(info, output))
-    }
-
-    fn expand_block(&self, info: &[&[u8]]) -> OkmBlock {
-        timed(Op::Hkdf, || self.0.expand_block(info))
-    }
-
-    fn hash_len(&self) -> usize {
-        self.0.hash_len()
+    forward! {
+        fn expand_slice(&self, info: &[&[u8]], output: &mut [u8]) -> Result<(), OutputLengthError>
+            => timed(Op::Hkdf);
+        fn expand_block(&self, info: &[&[u8]]) -> OkmBlock => timed(Op::Hkdf);
+        fn hash_len(&self) -> usize;
     }
 }
 
 impl Tls13AeadAlgorithm for Timed<&dyn Tls13AeadAlgorithm> {
-    fn encrypter(&self, key: AeadKey, iv: Iv) -> Box<dyn MessageEncrypter> {
-        wrap(Op::AeadKey, || self.0.encrypter(key, iv))
-    }
-
-    fn decrypter(&self, key: AeadKey, iv: Iv) -> Box<dyn MessageDecrypter> {
-        wrap(Op::AeadKey, || self.0.decrypter(key, iv))
-    }
-
-    fn key_len(&self) -> usize {
-        self.0.key_len()
-    }
-
-    fn extract_keys(
-        &self,
-        key: AeadKey,
-        iv: Iv,
-    ) -> Result<ConnectionTrafficSecrets, UnsupportedOperationError> {
-        self.0.extract_keys(key, iv)
+    forward! {
+        fn encrypter(&self, key: AeadKey, iv: Iv) -> Box<dyn MessageEncrypter> => wrap(Op::AeadKey);
+        fn decrypter(&self, key: AeadKey, iv: Iv) -> Box<dyn MessageDecrypter> => wrap(Op::AeadKey);
+        fn key_len(&self) -> usize;
+        fn extract_keys(&self, key: AeadKey, iv: Iv) -> Secrets;
     }
 }
 
 impl Prf for Timed<&dyn Prf> {
-    /// The key agreement within it is timed apart.
-    fn for_key_exchange(
-        &self,
-        output: &mut [u8; 48],
-        exchange: Box<dyn ActiveKeyExchange>,
-        peer_key: &[u8],
-        label: &[u8],
-        seed: &[u8],
-    ) -> Result<(), Error> {
-        timed(Op::Prf, || {
-            self.0
-                .for_key_exchange(output, exchange, peer_key, label, seed)
-        })
-    }
-
-    fn for_secret(&self, output: &mut [u8], secret: &[u8], label: &[u8], seed: &[u8]) {
-        timed(Op::Prf, || self.0.for_secret(output, secret, label, seed));
+    forward! {
+        // The key agreement inside this call is timed separately.
+        fn for_key_exchange(
+            &self, output: &mut [u8; 48], exchange: Box<dyn ActiveKeyExchange>, peer_key: &[u8],
+            label: &[u8], seed: &[u8]
+        ) -> Result<(), Error> => timed(Op::Prf);
+        fn for_secret(&self, output: &mut [u8], secret: &[u8], label: &[u8], seed: &[u8])
+            => timed(Op::Prf);
     }
 }
 
 impl Tls12AeadAlgorithm for Timed<&'static dyn Tls12AeadAlgorithm> {
-    fn encrypter(&self, key: AeadKey, iv: &[u8], extra: &[u8]) -> Box<dyn MessageEncrypter> {
-        wrap(Op::AeadKey, || self.0.encrypter(key, iv, extra))
-    }
-
-    fn decrypter(&self, key: AeadKey, iv: &[u8]) -> Box<dyn MessageDecrypter> {
-        wrap(Op::AeadKey, || self.0.decrypter(key, iv))
-    }
-
-    fn key_block_shape(&self) -> KeyBlockShape {
-        self.0.key_block_shape()
-    }
-
-    fn extract_keys(
-        &self,
-        key: AeadKey,
-        iv: &[u8],
-        explicit: &[u8],
-    ) -> Result<ConnectionTrafficSecrets, UnsupportedOperationError> {
-        self.0.extract_keys(key, iv, explicit)
+    forward! {
+        fn encrypter(&self, key: AeadKey, iv: &[u8], extra: &[u8]) -> Box<dyn MessageEncrypter>
+            => wrap(Op::AeadKey);
+        fn decrypter(&self, key: AeadKey, iv: &[u8]) -> Box<dyn MessageDecrypter>
+            => wrap(Op::AeadKey);
+        fn key_block_shape(&self) -> KeyBlockShape;
+        fn extract_keys(&self, key: AeadKey, iv: &[u8], explicit: &[u8]) -> Secrets;
     }
 }
 
@@ -222,47 +172,23 @@ impl MessageDecrypter for Timed<Box<dyn MessageDecrypter>> {
 }
 
 impl quic::Algorithm for Timed<&dyn quic::Algorithm> {
-    fn packet_key(&self, key: AeadKey, iv: Iv) -> Box<dyn PacketKey> {
-        wrap(Op::AeadKey, || self.0.packet_key(key, iv))
-    }
-
-    /// Masking a header is one block of AES, which takes less time than reading the clock.
-    fn header_protection_key(&self, key: AeadKey) -> Box<dyn HeaderProtectionKey> {
-        timed(Op::AeadKey, || self.0.header_protection_key(key))
-    }
-
-    fn aead_key_len(&self) -> usize {
-        self.0.aead_key_len()
+    forward! {
+        fn packet_key(&self, key: AeadKey, iv: Iv) -> Box<dyn PacketKey> => wrap(Op::AeadKey);
+        // Masking a header is one block of AES, which takes less time than reading the clock.
+        fn header_protection_key(&self, key: AeadKey) -> Box<dyn HeaderProtectionKey>
+            => timed(Op::AeadKey);
+        fn aead_key_len(&self) -> usize;
     }
 }
 
 impl PacketKey for Timed<Box<dyn PacketKey>> {
-    fn encrypt_in_place(&self, number: u64, header: &[u8], body: &mut [u8]) -> Result<Tag, Error> {
-        timed(Op::Encrypt, || {
-            self.0.encrypt_in_place(number, header, body)
-        })
-    }
-
-    fn decrypt_in_place<'a>(
-        &self,
-        number: u64,
-        header: &[u8],
-        body: &'a mut [u8],
-    ) -> Result<&'a [u8], Error> {
-        timed(Op::Decrypt, || {
-            self.0.decrypt_in_place(number, header, body)
-        })
-    }
-
-    fn tag_len(&self) -> usize {
-        self.0.tag_len()
-    }
-
-    fn confidentiality_limit(&self) -> u64 {
-        self.0.confidentiality_limit()
-    }
-
-    fn integrity_limit(&self) -> u64 {
-        self.0.integrity_limit()
+    forward! {
+        fn encrypt_in_place(&self, number: u64, header: &[u8], body: &mut [u8])
+            -> Result<Tag, Error> => timed(Op::Encrypt);
+        fn decrypt_in_place<'a>(&self, number: u64, header: &[u8], body: &'a mut [u8])
+            -> Result<&'a [u8], Error> => timed(Op::Decrypt);
+        fn tag_len(&self) -> usize;
+        fn confidentiality_limit(&self) -> u64;
+        fn integrity_limit(&self) -> u64;
     }
 }

@@ -11,7 +11,7 @@ use super::slh_dsa::SlhDsa;
 use super::{STOCK, forever, hybrid};
 use crate::endpoint::SignatureAlgorithm;
 use crate::endpoint::algorithm::Family;
-use crate::endpoint::trace::{Op, timed};
+use crate::endpoint::trace::{Op, forward, timed};
 
 type Verifier = &'static dyn SignatureVerificationAlgorithm;
 
@@ -27,11 +27,9 @@ pub(crate) static ALGORITHMS: LazyLock<WebPkiSupportedAlgorithms> = LazyLock::ne
     }
     let taken: Vec<_> = all.iter().map(|v| v.signature_alg_id()).collect();
     let classical = |stock: &[Verifier]| -> Vec<Verifier> {
-        let rest = stock
-            .iter()
-            .filter(|v| !taken.contains(&v.signature_alg_id()));
-        rest.map(|verifier| forever(Classical(*verifier)) as _)
-            .collect()
+        let is_classical = |v: &&Verifier| !taken.contains(&v.signature_alg_id());
+        let rest = stock.iter().filter(is_classical);
+        rest.map(|v| forever(Classical(*v)) as _).collect()
     };
     let stock = STOCK.signature_verification_algorithms;
     all.extend(classical(stock.all));
@@ -49,23 +47,11 @@ pub(crate) static ALGORITHMS: LazyLock<WebPkiSupportedAlgorithms> = LazyLock::ne
 struct Classical(Verifier);
 
 impl SignatureVerificationAlgorithm for Classical {
-    fn verify_signature(
-        &self,
-        key: &[u8],
-        message: &[u8],
-        signature: &[u8],
-    ) -> Result<(), InvalidSignature> {
-        timed(Op::ClassicalVerify, || {
-            self.0.verify_signature(key, message, signature)
-        })
-    }
-
-    fn public_key_alg_id(&self) -> AlgorithmIdentifier {
-        self.0.public_key_alg_id()
-    }
-
-    fn signature_alg_id(&self) -> AlgorithmIdentifier {
-        self.0.signature_alg_id()
+    forward! {
+        fn verify_signature(&self, key: &[u8], message: &[u8], signature: &[u8])
+            -> Result<(), InvalidSignature> => timed(Op::ClassicalVerify);
+        fn public_key_alg_id(&self) -> AlgorithmIdentifier;
+        fn signature_alg_id(&self) -> AlgorithmIdentifier;
     }
 }
 

@@ -59,19 +59,17 @@ impl Listener {
     /// Makes `socket` non-blocking, and has [`Self::ready`] name it by `key`.
     pub(super) fn watch(&self, socket: &Socket, key: usize) -> io::Result<()> {
         socket.set_nonblocking(true)?;
-        let (source, interest) = (socket.as_raw_fd(), Interest::READABLE | Interest::WRITABLE);
-        self.poll
-            .registry()
-            .register(&mut SourceFd(&source), Token(key), interest)
+        let source = &mut SourceFd(&socket.as_raw_fd());
+        let interest = Interest::READABLE | Interest::WRITABLE;
+        self.poll.registry().register(source, Token(key), interest)
     }
 
     /// Sleeps until something is ready, or for a tick, and returns the new connections.
     pub(super) fn wait(&mut self, shared: &Arc<Shared>) -> Vec<Accepted> {
         let timeout = if self.is_busy { GLANCE } else { TICK };
-        // It fails only when a signal interrupts it.
-        let _ = self
-            .wakeup
-            .sleep(|| self.poll.poll(&mut self.events, Some(timeout)));
+        let poll = || self.poll.poll(&mut self.events, Some(timeout));
+        // The call fails only when a signal interrupts it.
+        let _ = self.wakeup.sleep(poll);
         // After a quiet tick too: a connection that found no descriptor gives no second event.
         let mut accepting = self.is_busy
             || self.events.is_empty()
@@ -99,9 +97,7 @@ impl Listener {
 
     /// The watched sockets that the last wait found ready.
     pub(super) fn ready(&self) -> impl Iterator<Item = usize> {
-        let tokens = self.events.iter().map(|event| event.token());
-        tokens
-            .filter(|token| *token != LISTENER)
-            .map(|token| token.0)
+        let keys = self.events.iter().map(|event| event.token().0);
+        keys.filter(|key| *key != LISTENER.0)
     }
 }

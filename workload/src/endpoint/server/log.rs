@@ -3,13 +3,13 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use super::Stop;
 use crate::endpoint::tally::lock;
 use crate::endpoint::trace::{Op, timed};
-use crate::endpoint::{Error, ServerLog, Settings};
+use crate::endpoint::{Error, ServerLog, Settings, threads};
 
 /// It exists for what it costs. A line that cannot be written fails no connection.
 pub(super) struct Log {
@@ -18,11 +18,14 @@ pub(super) struct Log {
 }
 
 impl Log {
-    pub(super) fn create(settings: &Settings, path: &Path, stop: Stop) -> Result<Self, Error> {
+    pub(super) fn create(
+        settings: &Settings,
+        path: &Path,
+        stop: Arc<AtomicBool>,
+    ) -> Result<Self, Error> {
         let file = (settings.server_log != ServerLog::None).then(|| File::create(path));
-        let file = file
-            .transpose()
-            .map_err(Error::system(format!("create {}", path.display())))?;
+        let action = format!("create {}", path.display());
+        let file = file.transpose().map_err(Error::system(action))?;
         let slow = |file| SlowFile(file, settings.log_delay, stop);
         Ok(Self {
             file: file.map(|file| Mutex::new(BufWriter::new(slow(file)))),
@@ -51,11 +54,11 @@ impl Log {
 }
 
 /// A file on a disk that takes this much longer for each write.
-struct SlowFile(File, Duration, Stop);
+struct SlowFile(File, Duration, Arc<AtomicBool>);
 
 impl Write for SlowFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.2.sleep(self.1);
+        threads::sleep(self.1, &self.2);
         self.0.write(bytes)
     }
 

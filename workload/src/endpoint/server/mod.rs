@@ -10,17 +10,17 @@ mod threaded;
 use std::io;
 use std::net::SocketAddr;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustls::ServerConfig;
 use tlsprof_dissect::{Side, Transport};
 
 use super::tally::Ledger;
 use super::trace::{Op, timed};
-use super::{Credentials, Error, ServerModel, Settings, TICK, Tally, config, threads};
+use super::{Credentials, Error, ServerModel, Settings, Tally, config, threads};
 use listener::Listener;
 use log::Log;
 
@@ -41,28 +41,12 @@ struct Shared {
     tls: Arc<ServerConfig>,
     log: Arc<Log>,
     ledger: Ledger,
-    stop: Stop,
+    /// Setting this also ends a planted delay.
+    stop: Arc<AtomicBool>,
     /// Accepted TCP connections that have not ended.
     open: AtomicUsize,
     /// How many there may be.
     most_open: usize,
-}
-
-/// The order to stop, which also ends a planted delay.
-#[derive(Clone, Default)]
-struct Stop(Arc<AtomicBool>);
-
-impl Stop {
-    fn is_set(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
-
-    fn sleep(&self, time: Duration) {
-        let start = Instant::now();
-        while let Some(left) = time.checked_sub(start.elapsed()).filter(|_| !self.is_set()) {
-            thread::sleep(left.min(TICK));
-        }
-    }
 }
 
 impl Server {
@@ -76,13 +60,13 @@ impl Server {
     ) -> Result<Self, Error> {
         settings.check()?;
         threads::prepare_process();
-        let stop = Stop::default();
+        let stop = Arc::<AtomicBool>::default();
         let log = Arc::new(Log::create(settings, log, stop.clone())?);
         let (hello_log, delay, hello_stop) = (log.clone(), settings.server_delay, stop.clone());
         let tls = config::server(settings, credentials, move || {
             hello_log.write("ClientHello");
             if !delay.is_zero() {
-                timed(Op::Delay, || hello_stop.sleep(delay));
+                timed(Op::Delay, || threads::sleep(delay, &hello_stop));
             }
         })?;
         let mut server = Self {
@@ -113,11 +97,6 @@ impl Server {
         self.shared.ledger.take()
     }
 
-    /// Forgets what was recorded so far, such as a warm-up.
-    pub fn reset(&self) {
-        self.take();
-    }
-
     /// Abandons the connections under way, and returns what was not yet taken.
     pub fn stop(self) -> Tally {
         let shared = self.shared.clone();
@@ -138,9 +117,9 @@ impl Server {
             }
             ServerModel::Pool => {
                 let listener = Listener::bind(&settings, &mut self.address)?;
-                let cpus = thread::available_parallelism().map_or(1, usize::from);
-                let (jobs, queue) = threaded::queue();
-                for _ in 0..settings.workers.unwrap_or(4 * cpus) {
+                let (jobs, queue) = mpsc::channel();
+                let queue = Arc::new(Mutex::new(queue));
+                for _ in 0..pool_size(&settings) {
                     let queue = queue.clone();
                     self.spawn(move |_| threaded::work(&queue))?;
                 }
@@ -155,18 +134,18 @@ impl Server {
 
     fn spawn(&mut self, work: impl FnOnce(&Arc<Shared>) + Send + 'static) -> io::Result<()> {
         let shared = self.shared.clone();
-        self.threads
-            .push(threads::builder(Side::Server).spawn(move || {
-                threads::begin(&shared.settings, None);
-                work(&shared);
-            })?);
+        let thread = threads::builder(Side::Server).spawn(move || {
+            threads::begin(&shared.settings, None);
+            work(&shared);
+        });
+        self.threads.push(thread?);
         Ok(())
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.shared.stop.0.store(true, Ordering::Relaxed);
+        self.shared.stop.store(true, Ordering::Relaxed);
         for thread in self.threads.drain(..) {
             // A thread that panicked has said so already.
             let _ = thread.join();
@@ -181,7 +160,7 @@ impl Drop for Server {
 
 impl Shared {
     fn is_stopped(&self) -> bool {
-        self.stop.is_set()
+        self.stop.load(Ordering::Relaxed)
     }
 
     /// A server that accepts everything at once would never fill a short listen queue.
@@ -196,26 +175,23 @@ impl Shared {
     }
 }
 
+fn pool_size(settings: &Settings) -> usize {
+    let cpus = thread::available_parallelism().map_or(1, usize::from);
+    settings.workers.unwrap_or(4 * cpus)
+}
+
 /// As many as the process has descriptors for.
 fn most_connections(settings: &Settings) -> usize {
     // A thread also keeps its scheduler's statistics open, and an event loop has three of its own.
-    let each = if settings.server_model == ServerModel::Thread {
-        2
-    } else {
-        1
-    };
-    let cpus = thread::available_parallelism().map_or(1, usize::from);
-    let spare = SPARE_DESCRIPTORS + 3 * settings.workers.unwrap_or(4 * cpus);
+    let each = 1 + usize::from(settings.server_model == ServerModel::Thread);
+    let spare = SPARE_DESCRIPTORS + 3 * pool_size(settings);
     (threads::descriptor_limit().saturating_sub(spare) / each).clamp(1, MAX_CONNECTIONS)
 }
 
 fn too_many_connections(most: usize) -> io::Error {
-    let remedy = if most < MAX_CONNECTIONS {
-        "; raise `ulimit -n`"
-    } else {
-        ""
-    };
-    io::Error::other(format!(
-        "turned away, as {most} connections were open{remedy}"
-    ))
+    let mut reason = format!("turned away, because {most} connections were already open");
+    if most < MAX_CONNECTIONS {
+        reason += "; raise `ulimit -n`";
+    }
+    io::Error::other(reason)
 }

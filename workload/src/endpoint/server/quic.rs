@@ -90,9 +90,8 @@ impl QuicServer {
             }
         }
         for trace in self.sessions.into_values().filter_map(|s| s.trace) {
-            shared
-                .ledger
-                .record(trace, Err(io::ErrorKind::Interrupted.into()));
+            let stopped = io::ErrorKind::Interrupted.into();
+            shared.ledger.record(trace, Err(stopped));
         }
     }
 
@@ -125,18 +124,17 @@ impl QuicServer {
     }
 
     fn accept(&mut self, incoming: Incoming, mut trace: Trace, shared: &Shared) {
-        let Port {
-            endpoint, outgoing, ..
-        } = &mut self.port;
+        let port = &mut self.port;
         if self.sessions.len() >= MAX_CONNECTIONS {
-            endpoint.ignore(incoming);
+            port.endpoint.ignore(incoming);
             return shared.turn_away(too_many_connections(MAX_CONNECTIONS));
         }
-        outgoing.clear();
+        port.outgoing.clear();
         let accept = || {
-            endpoint
-                .accept(incoming, Instant::now(), outgoing, None)
-                .map_err(Box::new)
+            let accepted = port
+                .endpoint
+                .accept(incoming, Instant::now(), &mut port.outgoing, None);
+            accepted.map_err(Box::new)
         };
         match trace.during(|| timed(Op::Quic, accept)) {
             Ok((handle, connection)) => {
@@ -147,9 +145,8 @@ impl QuicServer {
             Err(refusal) => {
                 // The answer is a courtesy; the error to report is the one that caused it.
                 let _ = refusal.response.map(|transmit| self.port.send(&transmit));
-                shared
-                    .ledger
-                    .record(trace, Err(io::Error::other(refusal.cause)));
+                let error = io::Error::other(refusal.cause);
+                shared.ledger.record(trace, Err(error));
             }
         }
     }
@@ -159,11 +156,10 @@ impl QuicServer {
             return;
         };
         let mut turn = || session.exchange.turn(handle, &mut self.port, shared);
-        let outcome = session
-            .trace
-            .as_mut()
-            .and_then(|trace| trace.during(&mut turn));
-        if let Some((outcome, trace)) = outcome.and_then(|o| Some((o, session.trace.take()?))) {
+        if let Some(trace) = &mut session.trace
+            && let Some(outcome) = trace.during(&mut turn)
+            && let Some(trace) = session.trace.take()
+        {
             shared.ledger.record(trace, outcome.map(|()| None));
         }
         if session.trace.is_none() {
@@ -262,10 +258,8 @@ impl Stream {
             .respond(write, |path| shared.log.write(path))?;
         let more = !self.request_ended || self.responder.is_sending();
         if !more {
-            connection
-                .send_stream(self.id)
-                .finish()
-                .map_err(io::Error::other)?;
+            let finished = connection.send_stream(self.id).finish();
+            finished.map_err(io::Error::other)?;
         }
         Ok(more)
     }

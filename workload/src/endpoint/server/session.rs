@@ -52,13 +52,11 @@ impl Accepted {
         let shared = &self.place.0;
         let new = || timed(Op::Tls, || ServerConnection::new(shared.tls.clone()));
         let tls = self.trace.during(new);
-        let tls = tls
-            .map_err(|e| shared.turn_away(io::Error::other(e)))
-            .ok()?;
+        let tls = tls.map_err(|error| shared.turn_away(io::Error::other(error)));
         Some(Session {
             trace: self.trace,
             exchange: Exchange {
-                wire: Wire::new(self.socket, tls),
+                wire: Wire::new(self.socket, tls.ok()?),
                 responder: Responder::default(),
                 established: false,
                 said_goodbye: false,
@@ -100,14 +98,12 @@ impl Session {
     }
 
     /// Records the connection, and then closes it. What follows a handshake cannot fail it.
-    pub(super) fn end(self, result: io::Result<()>) {
-        let outcome = if self.exchange.established {
-            Ok(())
-        } else {
-            result
-        };
+    pub(super) fn end(self, mut result: io::Result<()>) {
+        if self.exchange.established {
+            result = Ok(());
+        }
         let ledger = &self.exchange.place.0.ledger;
-        ledger.record(self.trace, outcome.map(|()| None));
+        ledger.record(self.trace, result.map(|()| None));
     }
 }
 

@@ -1,6 +1,6 @@
 //! The two designs with blocking sockets: a thread for each connection, and a pool.
 
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{Receiver, Sender};
 use std::sync::{Arc, Mutex};
 
 use tlsprof_dissect::Side;
@@ -11,8 +11,6 @@ use super::session::Accepted;
 use crate::endpoint::tally::lock;
 use crate::endpoint::threads;
 use crate::endpoint::trace::{Op, Stretch, timed};
-
-type Queue = Arc<Mutex<Receiver<Accepted>>>;
 
 pub(super) fn spawn_for_each(mut listener: Listener, shared: &Arc<Shared>) {
     while !shared.is_stopped() {
@@ -29,11 +27,6 @@ pub(super) fn spawn_for_each(mut listener: Listener, shared: &Arc<Shared>) {
     }
 }
 
-pub(super) fn queue() -> (Sender<Accepted>, Queue) {
-    let (jobs, queue) = mpsc::channel();
-    (jobs, Arc::new(Mutex::new(queue)))
-}
-
 pub(super) fn enqueue_each(mut listener: Listener, jobs: &Sender<Accepted>, shared: &Arc<Shared>) {
     while !shared.is_stopped() {
         for accepted in listener.wait(shared) {
@@ -44,7 +37,7 @@ pub(super) fn enqueue_each(mut listener: Listener, jobs: &Sender<Accepted>, shar
 }
 
 /// A pool's worker. It ends when the listener does.
-pub(super) fn work(queue: &Queue) {
+pub(super) fn work(queue: &Mutex<Receiver<Accepted>>) {
     let next = || Stretch::record(|| timed(Op::Queued, || lock(queue).recv()));
     while let (Ok(accepted), waking) = next() {
         serve(accepted, &waking);

@@ -12,6 +12,7 @@ use std::os::unix::fs::FileExt;
 
 use nix::sys::time::TimeValLike;
 use nix::time::ClockId;
+use smart_default::SmartDefault;
 
 use super::Op;
 use super::piece::{Nanos, Piece, Waking};
@@ -27,7 +28,9 @@ const LONG_READING: Nanos = 25_000;
 /// The clocks are not read at one instant, so they disagree by up to this much.
 const NOISE: Nanos = 2_000;
 
+#[derive(SmartDefault)]
 pub(super) struct Clock {
+    #[default(Op::Queued)]
     current: Op,
     /// Whether the current slice is the first of its call.
     uncounted: bool,
@@ -61,17 +64,12 @@ impl Clock {
         let (cpu, now) = (cpu_time(), now());
         let since = since.unwrap_or(now).min(now - cpu);
         let mut clock = Self {
-            current: Op::Queued,
-            uncounted: false,
             slice_start: now,
             off_cpu: now - cpu,
-            runnable: 0,
-            absences: Vec::new(),
-            before_write: 0,
-            schedstat: OnceCell::new(),
             batch: Vec::with_capacity(16),
             batch_start: since,
             pieces: Vec::with_capacity(48),
+            ..Self::default()
         };
         clock.add_absence(now - cpu - since);
         clock.current = Op::Application;
@@ -182,12 +180,8 @@ impl Clock {
         let file = self.schedstat.get_or_init(open).as_ref()?;
         let mut text = [0; 64];
         let length = file.read_at(&mut text, 0).ok()?;
-        str::from_utf8(&text[..length])
-            .ok()?
-            .split(' ')
-            .nth(1)?
-            .parse()
-            .ok()
+        let text = str::from_utf8(&text[..length]).ok()?;
+        text.split(' ').nth(1)?.parse().ok()
     }
 
     fn add(&mut self, op: Op, length: Nanos, calls: u32) {
@@ -221,13 +215,8 @@ impl Clock {
     fn lay_out(&mut self, op: Op, length: Nanos, calls: u32, waking: Option<Waking>) {
         let start = self.batch_start;
         self.batch_start += length;
-        self.pieces.push(Piece {
-            start,
-            end: self.batch_start,
-            op,
-            calls,
-            waking,
-        });
+        let piece = Piece::new(op, start, self.batch_start, calls);
+        self.pieces.push(Piece { waking, ..piece });
     }
 }
 

@@ -77,6 +77,22 @@ pub(super) fn timed<T>(op: Op, work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Implements methods of a trait for a wrapper, by calling the same methods of its field `0`.
+/// A method that ends in `=> timed(op)` is called through that function.
+macro_rules! forward {
+    ($(
+        fn $method:ident $(<$life:lifetime>)? (&self $(, $argument:ident: $kind:ty)*)
+        $(-> $result:ty)? $(=> $timer:ident($op:expr))?;
+    )+) => {$(
+        fn $method $(<$life>)? (&self $(, $argument: $kind)*) $(-> $result)? {
+            forward!(@call self.0.$method($($argument),*) $(, $timer, $op)?)
+        }
+    )+};
+    (@call $call:expr) => { $call };
+    (@call $call:expr, $timer:ident, $op:expr) => { $timer($op, || $call) };
+}
+pub(super) use forward;
+
 fn enter(op: Op) -> Option<Op> {
     if STATE.with_borrow(|state| state.ended) {
         return None;
@@ -91,11 +107,8 @@ fn leave(outer: Option<Op>) {
 }
 
 fn drain() -> Vec<Piece> {
-    CLOCK.with_borrow_mut(|clock| {
-        clock
-            .as_mut()
-            .map_or_else(Vec::new, |c| c.drain().collect())
-    })
+    let pieces = CLOCK.with_borrow_mut(|clock| Some(clock.as_mut()?.drain().collect()));
+    pieces.unwrap_or_default()
 }
 
 /// Ends the current connection's spans. Requests may go on for ever, and are no part of them.
@@ -207,17 +220,14 @@ impl Trace {
         let (Some(client_random), Some(first)) = (self.state.random, self.pieces.first()) else {
             return Ok(());
         };
-        let spans = self
-            .pieces
-            .iter()
-            .flat_map(Piece::resolve)
-            .map(|piece| Span {
-                kind: piece.op.label().0,
-                name: piece.op.label().1.into(),
-                offset_ns: (piece.start - first.start) as u64,
-                duration_ns: (piece.end - piece.start) as u64,
-                count: piece.calls,
-            });
+        let pieces = self.pieces.iter().flat_map(Piece::resolve);
+        let spans = pieces.map(|piece| Span {
+            kind: piece.op.label().0,
+            name: piece.op.label().1.into(),
+            offset_ns: (piece.start - first.start) as u64,
+            duration_ns: (piece.end - piece.start) as u64,
+            count: piece.calls,
+        });
         let line = Line {
             version: VERSION,
             client_random,

@@ -37,9 +37,7 @@ impl Piece {
         let woken = (self.end - runnable.unwrap_or(&0)).max(self.start);
         let own = Self::new(self.op, self.start, woken, self.calls);
         let waiting = (woken < self.end).then(|| Self::new(Op::Runnable, woken, self.end, 1));
-        Some(own)
-            .filter(|own| own.end > own.start || own.calls > 0)
-            .into_iter()
-            .chain(waiting)
+        let own = (own.end > own.start || own.calls > 0).then_some(own);
+        own.into_iter().chain(waiting)
     }
 }

@@ -67,12 +67,9 @@ fn quic_source_id(datagram: &[u8]) -> Option<u32> {
     let [0x80..=0xFF, _, _, _, _, destination_length, rest @ ..] = datagram else {
         return None;
     };
-    let (length, rest) = rest
-        .get(usize::from(*destination_length)..)?
-        .split_first()?;
+    let rest = rest.get(usize::from(*destination_length)..)?;
+    let (length, rest) = rest.split_first()?;
     let id = rest.get(..usize::from(*length))?;
-    Some(
-        id.iter()
-            .fold(0, |sum: u32, &b| sum.rotate_left(8) ^ u32::from(b)),
-    )
+    let mix = |digest: u32, &byte| digest.rotate_left(8) ^ u32::from(byte);
+    Some(id.iter().fold(0, mix))
 }

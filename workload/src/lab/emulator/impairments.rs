@@ -1,24 +1,27 @@
 //! What the emulated link is to do to packets.
 
-use std::fmt;
 use std::time::Duration;
 
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
+use smart_default::SmartDefault;
 
 use super::{Fault, Middlebox};
+use crate::choice::choices;
 
 /// The link's behaviour, which is the same in both directions.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, SmartDefault)]
 pub struct Impairments {
     pub rtt: Duration,
     /// The standard deviation of the round trip.
     pub jitter: Duration,
+    #[default(Distribution::Normal)]
     pub distribution: Distribution,
     /// Whether jitter may let a packet overtake an earlier one.
     pub reorder: bool,
     pub bits_per_second: Option<u64>,
     /// Packets that may wait for the bottleneck, the one being sent included.
+    #[default = 1000]
     pub queue: usize,
     /// The chance that a packet is lost, from 0 to 1.
     pub loss: f64,
@@ -29,6 +32,7 @@ pub struct Impairments {
     pub black_hole: Option<u32>,
     pub middlebox: Option<Middlebox>,
     /// The scripted faults, the black hole and the middlebox hit one connection in this many, starting with the first.
+    #[default = 1]
     pub fault_every: u64,
 }
 
@@ -42,37 +46,16 @@ impl Impairments {
     }
 }
 
-impl Default for Impairments {
-    fn default() -> Self {
-        Self {
-            rtt: Duration::ZERO,
-            jitter: Duration::ZERO,
-            distribution: Distribution::Normal,
-            reorder: false,
-            bits_per_second: None,
-            queue: 1000,
-            loss: 0.0,
-            drop: Vec::new(),
-            hold: Vec::new(),
-            duplicate: Vec::new(),
-            black_hole: None,
-            middlebox: None,
-            fault_every: 1,
-        }
+choices! {
+    /// The shape of the jitter.
+    Distribution {
+        Normal,
+        /// Most packets are a little early, and a few are very late.
+        ParetoNormal,
     }
 }
 
-/// The shape of the jitter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Distribution {
-    Normal,
-    /// Mostly a little early, and now and then very late.
-    ParetoNormal,
-}
-
 impl Distribution {
-    pub(crate) const ALL: &[Self] = &[Self::Normal, Self::ParetoNormal];
-
     /// A value with a mean near 0 and a standard deviation near 1.
     pub(super) fn sample(self, random: &mut impl Rng) -> f64 {
         match self {
@@ -88,14 +71,5 @@ impl Distribution {
                 0.25 * normal + 0.75 * pareto.min(4.0)
             }
         }
-    }
-}
-
-impl fmt::Display for Distribution {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Normal => "normal",
-            Self::ParetoNormal => "pareto-normal",
-        })
     }
 }

@@ -12,6 +12,7 @@ use super::header::{Header, Kind};
 use super::{Fault, Impairments, LinkReport, Middlebox, middlebox};
 
 /// In each direction: random loss, a queue, the bottleneck, and then the delay.
+#[derive(Default)]
 pub(super) struct Link {
     wanted: Impairments,
     seed: u64,
@@ -54,11 +55,7 @@ impl Link {
         Self {
             wanted,
             seed,
-            armed: false,
-            directions: PerSide::default(),
-            connections: HashMap::new(),
-            opened: 0,
-            report: LinkReport::default(),
+            ..Self::default()
         }
     }
 

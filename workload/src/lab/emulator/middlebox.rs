@@ -1,32 +1,20 @@
 //! A firewall that reads the first segment of a ClientHello, and objects if the rest is not in it.
 
-use std::fmt;
-
 use etherparse::{LinkSlice, NetSlice, PacketBuilder, SlicedPacket, TransportSlice};
 use tlsprof_dissect::PerSide;
+
+use crate::choice::choices;
 
 /// A device starts from a TTL of its own, not from what is left of the host's.
 const TTL: u8 = 255;
 
-/// What befalls a ClientHello that is not whole in its first segment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Middlebox {
-    /// That segment vanishes, each time that it is sent.
-    Drop,
-    /// It vanishes, and each host gets a reset in the other's name.
-    Reset,
-}
-
-impl Middlebox {
-    pub(crate) const ALL: &[Self] = &[Self::Drop, Self::Reset];
-}
-
-impl fmt::Display for Middlebox {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Drop => "drop",
-            Self::Reset => "reset",
-        })
+choices! {
+    /// What happens to a ClientHello that does not fit in its first segment.
+    Middlebox {
+        /// The segment is dropped, and so is each retransmission.
+        Drop,
+        /// The segment is dropped, and each host gets a reset that seems to come from the other.
+        Reset,
     }
 }
 
@@ -46,12 +34,9 @@ pub(super) fn resets(frame: &[u8]) -> Option<PerSide<Vec<u8>>> {
     else {
         return None;
     };
-    let client = (link.source(), ip.header().source(), tcp.source_port());
-    let server = (
-        link.destination(),
-        ip.header().destination(),
-        tcp.destination_port(),
-    );
+    let ip = ip.header();
+    let client = (link.source(), ip.source(), tcp.source_port());
+    let server = (link.destination(), ip.destination(), tcp.destination_port());
     let reset = |(from_mac, from_ip, from_port), (to_mac, to_ip, to_port), sequence, ack| {
         let mut frame = Vec::new();
         let segment = PacketBuilder::ethernet2(from_mac, to_mac)
@@ -61,13 +46,9 @@ pub(super) fn resets(frame: &[u8]) -> Option<PerSide<Vec<u8>>> {
         Some(frame)
     };
     let (sent, expected) = (tcp.sequence_number(), tcp.acknowledgment_number());
+    let end = sent.wrapping_add(tcp.payload().len() as u32);
     Some(PerSide {
-        client: reset(
-            server,
-            client,
-            expected,
-            sent.wrapping_add(tcp.payload().len() as u32),
-        )?,
+        client: reset(server, client, expected, end)?,
         server: reset(client, server, sent, expected)?,
     })
 }

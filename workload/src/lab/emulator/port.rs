@@ -3,19 +3,19 @@
 //! A plain socket's buffer is capped by `rmem_max`, which only root can raise and which one
 //! burst can fill. A ring has no such cap, and stamps each frame as it arrives.
 
-use std::num::NonZeroUsize;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
-use std::ptr::NonNull;
+
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, SystemTime};
 use std::{io, mem, slice};
 
+use memmap2::{MmapOptions, MmapRaw};
 use nix::errno::Errno;
 use nix::net::if_::if_nametoindex;
-use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
+
 use socket2::{Domain, Socket, Type};
 
-const RING_BYTES: NonZeroUsize = NonZeroUsize::new(16 << 20).unwrap();
+const RING_BYTES: usize = 16 << 20;
 const BLOCK_BYTES: usize = 128 << 10;
 
 /// Room in a slot for the kernel's header and the Ethernet header.
@@ -24,14 +24,11 @@ const SLOT_OVERHEAD: usize = 128;
 /// Receives and sends the IPv4 frames of one interface.
 pub(in crate::lab) struct Port {
     socket: Socket,
-    ring: NonNull<libc::c_void>,
+    ring: MmapRaw,
     slot_bytes: usize,
     /// The offset of the slot that the kernel fills next.
     next: usize,
 }
-
-// SAFETY: the mapping belongs to this value alone, and to no thread.
-unsafe impl Send for Port {}
 
 impl Port {
     pub(in crate::lab) fn open(interface: &str, mtu: u32) -> io::Result<Self> {
@@ -39,20 +36,17 @@ impl Port {
         let slot_bytes = (mtu as usize + SLOT_OVERHEAD).next_power_of_two();
         let layout = libc::tpacket_req {
             tp_block_size: BLOCK_BYTES as u32,
-            tp_block_nr: (RING_BYTES.get() / BLOCK_BYTES) as u32,
+            tp_block_nr: (RING_BYTES / BLOCK_BYTES) as u32,
             tp_frame_size: slot_bytes as u32,
-            tp_frame_nr: (RING_BYTES.get() / slot_bytes) as u32,
+            tp_frame_nr: (RING_BYTES / slot_bytes) as u32,
         };
         let version = libc::tpacket_versions::TPACKET_V2 as libc::c_int;
         set_option(&socket, libc::PACKET_VERSION, &version)?;
         set_option(&socket, libc::PACKET_RX_RING, &layout)?;
         bind(&socket, interface)?;
-        let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
-        // SAFETY: a new mapping, at an address that the kernel picks, overlaps nothing.
-        let ring = unsafe { mmap(None, RING_BYTES, access, MapFlags::MAP_SHARED, &socket, 0) }?;
         Ok(Self {
+            ring: MmapOptions::new().len(RING_BYTES).map_raw(&socket)?,
             socket,
-            ring,
             slot_bytes,
             next: 0,
         })
@@ -61,10 +55,10 @@ impl Port {
     /// Hands `take` the next frame and the time it arrived, if there is one.
     pub(super) fn receive(&mut self, take: impl FnOnce(&[u8], SystemTime)) -> bool {
         // SAFETY: slots tile the ring, and `next` is the offset of one.
-        let slot = unsafe { self.ring.cast::<u8>().add(self.next) };
+        let slot = unsafe { self.ring.as_mut_ptr().add(self.next) };
         // SAFETY: a slot is aligned and starts with its status word, which both the kernel and
         // this thread use atomically.
-        let status = unsafe { AtomicU32::from_ptr(slot.cast().as_ptr()) };
+        let status = unsafe { AtomicU32::from_ptr(slot.cast()) };
         if status.load(Ordering::Acquire) & libc::TP_STATUS_USER == 0 {
             return false;
         }
@@ -72,11 +66,9 @@ impl Port {
         // offset and length that it wrote lie inside the slot.
         let (header, frame) = unsafe {
             let header = slot.cast::<libc::tpacket2_hdr>().read();
-            let start = slot.add(header.tp_mac.into()).as_ptr();
-            (
-                header,
-                slice::from_raw_parts(start, header.tp_snaplen as usize),
-            )
+            let start = slot.add(header.tp_mac.into());
+            let frame = slice::from_raw_parts(start, header.tp_snaplen as usize);
+            (header, frame)
         };
         let stamp = Duration::new(header.tp_sec.into(), header.tp_nsec);
         take(frame, SystemTime::UNIX_EPOCH + stamp);
@@ -111,13 +103,6 @@ impl Port {
 impl AsFd for Port {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.socket.as_fd()
-    }
-}
-
-impl Drop for Port {
-    fn drop(&mut self) {
-        // SAFETY: this is the mapping that `open` made, and no borrow of it outlives `receive`.
-        let _ = unsafe { munmap(self.ring, RING_BYTES.get()) };
     }
 }
 

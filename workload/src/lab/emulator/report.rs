@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 use tlsprof_dissect::units::{format_count, format_micros};
 
 /// A delay below this changes no conclusion about a handshake.
@@ -49,18 +50,11 @@ impl LinkReport {
 }
 
 /// Packets by whole microseconds of lateness. The last bin takes all the rest.
+#[derive(SmartDefault)]
 pub(super) struct Lateness {
+    #[default(vec![0; 100_000])]
     bins: Vec<u64>,
     max: Duration,
-}
-
-impl Default for Lateness {
-    fn default() -> Self {
-        Self {
-            bins: vec![0; 100_000],
-            max: Duration::ZERO,
-        }
-    }
 }
 
 impl Lateness {

@@ -20,13 +20,9 @@ impl Columns {
     pub(super) fn find(above: &[Vec<String>], first: &[String]) -> Result<Self, String> {
         let header = |column: usize| {
             // A title has fewer cells, and units may have a row of their own.
-            let rows = above
-                .iter()
-                .rev()
-                .take(2)
-                .filter(|row| row.len() >= first.len().max(2));
-            let cells: Vec<_> = rows.map(|row| row[column].as_str()).collect();
-            cells.into_iter().rev().collect::<Vec<_>>().join(" ")
+            let last_two = above[above.len().saturating_sub(2)..].iter();
+            let rows = last_two.filter(|row| row.len() >= first.len().max(2));
+            Vec::from_iter(rows.map(|row| row[column].as_str())).join(" ")
         };
         let time = first.iter().position(|cell| seconds(cell).is_some());
         let time = time.ok_or(NO_TIME)?;
@@ -85,9 +81,7 @@ impl Columns {
                 "{power} may have a decimal mark or a thousands separator; write it with neither, or with a point"
             ));
         }
-        let watts = number(digits)
-            .zip(scale)
-            .map(|(value, scale)| value * scale);
+        let watts = number(digits).and_then(|value| Some(value * scale?));
         Ok(Some((
             seconds(time).ok_or_else(|| format!("{time:?} is no epoch time"))?,
             watts.ok_or_else(|| format!("{power:?} is no power"))?,
@@ -102,23 +96,15 @@ pub(super) fn has_time(row: &[String]) -> bool {
 /// Where a semicolon or a tab separates, a comma can only be a decimal mark.
 pub(super) fn cells(line: &str) -> Vec<String> {
     let unquoted: String = line.split('"').step_by(2).collect();
-    let Some(separator) = [';', '\t', ',', '|']
-        .into_iter()
-        .find(|&c| unquoted.contains(c))
-    else {
+    let Some(separator) = ";\t,|".chars().find(|&c| unquoted.contains(c)) else {
         return line.split_whitespace().map(str::to_owned).collect();
     };
     let mut reader = csv::ReaderBuilder::new();
     reader.has_headers(false).delimiter(separator as u8);
-    let record = reader
-        .from_reader(line.trim_start_matches(' ').as_bytes())
-        .into_records()
-        .next();
-    let record = record.and_then(Result::ok).unwrap_or_default();
-    record
-        .iter()
-        .map(|cell| cell.trim().trim_matches('"').to_owned())
-        .collect()
+    let reader = reader.from_reader(line.trim_start_matches(' ').as_bytes());
+    let record = reader.into_records().flatten().next().unwrap_or_default();
+    let cells = record.iter().map(|cell| cell.trim().trim_matches('"'));
+    cells.map(str::to_owned).collect()
 }
 
 fn words(header: &str) -> impl Iterator<Item = &str> {
@@ -141,9 +127,7 @@ fn watts_per(unit: &str) -> Option<f64> {
 fn seconds(cell: &str) -> Option<f64> {
     let value = number(cell)?;
     let scaled = [1.0, 1e3, 1e6, 1e9].map(|per_second| value / per_second);
-    scaled
-        .into_iter()
-        .find(|seconds| EPOCH_SECONDS.contains(seconds))
+    scaled.into_iter().find(|time| EPOCH_SECONDS.contains(time))
 }
 
 fn number(cell: &str) -> Option<f64> {

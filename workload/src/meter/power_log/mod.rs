@@ -47,12 +47,9 @@ impl PowerLog {
                 Some(columns) => samples.extend(columns.sample(&row).map_err(refuse)?),
             }
         }
+        let is_number = |cell: &&String| cell.starts_with(|c: char| c.is_ascii_digit());
         if let (None, [_, .., last]) = (&columns, &above[..])
-            && last
-                .iter()
-                .filter(|cell| cell.starts_with(|c: char| c.is_ascii_digit()))
-                .count()
-                > 1
+            && last.iter().filter(is_number).count() > 1
         {
             return Err(EnergyError(format!("{name}: {}", columns::NO_TIME)));
         }
@@ -61,9 +58,8 @@ impl PowerLog {
     }
 
     pub(super) fn reaches(&self, time: SystemTime) -> bool {
-        self.samples
-            .last()
-            .is_some_and(|last| last.0 >= seconds(time))
+        let last = self.samples.last();
+        last.is_some_and(|last| last.0 >= seconds(time))
     }
 
     /// The area under the straight lines between the samples.
@@ -75,15 +71,11 @@ impl PowerLog {
                 self.name
             )));
         }
-        let areas = self.samples.windows(2).map(|pair| {
+        let areas = self.samples.windows(2).filter_map(|pair| {
             let ((t0, w0), (t1, w1)) = (pair[0], pair[1]);
             let (left, right) = (t0.max(from), t1.min(to));
             let middle = w0 + (w1 - w0) * ((left + right) / 2.0 - t0) / (t1 - t0);
-            if left < right {
-                middle * (right - left)
-            } else {
-                0.0
-            }
+            (left < right).then_some(middle * (right - left))
         });
         Ok(areas.sum())
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Shape::{self, *};
 use super::{Attempt, Ending, Stage};
 
-pub const MOST_ATTEMPTS: usize = 12;
+const MOST_ATTEMPTS: usize = 12;
 /// How often a shape is to fail before it is believed, if [`MOST_ATTEMPTS`] allows. It always
 /// allows two. A judgement.
 const FAILURES_WANTED: usize = 3;

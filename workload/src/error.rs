@@ -1,4 +1,4 @@
-//! Why an endpoint cannot run.
+//! Why an endpoint or the lab network cannot run.
 
 use std::io;
 use std::path::PathBuf;
@@ -6,9 +6,7 @@ use std::path::PathBuf;
 use tlsprof_dissect::Side;
 use tlsprof_dissect::units::format_count;
 
-use super::Conflict;
-
-/// Why an endpoint cannot run. A single connection that fails is counted in the tally instead.
+/// Why an endpoint or the lab network cannot run. A single connection that fails is counted in the tally instead.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -43,11 +41,20 @@ pub enum Error {
     System { action: String, cause: io::Error },
     #[error("the warm-up failed: {0}")]
     WarmUp(String),
+    #[error("cannot create the lab's network namespaces: {reason}\n{remedy}")]
+    Forbidden { reason: io::Error, remedy: String },
+    #[error(
+        "this kernel has no congestion control {name:?}. It has {available}. To load another, \
+         run `sudo modprobe tcp_NAME`"
+    )]
+    Congestion { name: String, available: String },
+    #[error("this kernel has no veth driver. Load the driver with `sudo modprobe veth`")]
+    NoVeth,
 }
 
 impl Error {
     /// For `map_err`. `action` completes "cannot ...".
-    pub(super) fn system<E: Into<io::Error>>(action: impl Into<String>) -> impl FnOnce(E) -> Self {
+    pub(crate) fn system<E: Into<io::Error>>(action: impl Into<String>) -> impl FnOnce(E) -> Self {
         move |cause| Self::System {
             action: action.into(),
             cause: cause.into(),
@@ -59,4 +66,13 @@ impl From<rustls::Error> for Error {
     fn from(error: rustls::Error) -> Self {
         Self::Tls(error.to_string())
     }
+}
+
+/// Settings that contradict each other.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{parameter}: {message}")]
+pub struct Conflict {
+    /// The name of the parameter to change.
+    pub(crate) parameter: &'static str,
+    pub(crate) message: &'static str,
 }

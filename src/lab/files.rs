@@ -1,4 +1,4 @@
-//! A file of keys or spans, which grows by whole lines.
+//! Writes the files of a run, so that none is ever seen half written.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -6,8 +6,17 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use tlsprof_reports::draft::{self, Access};
 
-/// It stays open, because a busy server may have no descriptor to spare later.
+/// In a sweep's folder, the scenario that the sweep was started with.
+pub(crate) const SCENARIO_FILE: &str = "sweep.toml";
+
+/// Writes a whole file at once.
+pub(crate) fn write(path: &Path, bytes: &[u8], access: Access) -> anyhow::Result<()> {
+    draft::write(path, bytes, access).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A file of keys or spans, which grows by whole lines. The file stays open, because a busy server may have no descriptor to spare later.
 pub(crate) struct Journal {
     file: File,
     path: PathBuf,

@@ -2,14 +2,17 @@
 
 use std::io::Write;
 use std::net::{Ipv4Addr, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tempfile::TempDir;
 use tlsprof_dissect::HostCause;
 use tlsprof_dissect::spans::{Kind, Line};
 
-use super::*;
+use tlsprof_workload::endpoint::{Client, Credentials, Server, Tally};
+use tlsprof_workload::scenario::Setup;
 
+const INTERVAL: Duration = Duration::from_millis(50);
 const DESIGNS: [&str; 4] = [
     "server-model=thread",
     "server-model=pool",
@@ -26,11 +29,11 @@ struct Pair {
 impl Pair {
     /// `flags` are `name=value`, apart by spaces.
     fn new(flags: &str) -> Self {
-        let mut settings = Settings::default();
+        let mut setup = Setup::default();
         for (name, value) in flags.split(' ').filter_map(|flag| flag.split_once('=')) {
-            let parameter = PARAMETERS.iter().find(|p| p.name == name).unwrap();
-            (parameter.set)(&mut settings, value).unwrap();
+            setup.set(name, value).unwrap();
         }
+        let settings = setup.endpoints;
         let credentials = Credentials::prepare(&settings).unwrap();
         let folder = TempDir::new().unwrap();
         let (address, log) = ((Ipv4Addr::LOCALHOST, 0).into(), folder.path().join("log"));
@@ -43,11 +46,16 @@ impl Pair {
         }
     }
 
+    fn load(&self) -> Tally {
+        let stop = AtomicBool::new(false);
+        self.client.run(&stop, INTERVAL, &mut |_| ()).unwrap()
+    }
+
     fn run(self) -> Outcome {
-        self.client.warm_up(&Progress::default()).unwrap();
-        self.server.reset();
-        let client = self.client.run(&Progress::default()).unwrap();
-        assert_eq!(client.failed, 0, "{:?}", client.errors);
+        self.client.warm_up(&AtomicBool::new(false)).unwrap();
+        self.server.take();
+        let client = self.load();
+        assert_eq!(client.counts.failed, 0, "{:?}", client.counts.errors);
         Outcome {
             client,
             server: self.server.stop(),
@@ -94,7 +102,8 @@ fn every_design_binds_each_liboqs_call_to_its_connection() {
     for design in DESIGNS.into_iter().chain(["server-model=event workers=2"]) {
         let Outcome { client, server, .. } =
             Pair::new(&format!("{design} clients=5 handshakes=20")).run();
-        assert_eq!((client.completed, server.completed), (20, 20), "{design}");
+        let completed = [&client, &server].map(|tally| tally.counts.completed);
+        assert_eq!(completed, [20, 20], "{design}");
         assert_eq!(
             ["keypair", "decaps", "verify"].map(|op| calls(&client, op)),
             [20, 20, 60]
@@ -146,7 +155,7 @@ fn features_show_in_the_work_done() {
         assert_eq!(calls(&run("chain-depth=4").client, "verify"), 15);
         assert_eq!(calls(&run("hello-retry=on").client, "ecdh_keypair"), 6);
         assert_eq!(calls(&run("compression=zlib").client, "decompress"), 3);
-        assert_eq!(run("chain-bytes=60000").client.completed, 3);
+        assert_eq!(run("chain-bytes=60000").client.counts.completed, 3);
         assert_eq!(spans(&run("spans=off").client), "");
     }
 }
@@ -167,8 +176,8 @@ fn planted_delays_have_their_own_causes() {
 fn an_open_loop_does_not_wait_for_a_slow_server() {
     let flags = "arrival-rate=1000 arrivals=even handshakes=20 warm-up=0 server-delay=500ms";
     let client = Pair::new(flags).run().client;
-    assert_eq!(client.completed, 20);
-    assert!(client.elapsed < Duration::from_millis(20 * 500));
+    assert_eq!(client.counts.completed, 20);
+    assert!(client.counts.elapsed < Duration::from_millis(20 * 500));
     assert!(lines(&spans(&client)).all(|line| line.late_ns.is_some()));
 }
 
@@ -187,12 +196,12 @@ fn stalled_and_malformed_clients_do_not_stop_the_others() {
             b"",
         ]
         .map(misbehave);
-        assert_eq!(pair.client.run(&Progress::default()).unwrap().completed, 3);
+        assert_eq!(pair.load().counts.completed, 3);
         for stream in &mut streams {
             // Ends when the server hangs up.
             let _ = std::io::copy(stream, &mut std::io::sink());
         }
-        let server = pair.server.stop();
+        let server = pair.server.stop().counts;
         assert_eq!((server.completed, server.failed), (3, 3), "{design}");
         assert_eq!(server.errors["the handshake timed out"], 2);
     }
@@ -201,13 +210,8 @@ fn stalled_and_malformed_clients_do_not_stop_the_others() {
 #[test]
 fn a_stopped_load_abandons_its_connections() {
     let pair = Pair::new("duration=1h clients=2 server-delay=1s");
-    let stop = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
-    let progress = Progress::new(stop.clone());
-    let tally = std::thread::scope(|scope| {
-        let load = scope.spawn(|| pair.client.run(&progress).unwrap());
-        std::thread::sleep(Duration::from_millis(50));
-        stop.store(true, std::sync::atomic::Ordering::Relaxed);
-        load.join().unwrap()
-    });
-    assert_eq!(tally.failed, 0);
+    let stop = AtomicBool::new(false);
+    let watch = &mut |_: &_| stop.store(true, Ordering::Relaxed);
+    let tally = pair.client.run(&stop, INTERVAL, watch).unwrap();
+    assert_eq!(tally.counts.failed, 0);
 }

@@ -1,0 +1,253 @@
+//! The one definition of each flag and scenario key.
+
+use tlsprof_dissect::{Key, Side, Transport};
+
+use super::setup::Setup;
+use super::values::*;
+use crate::choice::choose;
+use crate::endpoint::{Arrivals, Compression, MAX_RESPONSE_BYTES, ServerLog, ServerModel};
+use crate::lab::{Distribution, Middlebox};
+use crate::meter::EnergySource;
+
+/// One setting, as a user names and writes it. No value contains a comma.
+#[derive(Debug)]
+pub struct Parameter {
+    /// The flag without its dashes.
+    pub name: &'static str,
+    pub value_name: &'static str,
+    pub help: &'static str,
+    /// The endpoints that the setting configures. A setting of the lab has none.
+    pub sides: &'static [Side],
+    pub(super) set: fn(&mut Setup, &str) -> Result<(), String>,
+    /// The value in the form that `set` reads, unless the setting is unset.
+    pub get: fn(&Setup) -> Option<String>,
+}
+
+impl Parameter {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        PARAMETERS.iter().find(|parameter| parameter.name == name)
+    }
+
+    /// Whether the flag alone means `on`.
+    pub fn is_switch(&self) -> bool {
+        self.value_name == SWITCH
+    }
+}
+
+const BOTH: &[Side] = &Side::BOTH;
+const CLIENT: &[Side] = &[Side::Client];
+const SERVER: &[Side] = &[Side::Server];
+const LAB: &[Side] = &[];
+const SWITCH: &str = "on|off";
+
+macro_rules! parameter {
+    ($name:literal, $value:expr, $sides:expr, $($field:ident).+, $parse:expr, $help:literal) => {
+        Parameter {
+            name: $name,
+            value_name: $value,
+            help: $help,
+
+            sides: $sides,
+            set: |settings, text| {
+                let parse: fn(&str) -> Result<_, String> = $parse;
+                settings.$($field).+ = parse(text.trim())?;
+                Ok(())
+            },
+            get: |settings| settings.$($field).+.show(),
+        }
+    };
+}
+
+/// Every parameter, in the order that `--help` lists them.
+#[rustfmt::skip]
+pub const PARAMETERS: &[Parameter] = &[
+    parameter!("transport", "tcp|quic", BOTH, endpoints.transport, |t| choose(t, "transport", Transport::ALL),
+        "What carries the handshake"),
+    parameter!("kx", "NAME", BOTH, endpoints.kx, |t| t.parse(),
+        "Key exchange, such as X25519MLKEM768, p256_mlkem512, mlkem768, hqc128 or x25519"),
+    parameter!("sig", "NAME", SERVER, endpoints.sig, |t| t.parse(),
+        "Signature algorithm, such as mldsa65, p256_mldsa44, falcon512, slhdsa_sha2_128s, p256 or rsa2048"),
+    parameter!("issuer-sig", "NAME/NAME", SERVER, endpoints.issuer_sig, |t| t.split('/').map(str::parse).collect(),
+        "Other algorithms for the issuers' keys, from the leaf's issuer to the root; the last fills the rest"),
+    parameter!("chain-depth", "N", SERVER, endpoints.chain_depth, |t| number(t, 1..=7),
+        "Certificates sent; the root is not among them"),
+    parameter!("chain-bytes", "SIZE", SERVER, endpoints.chain_bytes, |t| size(t, 1 << 24).map(Some),
+        "Pad the chain to this size"),
+    parameter!("self-signed", SWITCH, SERVER, endpoints.self_signed, switch,
+        "With a chain depth of 1: the certificate signs itself, and the lab's client does not verify it"),
+    parameter!("cert", "FILE", BOTH, endpoints.cert, |t| Ok(Some(t.into())),
+        "Your own chain (PEM, leaf first), in place of a generated one"),
+    parameter!("key", "FILE", BOTH, endpoints.key, |t| Ok(Some(t.into())),
+        "Its private key (PEM), unless that is in the same file"),
+    parameter!("ca", "FILE", BOTH, endpoints.ca, |t| Ok(Some(t.into())),
+        "Verify the peer's chain against these roots (PEM)"),
+    parameter!("compression", "none|zlib|brotli", BOTH, endpoints.compression, |t| choose(t, "compression", Compression::ALL),
+        "Certificate compression"),
+    parameter!("mtls", SWITCH, SERVER, endpoints.mtls, switch,
+        "Mutual TLS: the server demands a client certificate"),
+    parameter!("resume", SWITCH, BOTH, endpoints.resume, switch,
+        "Resume sessions with tickets"),
+    parameter!("early-data", SWITCH, BOTH, endpoints.early_data, switch,
+        "Resume, and send the first request as 0-RTT data"),
+    parameter!("hello-retry", SWITCH, BOTH, endpoints.hello_retry, switch,
+        "Provoke a HelloRetryRequest: the client's first key share is one that the server refuses"),
+    parameter!("nagle", SWITCH, BOTH, endpoints.nagle, switch,
+        "Nagle's algorithm; off sets TCP_NODELAY"),
+    parameter!("congestion", "NAME", BOTH, endpoints.congestion, |t| Ok(t.to_lowercase()),
+        "Congestion control, such as cubic, reno or bbr"),
+    parameter!("server-model", "thread|pool|event", SERVER, endpoints.server_model, |t| choose(t, "server model", ServerModel::ALL),
+        "A thread for each connection, a pool of threads, or event loops"),
+    parameter!("workers", "N", SERVER, endpoints.workers, |t| number(t, 1..=4096).map(Some),
+        "Threads of the pool (default: four for each CPU) or event loops (default: one)"),
+    parameter!("backlog", "N", SERVER, endpoints.backlog, |t| or_none(t, |t| number(t, 0..=65_535)),
+        "The listen queue's length. The server then takes one connection at a time, or one for each worker"),
+    parameter!("server-log", "none|buffered|flush", SERVER, endpoints.server_log, |t| choose(t, "kind of log", ServerLog::ALL),
+        "Log each ClientHello and request: not at all, to a buffer, or flushed under a lock"),
+    parameter!("log-delay", "TIME", SERVER, endpoints.log_delay, time,
+        "Make each write to the log's file this much slower"),
+    parameter!("server-delay", "TIME", SERVER, endpoints.server_delay, time,
+        "Application time before the server answers the ClientHello"),
+    parameter!("server-cpus", "CPUS", SERVER, endpoints.server_cpus, cpus,
+        "Pin the server to these CPUs, such as 0, 0-3 or 0+2"),
+    parameter!("client-cpus", "CPUS", CLIENT, endpoints.client_cpus, cpus,
+        "Pin the clients to these CPUs"),
+    parameter!("clients", "N", CLIENT, endpoints.clients, |t| number(t, 1..=10_000),
+        "Closed loop: concurrent clients, each a thread that opens one connection after another"),
+    parameter!("handshakes", "N", CLIENT, endpoints.handshakes, |t| number(t, 1..=1_000_000_000).map(Some),
+        "Handshakes in total (default: 200, unless a duration is set)"),
+    parameter!("duration", "TIME", CLIENT, endpoints.duration, |t| positive_time(t).map(Some),
+        "Start no connection after this time"),
+    parameter!("arrival-rate", "N", CLIENT, endpoints.arrival_rate, |t| number(t.trim_end_matches("/s"), 0.001..=1e6).map(Some),
+        "Open loop: connections a second, started whether or not earlier ones have ended"),
+    parameter!("arrivals", "poisson|even", CLIENT, endpoints.arrivals, |t| choose(t, "kind of arrivals", Arrivals::ALL),
+        "The spacing of an open loop's connections"),
+    parameter!("requests", "N", CLIENT, endpoints.requests, |t| number(t, 0..=1_000_000),
+        "HTTP requests on each connection"),
+    parameter!("response-bytes", "SIZE", CLIENT, endpoints.response_bytes, |t| size(t, MAX_RESPONSE_BYTES).map(Some),
+        "The size of each response's body (default: the 100-byte request, echoed)"),
+    parameter!("warm-up", "N", CLIENT, endpoints.warm_up, |t| number(t, 0..=1_000_000),
+        "Handshakes before the measured ones"),
+    parameter!("timeout", "TIME", BOTH, endpoints.timeout, positive_time,
+        "Give up on a peer that takes this long over a handshake, or is silent this long after it"),
+    parameter!("seed", "N", CLIENT, endpoints.seed, |t| number(t, 0..=u64::MAX),
+        "Makes random arrivals and the emulated link repeatable"),
+    parameter!("spans", SWITCH, BOTH, endpoints.spans, switch,
+        "Record where each host spends its time"),
+    parameter!("rtt", "TIME", LAB, path.impairments.rtt, delay,
+        "The link's round trip"),
+    parameter!("jitter", "TIME", LAB, path.impairments.jitter, delay,
+        "The standard deviation of the round trip"),
+    parameter!("jitter-distribution", "normal|pareto-normal", LAB, path.impairments.distribution,
+        |t| choose(t, "distribution", Distribution::ALL), "The shape of the jitter"),
+    parameter!("reorder", SWITCH, LAB, path.impairments.reorder, switch,
+        "Let jitter reorder packets"),
+    Parameter {
+        get: |setup| setup.path.impairments.bits_per_second.map(show_rate),
+        ..parameter!("bandwidth", "RATE", LAB, path.impairments.bits_per_second, rate,
+            "The link's rate in each direction, such as 1mbit or 1Gbps (default: unlimited)")
+    },
+    parameter!("queue", "N", LAB, path.impairments.queue, |t| number(t, 1..=1_000_000),
+        "Packets that may wait for a link of limited bandwidth; the rest are lost"),
+    Parameter {
+        get: |setup| Some(format!("{}%", (setup.path.impairments.loss * 1e11).round() / 1e9)),
+        ..parameter!("loss", "SHARE", LAB, path.impairments.loss, loss,
+            "Packets lost at random in each direction, such as 3%")
+    },
+    parameter!("drop", "PACKETS", LAB, path.impairments.drop, |t| faults(t, false),
+        "Drop these packets of each connection: syn, syn-ack, client:N or server:N for a side's Nth data packet, or several, as in syn+server:3-4"),
+    parameter!("hold", "PACKETS@TIME", LAB, path.impairments.hold, |t| faults(t, true),
+        "Hold these packets back while later ones pass, as in server:3@20ms"),
+    parameter!("duplicate", "PACKETS", LAB, path.impairments.duplicate, |t| faults(t, false),
+        "Deliver these packets twice"),
+    parameter!("black-hole", "BYTES", LAB, path.impairments.black_hole, |t| or_none(t, |t| number(t, 100..=65_000)),
+        "Larger IP packets vanish, with no ICMP"),
+    parameter!("middlebox", "drop|reset", LAB, path.impairments.middlebox, |t| or_none(t, |t| choose(t, "middlebox", Middlebox::ALL)),
+        "What befalls a ClientHello that is not whole in its first segment"),
+    parameter!("fault-every", "N", LAB, path.impairments.fault_every, |t| number(t, 1..=u64::MAX),
+        "Let the five faults above hit one connection of this many"),
+    parameter!("initcwnd", "N", LAB, path.initcwnd, |t| number(t, 1..=10_000),
+        "The initial congestion window of both hosts, in segments"),
+    parameter!("client-initcwnd", "N", LAB, path.client_initcwnd, |t| number(t, 1..=10_000).map(Some),
+        "Another initial window for the client's TCP"),
+    parameter!("receive-window", "SIZE", LAB, path.receive_window, receive_window,
+        "The largest window that the client's TCP advertises"),
+    parameter!("mtu", "N", LAB, path.mtu, |t| number(t, 576..=65_000),
+        "The largest IP packet"),
+    parameter!("capture", SWITCH, LAB, capture, switch,
+        "Capture both ends; without it there is no breakdown, only the client's own timing"),
+    parameter!("embed-keys", SWITCH, LAB, embed_keys, switch,
+        "Put the secrets into the captures too, so that Wireshark decrypts them unaided"),
+    parameter!("energy", "METER", LAB, energy, |t| t.parse(),
+        "The energy meter: auto, off, rapl, pmic, hwmon:CHIP, or a .csv file of power samples"),
+    parameter!("repeats", "N", LAB, repeats, |t| number(t, 1..=1000),
+        "Run each point this many times, in shuffled order, each time with the next seed"),
+];
+
+impl Setup {
+    /// Sets one key, as a flag or a scenario file would.
+    pub fn set(&mut self, key: &str, text: &str) -> Result<(), String> {
+        (Parameter::named(key).ok_or("unknown key")?.set)(self, text)?;
+        self.endpoints.quic_initial_window = self.path.initcwnd;
+        Ok(())
+    }
+
+    /// Every key, with its value in the form that [`Self::set`] reads, unless the key is unset.
+    pub fn values(&self) -> impl Iterator<Item = (&'static str, Option<String>)> {
+        PARAMETERS.iter().map(|p| (p.name, (p.get)(self)))
+    }
+}
+
+pub(super) fn known_key(typed: &str) -> Result<&'static str, String> {
+    let typed = fold(typed);
+    let names = PARAMETERS.iter().map(|p| p.name);
+    let scored = names.map(|name| (strsim::jaro_winkler(name, &typed), name));
+    match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((_, name)) if name == typed => Ok(name),
+        Some((0.8.., name)) => Err(format!("unknown key; did you mean {name}?")),
+        _ => Err("unknown key; `tlsprof run --help` lists the keys".to_owned()),
+    }
+}
+
+/// Whether this value is a path. A path may hold commas, and is relative to where it was written.
+pub(super) fn names_file(key: &str, value: &str) -> bool {
+    match fold(key).as_str() {
+        "energy" => matches!(value.parse(), Ok(EnergySource::Csv(_))),
+        key => Parameter::named(key).is_some_and(|p| p.value_name == "FILE"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_shown_reads_back() {
+        let mut setup = Setup::default();
+        setup.set("issuer-sig", "ML-DSA-87/rsa2048").unwrap();
+        setup.set("server-cpus", "0-1+4").unwrap();
+        setup.set("server-delay", "1500us").unwrap();
+        setup.set("response-bytes", "200KiB").unwrap();
+        setup.set("arrival-rate", "2.5/s").unwrap();
+        assert_eq!(setup.endpoints.server_cpus, [0, 1, 4]);
+
+        let mut copy = Setup::default();
+        for (name, text) in setup.values() {
+            text.iter().for_each(|text| copy.set(name, text).unwrap());
+        }
+        assert_eq!(copy, setup);
+    }
+
+    #[test]
+    fn values_out_of_range_are_refused() {
+        let bad = [
+            ("clients", "0"),
+            ("arrival-rate", "nan"),
+            ("server-cpus", "3-1"),
+            ("duration", "0"),
+            ("response-bytes", "2GiB"),
+        ];
+        for (name, text) in bad {
+            assert!(Setup::default().set(name, text).is_err(), "{name}");
+        }
+    }
+}
