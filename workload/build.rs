@@ -28,7 +28,7 @@ fn main() {
         .args(["-shared", "-s", "-Wl,--gc-sections,--as-needed"])
         .arg("-Wl,-z,defs,-z,now,-z,relro,-z,noexecstack")
         .arg("-Wl,--version-script=preload/versions.map")
-        // One object in the archive has all the stand-ins, so asking for one brings the rest.
+        // One object in the archive has all the wrappers, so asking for one brings the rest.
         .arg("-Wl,--undefined=accept4")
         .arg(archive)
         .args(["-lgcc_s", "-lpthread", "-ldl", "-o"])

@@ -9,7 +9,7 @@ use tlsprof_workload::endpoint::{Client, Credentials, interface_towards};
 
 use super::Verdict;
 use super::flags::{self, Flags};
-use super::half::{self, RecordArgs, Totals, resolve};
+use super::standalone::{self, RecordArgs, Totals, resolve};
 use crate::lab::credential_files;
 use crate::lab::folder::{Folder, Plan};
 use crate::lab::progress::{Progress, run_bar};
@@ -78,7 +78,7 @@ fn describe(flag: clap::Arg) -> clap::Arg {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
-    let settings = half::settings(&args.flags)?;
+    let settings = standalone::settings(&args.flags)?;
     let (host, address) = resolve(&args.server, DEFAULT_PORT)?;
     let name = args.server_name.as_deref().unwrap_or(host);
     let credentials = Credentials::for_client(&settings, name, !args.insecure)?;
@@ -120,7 +120,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     };
     folder.keep_records();
     if stop.load(Relaxed) {
-        folder.spare_earlier_results()?;
+        folder.keep_earlier_results()?;
     }
 
     if captured {

@@ -9,8 +9,6 @@ mod completions;
 #[cfg(all(feature = "lab", target_os = "linux"))]
 mod flags;
 #[cfg(all(feature = "lab", target_os = "linux"))]
-mod half;
-#[cfg(all(feature = "lab", target_os = "linux"))]
 mod load;
 mod man;
 mod predictor;
@@ -24,6 +22,8 @@ mod profile;
 mod run;
 #[cfg(all(feature = "lab", target_os = "linux"))]
 mod serve;
+#[cfg(all(feature = "lab", target_os = "linux"))]
+mod standalone;
 mod whatif;
 
 use clap::Parser;

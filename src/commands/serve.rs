@@ -11,7 +11,7 @@ use tlsprof_workload::endpoint::{Credentials, Server, host_names, interface_with
 
 use super::Verdict;
 use super::flags::{self, Flags};
-use super::half::{self, RecordArgs, Totals, resolve};
+use super::standalone::{self, RecordArgs, Totals, resolve};
 use crate::lab::credential_files;
 use crate::lab::folder::{Folder, Plan};
 use crate::output::{self, Claims, OutputArgs};
@@ -67,7 +67,7 @@ fn describe(flag: clap::Arg) -> clap::Arg {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
-    let settings = half::settings(&args.flags)?;
+    let settings = standalone::settings(&args.flags)?;
     let (_, address) = resolve(&args.listen, DEFAULT_PORT)?;
     let names = [host_names(address.ip()), args.server_name].concat();
     let credentials = Credentials::for_server(&settings, &names)?;
@@ -111,7 +111,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     totals.failures().for_each(output::warn);
     let printed = totals.print(out, args.output.format);
     if served.is_err() {
-        folder.spare_earlier_results()?;
+        folder.keep_earlier_results()?;
     }
     served.and(folder.commit()).and(printed)?;
     Ok(Verdict::Done)

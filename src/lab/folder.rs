@@ -107,7 +107,7 @@ impl Folder {
     }
 
     /// The folder of a sweep that goes on where it stopped.
-    pub(crate) fn take_up(path: &Path, plan: &Plan, claims: &mut Claims) -> anyhow::Result<Self> {
+    pub(crate) fn resume(path: &Path, plan: &Plan, claims: &mut Claims) -> anyhow::Result<Self> {
         let old: BTreeSet<_> = earlier::files(path)?.into_iter().collect();
         let planned = plan.names();
         for name in old.union(&planned).filter(|&name| name != SCENARIO_FILE) {
@@ -176,7 +176,7 @@ impl Folder {
     }
 
     /// Results that were cut short do not replace whole ones: they get a folder beside them.
-    pub(crate) fn spare_earlier_results(&mut self) -> anyhow::Result<()> {
+    pub(crate) fn keep_earlier_results(&mut self) -> anyhow::Result<()> {
         if self.replaces_results() {
             let beside = numbered(&self.path, "unfinished-")?;
             output::note(format_args!(
@@ -200,7 +200,7 @@ impl Folder {
             };
             if let Some(name) = new.iter().find(is_foreign) {
                 output::warn(in_the_way(&self.path.join(name)));
-                self.spare_earlier_results()?;
+                self.keep_earlier_results()?;
             }
             let swapped = draft::without_interruption(|| self.swap(new));
             swapped.with_context(|| {

@@ -52,7 +52,7 @@ impl Lab {
     /// from it.
     pub fn enter() -> Result<Self, Error> {
         if std::env::args_os().skip(1).eq(side::ARGUMENTS) {
-            side::obey_parent();
+            side::run_as_child();
         }
         gain_privileges().map_err(|error| Error(error.into()))?;
         Ok(Self(()))

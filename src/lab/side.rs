@@ -27,7 +27,7 @@ pub(crate) const ARGUMENTS: [&str; 2] = ["run", "--lab-side"];
 
 /// The first line that a child reads. It answers `Ready` when it listens or has warmed up.
 #[derive(Serialize, Deserialize)]
-struct Brief<C> {
+struct Assignment<C> {
     side: Side,
     values: Vec<(String, Option<String>)>,
     credentials: C,
@@ -85,7 +85,7 @@ impl SideProcess {
             replies,
         };
         let values = setup.values().map(|(key, value)| (key.to_owned(), value));
-        process.send(&Brief {
+        process.send(&Assignment {
             side,
             values: values.collect(),
             credentials,
@@ -137,7 +137,7 @@ fn messages<T: DeserializeOwned>(lines: impl BufRead) -> impl Iterator<Item = T>
 }
 
 /// The child's whole life.
-pub(crate) fn obey_parent() -> ! {
+pub(crate) fn run_as_child() -> ! {
     // So that `top` shows this name, and not `exe`.
     let _ = std::fs::write("/proc/self/comm", "tlsprof");
     // A service manager signals every process, and the parent still wants what was measured.
@@ -189,23 +189,23 @@ fn reply(reply: &Reply) {
 
 fn take_part() -> anyhow::Result<()> {
     let first = messages(io::stdin().lock()).next();
-    let brief: Brief<Credentials> = first.context("the parent sent no settings")?;
+    let assignment: Assignment<Credentials> = first.context("the parent sent no settings")?;
     let orders = &Orders::listen();
     let mut setup = Setup::default();
-    for (key, value) in &brief.values {
+    for (key, value) in &assignment.values {
         let set = value.iter().try_for_each(|value| setup.set(key, value));
         set.map_err(|why| anyhow!("{key}: {why}"))?;
     }
-    let (settings, folder) = (&setup.endpoints, PathBuf::from(brief.folder));
-    let tally = match brief.side {
-        Side::Client => load(settings, &brief.credentials, orders)?,
-        Side::Server => serve(settings, &brief.credentials, &folder, orders)?,
+    let (settings, folder) = (&setup.endpoints, PathBuf::from(assignment.folder));
+    let tally = match assignment.side {
+        Side::Client => load(settings, &assignment.credentials, orders)?,
+        Side::Server => serve(settings, &assignment.credentials, &folder, orders)?,
     };
     orders.report_and_wait(Reply::Done(tally.counts.clone()))?;
     if settings.spans {
         Journal::of_spans(&folder)?.append(|out| tally.write_spans(out))?;
     }
-    if setup.capture && brief.side == Side::Client {
+    if setup.capture && assignment.side == Side::Client {
         Journal::of_keys(&folder)?.append(|out| tally.write_keys(out))?;
     }
     Ok(())

@@ -32,7 +32,7 @@ pub enum Error {
         "a handshake with these certificates fails ({0}); check that cert has the leaf first, \
          that key is the leaf's, and that ca holds the chain's root"
     )]
-    Rehearsal(String),
+    TrialHandshake(String),
     #[error("{0:?} is neither a host name nor an IP address")]
     ServerName(String),
     #[error("cannot set up TLS: {0}")]

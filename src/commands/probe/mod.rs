@@ -14,7 +14,7 @@ use tlsprof_workload::endpoint::probe::{self, Attempt, Prober, Step, next_step};
 use tlsprof_workload::lab::Network;
 
 use super::Verdict;
-use super::half::resolve;
+use super::standalone::resolve;
 use crate::lab::progress;
 use crate::output::{self, Claims, OutputArgs};
 use crate::signals;
@@ -31,7 +31,7 @@ Examples:
   tlsprof probe --lab black-hole=1400";
 
 const DEFAULT_PORT: u16 = 443;
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Find out whether a server and the path to it are ready for ML-KEM
 #[derive(Debug, clap::Args)]
@@ -131,9 +131,9 @@ impl Requirement {
 
 fn parse_timeout(text: &str) -> Result<Duration, String> {
     let timeout = parse_duration(text).map_err(|error| error.to_string())?;
-    if timeout.is_zero() || timeout > LONGEST_TIMEOUT {
+    if timeout.is_zero() || timeout > MAX_TIMEOUT {
         return Err(format!(
-            "the timeout must be above zero, and at most {LONGEST_TIMEOUT:?}"
+            "the timeout must be above zero, and at most {MAX_TIMEOUT:?}"
         ));
     }
     Ok(timeout)

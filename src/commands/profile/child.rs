@@ -29,7 +29,7 @@ const PASSED_ON: [Signal; 7] = [
 ];
 const SAMPLE_EVERY: Duration = Duration::from_millis(250);
 /// `timeout` and `sudo` may deliver one request twice. A person's second try comes later.
-const ECHO: Duration = Duration::from_millis(500);
+const DUPLICATE_WINDOW: Duration = Duration::from_millis(500);
 
 /// Signals that wait to be read, in this thread and in those that it starts.
 pub(super) struct Signals {
@@ -140,11 +140,11 @@ impl Child {
             let signal = Signal::try_from(info.ssi_signo as i32)?;
             // A terminal signals the whole group, and so has told the program already.
             let is_from_terminal = info.ssi_code == libc::SI_KERNEL && signal != Signal::SIGHUP;
-            let is_insistent = signal == Signal::SIGINT
-                && self.interrupted.get_or_insert_with(Instant::now).elapsed() > ECHO;
+            let is_second_interrupt = signal == Signal::SIGINT
+                && self.interrupted.get_or_insert_with(Instant::now).elapsed() > DUPLICATE_WINDOW;
             was_any |= signal != Signal::SIGCHLD;
             // `kill` fails if the program has changed to a user whom tlsprof cannot signal.
-            if is_insistent {
+            if is_second_interrupt {
                 let _ = kill(self.id(), Signal::SIGKILL);
             } else if signal != Signal::SIGCHLD && !is_from_terminal {
                 let _ = kill(self.id(), signal);

@@ -38,7 +38,7 @@ Examples:
 const ONLY_CPU: &str =
     "Its handshakes are unknown, and only its CPU time and its wait for a CPU are measured.";
 /// By then a program that will use OpenSSL has usually begun to.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TLS_START_TIME: Duration = Duration::from_secs(2);
 
 /// Run an unmodified OpenSSL program, and split its time in each handshake
 #[derive(Debug, clap::Args)]
@@ -99,14 +99,14 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let is_over = AtomicBool::new(false);
     let (ended, collector) = thread::scope(|scope| {
         let collecting = scope.spawn(|| records.collect(&installation, &is_over));
-        let (mut is_told, mut is_told_of_drops) = (obstacle.is_some(), false);
+        let (mut reported_no_tls, mut reported_drops) = (obstacle.is_some(), false);
         let ended = child.wait(|running| {
-            if !is_told && running > PATIENCE && !installation.has_entered() {
-                is_told = true;
+            if !reported_no_tls && running > TLS_START_TIME && !installation.uses_openssl() {
+                reported_no_tls = true;
                 output::note(format_args!("So far, {}.", why_unseen()));
             }
-            if !is_told_of_drops && installation.dropped() > 0 {
-                is_told_of_drops = true;
+            if !reported_drops && installation.dropped() > 0 {
+                reported_drops = true;
                 output::warn(format_args!(
                     "tlsprof has fallen behind {program}, and is losing timings."
                 ));
@@ -117,7 +117,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     });
     let collector = collector.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     let ended = ended?;
-    if obstacle.is_none() && !installation.has_entered() {
+    if obstacle.is_none() && !installation.uses_openssl() {
         record.warn(format!("{}. {ONLY_CPU}", why_unseen()));
     }
     if let lost @ 1.. = installation.dropped() {
@@ -145,7 +145,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let is_whole = recorded.is_ok() && record.handshakes.completed + record.handshakes.failed > 0;
     let mut spared = Ok(());
     if !is_whole {
-        spared = folder.spare_earlier_results();
+        spared = folder.keep_earlier_results();
     }
     // Whatever the disk refuses, the summary is printed before that ends the command.
     let written = record.write(folder.work());
@@ -158,7 +158,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     };
     let reported = written.and(reported);
     if is_whole && reported.is_err() {
-        spared = folder.spare_earlier_results();
+        spared = folder.keep_earlier_results();
     }
     let committed = spared.and_then(|()| folder.commit());
     let report = recorded.and(reported).and(committed)?.join("report.html");

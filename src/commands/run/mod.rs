@@ -29,7 +29,7 @@ use crate::signals;
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     if args.lab_side {
-        side::obey_parent();
+        side::run_as_child();
     }
     let (scenario, file) = args.scenario()?;
     let points = scenario.points()?;
@@ -93,7 +93,7 @@ fn run_once(
     let record = perform::perform(setup, credentials, &mut folder, progress)?;
     record.warnings.iter().for_each(output::warn);
     if record.interrupted {
-        folder.spare_earlier_results()?;
+        folder.keep_earlier_results()?;
     }
     let (label, file) = if setup.capture {
         let setting = Setting::of(&record);

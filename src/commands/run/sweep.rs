@@ -39,7 +39,7 @@ pub(super) fn claim(
         stored.is_ok_and(|stored| stored.points().is_ok_and(|stored| stored == points))
     };
     if let Some(path) = named.filter(|_| !force).filter(is_same) {
-        return Folder::take_up(path, &plan, claims);
+        return Folder::resume(path, &plan, claims);
     }
     let folder = Folder::claim(named, force, &plan, claims)?;
     let file = folder.work().join(SCENARIO_FILE);
@@ -65,7 +65,7 @@ pub(super) fn run(
         return performed;
     }
     if finished < all {
-        folder.spare_earlier_results()?;
+        folder.keep_earlier_results()?;
         output::warn(format_args!(
             "{finished} of {all} runs are finished; `tlsprof run --continue {}` does the rest",
             folder.path().display()

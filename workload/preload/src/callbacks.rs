@@ -1,6 +1,6 @@
-//! The program's callbacks, each behind a stand-in that times it.
+//! The program's callbacks, each behind a wrapper that times it.
 //!
-//! A callback's arguments leave no room to say which it is, so each has a stand-in of its own.
+//! A callback's arguments leave no room to say which it is, so each has a wrapper of its own.
 
 use std::ffi::CStr;
 use std::sync::atomic::AtomicUsize;
@@ -10,7 +10,7 @@ use crate::record::{Op, Record};
 use crate::symbols::call;
 use crate::thread;
 
-type StandIn = extern "C-unwind" fn(usize, usize, usize, usize, usize, usize) -> usize;
+type Wrapper = extern "C-unwind" fn(usize, usize, usize, usize, usize, usize) -> usize;
 
 macro_rules! one_for_each_place {
     ($function:ident) => {
@@ -21,9 +21,9 @@ macro_rules! one_for_each_place {
 
 const PLACES: usize = 32;
 static CALLBACKS: [AtomicUsize; PLACES] = [const { AtomicUsize::new(0) }; PLACES];
-static TIMING: [StandIn; PLACES] = one_for_each_place!(timing);
+static TIMING: [Wrapper; PLACES] = one_for_each_place!(timing);
 /// The first place stays empty, for a program that logs no keys itself.
-static LOGGING: [StandIn; PLACES] = one_for_each_place!(logging);
+static LOGGING: [Wrapper; PLACES] = one_for_each_place!(logging);
 
 /// What to give OpenSSL in place of a callback. When the places run out, it goes untimed.
 pub(crate) fn timed(callback: usize) -> usize {

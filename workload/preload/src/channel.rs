@@ -19,7 +19,7 @@ pub(crate) struct Channel {
     tail: AtomicU64,
     pub(crate) dropped: AtomicU64,
     /// Not 0 once some process has made a context of OpenSSL.
-    pub(crate) entered: AtomicU64,
+    pub(crate) uses_openssl: AtomicU64,
     /// Not 0 if secrets that open application data are wanted too.
     pub(crate) all_secrets: AtomicU64,
     slots: [Slot; SLOTS as usize],

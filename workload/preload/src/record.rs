@@ -51,7 +51,7 @@ ops! {
     Runnable,
     /// Asleep until the network has something.
     Waiting,
-    /// Asleep in the program's own code, on a lock or on anything else that has no stand-in.
+    /// Asleep in the program's own code, on a lock or on anything else that has no wrapper.
     Blocked,
     /// Asleep for a time that the program chose.
     Sleep,

@@ -6,7 +6,7 @@ use crate::record::{Op, Record};
 use crate::symbols::{Arguments, call};
 use crate::{sys, thread};
 
-macro_rules! stand_in {
+macro_rules! interpose {
     ($($handler:ident: $($name:ident)+;)+) => {
         $($(
             mod $name {
@@ -39,7 +39,7 @@ macro_rules! stand_in {
     };
 }
 
-stand_in! {
+interpose! {
     reading: read recv recvfrom recvmsg;
     writing: write writev send sendto sendmsg;
     accepting: accept accept4;

@@ -1,6 +1,6 @@
 //! Finds the function that a caller would have reached without this library.
 //!
-//! `RTLD_NEXT` alone does not. One process may hold OpenSSL 3 and 4, so each function has a stand-in
+//! `RTLD_NEXT` alone does not. One process may hold OpenSSL 3 and 4, so each function has a wrapper
 //! for each symbol version, and the loader chooses among them as it would among the libraries.
 //! Python loads libssl late and privately, and a package may bring a second copy of the same version,
 //! so each loaded object that calls also has a scope of its own.
@@ -52,11 +52,11 @@ pub(crate) struct Scope {
     found: [AtomicUsize; Symbol::NAMES.len()],
 }
 
-const MOST_SCOPES: usize = 256;
-static SCOPES: [AtomicPtr<Scope>; MOST_SCOPES] =
-    [const { AtomicPtr::new(ptr::null_mut()) }; MOST_SCOPES];
+const MAX_SCOPES: usize = 256;
+static SCOPES: [AtomicPtr<Scope>; MAX_SCOPES] =
+    [const { AtomicPtr::new(ptr::null_mut()) }; MAX_SCOPES];
 /// For code in no object, such as a JIT's.
-static STRAY: [Scope; 3] = [
+static WITHOUT_OBJECT: [Scope; 3] = [
     Scope::new(0..0, Version::Unnamed, 0),
     Scope::new(0..0, Version::Three, 0),
     Scope::new(0..0, Version::Four, 0),
@@ -118,7 +118,7 @@ impl Scope {
                 return scope;
             }
         }
-        &STRAY[version as usize]
+        &WITHOUT_OBJECT[version as usize]
     }
 
     fn discover(caller: usize, version: Version) -> Option<Self> {
@@ -142,7 +142,7 @@ impl Scope {
         if place.load(Relaxed) == 0 {
             let found = sys::keeping_errno(|| {
                 // The loader, too, makes do with a library that was built without versions.
-                find_other_stand_in(name)
+                find_other_wrapper(name)
                     .or_else(|| self.find_anywhere(name, self.version))
                     .or_else(|| self.find_anywhere(name, Version::Unnamed))
             });
@@ -165,7 +165,7 @@ impl Scope {
 }
 
 /// That of a library which is preloaded after this one. It has no version, so `dlvsym` misses it.
-fn find_other_stand_in(name: &CStr) -> Option<usize> {
+fn find_other_wrapper(name: &CStr) -> Option<usize> {
     let next = find(RTLD_NEXT, name, Version::Unnamed)?;
     let (object, range) = object_at(next)?;
     let defines = |name| {

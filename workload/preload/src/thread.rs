@@ -19,7 +19,7 @@ const LONG_SLEEP: Nanos = 200_000;
 /// Longer than reading the counters takes, unless the thread is preempted meanwhile.
 const LONG_READING: Nanos = 100_000;
 /// A thread that has computed for less has only just begun.
-const YOUNG: Nanos = 2_000_000;
+const NEW_THREAD_CPU: Nanos = 2_000_000;
 
 /// Whether this process has made a context of OpenSSL. Until then nothing is sent.
 pub(crate) static USES_TLS: AtomicBool = AtomicBool::new(false);
@@ -183,7 +183,7 @@ impl Thread {
         let (cpu, now) = (sys::cpu_time(), sys::now());
         (self.slice_start, self.sums_start, self.off_cpu) = (now, now, now.wrapping_sub(cpu));
         self.batch[0] = sys::process_and_thread();
-        if let Some(runnable) = self.runnable.filter(|_| cpu < YOUNG) {
+        if let Some(runnable) = self.runnable.filter(|_| cpu < NEW_THREAD_CPU) {
             self.sums_start = now.saturating_sub(runnable + cpu);
             self.add_piece(Op::Runnable, runnable, 0);
             self.add_piece(Op::Application, cpu, 0);

@@ -57,11 +57,11 @@ pub(super) fn client(
     Ok(Arc::new(config))
 }
 
-/// `greet` is the application's part: it runs once a ClientHello is read, before the answer.
+/// `on_client_hello` is the application's part: it runs once a ClientHello is read, before the answer.
 pub(super) fn server(
     settings: &Settings,
     credentials: &Credentials,
-    greet: impl Fn() + Send + Sync + 'static,
+    on_client_hello: impl Fn() + Send + Sync + 'static,
 ) -> Result<Arc<ServerConfig>, Error> {
     let mut groups = match settings.other_groups {
         true => KeyExchange::ALL.to_vec(),
@@ -76,7 +76,10 @@ pub(super) fn server(
     };
     let key = credentials.certified_key(Side::Server)?;
     let key = Arc::new(key.ok_or_else(|| Error::Tls("the server has no certificate".into()))?);
-    let mut config = builder.with_cert_resolver(Arc::new(Greeter { key, greet }));
+    let mut config = builder.with_cert_resolver(Arc::new(CertificateResolver {
+        key,
+        on_client_hello,
+    }));
     config.alpn_protocols = http_protocols();
     if settings.resumes() {
         config.session_storage = ServerSessionMemoryCache::new(2 * Tickets::CAPACITY);
@@ -122,16 +125,16 @@ impl KeyShareSelector for FirstGroups {
 
 /// Choosing a certificate is where rustls calls the application, over TCP and QUIC alike.
 #[derive(derive_more::Debug)]
-struct Greeter<F> {
+struct CertificateResolver<F> {
     key: Arc<CertifiedKey>,
     #[debug(skip)]
-    greet: F,
+    on_client_hello: F,
 }
 
-impl<F: Fn() + Send + Sync> ResolvesServerCert for Greeter<F> {
+impl<F: Fn() + Send + Sync> ResolvesServerCert for CertificateResolver<F> {
     fn resolve(&self, _hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        if trace::first_greeting() {
-            (self.greet)();
+        if trace::is_first_client_hello() {
+            (self.on_client_hello)();
         }
         Some(self.key.clone())
     }

@@ -16,7 +16,7 @@ mod primitives;
 pub mod probe;
 mod provider;
 mod quic;
-mod repairs;
+mod retransmission;
 mod server;
 mod settings;
 mod tally;

@@ -18,7 +18,7 @@ use quinn_proto::{
 use socket2::SockRef;
 
 use super::trace::{Op, timed};
-use super::{Settings, TICK, repairs};
+use super::{Settings, TICK, retransmission};
 
 /// QUIC's least, which every path carries (RFC 9000 §14).
 const DATAGRAM_BYTES: u16 = 1200;
@@ -26,7 +26,7 @@ const DATAGRAM_BYTES: u16 = 1200;
 pub(super) fn transport_config(settings: &Settings) -> Arc<TransportConfig> {
     let mut config = TransportConfig::default();
     let window = u64::from(settings.quic_initial_window) * u64::from(DATAGRAM_BYTES);
-    let controllers = repairs::Factory(match settings.congestion.as_str() {
+    let controllers = retransmission::Factory(match settings.congestion.as_str() {
         "reno" => Arc::new(NewRenoConfig::default().initial_window(window).clone()),
         "bbr" => Arc::new(BbrConfig::default().initial_window(window).clone()),
         _ => Arc::new(CubicConfig::default().initial_window(window).clone()),

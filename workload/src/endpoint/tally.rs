@@ -77,13 +77,13 @@ impl Tally {
 }
 
 /// A tally in the making, which a side's threads share.
-pub(super) struct Ledger {
+pub(super) struct SharedTally {
     side: Side,
-    page: Mutex<Page>,
+    period: Mutex<Period>,
 }
 
 #[derive(SmartDefault)]
-struct Page {
+struct Period {
     tally: Tally,
     latencies: Vec<Duration>,
     #[default(Instant::now())]
@@ -92,24 +92,24 @@ struct Page {
     cpu_before: Duration,
 }
 
-impl Ledger {
+impl SharedTally {
     pub(super) fn new(side: Side) -> Self {
         Self {
             side,
-            page: Mutex::default(),
+            period: Mutex::default(),
         }
     }
 
     /// Counts a connection. An interrupted one keeps its trace, and counts neither way.
     pub(super) fn record(&self, trace: Trace, outcome: io::Result<Option<Duration>>) {
         let trace = trace.finish();
-        let page = &mut *lock(&self.page);
-        let tally = &mut page.tally;
+        let period = &mut *lock(&self.period);
+        let tally = &mut period.tally;
         tally.traces.extend(trace.map(|trace| (self.side, trace)));
         match outcome {
             Ok(latency) => {
                 tally.counts.completed += 1;
-                page.latencies.extend(latency);
+                period.latencies.extend(latency);
             }
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Err(error) => tally.counts.add_failures(error.to_string(), 1),
@@ -117,18 +117,18 @@ impl Ledger {
     }
 
     pub(super) fn count_cut_response(&self) {
-        lock(&self.page).tally.counts.responses_cut += 1;
+        lock(&self.period).tally.counts.responses_cut += 1;
     }
 
     /// All since the last call.
     pub(super) fn take(&self) -> Tally {
-        let mut page = std::mem::take(&mut *lock(&self.page));
-        let counts = &mut page.tally.counts;
-        counts.elapsed = page.started.elapsed();
-        counts.cpu = process_cpu().saturating_sub(page.cpu_before);
-        page.latencies.sort_unstable();
-        counts.median_latency = page.latencies.get(page.latencies.len() / 2).copied();
-        page.tally
+        let mut period = std::mem::take(&mut *lock(&self.period));
+        let counts = &mut period.tally.counts;
+        counts.elapsed = period.started.elapsed();
+        counts.cpu = process_cpu().saturating_sub(period.cpu_before);
+        period.latencies.sort_unstable();
+        counts.median_latency = period.latencies.get(period.latencies.len() / 2).copied();
+        period.tally
     }
 }
 

@@ -44,7 +44,7 @@ const SYSCTLS: [(&str, &str); 6] = [
 #[derive(Clone, Debug, PartialEq, SmartDefault)]
 pub struct Path {
     #[default = 1500]
-    pub(crate) mtu: u32,
+    pub mtu: u32,
     /// The initial congestion window in segments.
     #[default = 10]
     pub initcwnd: u32,

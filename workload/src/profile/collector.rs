@@ -9,15 +9,15 @@ use tlsprof_dissect::{ClientRandom, Origin, PerSide, Side};
 
 use super::connection::{Accept, Call, Connection, ThreadId};
 use super::history::{History, Piece, label_of};
+use super::recent_calls::RecentCalls;
 use super::record::{Ending, Nanos, Record};
-use super::rivals::Rivals;
 use super::split::OwnSplit;
 
 /// Past these, the half that has been silent for longest is forgotten.
-const MOST_THREADS: usize = 16_384;
-const MOST_OPEN: usize = 65_536;
+const MAX_THREADS: usize = 16_384;
+const MAX_OPEN: usize = 65_536;
 /// Of all threads' histories together: 75 MB.
-const MOST_SEGMENTS: usize = 1 << 20;
+const MAX_SEGMENTS: usize = 1 << 20;
 
 /// A process, and an address or a descriptor in it.
 type InProcess = (u32, u64);
@@ -29,7 +29,7 @@ pub struct Collector {
     /// key update, are no handshake's.
     open: HashMap<InProcess, Connection>,
     accepted: HashMap<InProcess, Accept>,
-    rivals: HashMap<u32, Rivals>,
+    recent_calls: HashMap<u32, RecentCalls>,
     batches: u64,
     text: Vec<u8>,
     /// What is ready to be written.
@@ -116,22 +116,23 @@ impl Collector {
             Record::Leave => {
                 let call = thread.call.take();
                 if let Some((ssl, mut call)) = call.filter(|(_, call)| !call.pieces.is_empty()) {
-                    let rivals = self.rivals.entry(process).or_default();
-                    call.contended_until = rivals.latest(call.start(), Some(ssl));
-                    rivals.add(call.end(), Some(ssl));
+                    let recent_calls = self.recent_calls.entry(process).or_default();
+                    call.contended_until = recent_calls.latest(call.start(), Some(ssl));
+                    recent_calls.add(call.end(), Some(ssl));
                     if let Some(connection) = self.open.get_mut(&(process, ssl)) {
                         connection.add(call);
                     }
                 }
             }
-            Record::Freed { at } => self.rivals.entry(process).or_default().add(at, None),
+            Record::Freed { at } => self.recent_calls.entry(process).or_default().add(at, None),
             Record::RunQueueUnknown => thread.history.is_run_queue_unknown = true,
             Record::Accepted { fd, at } => {
-                let rivals = self.rivals.get(&process);
+                let recent_calls = self.recent_calls.get(&process);
                 let accept = Accept {
                     at,
                     thread: id,
-                    contended_until: rivals.map_or(0, |rivals| rivals.latest(at, None)),
+                    contended_until: recent_calls
+                        .map_or(0, |recent_calls| recent_calls.latest(at, None)),
                 };
                 self.accepted.insert((process, fd.into()), accept);
             }
@@ -220,14 +221,18 @@ impl Collector {
     }
 
     fn stay_within_limits(&mut self) {
-        forget_oldest(&mut self.threads, MOST_THREADS, |thread| {
+        forget_oldest(&mut self.threads, MAX_THREADS, |thread| {
             thread.history.last_active()
         });
-        forget_oldest(&mut self.open, MOST_OPEN, Connection::last_active);
-        forget_oldest(&mut self.accepted, MOST_OPEN, |accept| accept.at);
-        forget_oldest(&mut self.rivals, MOST_THREADS, Rivals::last_active);
+        forget_oldest(&mut self.open, MAX_OPEN, Connection::last_active);
+        forget_oldest(&mut self.accepted, MAX_OPEN, |accept| accept.at);
+        forget_oldest(
+            &mut self.recent_calls,
+            MAX_THREADS,
+            RecentCalls::last_active,
+        );
         let lengths = self.threads.values().map(|thread| thread.history.len());
-        if lengths.sum::<usize>() > MOST_SEGMENTS {
+        if lengths.sum::<usize>() > MAX_SEGMENTS {
             for thread in self.threads.values_mut() {
                 thread.history.halve();
             }

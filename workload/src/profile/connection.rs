@@ -1,11 +1,11 @@
 //! One connection's calls, and with the time between them, its spans.
 
-use super::history::{Gap, GapKind, History, LONGEST_TICK, Piece, UNACCEPTED, label_of};
+use super::history::{Gap, GapKind, History, MAX_TICK, Piece, UNACCEPTED, label_of};
 use super::record::{Nanos, Op};
 
 /// A handshake has a few dozen. One that never ends must not grow for ever.
-const MOST_PIECES: usize = 4096;
-const MOST_SECRET_BYTES: usize = 4096;
+const MAX_PIECES: usize = 4096;
+const MAX_SECRET_BYTES: usize = 4096;
 /// Where nothing dates a hello, its wait is traced back this far.
 const LOOK_BACK: Nanos = 1_000_000_000;
 
@@ -62,7 +62,7 @@ impl Timeline {
 
 impl Call {
     pub(super) fn add(&mut self, piece: Piece) {
-        if self.pieces.len() < MOST_PIECES {
+        if self.pieces.len() < MAX_PIECES {
             self.pieces.push(piece);
         }
     }
@@ -78,14 +78,14 @@ impl Call {
 
 impl Connection {
     pub(super) fn add(&mut self, call: Call) {
-        if self.pieces + call.pieces.len() <= MOST_PIECES {
+        if self.pieces + call.pieces.len() <= MAX_PIECES {
             self.pieces += call.pieces.len();
             self.calls.push(call);
         }
     }
 
     pub(super) fn add_secret(&mut self, line: &[u8]) {
-        if self.secrets.len() < MOST_SECRET_BYTES {
+        if self.secrets.len() < MAX_SECRET_BYTES {
             self.secrets.extend(line.iter().chain(b"\n"));
         }
     }
@@ -147,7 +147,7 @@ impl Connection {
     /// No packet can have been waiting for the first call before this.
     fn earliest(&self, first: &Call, ready: Option<Nanos>) -> Nanos {
         if let (Some(accept), Some(ready)) = (self.accepted, ready) {
-            return accept.at.min(ready).saturating_sub(LONGEST_TICK);
+            return accept.at.min(ready).saturating_sub(MAX_TICK);
         }
         let start = first.start().min(ready.unwrap_or(Nanos::MAX));
         start.saturating_sub(LOOK_BACK)
@@ -159,6 +159,6 @@ impl Connection {
 fn arrival(ready: Nanos, pieces: &[Piece]) -> Nanos {
     let is_sleep = |piece: &&Piece| [UNACCEPTED, label_of(Op::Waiting)].contains(&piece.label);
     let ends = pieces.iter().filter(is_sleep).map(|piece| piece.end);
-    let within_tick = ends.filter(|&end| end <= ready + LONGEST_TICK);
+    let within_tick = ends.filter(|&end| end <= ready + MAX_TICK);
     within_tick.fold(ready, Nanos::max)
 }

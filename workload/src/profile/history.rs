@@ -9,13 +9,13 @@ use tlsprof_dissect::spans::{Kind, NOT_ACCEPTED};
 use super::record::{Nanos, Op};
 
 /// A saturated thread makes some 20,000 segments a second.
-const MOST_SEGMENTS: usize = 1 << 16;
+const MAX_SEGMENTS: usize = 1 << 16;
 /// So many segments beside a call may be the connection's own, and so many more are told one by one.
 const ADJACENT: usize = 64;
 const EXACT: usize = 4;
 const MILLI: Nanos = 1_000_000;
 /// The kernel dates data to a tick, of 10 ms at most.
-pub(super) const LONGEST_TICK: Nanos = 10 * MILLI;
+pub(super) const MAX_TICK: Nanos = 10 * MILLI;
 
 /// A stretch of a connection's time, as its span will name it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -102,7 +102,7 @@ impl History {
             Some(last) => (last.sums_at(last.end), last.latest_work, last.latest_wait),
             None => Default::default(),
         };
-        if self.segments.len() == MOST_SEGMENTS {
+        if self.segments.len() == MAX_SEGMENTS {
             self.segments.pop_front();
         }
         self.segments.push_back(Segment {

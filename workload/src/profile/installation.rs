@@ -20,7 +20,7 @@ use super::channel::{self, Channel, Next};
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 
 /// A writer that has not finished its batch by then was killed or stopped in the middle.
-const LONGEST_WRITE: Duration = Duration::from_secs(1);
+const MAX_WRITE: Duration = Duration::from_secs(1);
 
 /// Dropping it removes the files. A process that has mapped them carries on unharmed.
 pub struct Installation {
@@ -85,8 +85,8 @@ impl Installation {
     }
 
     /// Whether some process has begun to use OpenSSL 3 or 4.
-    pub fn has_entered(&self) -> bool {
-        self.shared().entered.load(Relaxed) != 0
+    pub fn uses_openssl(&self) -> bool {
+        self.shared().uses_openssl.load(Relaxed) != 0
     }
 
     /// Batches that found the channel full.
@@ -117,7 +117,7 @@ impl Reader<'_> {
             Next::Nothing => return None,
             Next::Unfinished => {
                 let stuck_since = self.stuck_since.get_or_insert_with(Instant::now);
-                if !is_last && stuck_since.elapsed() <= LONGEST_WRITE {
+                if !is_last && stuck_since.elapsed() <= MAX_WRITE {
                     return None;
                 }
                 self.channel.skip();

@@ -10,10 +10,10 @@ mod connection;
 mod history;
 mod installation;
 mod obstacle;
+mod recent_calls;
 #[allow(dead_code, reason = "the preloaded library uses the writing half")]
 #[path = "../../preload/src/record.rs"]
 mod record;
-mod rivals;
 mod split;
 #[cfg(test)]
 mod tests;

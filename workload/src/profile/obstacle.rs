@@ -12,7 +12,7 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{getgid, getuid};
 
 /// The largest programs with TLS built in, the browsers, are smaller.
-const MOST_BYTES: u64 = 512 << 20;
+const MAX_BYTES: u64 = 512 << 20;
 const CHUNK_BYTES: u64 = 1 << 20;
 /// More than any mark is long.
 const OVERLAP: usize = 64;
@@ -109,7 +109,7 @@ fn locate(program: &OsStr) -> Option<PathBuf> {
 
 /// Which of these an ELF file holds.
 fn marks<const N: usize>(path: &Path, marks: [&str; N]) -> Option<[bool; N]> {
-    let mut file = File::open(path).ok()?.take(MOST_BYTES);
+    let mut file = File::open(path).ok()?.take(MAX_BYTES);
     let (mut found, mut chunk) = ([false; N], Vec::new());
     let mut read = |bytes, chunk: &mut Vec<u8>| file.by_ref().take(bytes).read_to_end(chunk).ok();
     read(4, &mut chunk).filter(|_| chunk == b"\x7fELF")?;

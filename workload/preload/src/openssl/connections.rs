@@ -23,8 +23,8 @@ pub(super) fn make_context(call: Call) -> usize {
     let context = call.pass_on();
     if let Some(channel) = crate::channel().filter(|_| context != 0) {
         thread::USES_TLS.store(true, Relaxed);
-        channel.entered.store(1, Relaxed);
-        // SAFETY: the context is new, and the stand-in takes a key log callback's arguments.
+        channel.uses_openssl.store(1, Relaxed);
+        // SAFETY: the context is new, and the wrapper takes a key log callback's arguments.
         unsafe {
             let own = callbacks::original(call.ask(Symbol::SSL_CTX_get_keylog_callback, [context]));
             let wrapper = callbacks::sharing_secrets(own);
@@ -43,7 +43,7 @@ pub(super) fn get_key_log(call: Call) -> usize {
     callbacks::original(call.pass_on())
 }
 
-/// Where OpenSSL has a getter for the callback, that needs a stand-in too.
+/// Where OpenSSL has a getter for the callback, that needs a wrapper too.
 pub(super) fn set_callback(mut call: Call, place: usize) -> usize {
     call.arguments[place] = callbacks::timed(call.arguments[place]);
     call.pass_on()

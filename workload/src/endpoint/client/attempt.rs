@@ -16,7 +16,7 @@ pub(super) struct Attempt<'a> {
     pub(super) began: Instant,
     /// When the client's Finished was sent.
     pub(super) established: Option<Instant>,
-    patient_since: Instant,
+    last_progress: Instant,
     pub(super) own_server: bool,
     /// When the load's duration is over.
     load_ends: Option<Instant>,
@@ -37,7 +37,7 @@ impl<'a> Attempt<'a> {
             established: None,
             load_ends,
             was_answered: false,
-            patient_since: now,
+            last_progress: now,
             own_server: client.own_server.load(Ordering::Relaxed),
         }
     }
@@ -46,7 +46,7 @@ impl<'a> Attempt<'a> {
     pub(super) fn establish(&mut self, protocol: Option<&[u8]>) {
         trace::end_handshake();
         self.established = Some(Instant::now());
-        self.patient_since = Instant::now();
+        self.last_progress = Instant::now();
         self.own_server = protocol == Some(http::OWN_PROTOCOL);
         let shared = &self.client.own_server;
         shared.store(self.own_server, Ordering::Relaxed);
@@ -62,14 +62,14 @@ impl<'a> Attempt<'a> {
     }
 
     /// Notes that something came after the handshake, which starts the timeout afresh.
-    pub(super) fn renew(&mut self) {
+    pub(super) fn restart_timeout(&mut self) {
         self.was_answered = true;
-        self.patient_since = Instant::now();
+        self.last_progress = Instant::now();
     }
 
     /// Whether a response is still coming well after the load's end. One from a stranger, which
     /// may be a stream without end, also has to fit the timeout.
-    pub(super) fn outstays_welcome(&self) -> bool {
+    pub(super) fn response_is_overdue(&self) -> bool {
         let Some(established) = self.established.filter(|_| self.was_answered) else {
             return false;
         };
@@ -77,8 +77,8 @@ impl<'a> Attempt<'a> {
             .load_ends
             .is_some_and(|end| end.max(established).elapsed() > GRACE);
         let timeout = self.client.settings.timeout;
-        let is_flowing = self.patient_since.elapsed() < timeout;
-        is_late || !self.own_server && is_flowing && self.patient_since - established > timeout
+        let is_flowing = self.last_progress.elapsed() < timeout;
+        is_late || !self.own_server && is_flowing && self.last_progress - established > timeout
     }
 
     /// Fails once the load is stopped or the time is up.
@@ -86,10 +86,10 @@ impl<'a> Attempt<'a> {
         if self.stop.load(Ordering::Relaxed) {
             return Err(io::ErrorKind::Interrupted.into());
         }
-        if self.outstays_welcome() {
+        if self.response_is_overdue() {
             return Err(io::Error::other("the response did not end"));
         }
-        if self.patient_since.elapsed() < self.client.settings.timeout {
+        if self.last_progress.elapsed() < self.client.settings.timeout {
             return Ok(());
         }
         Err(io::Error::other(match self.established {

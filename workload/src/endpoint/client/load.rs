@@ -11,7 +11,7 @@ use tlsprof_dissect::Side;
 
 use super::attempt::Attempt;
 use super::{Client, Progress, quic, tcp};
-use crate::endpoint::tally::{Ledger, lock};
+use crate::endpoint::tally::{SharedTally, lock};
 use crate::endpoint::trace::Trace;
 use crate::endpoint::{Arrivals, Error, Settings, Tally, threads};
 
@@ -25,7 +25,7 @@ pub(super) struct Load<'a> {
     plan: &'a Settings,
     stop: &'a AtomicBool,
     progress: &'a Progress,
-    ledger: Ledger,
+    tally: SharedTally,
     started: Instant,
     claimed: AtomicU64,
 }
@@ -42,7 +42,7 @@ impl<'a> Load<'a> {
             plan,
             stop,
             progress,
-            ledger: Ledger::new(Side::Client),
+            tally: SharedTally::new(Side::Client),
             started: Instant::now(),
             claimed: AtomicU64::new(0),
         }
@@ -53,7 +53,7 @@ impl<'a> Load<'a> {
             Some(rate) => self.open_loop(rate),
             None => self.closed_loop(),
         })??;
-        Ok(self.ledger.take())
+        Ok(self.tally.take())
     }
 
     fn closed_loop(&self) -> Result<(), Error> {
@@ -140,21 +140,21 @@ impl<'a> Load<'a> {
             trace.cut_response();
         }
         // The handshake, which is what a load measures, went well.
-        if result.is_err() && attempt.outstays_welcome() {
-            self.ledger.count_cut_response();
+        if result.is_err() && attempt.response_is_overdue() {
+            self.tally.count_cut_response();
             result = Ok(());
         }
         trace.late = intended.map(|intended| attempt.began - intended);
         let start = intended.unwrap_or(attempt.began);
         let latency = attempt.established.map(|end| end - start);
-        let went_well = result.is_ok();
-        self.ledger.record(trace, result.map(|()| latency));
+        let succeeded = result.is_ok();
+        self.tally.record(trace, result.map(|()| latency));
         let progress = self.progress;
         progress
             .completed
-            .fetch_add(went_well.into(), Ordering::Relaxed);
+            .fetch_add(succeeded.into(), Ordering::Relaxed);
         progress.finished.fetch_add(1, Ordering::Relaxed);
-        went_well
+        succeeded
     }
 }
 

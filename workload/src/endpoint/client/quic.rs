@@ -16,10 +16,10 @@ use crate::endpoint::interfaces::any_source;
 use crate::endpoint::quic::{self, Port};
 use crate::endpoint::trace::{Op, timed};
 use crate::endpoint::wire::is_pending;
-use crate::endpoint::{Error, Settings, repairs};
+use crate::endpoint::{Error, Settings, retransmission};
 
 /// H3_NO_ERROR, which suits an HTTP/3 server as well as ours.
-const GOODBYE: u16 = 0x100;
+const H3_NO_ERROR: u16 = 0x100;
 
 pub(super) struct Config {
     endpoint: Arc<EndpointConfig>,
@@ -57,11 +57,11 @@ pub(super) fn connect(config: &Config, attempt: &mut Attempt<'_>) -> io::Result<
         handle,
         connection,
         answered: 0,
-        asking: None,
+        request_stream: None,
     };
     let result = exchange.run(attempt);
     let connection = &mut exchange.connection;
-    connection.close(Instant::now(), GOODBYE.into(), Default::default());
+    connection.close(Instant::now(), H3_NO_ERROR.into(), Default::default());
     result.and(exchange.transmit())
 }
 
@@ -70,19 +70,19 @@ struct Exchange {
     handle: ConnectionHandle,
     connection: Connection,
     answered: usize,
-    asking: Option<(StreamId, ResponseReader)>,
+    request_stream: Option<(StreamId, ResponseReader)>,
 }
 
 impl Exchange {
     fn run(&mut self, attempt: &mut Attempt<'_>) -> io::Result<()> {
         if self.connection.has_0rtt() {
-            self.converse(attempt)?;
+            self.exchange_requests(attempt)?;
         }
         loop {
             self.transmit()?;
             self.handle_events(attempt)?;
             if attempt.established.is_some() {
-                let more = self.converse(attempt)?;
+                let more = self.exchange_requests(attempt)?;
                 // Until HANDSHAKE_DONE, the server may lack our Finished, and we its tickets.
                 if !more && self.connection.stats().frame_rx.handshake_done > 0 {
                     return Ok(());
@@ -100,16 +100,16 @@ impl Exchange {
         while let Some(event) = self.connection.poll() {
             match event {
                 Event::Connected => {
-                    repairs::end_handshake(&self.connection);
+                    retransmission::end_handshake(&self.connection);
                     let data = self.connection.crypto_session().handshake_data();
                     let data = data.and_then(|data| data.downcast::<HandshakeData>().ok());
                     attempt.establish(data.and_then(|data| data.protocol).as_deref());
                     if !self.connection.accepted_0rtt() {
-                        self.asking = None;
+                        self.request_stream = None;
                     }
                 }
                 Event::ConnectionLost { reason } => return Err(io::Error::other(reason)),
-                Event::Stream(_) => attempt.renew(),
+                Event::Stream(_) => attempt.restart_timeout(),
                 _ => {}
             }
         }
@@ -117,15 +117,15 @@ impl Exchange {
     }
 
     /// Reads the current response, and asks again once it is whole. Tells whether any is left.
-    fn converse(&mut self, attempt: &Attempt<'_>) -> io::Result<bool> {
-        if let Some((id, response)) = &mut self.asking {
+    fn exchange_requests(&mut self, attempt: &Attempt<'_>) -> io::Result<bool> {
+        if let Some((id, response)) = &mut self.request_stream {
             if !quic::read(&mut self.connection, *id, |bytes| response.push(bytes))? {
                 return Ok(true);
             }
             if !response.is_done() {
                 return Err(io::Error::other("the response was cut short"));
             }
-            (self.asking, self.answered) = (None, self.answered + 1);
+            (self.request_stream, self.answered) = (None, self.answered + 1);
         }
         // Any other server speaks HTTP/3, and gets the handshake alone.
         let request = attempt.request(self.answered);
@@ -136,7 +136,7 @@ impl Exchange {
             quic::write(&mut self.connection, id, &request)?;
             let finished = self.connection.send_stream(id).finish();
             finished.map_err(io::Error::other)?;
-            self.asking = Some((id, ResponseReader::default()));
+            self.request_stream = Some((id, ResponseReader::default()));
         }
         Ok(true)
     }

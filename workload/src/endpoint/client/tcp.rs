@@ -93,7 +93,7 @@ impl Exchange<'_, '_> {
             }
             while !self.response.is_done() && !self.wire.closed {
                 if self.receive()? {
-                    self.attempt.renew();
+                    self.attempt.restart_timeout();
                 }
             }
             if !self.response.may_end_here() {
@@ -110,7 +110,7 @@ impl Exchange<'_, '_> {
     /// server may be waiting for the client, with other clients queued behind it.
     fn close(mut self, round_trip: Duration) -> io::Result<()> {
         let since = Instant::now();
-        let patient = |attempt: &Attempt<'_>| since.elapsed() < LINGER && attempt.check().is_ok();
+        let may_wait = |attempt: &Attempt<'_>| since.elapsed() < LINGER && attempt.check().is_ok();
         let unanswered = self.attempt.client.settings.requests == 0;
         let is_own_server = self.attempt.own_server;
         // Our own server closes unasked after its last response.
@@ -121,7 +121,7 @@ impl Exchange<'_, '_> {
                 .or_else(|error| if unanswered { Err(error) } else { Ok(()) })?;
         }
         // Tickets may still come, or the server's refusal of the client's certificate.
-        while (unanswered || is_own_server) && !self.wire.closed && patient(self.attempt) {
+        while (unanswered || is_own_server) && !self.wire.closed && may_wait(self.attempt) {
             match self.receive() {
                 Err(error) if unanswered && error.kind() == io::ErrorKind::Other => {
                     return Err(error);

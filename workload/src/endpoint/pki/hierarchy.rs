@@ -5,7 +5,7 @@ use super::issue::{Fallible, Role, Subject};
 use crate::endpoint::{Settings, SignatureAlgorithm};
 
 /// The padding extension takes about this many bytes before it holds any.
-const LEAST_PADDING: usize = 20;
+const MIN_PADDING: usize = 20;
 
 pub(super) struct Hierarchy {
     pub(super) root: Vec<u8>,
@@ -74,7 +74,7 @@ fn padded_leaf(
     wanted: usize,
 ) -> Fallible<Vec<u8>> {
     let mut leaf = issuer.issue(subject, role, 0)?;
-    if wanted >= leaf.len() + LEAST_PADDING {
+    if wanted >= leaf.len() + MIN_PADDING {
         // DER lengths grow in steps, and ECDSA and Falcon signatures vary in size.
         let mut padding = 0;
         for _ in 0..64 {

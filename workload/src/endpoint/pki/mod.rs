@@ -3,7 +3,7 @@
 mod hierarchy;
 mod issue;
 mod pem;
-mod rehearsal;
+mod trial;
 mod verifier;
 
 use std::sync::Arc;
@@ -103,7 +103,7 @@ impl Credentials {
         if let Some(wanted) = settings.chain_bytes.filter(|wanted| bytes > *wanted) {
             return Err(Error::ChainTooLarge { bytes, wanted });
         }
-        Trace::ended().during(|| rehearsal::rehearse(settings, &credentials))?;
+        Trace::ended().during(|| trial::trial_handshake(settings, &credentials))?;
         Ok(credentials)
     }
 

@@ -67,7 +67,7 @@ impl Prober {
         };
         let group = wire.tls.negotiated_key_exchange_group();
         if result.is_ok() {
-            take_leave(wire);
+            close_cleanly(wire);
         }
         Ok(Attempt {
             shape,
@@ -123,7 +123,7 @@ fn is_all_acknowledged(socket: &Socket) -> bool {
 }
 
 /// Spares the server's log an error. The handshake is over, whatever comes of this.
-fn take_leave(mut wire: Wire) {
+fn close_cleanly(mut wire: Wire) {
     wire.tls.send_close_notify();
     let _ = wire.flush().and_then(|()| wire.receive(|_| Ok(())));
 }

@@ -21,7 +21,7 @@ pub(super) use signer::load_key;
 pub(super) use verify::ALGORITHMS;
 
 /// What rustls would use by default. Its own ML-KEM and ML-DSA are left out of all below.
-static STOCK: LazyLock<CryptoProvider> = LazyLock::new(|| {
+static DEFAULT_PROVIDER: LazyLock<CryptoProvider> = LazyLock::new(|| {
     oqs::init();
     let stock = aws_lc_rs::default_provider();
     // aws-lc gathers entropy on its first call, for tens of milliseconds. A failure shows again
@@ -32,7 +32,7 @@ static STOCK: LazyLock<CryptoProvider> = LazyLock::new(|| {
 
 /// Pays the costs of first use.
 pub(super) fn warm_up() {
-    LazyLock::force(&STOCK);
+    LazyLock::force(&DEFAULT_PROVIDER);
 }
 
 /// A provider that knows these groups, the first of which gets the client's key share.
@@ -42,7 +42,7 @@ pub(super) fn provider(groups: &[KeyExchange]) -> Arc<CryptoProvider> {
         kx_groups: groups.iter().copied().map(group).collect(),
         signature_verification_algorithms: *ALGORITHMS,
         secure_random: &Random,
-        key_provider: STOCK.key_provider,
+        key_provider: DEFAULT_PROVIDER.key_provider,
     })
 }
 
@@ -51,12 +51,12 @@ struct Random;
 
 impl SecureRandom for Random {
     fn fill(&self, buffer: &mut [u8]) -> Result<(), GetRandomFailed> {
-        timed(Op::Random, || STOCK.secure_random.fill(buffer))
+        timed(Op::Random, || DEFAULT_PROVIDER.secure_random.fill(buffer))
     }
 }
 
 /// rustls wants its algorithms to live for ever. Each is made once, in a static.
-fn forever<T>(value: T) -> &'static T {
+fn leak<T>(value: T) -> &'static T {
     Box::leak(Box::new(value))
 }
 

@@ -13,7 +13,7 @@ use rustls::sign::{Signer, SigningKey};
 use rustls::{Error, SignatureScheme};
 
 use super::slh_dsa::SlhDsa;
-use super::{STOCK, failure, hybrid};
+use super::{DEFAULT_PROVIDER, failure, hybrid};
 use crate::endpoint::SignatureAlgorithm;
 use crate::endpoint::algorithm::{Curve, Family};
 use crate::endpoint::trace::{Op, forward, timed};
@@ -27,7 +27,7 @@ pub(crate) fn load_key(der: &[u8]) -> Result<Arc<dyn SigningKey>, Error> {
     });
     let Some((algorithm, encoded)) = post_quantum else {
         let key = PrivateKeyDer::try_from(der).map_err(failure)?.clone_key();
-        let key = STOCK.key_provider.load_private_key(key)?;
+        let key = DEFAULT_PROVIDER.key_provider.load_private_key(key)?;
         return Ok(Arc::new(Classical(key)));
     };
     let secret = Secret::decode(algorithm, encoded);

@@ -17,11 +17,11 @@ use rustls::{
     Tls13CipherSuite,
 };
 
-use super::{STOCK, forever};
+use super::{DEFAULT_PROVIDER, leak};
 use crate::endpoint::trace::{Op, forward, timed};
 
 pub(super) static SUITES: LazyLock<Vec<SupportedCipherSuite>> = LazyLock::new(|| {
-    let suites = STOCK.cipher_suites.iter();
+    let suites = DEFAULT_PROVIDER.cipher_suites.iter();
     let timed = suites.map(|suite| match suite {
         SupportedCipherSuite::Tls13(suite) => timed_suite(suite),
         SupportedCipherSuite::Tls12(suite) => timed_tls12_suite(suite),
@@ -33,25 +33,25 @@ pub(super) static SUITES: LazyLock<Vec<SupportedCipherSuite>> = LazyLock::new(||
 });
 
 fn timed_suite(suite: &'static Tls13CipherSuite) -> SupportedCipherSuite {
-    SupportedCipherSuite::Tls13(forever(Tls13CipherSuite {
+    SupportedCipherSuite::Tls13(leak(Tls13CipherSuite {
         common: CipherSuiteCommon {
-            hash_provider: forever(Timed(suite.common.hash_provider)),
+            hash_provider: leak(Timed(suite.common.hash_provider)),
             ..suite.common
         },
-        hkdf_provider: forever(Timed(suite.hkdf_provider)),
-        aead_alg: forever(Timed(suite.aead_alg)),
-        quic: suite.quic.map(|quic| forever(Timed(quic)) as _),
+        hkdf_provider: leak(Timed(suite.hkdf_provider)),
+        aead_alg: leak(Timed(suite.aead_alg)),
+        quic: suite.quic.map(|quic| leak(Timed(quic)) as _),
     }))
 }
 
 fn timed_tls12_suite(suite: &'static Tls12CipherSuite) -> SupportedCipherSuite {
-    SupportedCipherSuite::Tls12(forever(Tls12CipherSuite {
+    SupportedCipherSuite::Tls12(leak(Tls12CipherSuite {
         common: CipherSuiteCommon {
-            hash_provider: forever(Timed(suite.common.hash_provider)),
+            hash_provider: leak(Timed(suite.common.hash_provider)),
             ..suite.common
         },
-        prf_provider: forever(Timed(suite.prf_provider)),
-        aead_alg: forever(Timed(suite.aead_alg)),
+        prf_provider: leak(Timed(suite.prf_provider)),
+        aead_alg: leak(Timed(suite.aead_alg)),
         ..*suite
     }))
 }

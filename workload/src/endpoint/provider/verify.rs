@@ -8,7 +8,7 @@ use rustls::crypto::WebPkiSupportedAlgorithms;
 use rustls::pki_types::{AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm};
 
 use super::slh_dsa::SlhDsa;
-use super::{STOCK, forever, hybrid};
+use super::{DEFAULT_PROVIDER, hybrid, leak};
 use crate::endpoint::SignatureAlgorithm;
 use crate::endpoint::algorithm::Family;
 use crate::endpoint::trace::{Op, forward, timed};
@@ -21,17 +21,17 @@ pub(crate) static ALGORITHMS: LazyLock<WebPkiSupportedAlgorithms> = LazyLock::ne
     for algorithm in SignatureAlgorithm::post_quantum() {
         let oid = algorithm.oid().to_der().expect("an OID encodes");
         let id = AlgorithmIdentifier::from_slice(oid.leak());
-        let verifier: Verifier = forever(PostQuantum { algorithm, id });
+        let verifier: Verifier = leak(PostQuantum { algorithm, id });
         all.push(verifier);
-        mapping.push((algorithm.code.into(), forever([verifier]).as_slice()));
+        mapping.push((algorithm.code.into(), leak([verifier]).as_slice()));
     }
     let taken: Vec<_> = all.iter().map(|v| v.signature_alg_id()).collect();
     let classical = |stock: &[Verifier]| -> Vec<Verifier> {
         let is_classical = |v: &&Verifier| !taken.contains(&v.signature_alg_id());
         let rest = stock.iter().filter(is_classical);
-        rest.map(|v| forever(Classical(*v)) as _).collect()
+        rest.map(|v| leak(Classical(*v)) as _).collect()
     };
-    let stock = STOCK.signature_verification_algorithms;
+    let stock = DEFAULT_PROVIDER.signature_verification_algorithms;
     all.extend(classical(stock.all));
     for (scheme, verifiers) in stock.mapping {
         mapping.push((*scheme, classical(verifiers).leak()));

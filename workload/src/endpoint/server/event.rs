@@ -15,17 +15,17 @@ pub(super) fn run(mut listener: Listener, shared: &Arc<Shared>) {
     let mut next_key = 0;
     let mut swept = Instant::now();
     while !shared.is_stopped() {
-        let newcomers = listener.wait(shared);
+        let new_connections = listener.wait(shared);
         for key in listener.ready() {
             if let Some(mut session) = sessions.remove(&key) {
                 session.trace.woken_by(&listener.wakeup);
                 sessions.extend(take_turn(session).map(|session| (key, session)));
             }
         }
-        for accepted in newcomers {
+        for accepted in new_connections {
             next_key += 1;
             if let Err(error) = listener.watch(&accepted.socket, next_key) {
-                shared.turn_away(error);
+                shared.reject(error);
             } else if let Some(session) = accepted.begin() {
                 sessions.extend(take_turn(Box::new(session)).map(|session| (next_key, session)));
             }

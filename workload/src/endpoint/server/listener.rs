@@ -19,7 +19,7 @@ use crate::endpoint::{ServerModel, Settings, TICK, wire};
 const LISTENER: Token = Token(usize::MAX);
 const BACKLOG: usize = 4096;
 /// How often a listener that leaves connections in the kernel's queue looks for a free worker.
-const GLANCE: Duration = Duration::from_millis(1);
+const BUSY_RECHECK: Duration = Duration::from_millis(1);
 
 pub(super) struct Listener {
     socket: Socket,
@@ -66,7 +66,7 @@ impl Listener {
 
     /// Sleeps until something is ready, or for a tick, and returns the new connections.
     pub(super) fn wait(&mut self, shared: &Arc<Shared>) -> Vec<Accepted> {
-        let timeout = if self.is_busy { GLANCE } else { TICK };
+        let timeout = if self.is_busy { BUSY_RECHECK } else { TICK };
         let poll = || self.poll.poll(&mut self.events, Some(timeout));
         // The call fails only when a signal interrupts it.
         let _ = self.wakeup.sleep(poll);
@@ -81,8 +81,8 @@ impl Listener {
                 break;
             }
             match self.socket.accept() {
-                Ok(_) if shared.open.load(Ordering::Relaxed) >= shared.most_open => {
-                    shared.turn_away(too_many_connections(shared.most_open));
+                Ok(_) if shared.open.load(Ordering::Relaxed) >= shared.max_open => {
+                    shared.reject(too_many_connections(shared.max_open));
                 }
                 Ok((socket, _)) => {
                     let mut trace = Trace::default();

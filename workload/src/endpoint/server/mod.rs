@@ -18,7 +18,7 @@ use std::time::Duration;
 use rustls::ServerConfig;
 use tlsprof_dissect::{Side, Transport};
 
-use super::tally::Ledger;
+use super::tally::SharedTally;
 use super::trace::{Op, timed};
 use super::{Credentials, Error, ServerModel, Settings, Tally, config, threads};
 use listener::Listener;
@@ -40,13 +40,13 @@ struct Shared {
     settings: Settings,
     tls: Arc<ServerConfig>,
     log: Arc<Log>,
-    ledger: Ledger,
+    tally: SharedTally,
     /// Setting this also ends a planted delay.
     stop: Arc<AtomicBool>,
     /// Accepted TCP connections that have not ended.
     open: AtomicUsize,
     /// How many there may be.
-    most_open: usize,
+    max_open: usize,
 }
 
 impl Server {
@@ -75,9 +75,9 @@ impl Server {
                 settings: settings.clone(),
                 tls,
                 log,
-                ledger: Ledger::new(Side::Server),
+                tally: SharedTally::new(Side::Server),
                 stop,
-                most_open: most_connections(settings),
+                max_open: max_connections(settings),
                 open: AtomicUsize::new(0),
             }),
             threads: Vec::new(),
@@ -94,14 +94,14 @@ impl Server {
 
     /// All that was recorded since the last call, which the server then forgets.
     pub fn take(&self) -> Tally {
-        self.shared.ledger.take()
+        self.shared.tally.take()
     }
 
     /// Abandons the connections under way, and returns what was not yet taken.
     pub fn stop(self) -> Tally {
         let shared = self.shared.clone();
         drop(self);
-        shared.ledger.take()
+        shared.tally.take()
     }
 
     fn launch(&mut self) -> io::Result<()> {
@@ -170,8 +170,8 @@ impl Shared {
     }
 
     /// Counts a connection that failed before it had a trace.
-    fn turn_away(&self, error: io::Error) {
-        self.ledger.record(Default::default(), Err(error));
+    fn reject(&self, error: io::Error) {
+        self.tally.record(Default::default(), Err(error));
     }
 }
 
@@ -181,7 +181,7 @@ fn pool_size(settings: &Settings) -> usize {
 }
 
 /// As many as the process has descriptors for.
-fn most_connections(settings: &Settings) -> usize {
+fn max_connections(settings: &Settings) -> usize {
     // A thread also keeps its scheduler's statistics open, and an event loop has three of its own.
     let each = 1 + usize::from(settings.server_model == ServerModel::Thread);
     let spare = SPARE_DESCRIPTORS + 3 * pool_size(settings);

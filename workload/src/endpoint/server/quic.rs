@@ -15,7 +15,7 @@ use quinn_proto::{
 use super::{MAX_CONNECTIONS, Shared, too_many_connections};
 use crate::endpoint::http::Responder;
 use crate::endpoint::quic::{self, Port};
-use crate::endpoint::repairs;
+use crate::endpoint::retransmission;
 use crate::endpoint::trace::{self, Op, Stretch, Trace, Wakeup, timed};
 
 /// Datagrams read before the connections get their turns.
@@ -91,13 +91,13 @@ impl QuicServer {
         }
         for trace in self.sessions.into_values().filter_map(|s| s.trace) {
             let stopped = io::ErrorKind::Interrupted.into();
-            shared.ledger.record(trace, Err(stopped));
+            shared.tally.record(trace, Err(stopped));
         }
     }
 
     /// Sorts the waiting datagrams by connection, and returns those that begin one.
     fn receive(&mut self) -> Vec<(Incoming, Trace)> {
-        let mut newcomers = Vec::new();
+        let mut new_connections = Vec::new();
         for _ in 0..BATCH {
             let (Ok(event), reading) = Stretch::record(|| self.port.receive()) else {
                 break;
@@ -114,20 +114,20 @@ impl QuicServer {
                     let mut trace = Trace::default();
                     trace.woken_by(&self.wakeup);
                     trace.adopt(&reading);
-                    newcomers.push((incoming, trace));
+                    new_connections.push((incoming, trace));
                 }
                 Some(DatagramEvent::Response(transmit)) => drop(self.port.send(&transmit)),
                 None => {}
             }
         }
-        newcomers
+        new_connections
     }
 
     fn accept(&mut self, incoming: Incoming, mut trace: Trace, shared: &Shared) {
         let port = &mut self.port;
         if self.sessions.len() >= MAX_CONNECTIONS {
             port.endpoint.ignore(incoming);
-            return shared.turn_away(too_many_connections(MAX_CONNECTIONS));
+            return shared.reject(too_many_connections(MAX_CONNECTIONS));
         }
         port.outgoing.clear();
         let accept = || {
@@ -146,7 +146,7 @@ impl QuicServer {
                 // The answer is a courtesy; the error to report is the one that caused it.
                 let _ = refusal.response.map(|transmit| self.port.send(&transmit));
                 let error = io::Error::other(refusal.cause);
-                shared.ledger.record(trace, Err(error));
+                shared.tally.record(trace, Err(error));
             }
         }
     }
@@ -160,7 +160,7 @@ impl QuicServer {
             && let Some(outcome) = trace.during(&mut turn)
             && let Some(trace) = session.trace.take()
         {
-            shared.ledger.record(trace, outcome.map(|()| None));
+            shared.tally.record(trace, outcome.map(|()| None));
         }
         if session.trace.is_none() {
             while Trace::ended().during(&mut turn).is_some() {}
@@ -224,7 +224,7 @@ impl Exchange {
             });
         }
         if outcome.is_some() {
-            repairs::end_handshake(connection);
+            retransmission::end_handshake(connection);
             trace::end_handshake();
             return outcome;
         }

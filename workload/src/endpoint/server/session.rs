@@ -18,11 +18,11 @@ use crate::endpoint::wire::{Wire, is_pending};
 pub(super) struct Accepted {
     pub(super) socket: Socket,
     pub(super) trace: Trace,
-    place: Place,
+    slot: Slot,
 }
 
 /// Counts as one of the open connections while it lives.
-struct Place(Arc<Shared>);
+struct Slot(Arc<Shared>);
 
 pub(super) struct Session {
     pub(super) trace: Trace,
@@ -33,9 +33,9 @@ struct Exchange {
     wire: Wire,
     responder: Responder,
     established: bool,
-    said_goodbye: bool,
-    patient_since: Instant,
-    place: Place,
+    sent_close_notify: bool,
+    last_progress: Instant,
+    slot: Slot,
 }
 
 impl Accepted {
@@ -44,30 +44,30 @@ impl Accepted {
         Self {
             socket,
             trace,
-            place: Place(shared.clone()),
+            slot: Slot(shared.clone()),
         }
     }
 
     pub(super) fn begin(mut self) -> Option<Session> {
-        let shared = &self.place.0;
+        let shared = &self.slot.0;
         let new = || timed(Op::Tls, || ServerConnection::new(shared.tls.clone()));
         let tls = self.trace.during(new);
-        let tls = tls.map_err(|error| shared.turn_away(io::Error::other(error)));
+        let tls = tls.map_err(|error| shared.reject(io::Error::other(error)));
         Some(Session {
             trace: self.trace,
             exchange: Exchange {
                 wire: Wire::new(self.socket, tls.ok()?),
                 responder: Responder::default(),
                 established: false,
-                said_goodbye: false,
-                patient_since: Instant::now(),
-                place: self.place,
+                sent_close_notify: false,
+                last_progress: Instant::now(),
+                slot: self.slot,
             },
         })
     }
 }
 
-impl Drop for Place {
+impl Drop for Slot {
     fn drop(&mut self) {
         self.0.open.fetch_sub(1, Ordering::Release);
     }
@@ -102,8 +102,8 @@ impl Session {
         if self.exchange.established {
             result = Ok(());
         }
-        let ledger = &self.exchange.place.0.ledger;
-        ledger.record(self.trace, result.map(|()| None));
+        let tally = &self.exchange.slot.0.tally;
+        tally.record(self.trace, result.map(|()| None));
     }
 }
 
@@ -114,7 +114,7 @@ impl Exchange {
                 return Poll::Ready(Err(error));
             }
             match self.step() {
-                Ok(true) if self.established => self.patient_since = Instant::now(),
+                Ok(true) if self.established => self.last_progress = Instant::now(),
                 Ok(true) => {}
                 Ok(false) => return Poll::Ready(Ok(())),
                 Err(error) if is_pending(&error) => return Poll::Pending,
@@ -126,7 +126,7 @@ impl Exchange {
     /// Writes if there is anything to write, or else reads. Tells whether there is more to do.
     fn step(&mut self) -> io::Result<bool> {
         self.wire.flush()?;
-        if self.said_goodbye {
+        if self.sent_close_notify {
             return Ok(false);
         }
         let tls = &mut self.wire.tls;
@@ -134,14 +134,14 @@ impl Exchange {
             self.established = true;
             trace::end_handshake();
         }
-        let log = &self.place.0.log;
+        let log = &self.slot.0.log;
         let write = |bytes: &[u8]| timed(Op::Tls, || tls.writer().write(bytes));
         self.responder.respond(write, |path| log.write(path))?;
 
         let abandoned = self.wire.closed && !self.responder.is_sending();
         if self.established && (self.responder.is_done() || abandoned) {
             tls.send_close_notify();
-            self.said_goodbye = true;
+            self.sent_close_notify = true;
         } else if self.wire.closed && !self.established {
             return Err(io::Error::other("the client closed during the handshake"));
         } else if !tls.wants_write() {
@@ -154,11 +154,11 @@ impl Exchange {
     }
 
     fn check(&self) -> io::Result<()> {
-        let shared = &self.place.0;
+        let shared = &self.slot.0;
         if shared.is_stopped() {
             return Err(io::ErrorKind::Interrupted.into());
         }
-        match self.patient_since.elapsed() < shared.settings.timeout {
+        match self.last_progress.elapsed() < shared.settings.timeout {
             true => Ok(()),
             false => Err(io::Error::other("the handshake timed out")),
         }

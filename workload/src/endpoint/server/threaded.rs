@@ -21,7 +21,7 @@ pub(super) fn spawn_for_each(mut listener: Listener, shared: &Arc<Shared>) {
                 serve(accepted, &start);
             };
             if let Err(error) = threads::builder(Side::Server).spawn(work) {
-                shared.turn_away(error);
+                shared.reject(error);
             }
         }
     }

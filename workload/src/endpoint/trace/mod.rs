@@ -43,7 +43,7 @@ pub(super) struct Trace {
 struct State {
     random: Option<ClientRandom>,
     secrets: Vec<(Box<str>, Box<[u8]>)>,
-    greeted: bool,
+    has_client_hello: bool,
     /// The handshake is over, and no more time is recorded.
     ended: bool,
     /// The pieces from before that, until the trace collects them.
@@ -122,8 +122,8 @@ pub(super) fn end_handshake() {
 }
 
 /// Whether this is the current connection's first ClientHello.
-pub(super) fn first_greeting() -> bool {
-    STATE.with_borrow_mut(|state| !mem::replace(&mut state.greeted, true))
+pub(super) fn is_first_client_hello() -> bool {
+    STATE.with_borrow_mut(|state| !mem::replace(&mut state.has_client_hello, true))
 }
 
 impl Stretch {

@@ -41,8 +41,11 @@ impl Impairments {
     pub(crate) fn is_none(&self) -> bool {
         let timed = !self.rtt.is_zero() || !self.jitter.is_zero() || self.bits_per_second.is_some();
         let scripted = [&self.drop, &self.hold, &self.duplicate];
-        let objects = self.black_hole.is_some() || self.middlebox.is_some();
-        !timed && !objects && self.loss == 0.0 && scripted.iter().all(|faults| faults.is_empty())
+        let has_obstacle = self.black_hole.is_some() || self.middlebox.is_some();
+        !timed
+            && !has_obstacle
+            && self.loss == 0.0
+            && scripted.iter().all(|faults| faults.is_empty())
     }
 }
 

@@ -47,7 +47,7 @@ struct Fate {
     dropped: bool,
     hold: Option<Duration>,
     duplicated: bool,
-    draws_resets: bool,
+    triggers_resets: bool,
 }
 
 impl Link {
@@ -84,7 +84,7 @@ impl Link {
             (0..=usize::from(fate.duplicated)).for_each(|_| deliver(due, from.other(), frame));
         }
         // The middlebox stands halfway, so both resets arrive when the segment would have.
-        if fate.draws_resets
+        if fate.triggers_resets
             && let Some(resets) = middlebox::resets(frame)
         {
             for to in Side::BOTH {
@@ -106,7 +106,7 @@ impl Link {
         let is_too_large = wanted
             .black_hole
             .is_some_and(|most| header.ip_bytes > most as usize);
-        let objecting = wanted
+        let blocking_middlebox = wanted
             .middlebox
             .filter(|_| scripted && header.begins_split_hello);
         let mut random = packet_random(self.seed, number, from, header.kind, ordinal);
@@ -115,8 +115,8 @@ impl Link {
             jitter: wanted.distribution.sample(&mut random),
             dropped: wanted.drop.iter().any(|fault| hits(&fault))
                 || scripted && is_too_large
-                || objecting.is_some(),
-            draws_resets: objecting == Some(Middlebox::Reset),
+                || blocking_middlebox.is_some(),
+            triggers_resets: blocking_middlebox == Some(Middlebox::Reset),
             hold: wanted.hold.iter().find(hits).and_then(|fault| fault.delay),
             duplicated: wanted.duplicate.iter().any(|fault| hits(&fault)),
         })

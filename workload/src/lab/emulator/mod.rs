@@ -33,7 +33,7 @@ use link::Link;
 use report::Lateness;
 
 /// The longest sleep, and so how soon the thread notices that it is to stop.
-const NAP: Duration = Duration::from_millis(20);
+const MAX_SLEEP: Duration = Duration::from_millis(20);
 
 /// Frames taken from one port before those that are due get their turn.
 const BATCH: usize = 32;
@@ -151,7 +151,9 @@ impl Forwarder {
     fn sleep(&self) -> io::Result<()> {
         let next = self.in_flight.next_due();
         self.flags.busy.store(next.is_some(), Ordering::Relaxed);
-        let wait = next.map_or(NAP, |due| due.saturating_sub(self.epoch.elapsed()).min(NAP));
+        let wait = next.map_or(MAX_SLEEP, |due| {
+            due.saturating_sub(self.epoch.elapsed()).min(MAX_SLEEP)
+        });
         let mut ports = Side::BOTH.map(|s| PollFd::new(self.ports[s].as_fd(), PollFlags::POLLIN));
         match ppoll(&mut ports, Some(wait.into()), None) {
             Ok(_) | Err(Errno::EINTR) => Ok(()),

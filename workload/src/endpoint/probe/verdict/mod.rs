@@ -7,12 +7,12 @@ use serde::Serialize;
 use super::Shape::{self, *};
 use super::{Attempt, Ending, Stage};
 
-const MOST_ATTEMPTS: usize = 12;
-/// How often a shape is to fail before it is believed, if [`MOST_ATTEMPTS`] allows. It always
+const MAX_ATTEMPTS: usize = 12;
+/// How often a shape is to fail before it is believed, if [`MAX_ATTEMPTS`] allows. It always
 /// allows two. A judgement.
 const FAILURES_WANTED: usize = 3;
 /// A timeout proves nothing unless it is this many times the slowest success. A judgement.
-const PATIENCE: u32 = 2;
+const MIN_TIMEOUT_RATIO: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -62,7 +62,7 @@ impl Verdict {
     }
 }
 
-/// Concludes after [`MOST_ATTEMPTS`] at the latest.
+/// Concludes after [`MAX_ATTEMPTS`] at the latest.
 pub fn next_step(attempts: &[Attempt]) -> Step {
     let attempts = Attempts(attempts);
     if attempts.disagree() {
@@ -74,7 +74,7 @@ pub fn next_step(attempts: &[Attempt]) -> Step {
     };
     match attempts.next_repeat() {
         Some(shape) => Step::Try(shape),
-        None if attempts.were_impatient() => Step::Conclude(Verdict::TooSlow),
+        None if attempts.timeout_was_too_short() => Step::Conclude(Verdict::TooSlow),
         None => Step::Conclude(verdict),
     }
 }
@@ -182,7 +182,7 @@ impl Attempts<'_> {
             false => once(control).chain(&failed).map(|a| a.shape).collect(),
         };
         let shapes = passed.len() + failed.len();
-        let rounds = ((MOST_ATTEMPTS - shapes) / round.len()).min(FAILURES_WANTED - 1);
+        let rounds = ((MAX_ATTEMPTS - shapes) / round.len()).min(FAILURES_WANTED - 1);
         round.repeat(rounds).get(self.0.len() - shapes).copied()
     }
 
@@ -195,13 +195,13 @@ impl Attempts<'_> {
         self.0.iter().any(|a| self.0.iter().any(|b| differ(a, b)))
     }
 
-    fn were_impatient(&self) -> bool {
+    fn timeout_was_too_short(&self) -> bool {
         let times = |ending| {
             let alike = self.0.iter().filter(move |a| a.ending == ending);
             alike.map(|attempt| attempt.time)
         };
         let slowest = times(Ending::Complete).max().unwrap_or_default();
-        times(Ending::TimedOut).any(|waited| waited < slowest * PATIENCE)
+        times(Ending::TimedOut).any(|waited| waited < slowest * MIN_TIMEOUT_RATIO)
     }
 
     fn first(&self, shape: Shape) -> Result<&Attempt, Untried> {

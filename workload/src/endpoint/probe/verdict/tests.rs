@@ -45,7 +45,7 @@ fn probe(path: impl Fn(Shape, usize) -> Attempt) -> (Verdict, Vec<Attempt>) {
             Step::Try(shape) => attempts.push(path(shape, attempts.len())),
             Step::Conclude(verdict) => return (verdict, attempts),
         }
-        assert!(attempts.len() <= MOST_ATTEMPTS, "{attempts:#?}");
+        assert!(attempts.len() <= MAX_ATTEMPTS, "{attempts:#?}");
     }
 }
 
@@ -116,8 +116,8 @@ fn a_hang_proves_nothing_where_successes_take_nearly_as_long() {
 #[test]
 fn no_outage_is_blamed_on_a_shape() {
     for fate in [LOST, UNANSWERED, RESET, ALERT, IGNORED] {
-        for start in 0..MOST_ATTEMPTS {
-            for end in start..=MOST_ATTEMPTS {
+        for start in 0..MAX_ATTEMPTS {
+            for end in start..=MAX_ATTEMPTS {
                 let (verdict, attempts) = probe(|shape, at| match (start..end).contains(&at) {
                     true => attempt(shape, fate.clone()),
                     false => attempt(shape, PASS),

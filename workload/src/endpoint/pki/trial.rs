@@ -9,7 +9,7 @@ use crate::endpoint::{Error, Settings, config};
 /// rustls keeps a flight's encrypted records in one buffer of this size until all have come.
 const MAX_FLIGHT_BYTES: usize = 0xffff;
 
-pub(super) fn rehearse(settings: &Settings, credentials: &Credentials) -> Result<(), Error> {
+pub(super) fn trial_handshake(settings: &Settings, credentials: &Credentials) -> Result<(), Error> {
     let client = config::client(settings, credentials)?;
     let server = config::server(settings, credentials, || ())?;
     let mut client = ClientConnection::new(client, credentials.server_name()?)?.into();
@@ -37,7 +37,7 @@ fn pass(side: Side, from: &mut Connection, to: &mut Connection) -> Result<usize,
         match to.process_new_packets() {
             Ok(_) => {}
             Err(_) if flight.len() > MAX_FLIGHT_BYTES => return Err(too_large),
-            Err(error) => return Err(Error::Rehearsal(error.to_string())),
+            Err(error) => return Err(Error::TrialHandshake(error.to_string())),
         }
     }
     // Just over the limit, success would depend on how the network cuts the flight up.

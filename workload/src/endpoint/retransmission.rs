@@ -18,7 +18,7 @@ pub(super) struct Factory(pub(super) Arc<dyn ControllerFactory + Send + Sync>);
 
 impl ControllerFactory for Factory {
     fn build(self: Arc<Self>, now: Instant, mtu: u16) -> Box<dyn Controller> {
-        Box::new(Repairing {
+        Box::new(Retransmitting {
             inner: self.0.clone().build(now, mtu),
             mtu: mtu.into(),
             sent: 0,
@@ -31,12 +31,12 @@ impl ControllerFactory for Factory {
 /// From here on, the connection's own controller decides alone.
 pub(super) fn end_handshake(connection: &Connection) {
     let controller = connection.congestion_state().clone_box().into_any();
-    if let Some(controller) = controller.downcast_ref::<Repairing>() {
+    if let Some(controller) = controller.downcast_ref::<Retransmitting>() {
         controller.is_established.store(true, Ordering::Relaxed);
     }
 }
 
-struct Repairing {
+struct Retransmitting {
     inner: Box<dyn Controller>,
     mtu: u64,
     /// All bytes so far, which is no less than what is in flight.
@@ -46,7 +46,7 @@ struct Repairing {
     is_established: Arc<AtomicBool>,
 }
 
-impl Controller for Repairing {
+impl Controller for Retransmitting {
     fn window(&self) -> u64 {
         match self.owed {
             0 => self.inner.window(),

@@ -6,15 +6,15 @@ use std::collections::VecDeque;
 use super::record::Nanos;
 
 /// Enough for the calls that other threads end during one call of this thread's.
-const MOST_MOMENTS: usize = 32;
+const MAX_MOMENTS: usize = 32;
 
 /// The ends of the latest calls, each with its connection's address unless that is free again.
 #[derive(Default)]
-pub(super) struct Rivals(VecDeque<(Nanos, Option<u64>)>);
+pub(super) struct RecentCalls(VecDeque<(Nanos, Option<u64>)>);
 
-impl Rivals {
+impl RecentCalls {
     pub(super) fn add(&mut self, at: Nanos, ssl: Option<u64>) {
-        if self.0.len() == MOST_MOMENTS {
+        if self.0.len() == MAX_MOMENTS {
             self.0.pop_front();
         }
         self.0.push_back((at, ssl));
@@ -24,7 +24,7 @@ impl Rivals {
     pub(super) fn latest(&self, limit: Nanos, own: Option<u64>) -> Nanos {
         let is_other = |(_, ssl): &&(Nanos, Option<u64>)| own.is_none() || *ssl != own;
         let moments = self.0.iter().filter(is_other).map(|&(at, _)| at);
-        let is_full = self.0.len() == MOST_MOMENTS;
+        let is_full = self.0.len() == MAX_MOMENTS;
         match moments.clone().filter(|&at| at <= limit).max() {
             Some(latest) => latest,
             // Later work has pushed it out, and a process that is so busy was at work all along.
