@@ -20,8 +20,8 @@ help:
 
 demo:
 	@scripts/setup.sh build
-	cargo build --release --locked
-	$(TARGET)/release/tlsprof run
+	CMAKE_TOOLCHAIN_FILE="$(CURDIR)/scripts/liboqs.cmake" cargo build --profile demo --locked
+	$(TARGET)/demo/tlsprof run
 
 test:
 	@scripts/setup.sh build test

@@ -1,0 +1,4 @@
+# `make demo` passes this to the build of liboqs. tlsprof does not offer the padded variants of Falcon,
+# which take a quarter of that build, and the oqs crate has no feature that leaves them out.
+set(OQS_ENABLE_SIG_falcon_padded_512 OFF CACHE BOOL "")
+set(OQS_ENABLE_SIG_falcon_padded_1024 OFF CACHE BOOL "")
