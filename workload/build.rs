@@ -14,7 +14,7 @@ fn main() {
     if !is_known || setting("CARGO_CFG_TARGET_ENV") != "gnu" {
         return fs::write(library, []).expect("cannot write to OUT_DIR");
     }
-    // rustc cannot give a library's symbols versions, so it only compiles.
+    // rustc cannot give versions to a library's symbols, so rustc only compiles, and cc links.
     let archive = library.with_extension("a");
     run(Command::new(setting("RUSTC"))
         .args(["preload/src/lib.rs", "--crate-name=tlsprof_preload"])

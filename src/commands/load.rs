@@ -19,7 +19,8 @@ use crate::output::{self, Claims, OutputArgs};
 use crate::signals;
 
 const EXAMPLES: &str = "\
-`tlsprof serve` gets a POST, which it echoes, and any other server `GET /`.
+The request to `tlsprof serve` is a POST, which is echoed. The request to any
+other server is `GET /`.
 
 Examples:
   tlsprof load 192.0.2.10:4433 --ca root.pem --clients 5 --out client
@@ -28,12 +29,13 @@ Examples:
   tlsprof load mail.example.com:993 --requests 0 --handshakes 20";
 
 const DEFAULT_PORT: u16 = 443;
-/// A load gives up when its first this many connections, and one for each client, have all failed.
+/// A load stops early if all its first connections fail: this many, and at least one for each
+/// client.
 const TRIES: u64 = 3;
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Be the clients of `run` on a real host, against `serve` or any TLS server
+/// Run the client side of `run` on a real host, against `serve` or any TLS server
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES, args = flags::of_side(Side::Client))]
 #[command(mut_args = describe)]
@@ -42,7 +44,7 @@ pub(crate) struct Args {
     #[arg(value_name = "HOST[:PORT]")]
     server: String,
 
-    /// The name to ask for and to verify [default: HOST]
+    /// The server name to send (SNI) and to verify [default: HOST]
     #[arg(long, value_name = "NAME")]
     server_name: Option<String>,
 

@@ -19,7 +19,7 @@ Examples:
   tlsprof primitives --kx mlkem768,x25519 --sig mldsa65,p256,rsa2048
   tlsprof primitives --time 2s --format csv --output primitives.csv";
 
-/// Time each algorithm's operations alone
+/// Benchmark each algorithm's operations, outside any handshake
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -31,11 +31,11 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     sig: Vec<SignatureAlgorithm>,
 
-    /// The most calls of each operation
+    /// The maximum number of calls of each operation
     #[arg(long, value_name = "N", default_value = "1000")]
     calls: NonZeroUsize,
 
-    /// Make no further call of an operation that has had this long
+    /// Stop timing an operation after this long
     #[arg(long, value_name = "TIME", default_value = "250ms", value_parser = parse_duration)]
     time: Duration,
 
@@ -45,7 +45,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     args.output.check()?;
-    // Measuring memory takes a fork, and so a process with one thread.
+    // Measuring memory needs a fork, which is safe only in a process with one thread.
     let rows = measure(&args)?;
     crate::signals::watch()?;
     let mut out = args.output.open(&mut Claims::reading(None::<&str>))?;
@@ -90,7 +90,7 @@ fn document(rows: &[Measurement]) -> Document {
         document.heading(heading).table(table(rows));
     }
     document.note(
-        "Bytes are those of the public key, ciphertext or signature that the operation gives. \
+        "Bytes are those of the public key, ciphertext or signature that the operation produces. \
          Memory is the stack and heap that one call writes to, in whole pages. A p99 needs 100 \
          calls: raise --time for the slow operations.",
     );

@@ -18,8 +18,8 @@ use crate::output::{self, Claims, OutputArgs};
 use crate::signals;
 
 const EXAMPLES: &str = "\
-It writes root.pem, which `load --ca` takes, and with --mtls, client.pem, which
-`load --cert` takes. Ctrl-C ends it.
+The server writes root.pem for `load --ca`. With --mtls, the server also writes
+client.pem for `load --cert`. Ctrl-C stops the server.
 
 Examples:
   tlsprof serve --out server
@@ -27,23 +27,23 @@ Examples:
   tlsprof serve --cert chain.pem --key key.pem --duration 10min";
 
 const DEFAULT_PORT: u16 = 4433;
-/// How often spans and keys leave memory, which therefore stays flat.
+/// How often spans and keys are written to disk, so that memory does not grow.
 const STORE_EVERY: Duration = Duration::from_secs(1);
 
-/// Be the server of `run` on a real host, with its own capture and spans
+/// Run the server side of `run` on a real host, with its own capture and spans
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES, args = flags::of_side(Side::Server))]
 #[command(mut_args = describe)]
 pub(crate) struct Args {
-    /// The address and port; 0.0.0.0 or [::] lets other hosts in
+    /// The address and port; with 0.0.0.0 or [::], other hosts can connect
     #[arg(long, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:4433")]
     listen: String,
 
-    /// A further name or address for the generated certificate, beside this host's own
+    /// Another name or address for the generated certificate, in addition to this host's
     #[arg(long, value_name = "NAME", conflicts_with = "cert")]
     server_name: Vec<String>,
 
-    /// End after this long [default: at Ctrl-C]
+    /// Stop after this long [default: at Ctrl-C]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     duration: Option<Duration>,
 

@@ -1,7 +1,7 @@
 //! Which files in a folder an earlier run, sweep, profile, `serve` or `load` is known to have written.
 //!
-//! A name proves nothing. A file counts only if it has the very form that tlsprof gives it, and
-//! the files beside it show that the command which writes it ran here.
+//! A file's name proves nothing. A file counts only if it has exactly the form that tlsprof writes,
+//! and the other files show that the command which writes such a file ran in this folder.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
@@ -19,7 +19,7 @@ use super::runs::run_names;
 /// More than a chain that can be sent, or a line of spans.
 const SAMPLE_BYTES: u64 = 256 << 10;
 
-/// The files, relative to `folder`. It fails if a page or a link of the user's is in the way.
+/// The files, relative to `folder`. Fails if a page or a symbolic link of the user's is in the way.
 pub(crate) fn files(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let mut files = StoredReport::find(folder)?.files;
     files.extend(Contents(folder).of_run().into_iter().map(PathBuf::from));
@@ -31,7 +31,7 @@ pub(crate) fn files(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
             files.extend(inside.iter().map(|name| Path::new(run).join(name)));
         }
         let has_results = Contents(folder).starts("sweep.json", "{\n  \"schema_version\"");
-        // `run --dry-run` prints the same text, which alone may be the user's own scenario.
+        // `run --dry-run` prints the same text, so this file alone may be the user's own scenario.
         if has_results || files.len() > before {
             files.push(SCENARIO_FILE.into());
             files.extend(has_results.then(|| "sweep.json".into()));
@@ -103,7 +103,8 @@ impl Contents<'_> {
         (start.starts_with("\n\r\r\n") && start.contains("tlsprof ")).then_some(start)
     }
 
-    /// Tidy lines, which begin and end with connections that the spans have too, if there are any.
+    /// Whether the first and last lines are well formed, and name connections that the spans also
+    /// name.
     fn are_own_keys(&self, spans: Option<&str>) -> bool {
         let Some(start) = self.start("keys.log") else {
             return false;
@@ -138,7 +139,7 @@ impl Contents<'_> {
         (self.start("server.log")).is_some_and(|log| log.lines().next().is_none_or(is_stamped))
     }
 
-    /// Whether its first certificate is from the lab's own authority.
+    /// Whether the lab's own certificate authority issued the file's first certificate.
     fn is_generated(&self, name: &str) -> bool {
         let file = self
             .start(name)
@@ -155,7 +156,7 @@ impl Contents<'_> {
         chain.starts_with("-----BEGIN") && chain.lines().all(is_plain)
     }
 
-    /// An empty file, which has nothing to lose, starts with anything.
+    /// An empty file matches any start, because replacing an empty file loses nothing.
     fn starts(&self, name: &str, with: &str) -> bool {
         (self.start(name)).is_some_and(|start| start.starts_with(with) || start.is_empty())
     }
@@ -178,7 +179,7 @@ impl Contents<'_> {
         sample(file)
     }
 
-    /// tlsprof makes no links, so one is the user's.
+    /// tlsprof makes no symbolic links, so any link is the user's.
     fn open(&self, name: &str) -> Option<File> {
         let path = self.0.join(name);
         let is_file = path.symlink_metadata().ok()?.is_file();
@@ -186,7 +187,7 @@ impl Contents<'_> {
     }
 }
 
-/// The format is public, but these spans are the workload's and the preloaded library's own.
+/// Anyone may write the span format, so this looks for span names that only tlsprof writes.
 fn are_own_spans(spans: &str, is_profile: bool) -> bool {
     let own = if is_profile {
         r#"["tls","libssl","#

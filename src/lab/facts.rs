@@ -93,7 +93,7 @@ fn rate(record: &Record) -> Option<String> {
 fn link(link: &LinkReport) -> Option<String> {
     let lost = link.lost_at_random + link.lost_to_full_queue + link.dropped + link.overrun;
     Some(format!(
-        "emulated; {} of {} packets lost, 99% within {} of their time",
+        "emulated; {} of {} packets lost, 99% delivered within {} of schedule",
         format_count(lost),
         format_count(link.packets),
         format_micros(link.lateness_p99_us?)
@@ -103,7 +103,7 @@ fn link(link: &LinkReport) -> Option<String> {
 fn usage(usage: &Usage) -> String {
     let each = usage.cpu_us_per_handshake.map(format_micros);
     format!(
-        "{}{:.0}% of a core, {:.1} MiB at most, any spans included",
+        "{}{:.0}% of a core, peak memory {:.1} MiB including any spans",
         each.map_or(String::new(), |each| format!("{each} of CPU a handshake, ")),
         usage.cpu_percent,
         usage.peak_memory_bytes as f64 / f64::from(1 << 20)

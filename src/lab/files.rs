@@ -16,7 +16,8 @@ pub(crate) fn write(path: &Path, bytes: &[u8], access: Access) -> anyhow::Result
     draft::write(path, bytes, access).with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// A file of keys or spans, which grows by whole lines. The file stays open, because a busy server may have no descriptor to spare later.
+/// A file of keys or spans, which grows by whole lines. The file stays open, because a busy
+/// server may have no descriptor to spare later.
 pub(crate) struct Journal {
     file: File,
     path: PathBuf,

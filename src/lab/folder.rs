@@ -1,5 +1,5 @@
-//! The folder of a run or a sweep. Earlier results go only when the user says so, and only once
-//! the new ones are whole.
+//! The folder of a run or a sweep. Earlier results are replaced only with `--force`, and only after
+//! the new results are complete.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -16,7 +16,7 @@ use super::files::{SCENARIO_FILE, write};
 use super::{earlier, record};
 use crate::output::{self, Claims};
 
-/// The names that make a folder a run's or a sweep's, to whoever reads it later.
+/// The file names by which a later command recognises the folder of a run or a sweep.
 const RESULTS: [&str; 9] = [
     "client.pcapng",
     "server.pcapng",
@@ -61,7 +61,7 @@ pub(crate) struct Folder {
     work: PathBuf,
     /// Those older results, relative to `path`.
     old: BTreeSet<PathBuf>,
-    /// What goes if the command fails, in that order.
+    /// What is removed if the command fails, in the order of removal.
     scraps: Vec<Scrap>,
 }
 
@@ -106,7 +106,7 @@ impl Folder {
         })
     }
 
-    /// The folder of a sweep that goes on where it stopped.
+    /// The folder of an interrupted sweep.
     pub(crate) fn resume(path: &Path, plan: &Plan, claims: &mut Claims) -> anyhow::Result<Self> {
         let old: BTreeSet<_> = earlier::files(path)?.into_iter().collect();
         let planned = plan.names();
@@ -125,7 +125,7 @@ impl Folder {
         })
     }
 
-    /// The earlier results in `path`. It fails if an input or a file of the user's is in the way.
+    /// The earlier results in `path`. Fails if an input or a file of the user's is in the way.
     fn inspect(path: &Path, plan: &Plan, claims: &mut Claims) -> anyhow::Result<BTreeSet<PathBuf>> {
         let mut old: BTreeSet<_> = earlier::files(path)?.into_iter().collect();
         for run in plan.runs.iter().map(Path::new) {
@@ -139,7 +139,8 @@ impl Folder {
             claims.write(&path.join(name))?;
         }
         let mut foreign = planned.difference(&old).map(|name| path.join(name));
-        // Where no report has been, any of the user's charts may have the name of one of ours.
+        // If the folder has no earlier report, any chart in it is the user's and could be
+        // overwritten.
         let chart = || Some(fs::read_dir(path.join("charts")).ok()?.next()?.ok()?.path());
         let foreign = foreign.find(|file| file.symlink_metadata().is_ok());
         match foreign.or_else(|| chart().filter(|_| old.is_empty())) {
@@ -153,7 +154,7 @@ impl Folder {
         &self.path
     }
 
-    /// Where to write them.
+    /// Where to write the results now.
     pub(crate) fn work(&self) -> &Path {
         &self.work
     }
@@ -162,7 +163,7 @@ impl Folder {
         self.work != self.path
     }
 
-    /// What has been recorded in a new folder is whole, and stays even if its analysis fails.
+    /// Keeps what was recorded in a new folder, even if the analysis then fails.
     pub(crate) fn keep_records(&mut self) {
         if !self.replaces_results() {
             self.scraps.drain(..).for_each(Scrap::keep);
@@ -175,7 +176,7 @@ impl Folder {
         write(&self.path.join(name), text.as_bytes(), access)
     }
 
-    /// Results that were cut short do not replace whole ones: they get a folder beside them.
+    /// Incomplete results must not replace complete ones, so they go to a subfolder.
     pub(crate) fn keep_earlier_results(&mut self) -> anyhow::Result<()> {
         if self.replaces_results() {
             let beside = numbered(&self.path, "unfinished-")?;
@@ -221,7 +222,7 @@ impl Folder {
                 _ => {}
             }
         }
-        // The record says that the files beside it are whole, so it comes last.
+        // The record shows that the other files are complete, so the record is moved last.
         new.sort_by_key(|name| name.ends_with(record::FILE));
         let mut stale = self.old.clone();
         for name in &new {
@@ -233,7 +234,7 @@ impl Folder {
         for name in stale {
             fs::remove_file(self.path.join(&name))?;
             let folders = name.ancestors().skip(1).filter(|folder| *folder != "");
-            // One that is not empty holds more results, or files of the user's.
+            // A folder that is not empty holds more results, or files of the user's.
             let _ = { folders }.try_for_each(|folder| fs::remove_dir(self.path.join(folder)));
         }
         Ok(())

@@ -7,13 +7,13 @@ use std::{fs, thread};
 use serde::{Deserialize, Serialize};
 use tlsprof_workload::procfs;
 
-/// It has no host or user name, so that a run can be shared as it is.
+/// The record has no host or user name, so that a run can be shared safely.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Host {
     pub(crate) kernel: Option<String>,
     pub(crate) architecture: String,
     pub(crate) cpu: Option<String>,
-    /// Those that the run was allowed to use.
+    /// The CPUs that the run was allowed to use.
     pub(crate) cpus: Option<usize>,
     pub(crate) cpu_governor: Option<String>,
     pub(crate) memory_bytes: Option<u64>,
@@ -52,7 +52,7 @@ pub(crate) fn versions() -> BTreeMap<String, String> {
         .collect()
 }
 
-/// Without sysfs it cannot tell, and says no.
+/// Without sysfs the CPUs are unknown, and the answer is false.
 pub(crate) fn lacks_cpu(number: usize) -> bool {
     let has = |number| Path::new(&format!("/sys/devices/system/cpu/cpu{number}")).exists();
     has(0) && !has(number)

@@ -47,9 +47,9 @@ use progress::Progress;
 pub struct Lab(());
 
 impl Lab {
-    /// Call this first in `main`, before any thread starts. It moves the process into a user
-    /// namespace, and the lab's client and server are copies of the program that never return
-    /// from it.
+    /// Call this first in `main`, before any thread starts. The call moves the process into a user
+    /// namespace. The lab's client and server are copies of the program, and in those copies the
+    /// call never returns.
     pub fn enter() -> Result<Self, Error> {
         if std::env::args_os().skip(1).eq(side::ARGUMENTS) {
             side::run_as_child();
@@ -98,13 +98,13 @@ pub(crate) fn files_read(point: &Point) -> impl Iterator<Item = &PathBuf> {
     credential_files(&point.setup.endpoints).chain(power_log)
 }
 
-/// Makes a point's certificates, and finds out now what would stop it later.
+/// Makes a point's certificates, and reports now any error that would stop the run later.
 pub(crate) fn prepare(point: &Point) -> anyhow::Result<Credentials> {
     EnergyMeter::open(&point.setup.energy).context("--energy")?;
     let settings = &point.setup.endpoints;
     let mut pinned = settings.server_cpus.iter().chain(&settings.client_cpus);
     if let Some(cpu) = pinned.find(|&&cpu| host::lacks_cpu(cpu)) {
-        bail!("this host has no CPU {cpu}; they count from 0 in server-cpus and client-cpus");
+        bail!("this host has no CPU {cpu}; server-cpus and client-cpus number the CPUs from 0");
     }
     let credentials = Credentials::prepare(settings);
     match &point.labels[..] {
@@ -113,7 +113,7 @@ pub(crate) fn prepare(point: &Point) -> anyhow::Result<Credentials> {
     }
 }
 
-/// Only the kernel knows which it has, and it may have to load a module to say.
+/// Only the kernel knows which algorithms it has, and it may have to load a module to answer.
 pub(crate) fn check_congestion_controls(points: &[Point]) -> anyhow::Result<()> {
     let names = points.iter().map(|point| point.setup.tcp_congestion());
     for name in names.collect::<BTreeSet<_>>() {

@@ -31,7 +31,7 @@ pub(crate) fn perform(
     let mut client = start(Side::Client)?;
     wait(&mut client, &mut progress)?;
 
-    // Nothing of the warm-up is to be captured, counted or harmed.
+    // The warm-up must not be captured, counted or impaired.
     network.settle();
     step(&mut server, &mut progress)?;
     network.arm();

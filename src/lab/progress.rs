@@ -1,4 +1,4 @@
-//! The progress bar of one run, and the user's wish to end it.
+//! The progress bar of one run, and the flag that Ctrl-C sets.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;

@@ -58,7 +58,7 @@ pub(crate) struct Profiled {
     pub(crate) sides: PerSide<OwnSplit>,
 }
 
-/// By the client's own account, not the capture's.
+/// As the client itself counted and timed them, not as the capture shows them.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Handshakes {
     pub(crate) completed: u64,
@@ -103,7 +103,7 @@ impl Record {
         }
     }
 
-    /// Says it now, and keeps it for the report.
+    /// Prints the warning now, and keeps it for the report.
     pub(crate) fn warn(&mut self, warning: String) {
         crate::output::warn(&warning);
         self.warnings.push(warning);
@@ -193,7 +193,7 @@ impl Record {
             let Versioned { schema_version } = serde_json::from_str(&text)?;
             ensure!(
                 schema_version == VERSION,
-                "it has version {schema_version}, and this tlsprof reads version {VERSION}"
+                "the file has version {schema_version}, and this tlsprof reads version {VERSION}"
             );
             Ok(serde_json::from_str(&text)?)
         };

@@ -14,7 +14,8 @@ use crate::input::Inputs;
 use crate::output::{Destination, Format, ReportDir, ResultOptions, Results};
 
 /// Analyzes a run's folder, and writes `handshakes.jsonl`, `report.html` and `charts/` into it.
-/// They call it by `name`, its final place. With `shown`, it also prints the result.
+/// Those files refer to the folder as `name`, its final path. With `shown`, the result is also
+/// printed.
 pub(crate) fn report_run(
     folder: &Path,
     name: &Path,
@@ -27,7 +28,8 @@ pub(crate) fn report_run(
         ..ResultOptions::default()
     };
     let mut results = Results::new(out, format, setting.apply(Analysis::default()), options)?;
-    // A full disk must not take the printed result too, so a failure to store waits until that is out.
+    // On a full disk the result must still be printed, so a write error is returned only after
+    // that.
     let mut stored = Destination::file(&folder.join("handshakes.jsonl"), true);
     let encoder = results.encoder();
     let mut provenance = Inputs::of(folder).open()?.map(

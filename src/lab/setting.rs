@@ -14,7 +14,7 @@ use crate::output;
 pub(crate) struct Setting {
     pub(crate) facts: Facts,
     pub(crate) lab_error: Option<LabError>,
-    /// From the run's report to that of the sweep that it belongs to.
+    /// The relative path from the run's report to its sweep's report.
     pub(crate) sweep_page: Option<PathBuf>,
 }
 
@@ -33,7 +33,7 @@ impl Setting {
         }
     }
 
-    /// Nothing, if `folder` is not a run's. `report` is where its page will be.
+    /// Empty if `folder` is not a run's folder. `report` is the folder in which the page will be.
     pub(crate) fn stored(folder: &Path, report: Option<&Path>) -> anyhow::Result<Self> {
         let Some(record) = Record::read(folder)? else {
             return Ok(Self::default());
@@ -49,7 +49,8 @@ impl Setting {
         })
     }
 
-    /// The handshakes can be shown without it.
+    /// An unreadable record is only a warning, because the handshakes can be shown without the
+    /// record.
     pub(crate) fn stored_or_warn(folder: &Path, report: Option<&Path>) -> Self {
         Self::stored(folder, report).unwrap_or_else(|error| {
             output::warn(format_args!(

@@ -22,10 +22,10 @@ use tlsprof_workload::scenario::Setup;
 use super::files::Journal;
 
 const TICK: Duration = Duration::from_millis(100);
-/// What the program is started with to be a side.
+/// The arguments that start the program as a child process of the lab.
 pub(crate) const ARGUMENTS: [&str; 2] = ["run", "--lab-side"];
 
-/// The first line that a child reads. It answers `Ready` when it listens or has warmed up.
+/// The first line that a child reads. The child answers `Ready` when it listens or has warmed up.
 #[derive(Serialize, Deserialize)]
 struct Assignment<C> {
     side: Side,
@@ -53,7 +53,7 @@ pub(crate) enum Reply {
     Failed(String),
 }
 
-/// The parent's hold on a child, which ends with it.
+/// The parent's handle on a child. Dropping the handle kills the child.
 pub(crate) struct SideProcess {
     side: Side,
     child: Child,
@@ -68,8 +68,8 @@ impl SideProcess {
         credentials: &Credentials,
         folder: &Path,
     ) -> anyhow::Result<Self> {
-        // This path outlasts an upgrade of the program. A group of its own keeps Ctrl-C from
-        // the child, which has yet to save what it measured.
+        // This path stays valid if the program is upgraded. A separate process group keeps Ctrl-C
+        // from the child, which must still save what it measured.
         let mut command = Command::new("/proc/self/exe");
         command.arg0("tlsprof").args(ARGUMENTS).process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -168,7 +168,7 @@ impl Orders {
                     Order::Interrupt => flag.store(true, Ordering::Relaxed),
                 }
             }
-            // The parent is gone, however it went.
+            // The parent has exited or was killed.
             process::exit(0)
         });
         Self {

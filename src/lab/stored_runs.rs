@@ -9,14 +9,14 @@ use tlsprof_workload::scenario::Setup;
 use super::record::{self, Record};
 use super::runs::Run;
 
-/// A run that went on to its end.
+/// A run that was not interrupted.
 pub(crate) struct StoredRun {
     /// Its folder's name, which may no longer be the one that the sweep gave it.
     pub(crate) name: String,
     pub(crate) record: Record,
 }
 
-/// For each of `runs`, where it is stored, or a sentence that says why it is missing.
+/// For each of `runs`, where the run is stored, or a sentence that says why the run is missing.
 pub(crate) fn find(sweep: &Path, runs: &[Run<'_>]) -> Vec<Result<StoredRun, String>> {
     let entries = fs::read_dir(sweep).into_iter().flatten().flatten();
     let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
@@ -50,7 +50,7 @@ pub(crate) fn find(sweep: &Path, runs: &[Run<'_>]) -> Vec<Result<StoredRun, Stri
         .collect()
 }
 
-/// A key that the record's release did not have tells nothing.
+/// A key that did not exist in the record's release is ignored.
 fn fits(record: &Record, setup: &Setup) -> bool {
     let agrees = |(key, value)| record.scenario.get(key).is_none_or(|own| *own == value);
     !record.scenario.is_empty() && setup.values().all(agrees)
@@ -60,12 +60,15 @@ fn why_missing(sweep: &Path, name: &str) -> String {
     let folder = sweep.join(name);
     let reason = match Record::read(&folder) {
         Err(error) => format!("{error:#}"),
-        Ok(Some(record)) if record.interrupted => "it was interrupted".to_owned(),
+        Ok(Some(record)) if record.interrupted => "the run was interrupted".to_owned(),
         Ok(Some(_)) => "the folder of that name holds another run".to_owned(),
         Ok(None) if folder.exists() => {
-            format!("it has no {}, so it may not have finished", record::FILE)
+            format!(
+                "its folder has no {}, so the run may not have finished",
+                record::FILE
+            )
         }
-        Ok(None) => "no folder holds it".to_owned(),
+        Ok(None) => "no folder holds this run".to_owned(),
     };
     format!("The run {name} is left out: {reason}.")
 }

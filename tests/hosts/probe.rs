@@ -165,7 +165,7 @@ fn bad_usage_is_refused_before_any_connection() {
         ("", "HOST[:PORT]"),
         ("--lab black-hole", "KEY=VALUE"),
         ("--lab rt=1ms", "did you mean rtt"),
-        ("--lab transport=quic", "over TCP"),
+        ("--lab transport=quic", "uses TCP only"),
     ] {
         desk.exits(&format!("probe {arguments}"), 2, words);
     }

@@ -43,7 +43,7 @@ fn a_sweep_with_one_impossible_point_does_not_begin() {
     let desk = Desk::alone();
     for (flags, complaint) in [
         ("--rtt 10ms,soon", "--rtt: \"soon\" is not a time"),
-        ("--transport tcp,quic --nagle", "--nagle: QUIC has no Nagle"),
+        ("--transport tcp,quic --nagle", "--nagle: QUIC does not use"),
         ("--sig p256 --chain-bytes 4kB,100kB", "chain-bytes 100kB"),
         ("--energy off,hwmon:absent", "--energy"),
         ("--server-cpus 0,1023", "no CPU 1023"),

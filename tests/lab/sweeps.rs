@@ -112,7 +112,7 @@ fn a_point_counts_as_long_as_its_captures_and_its_record_are_there() {
     assert_eq!(desk.handshakes("s/02-clients-2").len(), 3);
 
     rename("s/busiest", "elsewhere");
-    let missing = "The run 03-clients-3 is left out: no folder holds it.";
+    let missing = "The run 03-clients-3 is left out: no folder holds this run.";
     desk.exits("analyze s", 0, missing);
     assert_says(&desk.ok("analyze s"), missing);
     assert_eq!(desk.json("analyze s")["missing_runs"], json!([missing]));

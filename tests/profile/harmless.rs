@@ -81,7 +81,7 @@ fn a_reader_that_stands_still_costs_spans_and_never_holds_the_program_up() {
         "capture=; under {SERVER}; kill -STOP $profiler
         python3 knock.py; load --handshakes 3; kill -CONT $profiler; stop"
     ));
-    assert_says(&said, "were dropped so as not to hold openssl up");
+    assert_says(&said, "were dropped to avoid slowing openssl down");
     assert_eq!(site.desk.record("p")["handshakes"]["completed"], 0);
 }
 
@@ -94,7 +94,7 @@ fn a_program_with_tls_of_its_own_is_named_at_once_and_still_has_its_cpu_time() {
     ));
     assert!(
         ran.err
-            .starts_with("warning: tlsprof has its TLS library linked in"),
+            .starts_with("warning: tlsprof has a statically linked TLS library"),
         "{}",
         ran.err
     );

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use tlsprof_dissect::Side;
 use tlsprof_dissect::units::format_count;
 
-/// Why an endpoint or the lab network cannot run. A single connection that fails is counted in the tally instead.
+/// A single connection that fails is not an `Error`: the tally counts that failure.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -23,7 +23,7 @@ pub enum Error {
     )]
     ChainTooLarge { bytes: usize, wanted: usize },
     #[error(
-        "the {side}'s flight would be {} bytes, and rustls carries at most 65,535; choose a \
+        "the {side}'s flight would be {} bytes, and rustls accepts at most 65,535; choose a \
          smaller sig, chain-depth or chain-bytes",
         format_count(*bytes as u64)
     )]

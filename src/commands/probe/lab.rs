@@ -1,4 +1,4 @@
-//! `--lab`: our own server behind the lab's path, to try the probe on a planted fault.
+//! `--lab`: runs tlsprof's own server behind the lab's link, to try the probe on a planted fault.
 
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,7 @@ impl Lab {
         let mut setup = Point::of(flags).context("--lab")?.setup;
         ensure!(
             setup.endpoints.transport == Transport::Tcp,
-            "--lab: a probe is over TCP; leave out transport"
+            "--lab: the probe uses TCP only; leave out transport"
         );
         // As with `serve`, the server has every group unless one is named.
         let names_group = |(key, _): &(String, _)| key.trim().eq_ignore_ascii_case("kx");

@@ -22,8 +22,8 @@ use lab::Lab;
 use report::Report;
 
 const EXAMPLES: &str = "\
-It makes 12 handshakes at most, one at a time, sends no request, and accepts any
-certificate. The exit status is 2 if none of them completes.
+The probe makes at most 12 handshakes, one at a time. It sends no request and
+accepts any certificate. The exit status is 2 if no handshake completes.
 
 Examples:
   tlsprof probe staging.example.com
@@ -33,7 +33,7 @@ Examples:
 const DEFAULT_PORT: u16 = 443;
 const MAX_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// Find out whether a server and the path to it are ready for ML-KEM
+/// Test whether a server, and the network path to the server, are ready for ML-KEM
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -41,7 +41,7 @@ pub(crate) struct Args {
     #[arg(value_name = "HOST[:PORT]", required_unless_present = "lab")]
     server: Option<String>,
 
-    /// The name to ask for [default: HOST]
+    /// The server name to send (SNI) [default: HOST]
     #[arg(long, value_name = "NAME")]
     server_name: Option<String>,
 
@@ -49,11 +49,11 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME", default_value = "X25519MLKEM768")]
     kx: KeyExchange,
 
-    /// Give up on each handshake after this long
+    /// The timeout of each handshake
     #[arg(long, value_name = "TIME", default_value = "3s", value_parser = parse_timeout)]
     timeout: Duration,
 
-    /// Exit with 1 unless the verdict is at least this
+    /// Exit with status 1 unless the probe reaches this verdict or a better one
     #[arg(long, value_enum, value_name = "VERDICT")]
     require: Option<Requirement>,
 
@@ -68,9 +68,9 @@ pub(crate) struct Args {
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Requirement {
-    /// Post-quantum clients get through
+    /// Post-quantum clients can connect
     Ready,
-    /// They do, and the server chooses their group
+    /// Post-quantum clients can connect, and the server chooses the post-quantum group
     PostQuantum,
 }
 
@@ -120,7 +120,9 @@ fn investigate(prober: &Prober) -> anyhow::Result<(probe::Verdict, Vec<Attempt>)
 impl Requirement {
     fn breach(self, verdict: probe::Verdict) -> Option<&'static str> {
         match (self, verdict) {
-            _ if verdict.is_ready() != Some(true) => Some("the probe did not find the path ready"),
+            _ if verdict.is_ready() != Some(true) => {
+                Some("the probe did not show that the server and the path are ready")
+            }
             (Self::PostQuantum, probe::Verdict::ReadyButClassical) => {
                 Some("the server chose a classical group")
             }

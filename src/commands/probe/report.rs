@@ -34,7 +34,7 @@ struct Row {
     detail: Option<String>,
     group_name: Option<String>,
     time_us: f64,
-    /// The whole probe's, for the formats that have only rows.
+    /// The verdict of the whole probe, repeated for the formats that have only rows.
     verdict: Verdict,
 }
 
@@ -66,7 +66,7 @@ impl Report {
     }
 
     fn document(&self) -> Document {
-        let headers = ["Shape", "Hello bytes", "Got as far as", "Ending", "Time"];
+        let headers = ["Shape", "Bytes", "Last step", "Result", "Time"];
         let mut table = Table::new(headers).text_columns([0, 2, 3]);
         for row in &self.attempts {
             table.row([

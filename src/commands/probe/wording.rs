@@ -7,106 +7,113 @@ use tlsprof_workload::endpoint::probe::{Attempt, Ending, SMALL_MSS, Shape, Stage
 
 pub(super) fn explanation(verdict: Verdict, kx: KeyExchange, attempts: &[Attempt]) -> String {
     let first = |shape| attempts.iter().find(|attempt| attempt.shape == shape);
-    let fate_of = |shape| first(shape).map(fate).unwrap_or_default();
+    let result_of = |shape| first(shape).map(result).unwrap_or_default();
     let passes = |shape| first(shape).is_some_and(Attempt::is_complete);
-    let (classical, hybrid) = (fate_of(Shape::Classical), fate_of(Shape::Hybrid));
+    let hangs = |shape| first(shape).is_some_and(|a| a.ending == Ending::TimedOut);
+    let classical = result_of(Shape::Classical);
+    let hybrid = result_of(Shape::Hybrid);
     let kem = match kx.to_string().contains("hqc") {
         true => "HQC",
         false => "ML-KEM",
     };
     match verdict {
-        Verdict::Ready => {
-            format!("Ready: the server chooses {kx}, and large and split hellos get through.")
-        }
+        Verdict::Ready => format!(
+            "Ready: the server chooses {kx}. Handshakes also succeed with a large ClientHello, \
+             and with a ClientHello that is split into two segments."
+        ),
         Verdict::ReadyButClassical => format!(
-            "The path is ready, but the server chooses a classical group: it lacks {kx}, or does \
-             not prefer it. Large and split hellos get through."
+            "The path is ready, but the server chooses a classical group. The server does not \
+             support {kx}, or does not prefer that group. Handshakes succeed with a large \
+             ClientHello, and with a ClientHello that is split into two segments."
         ),
         Verdict::PostQuantumOnly => format!(
-            "Ready, but only for post-quantum clients: the server chooses {kx}, and a classical \
-             hello {classical}."
+            "Ready, but only for post-quantum clients. The server chooses {kx}, but a classical \
+             ClientHello {classical}."
         ),
         Verdict::LargePackets => format!(
             "Size is the problem, not {kem}: full-size packets do not get through. The hybrid \
-             hello {hybrid}, a classical one of its size fails too, and in small segments the \
-             hybrid one passes."
+             ClientHello {hybrid}, and a classical ClientHello of the same size also fails. With a \
+             smaller MSS, the hybrid handshake succeeds."
         ),
         Verdict::LargeAnswer => format!(
-            "Size is the problem, not {kem}: the hybrid hello is acknowledged, but the server's \
-             large flight never arrives. In small segments it does."
+            "Size is the problem, not {kem}: the hybrid ClientHello is acknowledged, but the \
+             server's large flight never arrives. With a smaller MSS, the flight arrives and the \
+             handshake succeeds."
         ),
         Verdict::LargePacketsAndMore => format!(
-            "There are two problems. Full-size packets do not get through, as small segments mend \
-             a classical handshake. But even in those the hybrid hello {}: for its group, its \
-             length, or being split.",
-            fate_of(Shape::HybridClamped)
+            "There are two problems. First, full-size packets do not get through: a classical \
+             handshake that fails with the usual MSS succeeds with a smaller MSS. Second, even \
+             with the smaller MSS, the hybrid ClientHello {}. The server or a middlebox may reject \
+             its group, its length, or a ClientHello that takes several segments.",
+            result_of(Shape::HybridClamped)
         ),
         Verdict::LargeHello => format!(
-            "Size is the problem, not {kem}: a classical hello of the hybrid's size {}, and small \
-             segments do not help. The server or a middlebox limits a hello's length, or the path \
-             drops even small packets.",
-            fate_of(Shape::Padded)
+            "Size is the problem, not {kem}: a classical ClientHello that is padded to the \
+             hybrid's size {}, and a smaller MSS does not help. Either the server or a middlebox \
+             limits the length of a ClientHello, or the path drops even small packets.",
+            result_of(Shape::Padded)
         ),
         Verdict::SplitHello => {
-            let evidence = match passes(Shape::Classical) {
-                true => format!(
-                    "a small classical hello in two segments {}",
-                    fate_of(Shape::Split)
-                ),
-                false => format!(
-                    "the hybrid hello in small segments {}",
-                    fate_of(Shape::HybridClamped)
-                ),
-            };
-            let luck = match passes(Shape::Hybrid) {
-                true => " The hybrid hello passes here, but only while it arrives all at once.",
-                false => "",
-            };
-            format!(
-                "Splitting is the problem, not {kem}: {evidence}. A middlebox or the server reads \
-                 only the first segment.{luck}"
-            )
-        }
-        Verdict::GroupRefused => {
-            let hangs = first(Shape::Hybrid).is_some_and(|a| a.ending == Ending::TimedOut);
-            let (problem, other_reason) = match hangs {
+            let (hello, shape) = match passes(Shape::Classical) {
                 true => (
-                    "The hello's size is not the problem".to_owned(),
-                    ", or the longer answer is lost even in small segments",
+                    "a small classical ClientHello in two segments",
+                    Shape::Split,
                 ),
-                false => (format!("{kem} is the problem, not size"), ""),
+                false => (
+                    "the hybrid ClientHello in small segments",
+                    Shape::HybridClamped,
+                ),
             };
-            format!(
-                "{problem}: the hybrid hello {hybrid}, while a classical one of its size passes. \
-                 The server or a middlebox objects to {kx}{other_reason}."
-            )
+            let mut text = format!(
+                "Splitting is the problem, not {kem}: {hello} {}. The server or a middlebox reads \
+                 only the first segment of a ClientHello.",
+                result_of(shape)
+            );
+            if passes(Shape::Hybrid) {
+                text += " The hybrid handshake succeeds from here, but only when the whole \
+                     ClientHello arrives at once.";
+            }
+            text
         }
+        Verdict::GroupRefused if hangs(Shape::Hybrid) => format!(
+            "The size of the ClientHello is not the problem: the hybrid ClientHello {hybrid}, but \
+             a classical ClientHello of the same size succeeds. Either the server or a middlebox \
+             rejects {kx}, or the server's longer flight is lost even with a smaller MSS."
+        ),
+        Verdict::GroupRefused => format!(
+            "{kem} is the problem, not size: the hybrid ClientHello {hybrid}, but a classical \
+             ClientHello of the same size succeeds. The server or a middlebox rejects {kx}."
+        ),
         Verdict::Inconsistent => {
             let evidence = match attempts.iter().any(|attempt| attempt.stage == Stage::Syn) {
                 true => "only some attempts could connect",
-                false => "one shape both passed and failed",
+                false => "the same ClientHello both succeeded and failed",
             };
             format!(
-                "No verdict: {evidence}. That is overload, a full listen queue, a rate limit, \
-                 packet loss, or servers that differ."
+                "No verdict: {evidence}. Possible causes are overload, a full listen queue, a \
+                 rate limit, packet loss, or different servers behind one address."
             )
         }
-        Verdict::TooSlow => "No verdict: some handshakes timed out, but others took over half as \
-            long, so they may only be slow."
-            .to_owned(),
-        Verdict::Unexplained => {
-            "No verdict: some shapes fail each time, in a pattern that fits no known fault."
+        Verdict::TooSlow => {
+            "No verdict: some handshakes timed out, but a successful handshake took more than \
+             half of the timeout. The handshakes that timed out may only have been slow."
                 .to_owned()
         }
-        Verdict::NoConnection => {
-            format!("No connection, so nothing is known of {kem}: the SYN {classical}.")
+        Verdict::Unexplained => {
+            "No verdict: some kinds of ClientHello fail every time, but the pattern fits no known \
+             fault."
+                .to_owned()
         }
+        Verdict::NoConnection => format!(
+            "No connection could be opened: the SYN {classical}. Support for {kem} is unknown."
+        ),
         Verdict::NotTls => {
-            "This port does not speak TLS: something else answers a hello.".to_owned()
+            "This port does not speak TLS: the reply to a ClientHello is not a TLS record."
+                .to_owned()
         }
         Verdict::NoHandshake => format!(
-            "No handshake of any shape completes, so nothing is known of {kem}: even a small \
-             classical hello {classical}."
+            "No handshake completes: even a small classical ClientHello {classical}. Support for \
+             {kem} is unknown."
         ),
     }
 }
@@ -131,18 +138,18 @@ pub(super) fn remedy(verdict: Verdict, attempts: &[Attempt]) -> Option<&'static 
     Some(remedy.advice())
 }
 
-/// Completes "the hello ...".
-fn fate(attempt: &Attempt) -> String {
+/// Completes "the ClientHello ...".
+fn result(attempt: &Attempt) -> String {
     match &attempt.ending {
-        Ending::Complete => "passes".to_owned(),
-        Ending::TimedOut if attempt.stage == Stage::Syn => "goes unanswered".to_owned(),
-        Ending::TimedOut => "hangs".to_owned(),
+        Ending::Complete => "succeeds".to_owned(),
+        Ending::TimedOut if attempt.stage == Stage::Syn => "gets no reply".to_owned(),
+        Ending::TimedOut => "times out".to_owned(),
         Ending::Refused => "is refused".to_owned(),
-        Ending::Unreachable => "finds the host unreachable".to_owned(),
-        Ending::Reset => "draws a reset".to_owned(),
-        Ending::Closed => "draws a close".to_owned(),
-        Ending::Alert(alert) => format!("draws the alert {}", alert_name(*alert)),
-        Ending::NotTls => "draws an answer that is not TLS".to_owned(),
+        Ending::Unreachable => "fails because the host is unreachable".to_owned(),
+        Ending::Reset => "is answered with a TCP reset".to_owned(),
+        Ending::Closed => "is answered by closing the connection".to_owned(),
+        Ending::Alert(alert) => format!("is answered with the alert {}", alert_name(*alert)),
+        Ending::NotTls => "gets a reply that is not TLS".to_owned(),
         Ending::Error(message) => format!("fails ({message})"),
     }
 }
@@ -161,16 +168,17 @@ pub(super) fn shape(shape: Shape) -> &'static str {
 
 pub(super) fn legend() -> String {
     format!(
-        "Padded is a classical hello of the hybrid's size, and split is the small one in two \
-         segments. Clamped is with an MSS of {SMALL_MSS} both ways."
+        "Bytes is the size of the ClientHello. \"Padded\" is a classical ClientHello that is \
+         padded to the size of the hybrid one. \"Split\" is the small classical ClientHello, sent \
+         in two segments. \"Clamped\" uses an MSS of {SMALL_MSS} bytes in both directions."
     )
 }
 
 pub(super) fn stage(stage: Stage) -> &'static str {
     match stage {
         Stage::Syn => "SYN",
-        Stage::HelloSent => "hello sent",
-        Stage::HelloAcknowledged => "hello ACKed",
+        Stage::HelloSent => "ClientHello sent",
+        Stage::HelloAcknowledged => "ClientHello ACKed",
         Stage::ServerHello => "ServerHello",
         Stage::Finished => "Finished",
     }

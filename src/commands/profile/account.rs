@@ -1,4 +1,4 @@
-//! The result of a profile without a capture: the host's own account.
+//! The result of a profile without a capture: only the times that were measured inside the program.
 
 use std::path::Path;
 
@@ -57,8 +57,10 @@ fn document(record: &Record) -> Document {
         document.answer("No complete handshake was seen inside the program.");
     }
     document.facts(facts::of(record));
-    document
-        .note("With -i INTERFACE, the packets add the network, the other host and the latency.");
+    document.note(
+        "Add -i INTERFACE to capture packets too. The report then shows the latency, the \
+             network and the other host.",
+    );
     document
 }
 

@@ -28,10 +28,10 @@ const PASSED_ON: [Signal; 7] = [
     Signal::SIGWINCH,
 ];
 const SAMPLE_EVERY: Duration = Duration::from_millis(250);
-/// `timeout` and `sudo` may deliver one request twice. A person's second try comes later.
+/// `timeout` and `sudo` may deliver one signal twice. A user's second Ctrl-C comes later than this.
 const DUPLICATE_WINDOW: Duration = Duration::from_millis(500);
 
-/// Signals that wait to be read, in this thread and in those that it starts.
+/// Signals that are blocked and queued, in this thread and in the threads that it starts.
 pub(super) struct Signals {
     queue: SignalFd,
     before: SigSet,
@@ -69,7 +69,8 @@ impl Child {
         preload: Option<&Installation>,
         signals: Signals,
     ) -> anyhow::Result<Self> {
-        // So that what it leaves behind is counted, and noticed.
+        // tlsprof then adopts the processes that the program leaves behind, and can count and
+        // report them.
         nix::sys::prctl::set_child_subreaper(true)?;
         let (mut command, mask) = (Command::new(&words[0]), signals.before);
         command.args(&words[1..]);
@@ -92,7 +93,7 @@ impl Child {
         let (mut tree, mut sampled) = (ProcessTree::default(), Instant::now());
         while !self.has_ended()? {
             let queue = PollFd::new(self.signals.queue.as_fd(), PollFlags::POLLIN);
-            // It fails only when it is interrupted.
+            // The call fails only when a signal interrupts it.
             let _ = poll(&mut [queue], SAMPLE_EVERY.as_millis() as u16);
             if self.pass_signals_on()? || sampled.elapsed() >= SAMPLE_EVERY {
                 tree.sample();
@@ -116,13 +117,13 @@ impl Child {
         })
     }
 
-    /// What came for the program is not for tlsprof.
+    /// Discards the signals that were meant for the program, and unblocks signals again.
     pub(super) fn release_signals(self) -> nix::Result<()> {
         while self.signals.queue.read_signal()?.is_some() {}
         self.signals.before.thread_set_mask()
     }
 
-    /// It reaps orphans, and leaves the program's own statistics to be read.
+    /// Reaps orphans, but not the program itself, whose statistics must still be read.
     fn has_ended(&self) -> nix::Result<bool> {
         let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
         loop {
@@ -133,12 +134,12 @@ impl Child {
         }
     }
 
-    /// Says whether there was any. A second Ctrl-C ends a program that the first did not.
+    /// Returns whether any signal arrived. A second Ctrl-C kills a program that ignored the first.
     fn pass_signals_on(&mut self) -> nix::Result<bool> {
         let mut was_any = false;
         while let Some(info) = self.signals.queue.read_signal()? {
             let signal = Signal::try_from(info.ssi_signo as i32)?;
-            // A terminal signals the whole group, and so has told the program already.
+            // A terminal signals the whole process group, so the program already has this signal.
             let is_from_terminal = info.ssi_code == libc::SI_KERNEL && signal != Signal::SIGHUP;
             let is_second_interrupt = signal == Signal::SIGINT
                 && self.interrupted.get_or_insert_with(Instant::now).elapsed() > DUPLICATE_WINDOW;

@@ -28,19 +28,19 @@ use records::Records;
 
 const EXAMPLES: &str = "\
 The program must be dynamically linked to OpenSSL 3 or 4, and stay in the
-foreground. Signals reach it, and its exit status is tlsprof's.
+foreground. tlsprof passes signals on, and exits with the program's status.
 
 Examples:
   tlsprof profile -- curl -so /dev/null https://example.com
   sudo tlsprof profile -i eth0 --filter 'port 443' -- nginx -g 'daemon off;'
   tlsprof profile --out edge -- haproxy -db -f haproxy.cfg";
 
-const ONLY_CPU: &str =
-    "Its handshakes are unknown, and only its CPU time and its wait for a CPU are measured.";
-/// By then a program that will use OpenSSL has usually begun to.
+const ONLY_CPU: &str = "The program's handshakes cannot be seen, so only its CPU time and its wait \
+    for a CPU are measured.";
+/// A program that uses OpenSSL has usually made its first call within this time.
 const TLS_START_TIME: Duration = Duration::from_secs(2);
 
-/// Run an unmodified OpenSSL program, and split its time in each handshake
+/// Run an unmodified OpenSSL program, and show where its time goes in each handshake
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -52,7 +52,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 
-    /// Capture on this interface too, for the whole breakdown
+    /// Also capture packets on this interface, to add the network and the peer to the breakdown
     #[arg(long, short, value_name = "NAME")]
     interface: Option<String>,
 
@@ -60,7 +60,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILTER", requires = "interface")]
     filter: Option<String>,
 
-    /// Log the secrets that open application data too
+    /// Also log the secrets that decrypt application data
     #[arg(long)]
     all_secrets: bool,
 
@@ -70,7 +70,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let held = Signals::hold()?;
-    // Its arguments may hold passwords, so no result names more than the program.
+    // The arguments may hold passwords, so the results name only the program.
     let file_name = Path::new(&args.command[0]).file_name().unwrap_or_default();
     let program = file_name.display().to_string();
     let paths = args.command.iter().map(Path::new);
@@ -121,10 +121,17 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
         record.warn(format!("{}. {ONLY_CPU}", why_unseen()));
     }
     if let lost @ 1.. = installation.dropped() {
-        record.warn(format!("{} of timings were dropped so as not to hold {program} up, so some handshakes lack spans or keys. Put --out on a faster disk.", plural(lost, "set")));
+        record.warn(format!(
+            "{} of timings were dropped to avoid slowing {program} down, so some handshakes lack \
+             spans or keys. Put --out on a faster disk.",
+            plural(lost, "set")
+        ));
     }
     if ended.left_processes {
-        record.warn(format!("{program} left processes behind, which were not followed further. Keep a server in the foreground: nginx -g 'daemon off;', or haproxy -db."));
+        record.warn(format!(
+            "{program} left processes behind, and tlsprof stopped profiling them. Keep a server \
+             in the foreground: nginx -g 'daemon off;', or haproxy -db."
+        ));
     }
     drop(installation);
     child.release_signals()?;
@@ -147,7 +154,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     if !is_whole {
         spared = folder.keep_earlier_results();
     }
-    // Whatever the disk refuses, the summary is printed before that ends the command.
+    // If a write fails, the summary is still printed before the error ends the command.
     let written = record.write(folder.work());
     let format = args.output.format;
     let reported = if args.interface.is_some() && recorded.is_ok() {
@@ -166,14 +173,15 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     Ok(ended.verdict())
 }
 
-/// That no call was seen does not show that there was none. A wrapper such as `env` or `taskset`
-/// may have started a program that the loader protects.
+/// The program may have made calls that tlsprof did not see. For example, `env` or `taskset` may
+/// have started a privileged program, into which the loader preloads nothing.
 fn why_unseen(program: &str, command: &[OsString]) -> String {
     let unseen = format!("tlsprof saw no call to a dynamically linked OpenSSL 3 or 4 in {program}");
     match command.iter().find_map(|word| privileged(word)) {
         Some(why) => format!("{unseen}: {why}"),
         None => format!(
-            "{unseen}, and it cannot see into a process that gains privileges or is started without LD_PRELOAD"
+            "{unseen}. tlsprof cannot profile a process that gains privileges or is started \
+             without LD_PRELOAD"
         ),
     }
 }

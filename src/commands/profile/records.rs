@@ -1,4 +1,4 @@
-//! The spans, keys and packets of a profile on their way to its folder, whose disk may fill up.
+//! Writes the spans, keys and packets of a profile to its folder, and copes with a full disk.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -17,9 +17,9 @@ use crate::lab::files::Journal;
 use crate::lab::record::{Record, dropped_packets};
 use crate::output;
 
-/// How often the program's batches are taken, which no writer waits for.
+/// How often the program's batches are collected. The program never waits for the collector.
 const COLLECT_EVERY: Duration = Duration::from_millis(20);
-/// So much is written at once, which bounds memory however fast batches come.
+/// Spans are written once they reach this size, which bounds memory however fast batches arrive.
 const ENOUGH_BYTES: usize = 1 << 20;
 /// Enough for `run.json` and a summary.
 const RESERVED_BYTES: usize = 32 << 10;
@@ -29,7 +29,7 @@ pub(super) struct Records {
     keys: Journal,
     recorder: Option<Recorder>,
     counts: Option<LiveCounts>,
-    /// A file without a name, which keeps room for the account of what was lost.
+    /// An unnamed file that reserves disk space for the record of what was lost.
     reserve: Option<File>,
     /// The first failure to write.
     failure: Option<anyhow::Error>,
@@ -38,7 +38,7 @@ pub(super) struct Records {
 }
 
 impl Records {
-    /// Which side the program is shows only later, so a capture begins as the server's.
+    /// The capture is first named as the server's, because the program's side is known only later.
     pub(super) fn start(folder: &Path, capture: Option<LiveOptions>) -> anyhow::Result<Self> {
         let record =
             |options| Recorder::start(LiveCapture::open(&options)?, &folder.join("server.pcapng"));
@@ -56,7 +56,7 @@ impl Records {
         })
     }
 
-    /// After a failure to write it goes on counting, so that the program never notices.
+    /// After a failed write, collecting continues, so that the program is not affected.
     pub(super) fn collect(
         &mut self,
         installation: &Installation,
@@ -84,7 +84,7 @@ impl Records {
         }
     }
 
-    /// Closes the files and notes in `record` what they lack, which is also the error.
+    /// Closes the files. If they are incomplete, both `record` and the error say what is missing.
     pub(super) fn finish(
         mut self,
         record: &mut Record,
@@ -93,7 +93,7 @@ impl Records {
     ) -> anyhow::Result<()> {
         self.stop_capture();
         self.reserve = None;
-        // An empty one would draw advice about SSLKEYLOGFILE.
+        // An empty key log would cause a warning about SSLKEYLOGFILE.
         let keys = folder.join("keys.log");
         if keys.metadata()?.len() == 0 {
             fs::remove_file(keys)?;
@@ -118,10 +118,13 @@ impl Records {
             text += " The capture ends early.";
         }
         record.warnings.push(text.clone());
-        anyhow::bail!("{text} The summary is the program's own account, and is whole.")
+        anyhow::bail!(
+            "{text} The summary was measured inside the program, and still covers every \
+             handshake."
+        )
     }
 
-    /// Each write is tried afresh, since someone may have made room.
+    /// Each write is tried even after a failure, because someone may have freed disk space.
     fn store(&mut self, lines: &mut Lines) {
         let lines = std::mem::take(lines);
         if lines.spans.is_empty() && lines.keys.is_empty() {
@@ -149,7 +152,8 @@ impl Records {
     fn fail(&mut self, error: anyhow::Error) {
         if self.failure.is_none() {
             output::warn(format_args!(
-                "{error:#}. The folder will be incomplete, but the summary will count every handshake."
+                "{error:#}. The folder will be incomplete, but the summary will count every \
+                 handshake."
             ));
             self.failure = Some(error);
         }

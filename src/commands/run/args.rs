@@ -12,7 +12,7 @@ use crate::output::{self, OutputArgs, ReportArgs};
 
 const EXAMPLES: &str = "\
 Every flag under Workload and Lab is also a key of a scenario file, and a list
-of values sweeps it.
+of values makes a sweep, with one run for each value.
 
 Examples:
   tlsprof run
@@ -27,7 +27,7 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES, args = flags::of_run())]
 pub(crate) struct Args {
-    /// A scenario file; flags override it
+    /// A scenario file; flags override its keys
     #[arg(value_name = "SCENARIO.toml")]
     scenario: Option<PathBuf>,
 
@@ -48,11 +48,11 @@ pub(crate) struct Args {
     #[arg(conflicts_with_all = ["scenario", "study", "full", "out", "force"])]
     continued: Option<PathBuf>,
 
-    /// Check the scenario and print it as a file, but run nothing
+    /// Check the scenario and print it in TOML, but run nothing
     #[arg(long)]
     pub(super) dry_run: bool,
 
-    /// Be one end of a run, under the orders of its parent
+    /// Run as the client or the server process of a parent `run`
     #[arg(long, hide = true, exclusive = true)]
     pub(super) lab_side: bool,
 
@@ -91,7 +91,7 @@ impl Args {
         );
         if file.is_none() && study.is_none() && flags.is_empty() {
             flags.extend(Scenario::DEFAULT);
-            output::note("No scenario given, so running the default one.");
+            output::note("No scenario was given, so the default scenario runs.");
         }
         scenario.apply_flags(flags)?;
         Ok((scenario, file))
@@ -101,7 +101,7 @@ impl Args {
 fn stored_scenario(folder: &Path, unchanged: bool) -> anyhow::Result<PathBuf> {
     ensure!(
         unchanged,
-        "--continue runs the sweep as it was begun; leave out the other flags"
+        "--continue uses the settings that the sweep was started with; leave out the other flags"
     );
     let file = Some(folder.join(SCENARIO_FILE)).filter(|file| file.exists());
     file.with_context(|| format!("{} holds no sweep to continue", folder.display()))

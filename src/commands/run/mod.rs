@@ -111,7 +111,7 @@ fn run_once(
         None => {}
     }
     if record.handshakes.completed == 0 && !record.interrupted {
-        bail!("no handshake was completed; the warnings above say how they ended");
+        bail!("no handshake was completed; the warnings above say why the connections failed");
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! `tlsprof run` with several points: begins a sweep, or takes one up where it stopped.
+//! `tlsprof run` with several points: starts a sweep, or resumes an interrupted sweep.
 
 use std::path::Path;
 use std::sync::atomic::Ordering;
@@ -22,7 +22,7 @@ use crate::lab::sweep::stored_sweep;
 use crate::lab::{files_read, perform};
 use crate::output::{self, Claims};
 
-/// A folder for the sweep. One that holds this very sweep is taken up where it stopped.
+/// A folder for the sweep. If the folder already holds this same sweep, the sweep is resumed.
 pub(super) fn claim(
     named: Option<&Path>,
     force: bool,
@@ -84,7 +84,7 @@ pub(super) fn run(
     }
     ensure!(
         records.iter().any(|record| record.handshakes.completed > 0),
-        "no handshake was completed; the warnings above say how they ended"
+        "no handshake was completed; the warnings above say why the connections failed"
     );
     Ok(())
 }
@@ -123,7 +123,7 @@ fn perform_all(
         }
         ensure!(
             done.iter().all(|stored| stored.name != run.name()),
-            "the folder {} holds another run of this sweep; rename it",
+            "the folder {} holds another run of this sweep; rename the folder",
             run.name()
         );
         let name = format!("Run {number} of {} ({})", order.len(), describe(run.point));

@@ -1,4 +1,4 @@
-//! A half's folder, and its capture.
+//! The folder and the capture of `serve` or `load`.
 
 use std::path::{Path, PathBuf};
 
@@ -24,7 +24,7 @@ pub(crate) struct RecordArgs {
 }
 
 impl RecordArgs {
-    /// Without permission it goes on with a warning, unless the user named an interface.
+    /// Without permission to capture, this only warns, unless the user named an interface.
     pub(crate) fn capture(
         &self,
         side: Side,
@@ -39,7 +39,7 @@ impl RecordArgs {
         options.filter = Some(filter);
         match LiveCapture::open(&options) {
             Err(error @ LiveError::Permission { .. }) if self.interface.is_none() => {
-                output::warn(format_args!("{error}. Going on without a capture."));
+                output::warn(format_args!("{error}. Continuing without a capture."));
                 Ok(Capture(side, None))
             }
             opened => {

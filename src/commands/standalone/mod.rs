@@ -1,4 +1,4 @@
-//! What `serve` and `load`, the two halves of `run`, have in common.
+//! What `serve` and `load` have in common. Each runs one endpoint of `run` on a real host.
 
 mod capture;
 
@@ -30,8 +30,8 @@ pub(super) fn settings(Flags(given): &Flags) -> anyhow::Result<Settings> {
     Ok(settings)
 }
 
-/// The host and the address of `HOST`, `HOST:PORT`, `IPV6` or `[IPV6]:PORT`. A name with both
-/// kinds of address means its IPv4 one, so that both halves agree on what `localhost` is.
+/// The host and the address of `HOST`, `HOST:PORT`, `IPV6` or `[IPV6]:PORT`. A name with both kinds
+/// of address resolves to IPv4, so that `serve` and `load` agree on what `localhost` is.
 pub(super) fn resolve(text: &str, default_port: u16) -> anyhow::Result<(&str, SocketAddr)> {
     let (host, port) = match text.rsplit_once(':') {
         Some((host, port)) if !host.contains(':') || host.ends_with(']') => {

@@ -1,6 +1,6 @@
 //! The program's callbacks, each behind a wrapper that times it.
 //!
-//! A callback's arguments leave no room to say which it is, so each has a wrapper of its own.
+//! A callback's arguments do not say which callback was meant, so each has its own wrapper.
 
 use std::ffi::CStr;
 use std::sync::atomic::AtomicUsize;
@@ -25,7 +25,7 @@ static TIMING: [Wrapper; PLACES] = one_for_each_place!(timing);
 /// The first place stays empty, for a program that logs no keys itself.
 static LOGGING: [Wrapper; PLACES] = one_for_each_place!(logging);
 
-/// What to give OpenSSL in place of a callback. When the places run out, it goes untimed.
+/// What to give OpenSSL in place of a callback. When the places run out, the callback is not timed.
 pub(crate) fn timed(callback: usize) -> usize {
     let place = place_of(callback).filter(|_| callback != 0);
     place.map_or(callback, |place| TIMING[place] as usize)

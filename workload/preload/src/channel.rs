@@ -8,10 +8,11 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 /// The environment variable that names the file.
 pub(crate) const VARIABLE: &str = "TLSPROF_CHANNEL";
 pub(crate) const BATCH_WORDS: usize = 254;
-/// Batches. At some seven for a handshake, these last a tenth of a second at 11,000 a second.
+/// The queue's capacity in batches. A handshake takes about seven, so at 11,000 handshakes a second
+/// the queue holds a tenth of a second.
 const SLOTS: u64 = 8192;
 
-/// It starts as zeros.
+/// A new channel is all zeros.
 #[repr(C)]
 pub(crate) struct Channel {
     /// The number of the next batch to write, and of the next to read.
@@ -37,7 +38,7 @@ struct Slot {
 #[derive(PartialEq)]
 pub(crate) enum Next {
     Batch,
-    /// Its writer has not finished, and may have died.
+    /// The batch's writer has not finished, and may have died.
     Unfinished,
     Nothing,
 }
@@ -58,7 +59,7 @@ impl Channel {
         slot.ticket.store(number.wrapping_add(1), Release);
     }
 
-    /// For the one reader. It leaves zeros behind, since batches hold secrets.
+    /// There is only one reader. Each slot is zeroed after reading, because batches hold secrets.
     pub(crate) fn receive(&self, batch: &mut Vec<u64>) -> Next {
         let number = self.tail.load(Relaxed);
         let slot = &self.slots[(number % SLOTS) as usize];

@@ -1,9 +1,9 @@
-//! The library that `tlsprof profile` preloads. It stands between a program and OpenSSL, notes
-//! where each thread's time goes, and leaves all judgement to tlsprof.
+//! The library that `tlsprof profile` preloads. The library wraps a program's calls to OpenSSL,
+//! records where each thread's time goes, and leaves all interpretation to tlsprof.
 //!
-//! It must not harm its host. So it starts no thread, keeps no descriptor, takes no lock on the
-//! way of a handshake, never waits, and restores `errno`. Its frames hold nothing to drop, so that
-//! an exception, a cancellation or a `longjmp` can pass through them.
+//! The library must not harm the program. So the library starts no thread, keeps no descriptor,
+//! takes no lock during a handshake, never waits, and restores `errno`. Its frames hold nothing to
+//! drop, so that an exception, a cancellation or a `longjmp` can pass through them.
 
 #![cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 
@@ -26,7 +26,7 @@ use channel::Channel;
 
 static CHANNEL: OnceLock<&'static Channel> = OnceLock::new();
 
-/// Until it is open, every call is only passed on.
+/// Until the channel is open, every call is passed on without timing.
 fn channel() -> Option<&'static Channel> {
     CHANNEL.get().copied()
 }

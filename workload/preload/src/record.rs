@@ -1,6 +1,7 @@
 //! What a thread tells tlsprof. A batch is its process and thread id in one word, and then records.
 //!
-//! A record is a word with its kind, its number of further words and a small value, and then those.
+//! A record starts with one word that holds its kind, its length and a small value. Its data
+//! follows.
 
 /// Nanoseconds of `CLOCK_REALTIME`, which is the capture's clock too.
 pub(crate) type Nanos = u64;
@@ -59,7 +60,7 @@ ops! {
     OffCpu,
 }
 
-/// A later time is damage, and sums of earlier ones do not overflow.
+/// A later time can only be corrupt. Sums of earlier times do not overflow.
 const LATEST: Nanos = 1 << 62;
 /// The most words in a text, which is more than any line of a key log takes.
 const TEXT_WORDS: usize = 32;
@@ -72,13 +73,14 @@ pub(crate) enum Record<'a> {
         start: Nanos,
         end: Nanos,
     },
-    /// The pieces until `Leave` are work for this connection. `is_new` if it has not begun.
+    /// The pieces until `Leave` are work for this connection. `is_new` is set before its handshake
+    /// begins.
     Enter {
         ssl: u64,
         is_new: bool,
     },
     Leave,
-    /// The call's first data, which the kernel had held since about then.
+    /// The call read its first data, which had waited in the kernel since about `since`.
     Received {
         fd: u32,
         since: Nanos,
@@ -87,7 +89,8 @@ pub(crate) enum Record<'a> {
         fd: u32,
         at: Nanos,
     },
-    /// A post-quantum call was this provider's. `is_hybrid` if it includes a classical half.
+    /// This provider served a post-quantum call. `is_hybrid` is set if the call included a
+    /// classical half.
     Provider {
         name: &'a [u8],
         is_hybrid: bool,
@@ -114,7 +117,7 @@ pub(crate) struct Ending<'a> {
 }
 
 impl<'a> Record<'a> {
-    /// The most words that one takes.
+    /// The most words that one record takes.
     pub(crate) const WORDS: usize = 6 + TEXT_WORDS;
 
     pub(crate) fn write(self, mut put: impl FnMut(u64)) {

@@ -81,7 +81,7 @@ fn writing(_: Arguments, real: impl FnOnce() -> usize) -> usize {
 fn accepting(_: Arguments, real: impl FnOnce() -> usize) -> usize {
     let result = outside_callbacks(Op::Accept, real);
     if let Ok(fd) = u32::try_from(result as i32) {
-        // Another thread may be the one to serve it.
+        // Another thread may serve the connection, so the batch is sent now.
         thread::with(|thread| {
             thread.note(Record::Accepted {
                 fd,
@@ -123,7 +123,7 @@ fn sleeping(_: Arguments, real: impl FnOnce() -> usize) -> usize {
     outside_callbacks(Op::Sleep, real)
 }
 
-/// What a callback waits for is its own time.
+/// Any wait inside a callback counts as the callback's time.
 fn outside_callbacks(op: Op, real: impl FnOnce() -> usize) -> usize {
     match thread::current() {
         Op::Application | Op::Tls => thread::timed(op, real),

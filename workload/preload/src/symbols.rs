@@ -1,9 +1,9 @@
 //! Finds the function that a caller would have reached without this library.
 //!
-//! `RTLD_NEXT` alone does not. One process may hold OpenSSL 3 and 4, so each function has a wrapper
-//! for each symbol version, and the loader chooses among them as it would among the libraries.
-//! Python loads libssl late and privately, and a package may bring a second copy of the same version,
-//! so each loaded object that calls also has a scope of its own.
+//! `RTLD_NEXT` alone is not enough. One process may hold OpenSSL 3 and 4, so each function has a
+//! wrapper for each symbol version, and the loader chooses among them as it would among the
+//! libraries. Python loads libssl late and privately, and a package may bring a second copy of the
+//! same version, so each loaded object that calls also has a scope of its own.
 
 use std::cell::Cell;
 use std::ffi::{CStr, CString, c_int, c_void};
@@ -47,7 +47,7 @@ pub(crate) struct Scope {
     /// Whether the object, or the process as a whole, was linked to these in this version.
     has_libcrypto: bool,
     has_libssl: bool,
-    /// It is OpenSSL 3 or later. Calls to any other library are only passed on.
+    /// Whether the library is OpenSSL 3 or later. Calls to any other library are only passed on.
     pub(crate) is_supported: bool,
     found: [AtomicUsize; Symbol::NAMES.len()],
 }
@@ -106,7 +106,7 @@ impl Scope {
                     break;
                 };
                 let new = Box::into_raw(Box::new(new));
-                // One that loses the race is leaked, at most once for each place and thread.
+                // A scope that loses the race is leaked, at most once for each place and thread.
                 known = place
                     .compare_exchange(known, new, AcqRel, Acquire)
                     .err()
@@ -136,12 +136,12 @@ impl Scope {
         Some(scope)
     }
 
-    /// 0 if nothing that is loaded has it.
+    /// The function's address, or 0 if no loaded object has the function.
     pub(crate) fn address(&self, symbol: Symbol) -> usize {
         let (place, name) = (&self.found[symbol as usize], Symbol::NAMES[symbol as usize]);
         if place.load(Relaxed) == 0 {
             let found = sys::keeping_errno(|| {
-                // The loader, too, makes do with a library that was built without versions.
+                // The loader, too, accepts a library that was built without versions.
                 find_other_wrapper(name)
                     .or_else(|| self.find_anywhere(name, self.version))
                     .or_else(|| self.find_anywhere(name, Version::Unnamed))
@@ -164,7 +164,8 @@ impl Scope {
     }
 }
 
-/// That of a library which is preloaded after this one. It has no version, so `dlvsym` misses it.
+/// The wrapper in a library that is preloaded after this one. That wrapper has no symbol version,
+/// so `dlvsym` misses it.
 fn find_other_wrapper(name: &CStr) -> Option<usize> {
     let next = find(RTLD_NEXT, name, Version::Unnamed)?;
     let (object, range) = object_at(next)?;

@@ -1,7 +1,7 @@
 //! One thread's time, cut into pieces at the boundaries of operations.
 //!
 //! The wall clock is read at every boundary. The CPU time is read after a slice that is long enough
-//! to hide an absence, and the run-queue wait only after a sleep.
+//! to hide time off the CPU, and the run-queue wait only after a sleep.
 
 use std::cell::{Cell, RefCell};
 use std::mem;
@@ -11,14 +11,15 @@ use crate::channel::BATCH_WORDS;
 use crate::record::{Nanos, Op, Record};
 use crate::sys;
 
-/// A shorter slice was on the CPU throughout, and a shorter absence is the clocks' disagreement.
+/// A shorter slice is taken to be on the CPU throughout. Time off the CPU that is under `NOISE` is
+/// only disagreement between the clocks.
 const LONG_SLICE: Nanos = 50_000;
 const NOISE: Nanos = 10_000;
-/// A shorter sleep is not worth asking how much of it was a wait for a CPU.
+/// For a shorter sleep, it is not worth reading how much was a wait for a CPU.
 const LONG_SLEEP: Nanos = 200_000;
 /// Longer than reading the counters takes, unless the thread is preempted meanwhile.
 const LONG_READING: Nanos = 100_000;
-/// A thread that has computed for less has only just begun.
+/// A thread that has used less CPU time than this has only just started.
 const NEW_THREAD_CPU: Nanos = 2_000_000;
 
 /// Whether this process has made a context of OpenSSL. Until then nothing is sent.
@@ -47,7 +48,7 @@ pub(crate) struct Thread {
     /// Whether the call at hand has yet to read anything.
     pub(crate) awaits_data: bool,
     pub(crate) classical_calls: u32,
-    /// The last descriptor that it accepted, and when.
+    /// The last descriptor that the thread accepted, and when.
     pub(crate) accepted: Option<(u32, Nanos)>,
 }
 
@@ -68,7 +69,8 @@ pub(crate) fn timed<T>(op: Op, call: impl FnOnce() -> T) -> T {
     result
 }
 
-/// A child of `fork` is a new thread, with new clocks. It may be there for the last connection.
+/// A child of `fork` is a new thread, with new clocks. The child may have been forked to serve the
+/// last accepted connection.
 pub(crate) extern "C" fn forget() {
     with(|thread| {
         let accepted = thread.accepted;
@@ -153,7 +155,7 @@ impl Thread {
         self.write(record);
     }
 
-    /// Adds one whose place among the pieces does not matter.
+    /// Adds a record whose position among the pieces does not matter.
     pub(crate) fn write(&mut self, record: Record) {
         if self.length + Record::WORDS > BATCH_WORDS {
             self.send();
@@ -177,7 +179,7 @@ impl Thread {
         self.slice_start
     }
 
-    /// A young thread's whole life has been its wait for a CPU, and then its start.
+    /// All the time of a new thread so far was its wait for a CPU, and then its start-up.
     fn start(&mut self) {
         (self.runnable, self.sleeps) = (sys::run_queue_wait(), sys::sleeps());
         let (cpu, now) = (sys::cpu_time(), sys::now());

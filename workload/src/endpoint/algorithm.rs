@@ -24,7 +24,7 @@ pub struct KeyExchange {
 pub struct SignatureAlgorithm {
     name: &'static str,
     pub(super) code: u16,
-    /// Of the signature. Post-quantum keys go by the same identifier.
+    /// The identifier of the signature algorithm. Post-quantum keys have the same identifier.
     oid: &'static str,
     pub(super) family: Family,
 }
@@ -123,7 +123,7 @@ impl SignatureAlgorithm {
         Self::new("slhdsa_shake_256f", 0x091c, "2.16.840.1.101.3.4.3.31", Family::SlhDsa),
     ];
 
-    /// Those that are post-quantum, alone or in a hybrid.
+    /// The algorithms that are post-quantum, alone or in a hybrid.
     pub(super) fn post_quantum() -> impl Iterator<Item = Self> {
         let all = Self::ALL.iter().copied();
         all.filter(|a| !matches!(a.family, Family::Ecdsa(_) | Family::Rsa { .. }))

@@ -57,7 +57,8 @@ pub(super) fn client(
     Ok(Arc::new(config))
 }
 
-/// `on_client_hello` is the application's part: it runs once a ClientHello is read, before the answer.
+/// `on_client_hello` is the application's work. It runs after a ClientHello is read, and before the
+/// ServerHello is sent.
 pub(super) fn server(
     settings: &Settings,
     credentials: &Credentials,

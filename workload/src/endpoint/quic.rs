@@ -20,7 +20,7 @@ use socket2::SockRef;
 use super::trace::{Op, timed};
 use super::{Settings, TICK, retransmission};
 
-/// QUIC's least, which every path carries (RFC 9000 §14).
+/// The smallest maximum datagram size, which every QUIC path must carry (RFC 9000 §14).
 const DATAGRAM_BYTES: u16 = 1200;
 
 pub(super) fn transport_config(settings: &Settings) -> Arc<TransportConfig> {
@@ -59,7 +59,8 @@ pub(super) struct Port {
 impl Port {
     pub(super) fn bind(address: SocketAddr, endpoint: Endpoint) -> io::Result<Self> {
         let socket = UdpSocket::bind(address)?;
-        // The kernel grants what net.core.rmem_max allows. A full buffer would pass for loss.
+        // The kernel grants what net.core.rmem_max allows. A full buffer would look like packet
+        // loss.
         SockRef::from(&socket).set_recv_buffer_size(4 << 20)?;
         socket.set_nonblocking(true)?;
         Ok(Self {
@@ -73,11 +74,11 @@ impl Port {
     pub(super) fn sleep(&self, timer: Option<Instant>) {
         let left = timer.map_or(TICK, |timer| TICK.min(timer - Instant::now()));
         let mut sockets = [PollFd::new(self.socket.as_fd(), PollFlags::POLLIN)];
-        // It fails only when a signal interrupts it.
+        // The call fails only when a signal interrupts it.
         let _ = ppoll(&mut sockets, Some(left.into()), None);
     }
 
-    /// Reads one datagram, and finds whose it is.
+    /// Reads one datagram, and finds the connection that it belongs to.
     pub(super) fn receive(&mut self) -> io::Result<Option<DatagramEvent>> {
         let mut buffer = [0; 2048];
         let (length, from) = timed(Op::Read, || self.socket.recv_from(&mut buffer))?;
@@ -89,7 +90,8 @@ impl Port {
         }))
     }
 
-    /// Sends what quinn put in `outgoing`. It recovers a datagram that the kernel had no room for.
+    /// Sends what quinn put in `outgoing`. If the kernel has no room, quinn's loss recovery resends
+    /// the data.
     pub(super) fn send(&self, transmit: &Transmit) -> io::Result<()> {
         let datagram = &self.outgoing[..transmit.size];
         match timed(Op::Write, || {

@@ -1,9 +1,10 @@
-//! Lets a QUIC handshake repair its losses when the congestion window is full.
+//! Lets a QUIC handshake retransmit lost data when the congestion window is full.
 //!
-//! quinn holds a repair to the window, and probes only where it has packets in flight. Once a
-//! ServerHello is found lost, the window is full of Handshake packets that the client cannot open
-//! and so never acknowledges, and no Initial packet is in flight: the repair would wait for ever.
-//! RFC 9002 §7.3.2 lets a sender repair before it slows down, as TCP does.
+//! quinn limits retransmissions by the congestion window, and sends probes only in a packet number
+//! space that has packets in flight. When a ServerHello is declared lost, the window is full of
+//! Handshake packets that the client cannot decrypt and so never acknowledges, and no Initial
+//! packet is in flight. The retransmission would then wait for ever. RFC 9002 §7.3.2 lets a sender
+//! retransmit before it reduces its window, as TCP does.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -39,9 +40,9 @@ pub(super) fn end_handshake(connection: &Connection) {
 struct Retransmitting {
     inner: Box<dyn Controller>,
     mtu: u64,
-    /// All bytes so far, which is no less than what is in flight.
+    /// All bytes sent so far, which is an upper bound on the bytes in flight.
     sent: u64,
-    /// Lost bytes that may yet leave whatever the window.
+    /// Lost bytes that may still be retransmitted, whatever the congestion window.
     owed: u64,
     is_established: Arc<AtomicBool>,
 }
@@ -56,7 +57,8 @@ impl Controller for Retransmitting {
 
     fn on_congestion_event(&mut self, now: Instant, sent: Instant, persistent: bool, lost: u64) {
         if !self.is_established.load(Ordering::Relaxed) && lost > 0 {
-            // A repair shares its packet with an ACK, so its end may need one datagram more.
+            // A retransmission shares its packet with an ACK frame, so it may need one more
+            // datagram.
             self.owed += lost + self.mtu;
         }
         self.inner.on_congestion_event(now, sent, persistent, lost);

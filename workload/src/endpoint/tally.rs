@@ -28,7 +28,7 @@ pub struct Counts {
     /// For a client, connections that were answered to their end or until the time was up. For a
     /// server, handshakes.
     pub completed: u64,
-    /// Those of a client's whose response was still coming when the time was up.
+    /// The client's connections whose response was still arriving when the time was up.
     pub responses_cut: u64,
     pub failed: u64,
     /// The failures by reason.
@@ -76,7 +76,7 @@ impl Tally {
     }
 }
 
-/// A tally in the making, which a side's threads share.
+/// The tally that a side's threads share while they run.
 pub(super) struct SharedTally {
     side: Side,
     period: Mutex<Period>,
@@ -100,7 +100,8 @@ impl SharedTally {
         }
     }
 
-    /// Counts a connection. An interrupted one keeps its trace, and counts neither way.
+    /// Counts a connection. An interrupted connection keeps its trace, but is neither completed nor
+    /// failed.
     pub(super) fn record(&self, trace: Trace, outcome: io::Result<Option<Duration>>) {
         let trace = trace.finish();
         let period = &mut *lock(&self.period);
@@ -137,7 +138,8 @@ fn process_cpu() -> Duration {
     time.map(Duration::from).unwrap_or_default()
 }
 
-/// One connection's panic need not stop the others: nothing behind these locks can be left torn.
+/// A panic in one connection need not stop the others, because no data behind these locks can be
+/// left inconsistent.
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -19,7 +19,8 @@ pub(super) fn builder(side: Side) -> thread::Builder {
     thread::Builder::new().name(format!("tls-{side}"))
 }
 
-/// Begins a thread's spans if they are wanted. Returns its start, for the `waiting` connection.
+/// Starts a thread's spans, if spans are on. Returns the thread's start-up time, for the `waiting`
+/// connection.
 pub(super) fn begin(settings: &Settings, waiting: Option<&Trace>) -> Stretch {
     match settings.spans {
         true => trace::start_clock(waiting),
@@ -54,7 +55,7 @@ pub(super) fn on_cpus<T>(cpus: &[usize], spawn: impl FnOnce() -> T) -> Result<T,
 pub(super) fn pin(cpus: &[usize]) -> io::Result<()> {
     let mut set = CpuSet::new();
     cpus.iter().try_for_each(|cpu| set.set(*cpu))?;
-    // The kernel drops CPUs that it lacks without a word, unless none is left.
+    // The kernel silently ignores CPUs that do not exist, unless no CPU is left.
     let got = sched_setaffinity(THIS_THREAD, &set).and_then(|()| sched_getaffinity(THIS_THREAD));
     let lacks = |cpu: &&usize| got.and_then(|got| got.is_set(**cpu)) != Ok(true);
     match cpus.iter().find(lacks) {

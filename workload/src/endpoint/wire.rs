@@ -15,7 +15,7 @@ use super::{Settings, TICK};
 /// One record of the largest size.
 const READ_BYTES: usize = 18 << 10;
 
-/// A socket whose blocking calls give up after a [`TICK`]. A listener passes all this on.
+/// A socket whose blocking calls give up after a [`TICK`]. Accepted sockets inherit these options.
 pub(super) fn socket(settings: &Settings, address: SocketAddr) -> io::Result<Socket> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     socket.set_tcp_nodelay(!settings.nagle)?;
@@ -69,15 +69,15 @@ impl Wire {
         let mut plain = Vec::new();
         let result = timed(Op::Tls, || self.process(&buffer[..length], &mut plain));
         if result.is_err() {
-            // The alert is a courtesy; the error to report is the one that caused it.
+            // Sending the alert is best effort. The error to report is the cause of the alert.
             let _ = self.flush();
         }
         result?;
         deliver(&plain)
     }
 
-    /// Asks first for what is there, so that the clock does its costly reading only when the
-    /// thread has nothing to do but sleep.
+    /// Tries a non-blocking read first, so that the clock does its costly reading only when the
+    /// thread is about to sleep.
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let descriptor = self.socket.as_raw_fd();
         match timed(Op::Read, || {
@@ -98,7 +98,7 @@ impl Wire {
             if let Connection::Server(server) = &mut self.tls
                 && let Some(mut early) = server.early_data()
             {
-                // It ends with `WouldBlock`, having read what there is.
+                // The read ends with `WouldBlock`, after it has taken all the early data so far.
                 let _ = early.read_to_end(plain);
             }
             let start = plain.len();

@@ -10,8 +10,8 @@ use nix::unistd::{getegid, geteuid};
 use super::{Error, failed_to};
 use crate::procfs;
 
-/// Lets this process make network namespaces. Unless it already may, it becomes root of a new
-/// user namespace, which gives it no new right over the host or its files.
+/// Lets this process make network namespaces. If the process lacks that right, it becomes root of a
+/// new user namespace, which gives no new right over the host or its files.
 ///
 /// The kernel refuses that to a process with threads, so call this before any starts.
 pub fn gain_privileges() -> Result<(), Error> {
@@ -46,7 +46,7 @@ fn enter_user_namespace() -> io::Result<()> {
 
 /// What to do about a refusal, judged from the host's settings.
 fn remedy(sysctl: impl Fn(&str) -> Option<String>) -> String {
-    // The setting, the value at which it forbids, and one at which it allows.
+    // Each rule is a sysctl, the value that forbids namespaces, and a value that allows them.
     const RULES: [(&str, &str, &str); 4] = [
         ("user/max_user_namespaces", "0", "10000"),
         ("user/max_net_namespaces", "0", "10000"),
@@ -55,20 +55,21 @@ fn remedy(sysctl: impl Fn(&str) -> Option<String>) -> String {
     ];
     let forbids = |rule: &(_, &str, _)| sysctl(rule.0).is_some_and(|value| value.trim() == rule.1);
     let Some((name, _, allowing)) = RULES.into_iter().find(forbids) else {
-        return "A container or sandbox probably forbids them. Start Docker with \
+        return "A container or sandbox probably forbids namespaces. Start Docker with \
                 `--security-opt seccomp=unconfined --security-opt apparmor=unconfined`, or use \
                 `tlsprof serve` and `tlsprof load`, which need no namespaces."
             .to_owned();
     };
     let name = name.replace('/', ".");
-    let allow = format!("allow them until the next boot:\n  sudo sysctl -w {name}={allowing}");
+    let allow =
+        format!("allow namespaces until the next boot:\n  sudo sysctl -w {name}={allowing}");
     if name.contains("apparmor") {
         return format!(
             "AppArmor restricts user namespaces on this host, as Ubuntu does by default. Run \
              with sudo, or give tlsprof the AppArmor profile in docs/lab.md, or {allow}"
         );
     }
-    format!("This host's {name} forbids the namespaces. You can {allow}")
+    format!("This host's {name} forbids namespaces. You can {allow}")
 }
 
 /// An unnamed network namespace.
@@ -92,7 +93,7 @@ impl Namespace {
     }
 }
 
-/// A thread cannot go back to the host's namespace without root, so each visit spends one.
+/// A thread cannot go back to the host's namespace without root, so each entry uses a new thread.
 fn on_own_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     let joined = thread::scope(|scope| scope.spawn(work).join());
     joined.unwrap_or_else(|panic| panic::resume_unwind(panic))

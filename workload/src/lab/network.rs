@@ -48,9 +48,9 @@ pub struct Path {
     /// The initial congestion window in segments.
     #[default = 10]
     pub initcwnd: u32,
-    /// The client's, where it differs.
+    /// The client's initial congestion window, if it differs.
     pub client_initcwnd: Option<u32>,
-    /// The most that the client's TCP advertises.
+    /// The largest receive window that the client's TCP advertises.
     pub receive_window: Option<u32>,
     pub impairments: Impairments,
 }
@@ -69,8 +69,8 @@ impl Network {
     /// Where the server is to listen.
     pub const SERVER: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(ADDRESSES.server), 443);
 
-    /// Builds the network, after [`gain_privileges`](super::gain_privileges). Until
-    /// [`Self::arm`], the link delays packets but harms none.
+    /// Builds the network, after [`gain_privileges`](super::gain_privileges). Until [`Self::arm`],
+    /// the link delays packets but drops none.
     pub fn build(path: &Path, tcp_congestion: Option<&str>, seed: u64) -> Result<Self, Error> {
         let mut network = Self {
             hosts: PerSide {
@@ -120,7 +120,8 @@ impl Network {
     pub fn settle(&self) {
         const PAUSE: Duration = Duration::from_millis(5);
         let idle = || self.emulator.as_ref().is_none_or(|(e, _)| e.is_idle());
-        // Twice running, since a host may be about to answer the packet that just arrived.
+        // The link must be idle twice in a row, because a host may be about to answer the last
+        // packet.
         let mut was_idle = false;
         for _ in 0..1000 {
             let is_idle = idle();
@@ -162,7 +163,7 @@ impl Network {
 /// A namespace whose interfaces send no IPv6 announcements into the captures.
 fn quiet_namespace() -> Result<Namespace, Error> {
     let namespace = Namespace::new().map_err(failed_to("make a namespace"))?;
-    // This fails on a kernel without IPv6, which is as quiet.
+    // This fails on a kernel without IPv6, which sends no announcements either.
     namespace.enter(|| set_sysctl("ipv6/conf/default/disable_ipv6", "1"))?;
     Ok(namespace)
 }

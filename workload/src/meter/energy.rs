@@ -1,4 +1,4 @@
-//! Energy over a run, from whichever meter the host has. None is ever modelled.
+//! Energy over a run, from whichever meter the host has. Energy is never estimated from a model.
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -56,7 +56,8 @@ impl FromStr for EnergySource {
 #[error("{0}")]
 pub struct EnergyError(pub(super) String);
 
-/// All that the meter covers used while the handshakes ran: both sides, the lab and idle power.
+/// The energy that the meter measured during the handshakes. This includes both sides, the lab and
+/// idle power.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Energy {
     pub meter: String,
@@ -88,7 +89,7 @@ enum Source {
 }
 
 impl EnergyMeter {
-    /// Finds the meter. One that was asked for by name must be there.
+    /// Finds the meter. A meter that the user named must exist.
     pub fn open(wanted: &EnergySource) -> Result<Self, EnergyError> {
         Self::open_under(Path::new("/sys"), wanted)
     }
@@ -147,7 +148,10 @@ impl EnergyMeter {
         };
         if joules <= 0.0 {
             // Virtual machines offer counters that never move.
-            return Err(EnergyError(format!("{} registered nothing", self.name)));
+            return Err(EnergyError(format!(
+                "the meter {} measured no energy",
+                self.name
+            )));
         }
         Ok(Some(Energy {
             meter: self.name,

@@ -19,7 +19,7 @@ use process::ProcessMeter;
 
 const INTERVAL: Duration = Duration::from_millis(100);
 
-/// Samples in the background until it is finished or dropped.
+/// Samples in the background until the value is finished or dropped.
 pub struct Meters {
     /// Closing the channel ends the thread.
     running: Sender<()>,

@@ -179,7 +179,7 @@ pub(super) fn pmic_watts(listing: &str) -> Option<f64> {
 
 /// One channel of a hwmon chip.
 struct Rail {
-    /// Empty where it has none.
+    /// Empty if the channel has no label.
     label: String,
     energy: Option<PathBuf>,
     power: Vec<PathBuf>,
@@ -226,6 +226,10 @@ fn devices(class: &Path) -> impl Iterator<Item = (PathBuf, String)> + use<> {
 
 fn number(path: &Path) -> Result<f64, EnergyError> {
     let text = fs::read_to_string(path).map_err(|error| error.to_string());
-    let value = text.and_then(|text| text.trim().parse().map_err(|_| "it holds no number".into()));
+    let value = text.and_then(|text| {
+        text.trim()
+            .parse()
+            .map_err(|_| "the file holds no number".into())
+    });
     value.map_err(|why| EnergyError(format!("cannot read {}: {why}", path.display())))
 }

@@ -13,7 +13,7 @@ use super::recent_calls::RecentCalls;
 use super::record::{Ending, Nanos, Record};
 use super::split::OwnSplit;
 
-/// Past these, the half that has been silent for longest is forgotten.
+/// Past these limits, the half of the entries that has been inactive for longest is forgotten.
 const MAX_THREADS: usize = 16_384;
 const MAX_OPEN: usize = 65_536;
 /// Of all threads' histories together: 75 MB.
@@ -25,8 +25,8 @@ type InProcess = (u32, u64);
 #[derive(Default)]
 pub struct Collector {
     threads: HashMap<ThreadId, Thread>,
-    /// The connections whose first handshake has begun and not ended. Calls for any other, as for a
-    /// key update, are no handshake's.
+    /// The connections whose first handshake has begun and not ended. A call for any other
+    /// connection, such as a key update, is not part of a handshake.
     open: HashMap<InProcess, Connection>,
     accepted: HashMap<InProcess, Accept>,
     recent_calls: HashMap<u32, RecentCalls>,
@@ -48,7 +48,7 @@ pub struct Lines {
 #[derive(Default)]
 struct Thread {
     history: History,
-    /// The call that it is in, and the connection's address.
+    /// The call that the thread is in, and the connection's address.
     call: Option<(u64, Call)>,
 }
 
@@ -107,7 +107,8 @@ impl Collector {
                 thread.call = Some((ssl, call));
                 if is_new && ssl != 0 {
                     let connection = self.open.entry((process, ssl)).or_default();
-                    // An earlier connection at this address may have been freed out of sight.
+                    // An earlier connection at this address may have been freed by a call that was
+                    // not seen.
                     if connection.has_begun() {
                         self.lines.keys.extend(std::mem::take(connection).secrets);
                     }

@@ -3,10 +3,10 @@
 use super::history::{Gap, GapKind, History, MAX_TICK, Piece, UNACCEPTED, label_of};
 use super::record::{Nanos, Op};
 
-/// A handshake has a few dozen. One that never ends must not grow for ever.
+/// A handshake has a few dozen pieces. A handshake that never ends must not grow for ever.
 const MAX_PIECES: usize = 4096;
 const MAX_SECRET_BYTES: usize = 4096;
-/// Where nothing dates a hello, its wait is traced back this far.
+/// If the arrival time of a ClientHello is unknown, its wait is traced back this far.
 const LOOK_BACK: Nanos = 1_000_000_000;
 
 /// A process's id and a thread's.
@@ -19,7 +19,7 @@ pub(super) struct Connection {
     pub(super) accepted: Option<Accept>,
     /// Lines of a key log.
     pub(super) secrets: Vec<u8>,
-    /// That of its post-quantum calls.
+    /// The OpenSSL provider of the connection's post-quantum calls.
     pub(super) provider: Option<String>,
     pub(super) has_whole_hybrid: bool,
 }
@@ -36,16 +36,16 @@ pub(super) struct Accept {
 pub(super) struct Call {
     pub(super) thread: ThreadId,
     pub(super) pieces: Vec<Piece>,
-    /// About when the data came that it read.
+    /// The approximate arrival time of the data that the call read.
     pub(super) ready: Option<Nanos>,
-    /// When the process last worked for another connection before it.
+    /// When the process last worked for another connection before this call.
     pub(super) contended_until: Nanos,
 }
 
 /// A connection's time, in order.
 pub(super) struct Timeline {
     pub(super) pieces: Vec<Piece>,
-    /// For each piece between calls, from when the connection had something for its host to do.
+    /// For each piece between calls, the time from which the connection was waiting for its host.
     pub(super) due: Vec<Option<Nanos>>,
 }
 
@@ -90,7 +90,7 @@ impl Connection {
         }
     }
 
-    /// Whether there is more than the call that made it.
+    /// Whether there has been any call but `SSL_new`.
     pub(super) fn has_begun(&self) -> bool {
         self.calls.len() > 1 || self.calls.iter().any(|call| call.ready.is_some())
     }
@@ -154,8 +154,9 @@ impl Connection {
     }
 }
 
-/// The kernel's date of `ready` may be a tick early. A sleep on the network that ended within that
-/// tick may have been ended by the data itself, so only what follows it was certainly a wait.
+/// The kernel's timestamp `ready` may be a tick early. A sleep on the network that ended within
+/// that tick may have been ended by the data itself, so only what follows that sleep was certainly
+/// a wait.
 fn arrival(ready: Nanos, pieces: &[Piece]) -> Nanos {
     let is_sleep = |piece: &&Piece| [UNACCEPTED, label_of(Op::Waiting)].contains(&piece.label);
     let ends = pieces.iter().filter(is_sleep).map(|piece| piece.end);

@@ -1,4 +1,4 @@
-//! What a thread did between a connection's calls, and what that time was to the connection.
+//! What a thread did between a connection's calls, and how that time counts for the connection.
 
 use std::array;
 use std::collections::VecDeque;
@@ -10,11 +10,12 @@ use super::record::{Nanos, Op};
 
 /// A saturated thread makes some 20,000 segments a second.
 const MAX_SEGMENTS: usize = 1 << 16;
-/// So many segments beside a call may be the connection's own, and so many more are told one by one.
+/// Up to `ADJACENT` segments next to a call may be the connection's own. `EXACT` more segments get
+/// their own spans, and the rest are summed.
 const ADJACENT: usize = 64;
 const EXACT: usize = 4;
 const MILLI: Nanos = 1_000_000;
-/// The kernel dates data to a tick, of 10 ms at most.
+/// The kernel records the arrival of data to one tick, which is 10 ms at most.
 pub(super) const MAX_TICK: Nanos = 10 * MILLI;
 
 /// A stretch of a connection's time, as its span will name it.
@@ -32,13 +33,14 @@ const OTHERS: Label = (Kind::Busy(HostCause::WorkerQueue), "other_connections");
 pub(super) const UNACCEPTED: Label = (Kind::Busy(HostCause::WorkerQueue), NOT_ACCEPTED);
 /// Asleep while other threads served other connections: on a lock of theirs, or on something else.
 const CONTENDED: Label = (Kind::Busy(HostCause::Other), "blocked");
-/// What a sum keeps apart from computing, in the order in which it is laid out.
+/// The operations that a sum keeps separate from computing, in the order in which they are laid
+/// out.
 const SUMMED: [Op; 4] = [Op::Waiting, Op::Blocked, Op::Sleep, Op::Runnable];
 
 #[derive(Default)]
 pub(super) struct History {
     segments: VecDeque<Segment>,
-    /// A sleep of this thread's may end in a wait for a CPU that it cannot see.
+    /// Whether a sleep of this thread may end in a wait for a CPU that cannot be measured.
     pub(super) is_run_queue_unknown: bool,
 }
 
@@ -47,7 +49,7 @@ struct Segment {
     op: Op,
     start: Nanos,
     end: Nanos,
-    /// The time in each of `SUMMED` before it.
+    /// The time in each of `SUMMED` before this segment.
     before: [Nanos; SUMMED.len()],
     /// The starts of the latest segments, this one included, of work for a connection and of sleep
     /// on the network.
@@ -61,7 +63,7 @@ pub(super) struct Gap {
     pub(super) from: Nanos,
     pub(super) to: Nanos,
     pub(super) kind: GapKind,
-    /// About when the data came that the call read.
+    /// The approximate arrival time of the data that the call read.
     pub(super) ready: Option<Nanos>,
     /// When any thread of the process last worked for another connection.
     pub(super) contended_until: Nanos,
@@ -72,9 +74,9 @@ pub(super) enum GapKind {
     BeforeAccept,
     /// The first call of a connection that no accept is known for, such as a client's.
     BeforeFirstCall,
-    /// It begins as this thread accepts the connection, or ends a call of the connection's.
+    /// The gap begins as this thread accepts the connection, or ends a call of the connection's.
     SameThread,
-    /// It begins with the connection on another thread.
+    /// The gap begins with the connection on another thread.
     HandedOver,
 }
 
@@ -131,7 +133,7 @@ impl History {
 
     /// Rule: the program's own work right beside a call is for that connection, as far as the next
     /// poll or another connection's work. The rest is a queue only where another connection was
-    /// served first. The packets will tell whether this one was ready by then.
+    /// served first. The packets will tell whether this connection was ready by then.
     pub(super) fn explain(&self, gap: Gap, pieces: &mut Vec<Piece>) {
         let segments = &self.segments;
         let first = segments.partition_point(|segment| segment.end <= gap.from);
@@ -209,7 +211,7 @@ impl History {
         evidence
     }
 
-    /// Sleep comes first: data that had come by then would have ended it.
+    /// Sleep is laid out first, because data that had already arrived would have ended the sleep.
     fn sum_up(
         &self,
         evidence: Evidence,
@@ -234,7 +236,7 @@ impl History {
         }
     }
 
-    /// The last that begins by then.
+    /// The last segment that begins no later than `moment`.
     fn segment_at(&self, moment: Nanos) -> Option<&Segment> {
         let segments = &self.segments;
         let count = segments.partition_point(|segment| segment.start <= moment);
@@ -298,7 +300,7 @@ fn push(pieces: &mut Vec<Piece>, label: Label, start: Nanos, end: Nanos) {
     }
 }
 
-/// The names are the lab's, where it has the operation too.
+/// Where the lab has the same operation, the name is the same as the lab's.
 pub(super) fn label_of(op: Op) -> Label {
     use HostCause::*;
     let (cause, name) = match op {

@@ -22,7 +22,7 @@ const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 /// A writer that has not finished its batch by then was killed or stopped in the middle.
 const MAX_WRITE: Duration = Duration::from_secs(1);
 
-/// Dropping it removes the files. A process that has mapped them carries on unharmed.
+/// Dropping the value removes the files. A process that has mapped them carries on unharmed.
 pub struct Installation {
     library: TempDir,
     channel: TempDir,
@@ -39,17 +39,20 @@ pub struct Reader<'a> {
 impl Installation {
     pub fn new(all_secrets: bool) -> io::Result<Self> {
         if LIBRARY.is_empty() {
-            return Err(io::Error::other("it needs glibc, on x86-64 or AArch64"));
+            return Err(io::Error::other(
+                "profile needs glibc, on x86-64 or AArch64",
+            ));
         }
         let (library, ()) = in_temporary_folder(|folder| {
             let path = folder.as_os_str().as_encoded_bytes();
-            // The loader splits its list at these, and maps the file as code.
+            // The loader splits `LD_PRELOAD` at spaces and colons, and must map the file as
+            // executable.
             let has_separator = path.contains(&b' ') || path.contains(&b':');
             if has_separator || statvfs(folder)?.flags().contains(FsFlags::ST_NOEXEC) {
                 let why = "no temporary folder allows a library to be loaded; set TMPDIR";
                 return Err(io::Error::other(why));
             }
-            // The program may change its user, and then start another.
+            // The program may change its user, and then start another program.
             fs::write(folder.join("preload.so"), LIBRARY)?;
             fs::set_permissions(folder.join("preload.so"), Permissions::from_mode(0o644))?;
             fs::set_permissions(folder, Permissions::from_mode(0o755))
@@ -129,7 +132,7 @@ impl Reader<'_> {
     }
 }
 
-/// Memory comes first, so that no disk can make the program wait.
+/// `/dev/shm` is tried first, so that the program never waits for a disk.
 fn in_temporary_folder<T>(fill: impl Fn(&Path) -> io::Result<T>) -> io::Result<(TempDir, T)> {
     let attempt = |parent: PathBuf| {
         let mut builder = tempfile::Builder::new();

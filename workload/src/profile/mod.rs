@@ -1,4 +1,4 @@
-//! The inside of an unmodified program that uses OpenSSL 3 or 4, as spans and keys.
+//! Records the spans and keys of an unmodified program that uses OpenSSL 3 or 4.
 //!
 //! `../../preload` is the library that goes into the program, and shares two files with this module.
 

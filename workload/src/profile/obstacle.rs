@@ -1,4 +1,4 @@
-//! What shows, before it starts, that a program cannot be entered.
+//! Finds out, before a program starts, whether the program cannot be profiled.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -19,7 +19,8 @@ const OVERLAP: usize = 64;
 /// `VFS_CAP_FLAGS_EFFECTIVE`
 const EFFECTIVE: u8 = 1;
 
-/// The reason, as a clause that names the program. None leaves it open: Python loads OpenSSL late.
+/// The reason, as a clause that names the program. With `None` the question is still open: Python,
+/// for example, loads OpenSSL late.
 pub fn obstacle(program: &OsStr) -> Option<String> {
     privileged(program).or_else(|| {
         let path = locate(program)?;
@@ -27,14 +28,14 @@ pub fn obstacle(program: &OsStr) -> Option<String> {
     })
 }
 
-/// The same where the program, or the interpreter of a script, gains privileges as it starts.
+/// The reason, if the program, or the interpreter of a script, gains privileges as it starts.
 pub fn privileged(program: &OsStr) -> Option<String> {
     let path = locate(program)?;
     // The kernel ignores a script's own privileges.
     let programs = interpreter(&path).unwrap_or_else(|| vec![path]);
     programs.iter().find_map(|path| {
         let gain = gained_privilege(path)?;
-        let reason = format!("{gain}, so the loader preloads nothing into it");
+        let reason = format!("{gain}, so the dynamic loader ignores LD_PRELOAD");
         Some(clause(path, &reason))
     })
 }
@@ -78,22 +79,27 @@ fn gained_privilege(path: &Path) -> Option<&'static str> {
 }
 
 fn other_tls(path: &Path) -> Option<&'static str> {
-    // As in a table of strings, each name follows a NUL.
-    let names = [
-        "\0libssl.so.",
-        "\0libssl.so.1",
-        "\0.go.buildinfo",
-        "\0libjli.so",
-        "\0libgnutls.so",
-        "CLIENT_HANDSHAKE_TRAFFIC_SECRET",
+    // In an ELF string table, each name follows a NUL. The NUL is added at run time, so that
+    // tlsprof's own file does not match.
+    let name = |text| format!("\0{text}");
+    let wanted = [
+        name("libssl.so."),
+        name("libssl.so.1"),
+        name(".go.buildinfo"),
+        name("libjli.so"),
+        name("libgnutls.so"),
+        "CLIENT_HANDSHAKE_TRAFFIC_SECRET".to_owned(),
     ];
-    let [openssl, old_openssl, go, java, gnutls, own_tls] = marks(path, names)?;
+    let [openssl, old_openssl, go, java, gnutls, own_tls] = marks(path, &wanted)?;
     let reasons = [
-        (go && !openssl, "is written in Go, which has TLS of its own"),
-        (java, "is Java, which has TLS of its own"),
+        (
+            go && !openssl,
+            "is written in Go, which has its own TLS implementation",
+        ),
+        (java, "is Java, which has its own TLS implementation"),
         (old_openssl, "uses an OpenSSL older than 3"),
         (gnutls && !openssl, "uses GnuTLS"),
-        (own_tls && !openssl, "has its TLS library linked in"),
+        (own_tls && !openssl, "has a statically linked TLS library"),
     ];
     Some(reasons.into_iter().find(|&(applies, _)| applies)?.1)
 }
@@ -108,7 +114,7 @@ fn locate(program: &OsStr) -> Option<PathBuf> {
 }
 
 /// Which of these an ELF file holds.
-fn marks<const N: usize>(path: &Path, marks: [&str; N]) -> Option<[bool; N]> {
+fn marks<const N: usize>(path: &Path, marks: &[String; N]) -> Option<[bool; N]> {
     let mut file = File::open(path).ok()?.take(MAX_BYTES);
     let (mut found, mut chunk) = ([false; N], Vec::new());
     let mut read = |bytes, chunk: &mut Vec<u8>| file.by_ref().take(bytes).read_to_end(chunk).ok();

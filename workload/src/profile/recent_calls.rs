@@ -27,7 +27,8 @@ impl RecentCalls {
         let is_full = self.0.len() == MAX_MOMENTS;
         match moments.clone().filter(|&at| at <= limit).max() {
             Some(latest) => latest,
-            // Later work has pushed it out, and a process that is so busy was at work all along.
+            // Later calls have evicted the answer. A process that is this busy was working the
+            // whole time.
             None if is_full && moments.count() > 0 => limit,
             None => 0,
         }

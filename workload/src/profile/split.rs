@@ -1,4 +1,4 @@
-//! A host's own account of its handshakes, for when there are no packets.
+//! The times that were measured inside the program, for a profile without a capture.
 
 use serde::{Deserialize, Serialize};
 use tlsprof_dissect::spans::Kind;
@@ -6,7 +6,7 @@ use tlsprof_dissect::{HostCause, HostTime, Origin};
 
 use super::connection::Timeline;
 
-/// One side's time from the arrival of data until it had dealt with that, summed over the complete
+/// One side's time from the arrival of data until that data was processed, summed over the complete
 /// handshakes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct OwnSplit {
@@ -37,7 +37,8 @@ impl OwnSplit {
             let (kind, name) = match piece.label {
                 _ if nanos == 0 => continue,
                 (Kind::Busy(kind), name) => (kind, name),
-                // The data was there, and the thread slept on: for a timer, or another socket.
+                // The data had arrived, but the thread kept sleeping, for a timer or another
+                // socket.
                 (Kind::Wait, name) if due.is_some() => (HostCause::Other, name),
                 (Kind::Wait, _) => continue,
             };
@@ -58,7 +59,7 @@ impl OwnSplit {
         }
     }
 
-    /// Of one handshake, on average.
+    /// The mean time of one handshake.
     pub fn mean(&self) -> HostTime {
         let mut time = HostTime::default();
         for operation in &self.operations {

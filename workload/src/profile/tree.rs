@@ -1,4 +1,4 @@
-//! How long a process and all below it waited for a CPU, as far as samples of `/proc` show.
+//! How long a process and its descendants waited for a CPU, as far as samples of `/proc` show.
 
 use std::collections::HashMap;
 use std::fs;
@@ -15,7 +15,7 @@ pub struct ProcessTree {
 }
 
 impl ProcessTree {
-    /// Looks at everything below this process, which takes in orphans.
+    /// Samples all descendants of this process, including the orphans that it adopted.
     pub fn sample(&mut self) {
         let (mut waits, mut processes) = (HashMap::new(), Self::children());
         while let Some(process) = processes.pop() {

@@ -75,7 +75,8 @@ impl Layer {
     }
 }
 
-/// Always a basic string beyond ASCII, because only there can a character be made an escape.
+/// Text that is not ASCII is always a TOML basic string, because only a basic string allows
+/// escapes.
 fn quoted(text: &str) -> String {
     if text.is_ascii() {
         return toml::Value::from(text).to_string();
@@ -100,7 +101,8 @@ fn read_text(path: &Path) -> io::Result<String> {
     let text = tlsprof_dissect::text::decode(&bytes);
     if bytes.len() as u64 > MAX_FILE_BYTES || text.contains('\0') {
         return Err(io::Error::other(
-            "it is not a scenario, which is a short TOML text; `tlsprof analyze` reads captures",
+            "the file is not a scenario, which is a short TOML text; `tlsprof analyze` reads \
+             captures",
         ));
     }
     // Text that was copied from a web page has no-break spaces.
@@ -127,7 +129,7 @@ impl Reader<'_> {
                     break;
                 }
                 ("title", DeValue::String(title)) => scenario.title = Some(title.to_string()),
-                ("title", _) => self.refuse(entry, "write it in quotes"),
+                ("title", _) => self.refuse(entry, "write the title in quotes"),
                 ("case", DeValue::Array(cases)) => {
                     for case in cases.iter() {
                         self.case((key, case), &mut scenario.cases);
@@ -137,7 +139,7 @@ impl Reader<'_> {
                 ("full", DeValue::Table(full)) => {
                     scenario.full = Some(self.layer(in_file_order(full)));
                 }
-                ("full", _) => self.refuse(entry, "it is a table, which starts with [full]"),
+                ("full", _) => self.refuse(entry, "this must be a table that starts with [full]"),
                 _ => self.assign(entry, &mut scenario.base),
             }
         }
@@ -184,14 +186,14 @@ impl Reader<'_> {
             if names_file(key, value) {
                 *value = resolve(self.folder, value);
             } else if value.contains(',') {
-                let why =
-                    "no value has a comma; write a list as [\"a\", \"b\"], and 1.5 with a point";
+                let why = "a value cannot contain a comma; write a list as [\"a\", \"b\"], and a \
+                     decimal as 1.5";
                 return self.refuse(entry, why);
             }
         }
         match Assignment::new(key, values, origin) {
             Ok(new) if layer.0.iter().any(|old| old.key == new.key) => {
-                self.refuse(entry, "it is set twice");
+                self.refuse(entry, "the key is set twice");
             }
             Ok(new) => layer.0.push(new),
             Err(mistake) => self.mistakes.add(mistake),

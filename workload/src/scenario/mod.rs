@@ -14,7 +14,7 @@ pub use study::{STUDIES, Study};
 
 use mistake::Origin;
 
-/// More runs than this are a slip of the hand, not a study.
+/// A sweep with more points than this is probably a typing mistake.
 const MAX_RUNS: usize = 10_000;
 
 /// Keys with their values. A key with several is swept.
@@ -31,13 +31,14 @@ pub struct Scenario {
 /// One combination of a scenario's values.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Point {
-    /// What sets it apart from the other points: its case, then each swept key's value.
+    /// What sets this point apart from the other points: its case, then each swept key's value.
     pub labels: Vec<(&'static str, String)>,
     pub setup: Setup,
 }
 
 impl Scenario {
-    /// What `run` does when it is told nothing: a post-quantum chain just over the initial window.
+    /// The settings of `run` without arguments: a post-quantum chain just over the initial
+    /// congestion window.
     pub const DEFAULT: [(&str, &str); 5] = [
         ("kx", "X25519MLKEM768"),
         ("sig", "mldsa65"),
@@ -90,7 +91,7 @@ impl Scenario {
         }
         let sizes = layers.iter().map(|(_, layer)| layer.combinations());
         if sizes.fold(0, usize::saturating_add) > MAX_RUNS {
-            let why = format!("the lists span more than {MAX_RUNS} points; shorten one");
+            let why = format!("the lists span more than {MAX_RUNS} points; shorten a list");
             return Err(Mistakes::one(why));
         }
         let mut swept = Vec::new();

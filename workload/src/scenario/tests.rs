@@ -73,7 +73,7 @@ fn every_mistake_is_told_with_its_line_and_key() {
         "s.toml, line 1: clints: unknown key; did you mean clients?",
         "s.toml, line 2: rtt: \"35\" is not a time",
         "s.toml, line 4: loss: the list is empty",
-        "s.toml, line 6: sig: no value has a comma",
+        "s.toml, line 6: sig: a value cannot contain a comma",
         "s.toml, line 7: link: the only tables",
     ];
     assert_eq!(message.lines().count(), expected.len(), "{message}");

@@ -31,7 +31,7 @@ where
     })
 }
 
-/// `none` lets a sweep hold the run without the setting.
+/// With `none`, a sweep can include a run without the setting.
 pub(super) fn or_none<T>(
     text: &str,
     parse: fn(&str) -> Result<T, String>,
@@ -115,7 +115,9 @@ pub(super) fn faults(text: &str, timed: bool) -> Result<Vec<Fault>, String> {
     let items = text.split('+').filter(|_| fold(text) != "none");
     let faults = items.map(str::parse).collect::<Result<Vec<Fault>, _>>()?;
     match faults.iter().find(|fault| fault.delay.is_some() != timed) {
-        Some(fault) if timed => Err(format!("say for how long, as in {fault}@20ms")),
+        Some(fault) if timed => Err(format!(
+            "say how long to hold the packet, as in {fault}@20ms"
+        )),
         Some(_) => Err("only hold takes a time".to_owned()),
         None => Ok(faults),
     }

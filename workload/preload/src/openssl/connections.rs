@@ -122,7 +122,8 @@ pub(super) fn advance(call: Call) -> usize {
     advance_connection(call, call.arguments[0])
 }
 
-/// libssl's own calls are hidden, so a chain of BIOs with TLS in it is met at its top.
+/// libssl's internal calls are hidden, so a chain of BIOs that includes TLS is intercepted at its
+/// top.
 pub(super) fn through_filter(call: Call) -> usize {
     let (chain, mut ssl) = (call.arguments[0], 0_usize);
     if thread::current() == Op::Application && chain != 0 && thread::USES_TLS.load(Relaxed) {
@@ -152,7 +153,7 @@ fn advance_connection(call: Call, ssl: usize) -> usize {
         thread::with(|thread| thread.end_slice(Op::Others));
         return result;
     }
-    // SAFETY: it is the call's connection.
+    // SAFETY: `ssl` is the call's connection.
     let is_new = unsafe { call.ask(Symbol::SSL_in_before, [ssl]) as i32 != 0 };
     thread::with(|thread| {
         thread.enter(Op::Tls);
@@ -180,11 +181,12 @@ fn advance_connection(call: Call, ssl: usize) -> usize {
 /// state is left only in the middle of a later handshake message, and tlsprof, which knows whose
 /// handshakes have ended, sets those calls aside.
 fn is_finished(call: Call, ssl: usize) -> bool {
-    // SAFETY: it is the call's connection, which the program holds through the call.
+    // SAFETY: `ssl` is the call's connection, which the program holds through the call.
     unsafe { call.ask(Symbol::SSL_get_state, [ssl]) as i32 == TLS_ST_OK }
 }
 
-/// The program may never free such a connection, or do so out of sight.
+/// The program may never free such a connection, or may free it in a call that this library does
+/// not see.
 fn has_failed(call: Call, ssl: usize) -> bool {
     // SAFETY: as above; the string is a constant.
     unsafe { call.ask_text(Symbol::SSL_state_string, ssl) == FAILED_STATE }

@@ -18,7 +18,8 @@ const CLASSICAL_HALVES: [&[u8]; 9] = [
     b"25519", b"448", b"p256", b"p384", b"p521", b"p512", b"rsa", b"ecdsa", b"sm2",
 ];
 
-/// Within another operation, such as the hashing of ML-DSA, it stays that operation's.
+/// A call inside another operation, such as the hashing in ML-DSA, counts as part of that
+/// operation.
 pub(super) fn in_library(call: Call, op: Op) -> usize {
     match thread::current() {
         Op::Tls => thread::timed(op, || call.pass_on()),
@@ -52,7 +53,7 @@ pub(super) fn with_digest(call: Call, ops: Either) -> usize {
     with_key(call, key_of(call, context), ops)
 }
 
-/// For those that begin with a key's context and a buffer.
+/// For calls whose arguments begin with a key's context and a buffer.
 pub(super) fn with_context(call: Call, ops: Either) -> usize {
     let context = if is_work(call) { call.arguments[0] } else { 0 };
     with_key(call, key_of(call, context), ops)

@@ -1,4 +1,4 @@
-//! The functions of libssl and libcrypto that this library stands in for, and those that it uses.
+//! The functions of libssl and libcrypto that this library wraps, and the functions that it calls.
 
 mod connections;
 mod crypto;
@@ -29,18 +29,18 @@ impl Call {
     ///
     /// # Safety
     ///
-    /// The arguments are right for it.
+    /// The arguments must be right for that function.
     unsafe fn ask<const N: usize>(self, symbol: Symbol, arguments: [usize; N]) -> usize {
         let all = std::array::from_fn(|place| arguments.get(place).copied().unwrap_or(0));
         // SAFETY: the caller's word.
         unsafe { call(self.scope.address(symbol), all) }
     }
 
-    /// The same for one that returns a string of the library's, or null.
+    /// Like [`Self::ask`], for a function that returns a string of the library's, or null.
     ///
     /// # Safety
     ///
-    /// The argument is right for it, and the string outlives its use.
+    /// The argument must be right for that function, and the string must outlive its use.
     unsafe fn ask_text<'a>(self, symbol: Symbol, argument: usize) -> &'a [u8] {
         // SAFETY: the caller's word.
         unsafe {

@@ -1,4 +1,4 @@
-//! What one connection must do and by when, whatever carries it.
+//! The requests and deadlines of one connection, over TCP or QUIC.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -61,14 +61,14 @@ impl<'a> Attempt<'a> {
         Some(http::request(&host, self.own_server, bytes, left == 0))
     }
 
-    /// Notes that something came after the handshake, which starts the timeout afresh.
+    /// Notes that data arrived after the handshake, which restarts the timeout.
     pub(super) fn restart_timeout(&mut self) {
         self.was_answered = true;
         self.last_progress = Instant::now();
     }
 
-    /// Whether a response is still coming well after the load's end. One from a stranger, which
-    /// may be a stream without end, also has to fit the timeout.
+    /// Whether a response is still arriving long after the load has ended. Another server's
+    /// response may be an endless stream, so that response must also end within the timeout.
     pub(super) fn response_is_overdue(&self) -> bool {
         let Some(established) = self.established.filter(|_| self.was_answered) else {
             return false;
@@ -94,7 +94,7 @@ impl<'a> Attempt<'a> {
         }
         Err(io::Error::other(match self.established {
             None => "the handshake timed out",
-            Some(_) => "the response timed out; if the server is not for HTTP, set requests to 0",
+            Some(_) => "the response timed out; if the server does not use HTTP, set requests to 0",
         }))
     }
 }

@@ -15,7 +15,8 @@ use crate::endpoint::tally::{SharedTally, lock};
 use crate::endpoint::trace::Trace;
 use crate::endpoint::{Arrivals, Error, Settings, Tally, threads};
 
-/// Past this many connections under way, an open loop's next ones start late, and say so.
+/// With this many connections open, an open loop's next connections start late, and record how
+/// late.
 const MAX_OPEN_CONNECTIONS: usize = 1000;
 /// Keeps a closed loop from spinning against a server that is down.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(10);
@@ -86,7 +87,8 @@ impl<'a> Load<'a> {
             }
         };
         thread::scope(|scope| {
-            // Owned here, so that the workers see it close before the scope waits for them.
+            // Owned here, so that the workers see the channel close before the scope waits for
+            // them.
             let starts = starts;
             let mut workers = 0;
             let schedule = schedule(self.plan.arrivals, rate, self.plan.seed);
@@ -127,7 +129,7 @@ impl<'a> Load<'a> {
         Ok(())
     }
 
-    /// Makes one connection, and tells whether it went well.
+    /// Makes one connection, and returns whether the connection succeeded.
     fn connect(&self, intended: Option<Instant>) -> bool {
         let mut trace = Trace::default();
         let ends = self.plan.duration.map(|duration| self.started + duration);
@@ -139,7 +141,7 @@ impl<'a> Load<'a> {
         if result.is_err() && attempt.established.is_some() {
             trace.cut_response();
         }
-        // The handshake, which is what a load measures, went well.
+        // A load measures the handshake, and the handshake succeeded.
         if result.is_err() && attempt.response_is_overdue() {
             self.tally.count_cut_response();
             result = Ok(());

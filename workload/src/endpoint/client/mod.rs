@@ -21,7 +21,7 @@ use super::{Credentials, Error, Settings, Tally, config, threads};
 use load::Load;
 pub(super) use tickets::Tickets;
 
-/// Tickets to have in hand before an open loop, whose concurrency is not known.
+/// Tickets to fetch before an open loop, whose concurrency is not known.
 const OPEN_LOOP_TICKETS: usize = 64;
 
 /// Connects to one server, again and again.
@@ -31,7 +31,8 @@ pub struct Client {
     name: ServerName<'static>,
     tls: Arc<ClientConfig>,
     quic: Option<quic::Config>,
-    /// Whether the last handshake was with a server of ours. Early data cannot wait to know.
+    /// Whether the last handshake was with tlsprof's own server. Early data is sent before ALPN can
+    /// show that.
     own_server: AtomicBool,
 }
 
@@ -67,7 +68,7 @@ impl Client {
     }
 
     /// Makes the handshakes that are not measured, and fetches a ticket for each client that
-    /// resumes. It fails if none of them completes.
+    /// resumes. Fails if no handshake completes.
     pub fn warm_up(&self, stop: &AtomicBool) -> Result<(), Error> {
         let tickets = match self.settings.arrival_rate {
             _ if !self.settings.resumes() => 0,
@@ -88,7 +89,7 @@ impl Client {
     }
 
     /// Applies the load until its count or duration is reached. Setting `stop` ends the load
-    /// promptly, and abandons the open connections. Another thread calls `watch` at each `interval`.
+    /// promptly, and abandons the open connections. Another thread calls `watch` every `interval`.
     pub fn run(
         &self,
         stop: &AtomicBool,

@@ -18,7 +18,7 @@ use crate::endpoint::trace::{Op, timed};
 use crate::endpoint::wire::is_pending;
 use crate::endpoint::{Error, Settings, retransmission};
 
-/// H3_NO_ERROR, which suits an HTTP/3 server as well as ours.
+/// RFC 9114 §8.1. This code suits an HTTP/3 server as well as tlsprof's own.
 const H3_NO_ERROR: u16 = 0x100;
 
 pub(super) struct Config {
@@ -83,7 +83,8 @@ impl Exchange {
             self.handle_events(attempt)?;
             if attempt.established.is_some() {
                 let more = self.exchange_requests(attempt)?;
-                // Until HANDSHAKE_DONE, the server may lack our Finished, and we its tickets.
+                // Until HANDSHAKE_DONE, the server may lack the client's Finished, and the client
+                // may lack its tickets.
                 if !more && self.connection.stats().frame_rx.handshake_done > 0 {
                     return Ok(());
                 }
@@ -116,7 +117,8 @@ impl Exchange {
         Ok(())
     }
 
-    /// Reads the current response, and asks again once it is whole. Tells whether any is left.
+    /// Reads the current response, and sends the next request once the response is complete.
+    /// Returns whether any request or response is left.
     fn exchange_requests(&mut self, attempt: &Attempt<'_>) -> io::Result<bool> {
         if let Some((id, response)) = &mut self.request_stream {
             if !quic::read(&mut self.connection, *id, |bytes| response.push(bytes))? {
@@ -142,7 +144,7 @@ impl Exchange {
     }
 
     fn receive(&mut self) -> io::Result<()> {
-        // A bound, so that a long response is acknowledged as it comes.
+        // The loop is bounded, so that a long response is acknowledged while it arrives.
         for _ in 0..64 {
             match self.port.receive() {
                 Ok(Some(DatagramEvent::ConnectionEvent(_, event))) => {

@@ -14,9 +14,10 @@ use crate::endpoint::http::ResponseReader;
 use crate::endpoint::trace::{Op, timed};
 use crate::endpoint::wire::{self, Wire, is_pending};
 
-/// The longest that a server gets to close first.
+/// The longest that the client waits for the server to close first.
 const LINGER: Duration = Duration::from_secs(1);
-/// Beyond a round trip, for another's server that has nothing more to send. A judgement.
+/// How long, beyond one RTT, the client waits for another server to close. This is a judgement
+/// call.
 const TIME_TO_CLOSE: Duration = Duration::from_millis(2);
 
 pub(super) fn connect(attempt: &mut Attempt<'_>) -> io::Result<()> {
@@ -50,7 +51,7 @@ fn open(attempt: &mut Attempt<'_>) -> io::Result<Socket> {
     })?;
     attempt.began = Instant::now();
     loop {
-        // After each tick the call gives up, and the next one waits on for the same SYN-ACK.
+        // The call times out after each tick, and the next call keeps waiting for the same SYN-ACK.
         let Err(error) = timed(Op::Connect, || socket.connect(&server.into())) else {
             return Ok(socket);
         };
@@ -72,7 +73,9 @@ impl Exchange<'_, '_> {
         self.flush()?;
         while self.wire.tls.is_handshaking() {
             if self.wire.closed {
-                return Err(io::Error::other("the server closed during the handshake"));
+                return Err(io::Error::other(
+                    "the server closed the connection during the handshake",
+                ));
             }
             self.receive()?;
             self.flush()?;
@@ -98,7 +101,7 @@ impl Exchange<'_, '_> {
             }
             if !self.response.may_end_here() {
                 return Err(io::Error::other(
-                    "the server closed before its response was whole",
+                    "the server closed the connection before its response was complete",
                 ));
             }
             answered += 1;
@@ -106,17 +109,17 @@ impl Exchange<'_, '_> {
         Ok(())
     }
 
-    /// The side that closes first keeps the port in TIME_WAIT, and a client would run out. But a
-    /// server may be waiting for the client, with other clients queued behind it.
+    /// The side that closes first keeps the port in TIME_WAIT, and a client would run out of ports.
+    /// But a server may be waiting for the client, with other clients queued behind this one.
     fn close(mut self, round_trip: Duration) -> io::Result<()> {
         let since = Instant::now();
         let may_wait = |attempt: &Attempt<'_>| since.elapsed() < LINGER && attempt.check().is_ok();
         let unanswered = self.attempt.client.settings.requests == 0;
         let is_own_server = self.attempt.own_server;
-        // Our own server closes unasked after its last response.
+        // tlsprof's own server closes by itself after its last response.
         if unanswered || !is_own_server {
             self.wire.tls.send_close_notify();
-            // After a whole response, it is no failure that the server has gone already.
+            // After a complete response, a server that has already closed is not a failure.
             self.flush()
                 .or_else(|error| if unanswered { Err(error) } else { Ok(()) })?;
         }
@@ -160,7 +163,7 @@ impl Exchange<'_, '_> {
         }
     }
 
-    /// Waits for a tick at most, and tells whether anything came.
+    /// Waits for one tick at most, and returns whether any data arrived.
     fn receive(&mut self) -> io::Result<bool> {
         self.attempt.check()?;
         match self.wire.receive(|bytes| self.response.push(bytes)) {

@@ -8,7 +8,7 @@ use super::{MAX_BUFFERED, MAX_HEADERS, content_length, header, malformed};
 
 const BODY_BYTES: usize = 100;
 
-/// A POST for our own server. Any other gets `GET /`, which changes nothing there.
+/// A POST for tlsprof's own server. Any other server gets `GET /`, which changes nothing there.
 pub(crate) fn request(
     host: &str,
     own_server: bool,
@@ -42,7 +42,7 @@ enum Awaiting {
     Body(usize),
     Close,
     ChunkSize,
-    /// With its line end.
+    /// The bytes left in the chunk, including its line end.
     Chunk(usize),
     Trailers,
     Nothing,
@@ -58,7 +58,7 @@ impl ResponseReader {
         self.unread.drain(..start);
         match self.unread.len() {
             ..=MAX_BUFFERED => Ok(()),
-            _ => Err(malformed("an endless head")),
+            _ => Err(malformed("headers over 64 KiB")),
         }
     }
 

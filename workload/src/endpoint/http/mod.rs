@@ -8,11 +8,11 @@ use std::io;
 pub(super) use client::{ResponseReader, request};
 pub(super) use server::Responder;
 
-/// The ALPN name by which a client knows that the server is ours, and will echo.
+/// The ALPN name by which a client knows that the server is tlsprof's, and will echo requests.
 pub(super) const OWN_PROTOCOL: &[u8] = b"tlsprof";
 pub(crate) const MAX_RESPONSE_BYTES: usize = 1 << 30;
 
-/// The most that a head, or a request's body, may take.
+/// The size limit of a header section, and of a request's body.
 const MAX_BUFFERED: usize = 64 << 10;
 const MAX_HEADERS: usize = 128;
 
@@ -25,7 +25,7 @@ fn content_length(headers: &[httparse::Header<'_>]) -> io::Result<Option<usize>>
     let parse = |value| str::from_utf8(value).ok()?.parse().ok();
     let length = header(headers, "content-length").map(parse);
     length
-        .map(|n| n.ok_or_else(|| malformed("a bad length")))
+        .map(|n| n.ok_or_else(|| malformed("an invalid Content-Length")))
         .transpose()
 }
 

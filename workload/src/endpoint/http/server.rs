@@ -24,7 +24,8 @@ impl Responder {
         }
     }
 
-    /// Answers all whole requests, as far as `write` takes bytes. `log` gets each one's path.
+    /// Answers all whole requests, as far as `write` takes bytes. `log` gets the path of each
+    /// request.
     pub(crate) fn respond(
         &mut self,
         mut write: impl FnMut(&[u8]) -> io::Result<usize>,
@@ -64,7 +65,7 @@ impl Responder {
         let head = match request.parse(&self.requests).map_err(malformed)? {
             Status::Complete(head) => head,
             Status::Partial if self.requests.len() <= MAX_BUFFERED => return Ok(false),
-            Status::Partial => return Err(malformed("an endless head")),
+            Status::Partial => return Err(malformed("headers over 64 KiB")),
         };
         let length = content_length(request.headers)?.unwrap_or(0);
         if length > MAX_BUFFERED {

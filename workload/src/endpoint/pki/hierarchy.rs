@@ -4,7 +4,7 @@ use super::Identity;
 use super::issue::{Fallible, Role, Subject};
 use crate::endpoint::{Settings, SignatureAlgorithm};
 
-/// The padding extension takes about this many bytes before it holds any.
+/// The padding extension takes about this many bytes even when it is empty.
 const MIN_PADDING: usize = 20;
 
 pub(super) struct Hierarchy {

@@ -64,7 +64,7 @@ impl Subject {
         role: Role<'_>,
         padding: usize,
     ) -> Fallible<Vec<u8>> {
-        // A day's grace, for a board whose clock is behind.
+        // The validity starts a day early, for a board whose clock is behind.
         let now = SystemTime::now();
         let validity = Validity::new((now - DAY).try_into()?, (now + 365 * DAY).try_into()?);
         let mut serial: [u8; 16] = rand::random();
@@ -82,7 +82,8 @@ impl Subject {
             ..Default::default()
         })?;
         if padding > 0 {
-            // Random, so that it compresses as badly as the keys and signatures it stands for.
+            // The padding is random, so that it compresses as badly as the keys and signatures that
+            // it stands for.
             let filler = OctetString::new(rand::random_iter().take(padding).collect::<Vec<u8>>())?;
             builder.add_extension((PADDING, false, &filler))?;
         }

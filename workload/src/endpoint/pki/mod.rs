@@ -26,8 +26,8 @@ use verifier::Trust;
 /// The name that every generated server certificate has.
 const LAB_NAME: &str = "tlsprof.test";
 
-/// What the endpoints prove themselves with, and what they trust. It holds private keys, and
-/// serializes so that each side can run in a process of its own.
+/// The endpoints' certificates, keys and trusted roots. The type holds private keys. It can be
+/// serialized, so that each side can run in its own process.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Credentials {
     identities: PerSide<Option<Identity>>,
@@ -45,7 +45,8 @@ struct Identity {
 }
 
 impl Credentials {
-    /// For both ends of a run: generates or reads them, and proves that they work.
+    /// For both ends of a run: generates or reads the credentials, and tests them in a trial
+    /// handshake.
     pub fn prepare(settings: &Settings) -> Result<Self, Error> {
         Self::for_both(settings, &[])
     }
@@ -62,7 +63,7 @@ impl Credentials {
         Ok(credentials)
     }
 
-    /// For a client on its own. With `verify`, it trusts `ca`, or else the system's roots.
+    /// For a client on its own. With `verify`, the client trusts `ca`, or else the system's roots.
     pub fn for_client(settings: &Settings, server_name: &str, verify: bool) -> Result<Self, Error> {
         settings.check()?;
         let trusted_servers = match &settings.ca {

@@ -53,7 +53,7 @@ fn a_self_signed_certificate_is_sent_alone_and_not_verified() {
     let signed = parsed.tbs_certificate();
     assert_eq!(signed.issuer(), signed.subject());
 
-    // Its own signature may be wrong, but CertificateVerify may not.
+    // The certificate's own signature may be wrong, but CertificateVerify may not.
     *leaf.last_mut().unwrap() ^= 1;
     trial_handshake(&settings, &credentials).unwrap();
     let mut other = Credentials::prepare(&settings).unwrap();

@@ -21,7 +21,7 @@ pub(super) fn trial_handshake(settings: &Settings, credentials: &Credentials) ->
     Ok(())
 }
 
-/// Hands over all that `from` has to say, and returns its size.
+/// Delivers the next flight of `from`, and returns the flight's size.
 fn pass(side: Side, from: &mut Connection, to: &mut Connection) -> Result<usize, Error> {
     let mut flight = Vec::new();
     while from.wants_write() && from.write_tls(&mut flight).is_ok() {}
@@ -40,7 +40,7 @@ fn pass(side: Side, from: &mut Connection, to: &mut Connection) -> Result<usize,
             Err(error) => return Err(Error::TrialHandshake(error.to_string())),
         }
     }
-    // Just over the limit, success would depend on how the network cuts the flight up.
+    // Just over the limit, success would depend on how the network segments the flight.
     match flight.len() > MAX_FLIGHT_BYTES {
         true => Err(too_large),
         false => Ok(flight.len()),

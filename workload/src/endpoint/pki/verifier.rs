@@ -15,7 +15,7 @@ use smart_default::SmartDefault;
 use crate::endpoint::provider::{ALGORITHMS, provider};
 use crate::endpoint::trace::{Op, forward, timed};
 
-/// Which servers a client accepts. It always verifies CertificateVerify.
+/// Which servers a client accepts. The client always verifies CertificateVerify.
 #[derive(Clone, Debug, SmartDefault, Serialize, Deserialize)]
 pub(super) enum Trust {
     /// The default has no roots, and so accepts no server.

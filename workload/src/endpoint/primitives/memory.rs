@@ -1,8 +1,8 @@
 //! The memory that one call needs.
 //!
-//! liboqs works mostly on the stack, and aws-lc on C's heap, so no Rust allocator sees it. But a
-//! forked process shares every page with its parent until it writes to it, and Linux counts the
-//! pages that have become its own.
+//! liboqs works mostly on the stack, and aws-lc on C's heap, so no Rust allocator sees that memory.
+//! But a forked process shares every page with its parent until the page is written, and Linux
+//! counts the pages that were copied.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -40,9 +40,9 @@ pub(super) fn written_by(call: impl FnOnce() -> bool) -> Option<u64> {
 
 fn measure(call: impl FnOnce() -> bool) -> Option<u64> {
     set_thp_disable(true).ok()?;
-    // Generators reseed after a fork, which is not the call's doing.
+    // Random generators reseed after a fork, which must not count as the call's memory.
     aws_lc_rs::rand::fill(&mut [0]).ok()?;
-    // A page that the parent writes to becomes the child's own too, so let it fall asleep.
+    // A page that the parent writes to also counts as the child's, so wait until the parent sleeps.
     thread::sleep(Duration::from_millis(2));
     let mut buffer = vec![1; 4096];
     own_bytes(&mut buffer)?;

@@ -38,7 +38,7 @@ pub struct Measurement {
     pub operation: &'static str,
     pub calls: usize,
     pub median_us: f64,
-    /// It takes a hundred calls to know.
+    /// None with fewer than 100 calls.
     pub p99_us: Option<f64>,
     /// What the operation gives to send: a public key, a ciphertext or a signature.
     pub output_bytes: Option<usize>,
@@ -47,7 +47,8 @@ pub struct Measurement {
 }
 
 impl Primitive {
-    /// Times its three operations. Memory is measured only in a process with no other thread.
+    /// Times the algorithm's three operations. Memory is measured only in a process with no other
+    /// thread.
     pub fn measure(self, effort: Effort) -> Result<[Measurement; 3], Error> {
         provider::warm_up();
         let bench = Bench {

@@ -1,4 +1,4 @@
-//! One handshake of a probe: its shape, how far it got and how it ended.
+//! One handshake of a probe: its shape, its last stage and its ending.
 
 use std::io::{self, ErrorKind};
 use std::time::Duration;
@@ -14,13 +14,13 @@ pub struct Attempt {
     pub hello_bytes: usize,
     pub stage: Stage,
     pub ending: Ending,
-    /// The server's choice, if it got that far.
+    /// The group that the server chose, if a ServerHello arrived.
     pub group: Option<KeyExchange>,
     /// From the SYN to the ending.
     pub time: Duration,
 }
 
-/// What the ClientHello holds, and how it is cut into segments.
+/// What the ClientHello holds, and how it is segmented.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Shape {

@@ -12,7 +12,7 @@ use crate::endpoint::config::FirstGroups;
 use crate::endpoint::provider::{group, provider};
 use crate::endpoint::{Credentials, Error, KeyExchange, Settings};
 
-/// A group that no server has, and that each must ignore (RFC 8701 §3.2).
+/// A group that no server supports, and that every server must ignore (RFC 8701 §3.2).
 const GREASE: u16 = 0x4a4a;
 
 pub(super) struct Hellos {
@@ -29,7 +29,7 @@ impl Hellos {
             return Err(Error::Tls(why));
         }
         let credentials = Credentials::for_client(&Settings::default(), name, false)?;
-        // rustls wants its groups to live for ever.
+        // rustls needs its groups to be `'static`.
         let padding = Box::leak(Box::new(Padding(kx)));
         Ok(Self {
             name: credentials.server_name()?,
@@ -39,7 +39,7 @@ impl Hellos {
         })
     }
 
-    /// A connection that takes its hello for sent, and that hello.
+    /// A connection that regards its ClientHello as sent, and the bytes of that ClientHello.
     pub(super) fn begin(&self, shape: Shape) -> Result<(ClientConnection, Vec<u8>), Error> {
         let config = match shape {
             Shape::Classical | Shape::Split | Shape::ClassicalClamped => &self.classical,
@@ -54,7 +54,8 @@ impl Hellos {
     }
 }
 
-/// Offers the classical groups with a key share for the first, and before them `large` with its own.
+/// Offers the classical groups, with a key share for the first. `large` goes before them, with its
+/// own key share.
 fn config(
     credentials: &Credentials,
     large: Option<&'static dyn SupportedKxGroup>,
@@ -117,7 +118,7 @@ mod tests {
 
     #[test]
     fn only_the_large_hellos_outgrow_a_segment_and_by_the_same_amount() {
-        // An address gives the shortest hellos, as it is not sent.
+        // An IP address gives the shortest ClientHello, because no SNI is sent.
         let hellos = Hellos::new("192.0.2.1", KeyExchange::ALL[0]).unwrap();
         let bytes = |shape| hellos.begin(shape).unwrap().1.len();
         assert!(bytes(Shape::Classical) < SMALL_MSS as usize - 200);

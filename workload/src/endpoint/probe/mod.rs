@@ -18,12 +18,15 @@ pub use attempt::{Attempt, Ending, Shape, Stage};
 use hello::Hellos;
 pub use verdict::{Step, Verdict, next_step};
 
-/// What every IPv4 path must carry (RFC 9293 §3.7.1). Our SYN asks the server for it too.
+/// The default MSS, which every IPv4 path must carry (RFC 9293 §3.7.1). The SYN advertises this
+/// MSS, so the server uses it too.
 pub const SMALL_MSS: u32 = 536;
-/// Between the halves of a split hello, so that no host reads them as one. A judgement.
+/// The pause between the two segments of a split ClientHello, so that no host reads both at once.
+/// This is a judgement call.
 const SPLIT_PAUSE: Duration = Duration::from_millis(50);
 
-/// Makes single handshakes with one server. It sends no request, and accepts any certificate.
+/// Makes single handshakes with one server. The prober sends no request, and accepts any
+/// certificate.
 pub struct Prober {
     server: SocketAddr,
     hellos: Hellos,
@@ -122,7 +125,8 @@ fn is_all_acknowledged(socket: &Socket) -> bool {
     status == 0 && unacknowledged == 0
 }
 
-/// Spares the server's log an error. The handshake is over, whatever comes of this.
+/// Sends close_notify, so that the server logs no error. The handshake is over, so a failure is
+/// ignored.
 fn close_cleanly(mut wire: Wire) {
     wire.tls.send_close_notify();
     let _ = wire.flush().and_then(|()| wire.receive(|_| Ok(())));

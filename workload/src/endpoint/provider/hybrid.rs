@@ -36,8 +36,8 @@ pub(super) fn sign(
         let digest = match curve {
             Curve::P384 => digest::digest(&digest::SHA384, message),
             Curve::P521 => digest::digest(&digest::SHA512, message),
-            // aws-lc signs no such pair. But ECDSA uses only as many leading bits of the hash
-            // as the curve has (FIPS 186-5 §6.4.1), and those can pass for a SHA-256 hash.
+            // aws-lc cannot sign with that pair. But ECDSA uses only as many leading bits of the
+            // hash as the curve has (FIPS 186-5 §6.4.1), and those can pass for a SHA-256 hash.
             Curve::P256 | Curve::X25519 => {
                 let long = digest::digest(&digest::SHA384, message);
                 Digest::import_less_safe(&long.as_ref()[..32], &digest::SHA256)?

@@ -20,7 +20,7 @@ pub(super) use kx::group;
 pub(super) use signer::load_key;
 pub(super) use verify::ALGORITHMS;
 
-/// What rustls would use by default. Its own ML-KEM and ML-DSA are left out of all below.
+/// rustls's default provider. Its own ML-KEM and ML-DSA are not used.
 static DEFAULT_PROVIDER: LazyLock<CryptoProvider> = LazyLock::new(|| {
     oqs::init();
     let stock = aws_lc_rs::default_provider();
@@ -55,7 +55,7 @@ impl SecureRandom for Random {
     }
 }
 
-/// rustls wants its algorithms to live for ever. Each is made once, in a static.
+/// rustls needs its algorithms to be `'static`. Each is made only once, in a static.
 fn leak<T>(value: T) -> &'static T {
     Box::leak(Box::new(value))
 }

@@ -73,7 +73,7 @@ impl SigningKey for PostQuantum {
     }
 
     fn algorithm(&self) -> rustls::SignatureAlgorithm {
-        // It selects TLS 1.2 cipher suites only, and none may match.
+        // This value selects TLS 1.2 cipher suites only, and none may match.
         rustls::SignatureAlgorithm::Unknown(0)
     }
 }

@@ -27,7 +27,7 @@ pub(super) static SUITES: LazyLock<Vec<SupportedCipherSuite>> = LazyLock::new(||
         SupportedCipherSuite::Tls12(suite) => timed_tls12_suite(suite),
     });
     let mut suites: Vec<_> = timed.collect();
-    // Most of the web negotiates this one, and SHA-256 has hardware where SHA-384 has none.
+    // Most of the web negotiates this suite, and CPUs accelerate SHA-256 but not SHA-384.
     suites.sort_by_key(|suite| suite.suite() != CipherSuite::TLS13_AES_128_GCM_SHA256);
     suites
 });

@@ -47,7 +47,7 @@ fn take_turn(mut session: Box<Session>) -> Option<Box<Session>> {
     None
 }
 
-/// Ends the sessions that are out of time.
+/// Ends the sessions that have timed out.
 fn sweep(sessions: &mut HashMap<usize, Box<Session>>) {
     for (_, session) in sessions.extract_if(|_, session| session.check().is_err()) {
         let result = session.check();

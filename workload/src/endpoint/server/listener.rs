@@ -25,7 +25,7 @@ pub(super) struct Listener {
     socket: Socket,
     poll: Poll,
     events: Events,
-    /// Whether it stopped accepting for want of a worker.
+    /// Whether the listener stopped accepting because no worker was free.
     is_busy: bool,
     pub(super) wakeup: Wakeup,
 }
@@ -70,7 +70,8 @@ impl Listener {
         let poll = || self.poll.poll(&mut self.events, Some(timeout));
         // The call fails only when a signal interrupts it.
         let _ = self.wakeup.sleep(poll);
-        // After a quiet tick too: a connection that found no descriptor gives no second event.
+        // Also accept after a tick without events: if `accept` ran out of descriptors, no second
+        // event comes.
         let mut accepting = self.is_busy
             || self.events.is_empty()
             || self.events.iter().any(|e| e.token() == LISTENER);

@@ -11,7 +11,7 @@ use crate::endpoint::tally::lock;
 use crate::endpoint::trace::{Op, timed};
 use crate::endpoint::{Error, ServerLog, Settings, threads};
 
-/// It exists for what it costs. A line that cannot be written fails no connection.
+/// The log exists so that its cost can be measured. A failed write does not fail the connection.
 pub(super) struct Log {
     file: Option<Mutex<BufWriter<SlowFile>>>,
     flushes: bool,

@@ -24,12 +24,12 @@ use super::{Credentials, Error, ServerModel, Settings, Tally, config, threads};
 use listener::Listener;
 use log::Log;
 
-/// Connections beyond this many are turned away, and counted as failed.
+/// Connections beyond this many are rejected, and counted as failed.
 const MAX_CONNECTIONS: usize = 10_000;
 /// Descriptors that connections leave to the listeners, the capture, and the files of keys and spans.
 const SPARE_DESCRIPTORS: usize = 32;
 
-/// A running server. Dropping it stops it.
+/// A running server. Dropping the value stops the server.
 pub struct Server {
     address: SocketAddr,
     shared: Arc<Shared>,
@@ -87,7 +87,7 @@ impl Server {
         Ok(server)
     }
 
-    /// Where it listens, with the port that it was given if it asked for port 0.
+    /// The listening address. If port 0 was asked for, this has the port that the kernel chose.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
@@ -147,10 +147,11 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.shared.stop.store(true, Ordering::Relaxed);
         for thread in self.threads.drain(..) {
-            // A thread that panicked has said so already.
+            // A thread that panicked has already printed its message.
             let _ = thread.join();
         }
-        // The threads of single connections are not joined, so that none waits to be.
+        // The threads of single connections are detached, so that a finished thread is freed at
+        // once.
         while self.shared.open.load(Ordering::Acquire) > 0 {
             thread::sleep(Duration::from_millis(1));
         }
@@ -189,7 +190,7 @@ fn max_connections(settings: &Settings) -> usize {
 }
 
 fn too_many_connections(most: usize) -> io::Error {
-    let mut reason = format!("turned away, because {most} connections were already open");
+    let mut reason = format!("rejected, because {most} connections were already open");
     if most < MAX_CONNECTIONS {
         reason += "; raise `ulimit -n`";
     }

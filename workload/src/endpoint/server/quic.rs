@@ -24,7 +24,7 @@ const BATCH: usize = 1024;
 pub(super) struct QuicServer {
     port: Port,
     sessions: HashMap<ConnectionHandle, Session>,
-    /// Those with something to do, in order of arrival.
+    /// The sessions that have something to do, in order of arrival.
     ready: Vec<ConnectionHandle>,
     wakeup: Wakeup,
 }
@@ -95,7 +95,8 @@ impl QuicServer {
         }
     }
 
-    /// Sorts the waiting datagrams by connection, and returns those that begin one.
+    /// Sorts the waiting datagrams by connection, and returns the datagrams that start a new
+    /// connection.
     fn receive(&mut self) -> Vec<(Incoming, Trace)> {
         let mut new_connections = Vec::new();
         for _ in 0..BATCH {
@@ -143,7 +144,8 @@ impl QuicServer {
                 self.take_turn(handle, shared);
             }
             Err(refusal) => {
-                // The answer is a courtesy; the error to report is the one that caused it.
+                // Sending the refusal is best effort. The error to report is the cause of the
+                // refusal.
                 let _ = refusal.response.map(|transmit| self.port.send(&transmit));
                 let error = io::Error::other(refusal.cause);
                 shared.tally.record(trace, Err(error));
@@ -201,7 +203,8 @@ impl Session {
 }
 
 impl Exchange {
-    /// A turn that brings an outcome ends there, so that it is recorded before the client knows.
+    /// A turn ends as soon as the handshake does, so that the outcome is recorded before the client
+    /// learns it.
     fn turn(
         &mut self,
         handle: ConnectionHandle,

@@ -21,7 +21,7 @@ pub(super) struct Accepted {
     slot: Slot,
 }
 
-/// Counts as one of the open connections while it lives.
+/// Counts as one open connection until it is dropped.
 struct Slot(Arc<Shared>);
 
 pub(super) struct Session {
@@ -97,7 +97,7 @@ impl Session {
         self.exchange.check()
     }
 
-    /// Records the connection, and then closes it. What follows a handshake cannot fail it.
+    /// Records the connection, and then closes it. An error after the handshake is not a failure.
     pub(super) fn end(self, mut result: io::Result<()>) {
         if self.exchange.established {
             result = Ok(());
@@ -143,7 +143,9 @@ impl Exchange {
             tls.send_close_notify();
             self.sent_close_notify = true;
         } else if self.wire.closed && !self.established {
-            return Err(io::Error::other("the client closed during the handshake"));
+            return Err(io::Error::other(
+                "the client closed the connection during the handshake",
+            ));
         } else if !tls.wants_write() {
             self.wire.receive(|bytes| {
                 self.responder.push(bytes);

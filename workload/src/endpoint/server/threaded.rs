@@ -30,13 +30,13 @@ pub(super) fn spawn_for_each(mut listener: Listener, shared: &Arc<Shared>) {
 pub(super) fn enqueue_each(mut listener: Listener, jobs: &Sender<Accepted>, shared: &Arc<Shared>) {
     while !shared.is_stopped() {
         for accepted in listener.wait(shared) {
-            // It fails only if every worker has panicked.
+            // Sending fails only if every worker has panicked.
             let _ = jobs.send(accepted);
         }
     }
 }
 
-/// A pool's worker. It ends when the listener does.
+/// A pool's worker, which ends when the listener does.
 pub(super) fn work(queue: &Mutex<Receiver<Accepted>>) {
     let next = || Stretch::record(|| timed(Op::Queued, || lock(queue).recv()));
     while let (Ok(accepted), waking) = next() {
@@ -44,7 +44,7 @@ pub(super) fn work(queue: &Mutex<Receiver<Accepted>>) {
     }
 }
 
-/// `waking` is what it took this thread to get here.
+/// `waking` is the time that this thread took to start or to wake.
 fn serve(mut accepted: Accepted, waking: &Stretch) {
     accepted.trace.adopt(waking);
     if let Some(session) = accepted.begin() {

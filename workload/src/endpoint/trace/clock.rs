@@ -1,9 +1,9 @@
 //! One thread's time, cut into pieces at the boundaries of operations.
 //!
-//! Three clocks are read, each as seldom as its cost demands. The wall clock, at every boundary.
-//! The thread's CPU time, after a slice that was long enough to hide a preemption or a sleep. The
-//! run-queue wait, only when the thread is about to sleep: any sooner, it would delay the answer
-//! to a packet.
+//! Three clocks are read, each as seldom as its cost demands. The wall clock is read at every
+//! boundary. The thread's CPU time is read after a slice that was long enough to hide a preemption
+//! or a sleep. The run-queue wait is read only when the thread is about to sleep, because an
+//! earlier reading would delay the response to a packet.
 
 use std::cell::OnceCell;
 use std::fs::File;
@@ -41,7 +41,7 @@ pub(super) struct Clock {
     runnable: Nanos,
     /// The times off the CPU since then.
     absences: Vec<Absence>,
-    /// How many of them came before the last write.
+    /// How many of the absences came before the last write.
     before_write: usize,
     schedstat: OnceCell<Option<File>>,
     /// Time and calls by operation since `batch_start`. Between two packets the order of work
@@ -53,13 +53,14 @@ pub(super) struct Clock {
 
 struct Absence {
     length: Nanos,
-    /// The operation that it interrupted.
+    /// The operation that was running when the thread left the CPU.
     op: Op,
     waking: Waking,
 }
 
 impl Clock {
-    /// For a thread that has just begun, for which a connection may have waited `since` then.
+    /// For a thread that has just started. A connection may have been waiting for the thread
+    /// `since` then.
     pub(super) fn start(since: Option<Nanos>) -> Self {
         let (cpu, now) = (cpu_time(), now());
         let since = since.unwrap_or(now).min(now - cpu);
@@ -125,7 +126,8 @@ impl Clock {
         }
     }
 
-    /// A preemption is all waiting for a CPU. Sleeps get what is left, the longest first.
+    /// Divides the run-queue wait. A preemption is all waiting for a CPU. Sleeps get the rest, the
+    /// longest first.
     fn share_out(&mut self, mut runnable: Nanos) {
         self.absences
             .sort_by_key(|absence| (absence.op.may_sleep(), -absence.length));
@@ -152,13 +154,14 @@ impl Clock {
         self.end_batch();
     }
 
-    /// Since this was last asked. `now` was read just now.
+    /// The time off the CPU since the last call. `now` must have been read just before.
     fn newly_off_cpu(&mut self, now: Nanos) -> Nanos {
         let total = now - cpu_time();
         total - mem::replace(&mut self.off_cpu, total)
     }
 
-    /// Since this was last asked. If the reading is preempted, it moves the slice's `end` on.
+    /// The run-queue wait since the last call. If the reading is preempted, the slice's `end` moves
+    /// later.
     fn newly_runnable(&mut self, end: &mut Nanos, off_cpu: &mut Nanos) -> Nanos {
         let before = self.runnable;
         for _ in 0..4 {

@@ -19,12 +19,12 @@ use clock::Clock;
 pub(super) use op::Op;
 use piece::{Nanos, Piece};
 
-/// A peer that trickles bytes could otherwise grow a trace for as long as it is tolerated.
+/// A peer that trickles bytes could otherwise grow a trace until the timeout.
 const MAX_PIECES: usize = 4096;
 
 thread_local! {
     static CLOCK: RefCell<Option<Clock>> = const { RefCell::new(None) };
-    /// Of the connection that the thread is working for.
+    /// The state of the connection that the thread is working for.
     static STATE: RefCell<State> = RefCell::default();
 }
 
@@ -46,11 +46,11 @@ struct State {
     has_client_hello: bool,
     /// The handshake is over, and no more time is recorded.
     ended: bool,
-    /// The pieces from before that, until the trace collects them.
+    /// The pieces from before the end, until the trace collects them.
     last_pieces: Vec<Piece>,
 }
 
-/// What a thread did for a while, before it was known for which connection.
+/// A period of a thread's work, recorded before its connection was known.
 #[derive(Debug, Default)]
 pub(super) struct Stretch(Vec<Piece>);
 
@@ -58,11 +58,12 @@ pub(super) struct Stretch(Vec<Piece>);
 #[derive(Debug, Default)]
 pub(super) struct Wakeup {
     poll: Stretch,
-    /// When the sleep before it ended. Nothing that this one reports was ready earlier.
+    /// When the previous sleep ended. No socket that this sleep reports was ready earlier.
     busy_since: Option<Nanos>,
 }
 
-/// Starts the clock of a new thread, and returns what that took of the `waiting` connection.
+/// Starts the clock of a new thread, and returns the time that the start cost the `waiting`
+/// connection.
 pub(super) fn start_clock(waiting: Option<&Trace>) -> Stretch {
     CLOCK.set(Some(Clock::start(waiting.and_then(|trace| trace.end))));
     Stretch(drain())
@@ -148,7 +149,7 @@ impl Wakeup {
 }
 
 impl Trace {
-    /// One that records nothing, for work after the handshake.
+    /// A trace that records nothing, for work after the handshake.
     pub(super) fn ended() -> Self {
         let mut trace = Self::default();
         trace.state.ended = true;
@@ -210,7 +211,7 @@ impl Trace {
         }
     }
 
-    /// The finished trace, unless the handshake ended before it had a name.
+    /// The finished trace, unless the handshake ended before its ClientHello random was known.
     pub(super) fn finish(mut self) -> Option<Self> {
         self.pieces.shrink_to_fit();
         self.state.random.is_some().then_some(self)

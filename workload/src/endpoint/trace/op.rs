@@ -49,7 +49,7 @@ operations! {
     Tls = Tls "rustls",
     Quic = Tls "quinn",
     Connect = Syscalls "connect",
-    /// One that takes what is there.
+    /// A read that does not block.
     Read = Syscalls "read",
     BlockingRead = Syscalls "read",
     Socket = Syscalls "socket",
@@ -60,7 +60,7 @@ operations! {
     Queued = WorkerQueue "queued",
     Log = Logging "log",
     Delay = Application "delay",
-    /// It takes no time, and says that the client did not get the whole response.
+    /// A marker of zero length, which says that the client did not get the whole response.
     ResponseCut = Application "response_cut",
     /// The endpoints' own code, between the other operations.
     Application = Application "connection",
@@ -69,7 +69,7 @@ operations! {
 }
 
 impl Op {
-    /// Whether packets pass here, so that its exact place in time matters.
+    /// Whether packets are sent or received in this operation, so that its exact time matters.
     pub(super) fn touches_network(self) -> bool {
         matches!(
             self,
@@ -77,13 +77,13 @@ impl Op {
         )
     }
 
-    /// Whether it is expected to put the thread to sleep.
+    /// Whether the operation is expected to put the thread to sleep.
     pub(super) fn may_sleep(self) -> bool {
         let on_the_network = matches!(self, Self::Connect | Self::BlockingRead | Self::Poll);
         on_the_network || self.asleep() == self
     }
 
-    /// What it means when a thread sleeps in this operation.
+    /// The operation that a sleep inside this operation is charged to.
     pub(super) fn asleep(self) -> Self {
         match self {
             Self::Log | Self::Delay | Self::Queued => self,

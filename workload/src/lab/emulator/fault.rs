@@ -34,7 +34,7 @@ impl Fault {
         (self.target.1, self.target.2) == (from, kind) && self.ordinals.contains(&ordinal)
     }
 
-    /// Whether it names a packet that QUIC does not have.
+    /// Whether the fault names a packet that QUIC does not have.
     pub(crate) fn needs_tcp(&self) -> bool {
         self.target.2 != Kind::Data
     }
@@ -60,8 +60,9 @@ impl FromStr for Fault {
                 delay,
             }),
             _ => Err(format!(
-                "{text:?} names no packet; write syn, syn-ack, client:N, server:N, client-ack:N \
-                 or server-ack:N, where N counts from 1 and may be a range such as 3-5"
+                "{text:?} does not name a packet; write syn, syn-ack, client:N, server:N, \
+                 client-ack:N or server-ack:N, where N counts from 1 and may be a range such as \
+                 3-5"
             )),
         }
     }

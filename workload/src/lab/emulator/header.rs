@@ -1,4 +1,4 @@
-//! What the emulator reads of a frame: whose it is, and what kind.
+//! What the emulator reads from a frame: its connection and its kind.
 
 use etherparse::{Ethernet2Header, SlicedPacket, TransportSlice};
 use tlsprof_dissect::Side;
@@ -20,7 +20,7 @@ pub(super) enum Kind {
 pub(super) struct Header {
     pub(super) client_port: u16,
     pub(super) kind: Kind,
-    /// On a packet that can open a connection, a number that its repeats share and that the
+    /// On a packet that can open a connection, a number that its retransmissions share and that the
     /// next connection from the same port does not.
     pub(super) opening: Option<u32>,
     pub(super) ip_bytes: usize,

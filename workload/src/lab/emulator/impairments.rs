@@ -31,7 +31,8 @@ pub struct Impairments {
     /// Larger IP packets vanish, with no ICMP.
     pub black_hole: Option<u32>,
     pub middlebox: Option<Middlebox>,
-    /// The scripted faults, the black hole and the middlebox hit one connection in this many, starting with the first.
+    /// The scripted faults, the black hole and the middlebox apply to one connection in this many,
+    /// starting with the first.
     #[default = 1]
     pub fault_every: u64,
 }

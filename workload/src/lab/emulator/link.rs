@@ -1,4 +1,5 @@
-//! Each packet's fate: when it is delivered, if ever. Time is passed in.
+//! Decides when each packet is delivered, or that the packet is dropped. The caller passes the time
+//! in.
 
 use std::collections::{HashMap, VecDeque};
 use std::f64::consts::SQRT_2;
@@ -38,7 +39,7 @@ struct Connection {
     seen: PerSide<[u32; 3]>,
 }
 
-/// What chance and the script hold for one packet.
+/// The random impairments and scripted faults that apply to one packet.
 #[derive(Default)]
 struct Fate {
     lost: bool,
@@ -69,7 +70,8 @@ impl Link {
         self.report
     }
 
-    /// Hands `deliver` each frame that this one gives rise to, with its time and its receiver.
+    /// Calls `deliver` for each frame that results from this frame, with the delivery time and the
+    /// receiver.
     pub(super) fn admit(
         &mut self,
         from: Side,
@@ -191,8 +193,8 @@ impl Direction {
     }
 }
 
-/// A generator for one packet. A single stream for the link would deal out its numbers by how
-/// the connections happen to interleave, and no seed could repeat that.
+/// A random generator for one packet. With a single generator for the link, the results would
+/// depend on how the connections interleave, and no seed could repeat them.
 fn packet_random(
     seed: u64,
     connection: u64,

@@ -1,11 +1,12 @@
-//! A firewall that reads the first segment of a ClientHello, and objects if the rest is not in it.
+//! A firewall that reads only the first segment of a ClientHello, and blocks a ClientHello that is
+//! longer.
 
 use etherparse::{LinkSlice, NetSlice, PacketBuilder, SlicedPacket, TransportSlice};
 use tlsprof_dissect::PerSide;
 
 use crate::choice::choices;
 
-/// A device starts from a TTL of its own, not from what is left of the host's.
+/// A real middlebox sends with its own initial TTL, which differs from the host's.
 const TTL: u8 = 255;
 
 choices! {

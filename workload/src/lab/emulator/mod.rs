@@ -1,7 +1,8 @@
-//! The link emulator: one thread that forwards frames between two interfaces, late or never.
+//! The link emulator: one thread that forwards frames between two interfaces, and delays or drops
+//! them.
 //!
-//! It does the job of netem, which some kernels lack. `link` decides each packet's fate without
-//! any I/O; this module keeps the time.
+//! The emulator does the job of netem, which some kernels lack. `link` decides what happens to each
+//! packet, without any I/O. This module keeps the time.
 
 mod fault;
 mod header;
@@ -123,7 +124,8 @@ impl Forwarder {
 
     fn receive(&mut self, from: Side) -> usize {
         let mut take = |frame: &[u8], stamp: SystemTime| {
-            // Count from the kernel's stamp, so that the time it took to wake is not added.
+            // Count from the kernel's timestamp, so that this thread's wake-up time is not added to
+            // the delay.
             let age = stamp.elapsed().unwrap_or_default();
             let arrival = self.epoch.elapsed().saturating_sub(age);
             let in_flight = &mut self.in_flight;
@@ -198,7 +200,8 @@ impl InFlight {
 /// which is measured.
 fn wake_promptly() {
     let _ = nix::sys::prctl::set_timerslack(1);
-    // Real time needs root. Failing that, a short time slice preempts others from Linux 6.12 on.
+    // Real-time priority needs root. Otherwise, a short time slice preempts others from Linux 6.12
+    // on.
     for (policy, priority, slice_nanos) in
         [(libc::SCHED_FIFO, 1, 0), (libc::SCHED_OTHER, 0, 100_000)]
     {

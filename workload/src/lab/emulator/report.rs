@@ -20,13 +20,13 @@ pub struct LinkReport {
     pub dropped: u64,
     pub held: u64,
     pub duplicated: u64,
-    /// Lost unasked, because the emulator fell behind.
+    /// Lost unintentionally, because the emulator fell behind.
     pub overrun: u64,
-    /// How long after its time a packet was delivered.
+    /// How long after its scheduled time a packet was delivered.
     pub lateness_p50_us: Option<f64>,
     pub lateness_p99_us: Option<f64>,
     pub lateness_max_us: Option<f64>,
-    /// False when packets were lost unasked, or over 1% were over a millisecond late.
+    /// False when packets were lost unintentionally, or over 1% were over a millisecond late.
     pub kept_time: bool,
 }
 
@@ -36,15 +36,16 @@ impl LinkReport {
         let symptom = match self.overrun {
             _ if self.kept_time => return None,
             0 => format!(
-                "1% of packets were {} late or more, and one {}",
+                "1% of packets were {} late or more, and the worst delay was {}",
                 format_micros(self.lateness_p99_us?),
                 format_micros(self.lateness_max_us?)
             ),
-            lost => format!("it lost {} packets unasked", format_count(lost)),
+            lost => format!("{} packets were lost unintentionally", format_count(lost)),
         };
         Some(format!(
-            "the link emulator could not keep time: {symptom}. That is the lab's error, and it \
-             shows as time on the network. Lower the load, or leave the emulator a free CPU."
+            "the link emulator could not keep time: {symptom}. This error comes from the lab, but \
+             the results count it as network time. Lower the load, or leave a CPU free for the \
+             emulator."
         ))
     }
 }
@@ -107,6 +108,11 @@ mod tests {
         assert_eq!(report(2, 0).lateness_max_us, Some(5000.0));
         assert_eq!(report(3, 0).lateness_p50_us, Some(40.0));
         assert!(report(3, 0).warning().unwrap().contains("5.00 ms late"));
-        assert!(report(0, 7).warning().unwrap().contains("lost 7 packets"));
+        assert!(
+            report(0, 7)
+                .warning()
+                .unwrap()
+                .contains("7 packets were lost")
+        );
     }
 }

@@ -58,7 +58,7 @@ fn rapl_adds_up_the_packages_once_each_across_a_wrap() {
     };
     assert_eq!(sys.measure("auto", &later), Ok(Some(expected)));
     let standing = sys.measure("auto", &[]).unwrap_err();
-    assert_eq!(standing.to_string(), "rapl registered nothing");
+    assert_eq!(standing.to_string(), "the meter rapl measured no energy");
 }
 
 #[test]

@@ -72,19 +72,20 @@ impl Columns {
             "" => Some(self.watts_per_unit),
             unit => watts_per(unit),
         };
-        // In milliwatts, both readings of 2,000 are plausible.
+        // In milliwatts, "2,000" could plausibly mean either 2 or 2000.
         let may_be_thousands = digits.split_once(',').is_some_and(|(high, low)| {
             low.len() == 3 && high.len() <= 3 && !high.starts_with('0') && scale < Some(1.0)
         });
         if may_be_thousands {
             return Err(format!(
-                "{power} may have a decimal mark or a thousands separator; write it with neither, or with a point"
+                "{power} is ambiguous, because the comma may be a decimal mark or a thousands \
+                 separator. Write the number without a comma"
             ));
         }
         let watts = number(digits).and_then(|value| Some(value * scale?));
         Ok(Some((
-            seconds(time).ok_or_else(|| format!("{time:?} is no epoch time"))?,
-            watts.ok_or_else(|| format!("{power:?} is no power"))?,
+            seconds(time).ok_or_else(|| format!("{time:?} is not an epoch time"))?,
+            watts.ok_or_else(|| format!("{power:?} is not a power value"))?,
         )))
     }
 }

@@ -17,8 +17,8 @@ pub(super) struct PowerLog {
 }
 
 impl PowerLog {
-    /// Unless it `is_finished`, a last line with no line end is left out, as the logger may be
-    /// halfway through it.
+    /// Unless the log `is_finished`, a last line with no line end is left out, because the logger
+    /// may still be writing that line.
     pub(super) fn read(path: &Path, is_finished: bool) -> Result<Self, EnergyError> {
         let name = path.display().to_string();
         let bytes = fs::read(path).map_err(|e| EnergyError(format!("cannot read {name}: {e}")))?;

@@ -1,4 +1,4 @@
-//! From the attempts so far to the next one, or to a verdict.
+//! Chooses the next attempt, or reaches a verdict, from the attempts so far.
 
 use std::iter::once;
 
@@ -8,10 +8,11 @@ use super::Shape::{self, *};
 use super::{Attempt, Ending, Stage};
 
 const MAX_ATTEMPTS: usize = 12;
-/// How often a shape is to fail before it is believed, if [`MAX_ATTEMPTS`] allows. It always
-/// allows two. A judgement.
+/// How often a shape must fail before the failure counts, if [`MAX_ATTEMPTS`] allows. That limit
+/// always allows two failures. This is a judgement call.
 const FAILURES_WANTED: usize = 3;
-/// A timeout proves nothing unless it is this many times the slowest success. A judgement.
+/// A timeout proves nothing unless it is this many times the slowest success. This is a judgement
+/// call.
 const MIN_TIMEOUT_RATIO: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,23 +25,25 @@ pub enum Step {
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Ready,
-    /// The hybrid hello passes, and the server chooses a classical group.
+    /// The hybrid ClientHello succeeds, and the server chooses a classical group.
     ReadyButClassical,
-    /// The hybrid hello passes, and a classical one is turned down.
+    /// The hybrid ClientHello succeeds, and a classical ClientHello is rejected.
     PostQuantumOnly,
-    /// What fails in full-size segments passes in small ones.
+    /// A handshake that fails with full-size segments succeeds with small segments.
     LargePackets,
-    /// The same, where the hello is known to arrive.
+    /// Like `LargePackets`, but the ClientHello is known to arrive, so the server's flight is lost.
     LargeAnswer,
-    /// Small segments mend a classical handshake, but not the hybrid one.
+    /// Small segments fix a classical handshake, but not the hybrid handshake.
     LargePacketsAndMore,
-    /// A large hello fails in segments of any size, and a small one passes even when split.
+    /// A large ClientHello fails with segments of any size, and a small one succeeds even when
+    /// split.
     LargeHello,
     SplitHello,
     GroupRefused,
     /// One shape both passed and failed, or only some attempts could connect.
     Inconsistent,
-    /// Successes came too near the timeout for a hang to be told from a slow handshake.
+    /// Successful handshakes took nearly as long as the timeout, so a hang cannot be told from a
+    /// slow handshake.
     TooSlow,
     /// The failures repeat, and fit no known fault.
     Unexplained,
@@ -50,7 +53,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// Whether post-quantum clients get through, if the probe found out.
+    /// Whether post-quantum clients can connect, if the probe found out.
     pub fn is_ready(self) -> Option<bool> {
         use Verdict::*;
         match self {
@@ -85,7 +88,7 @@ struct Attempts<'a>(&'a [Attempt]);
 struct Untried(Shape);
 
 impl Attempts<'_> {
-    /// The verdict if each shape always does as it did the first time.
+    /// The verdict, on the assumption that each shape always repeats its first result.
     fn suspect(&self) -> Result<Verdict, Untried> {
         let classical = self.first(Classical)?;
         if classical.stage == Stage::Syn {
@@ -118,7 +121,7 @@ impl Attempts<'_> {
                 false => Verdict::SplitHello,
             });
         }
-        // No client sends the padding, so a server may turn it down. A hang is another matter.
+        // No real client sends the padding, so a server may reject it. A hang is still suspicious.
         Ok(if !self.passes(Split)? {
             Verdict::SplitHello
         } else if self.hangs(Padded)? {
@@ -133,7 +136,8 @@ impl Attempts<'_> {
     fn with_small_segments_helping(&self) -> Result<Verdict, Untried> {
         let is_unanswered =
             self.hangs(Hybrid)? && self.first(Hybrid)?.stage >= Stage::HelloAcknowledged;
-        // A proxy may acknowledge a hello and then lose it, so that alone shows no direction.
+        // A proxy may acknowledge a ClientHello and then lose it, so an ACK alone does not show
+        // which direction fails.
         let is_answer_at_fault = self.passes(Padded)? || self.hangs(Classical)?;
         Ok(if is_unanswered && is_answer_at_fault {
             Verdict::LargeAnswer
@@ -186,7 +190,7 @@ impl Attempts<'_> {
         round.repeat(rounds).get(self.0.len() - shapes).copied()
     }
 
-    /// A SYN holds no hello, so the shape cannot be why one goes unanswered.
+    /// A SYN holds no ClientHello, so the shape cannot be the reason why a SYN gets no answer.
     fn disagree(&self) -> bool {
         let differ = |a: &Attempt, b: &Attempt| {
             (a.stage == Stage::Syn) != (b.stage == Stage::Syn)
