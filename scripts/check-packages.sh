@@ -27,7 +27,7 @@ for library in tlsprof-[a-z]*; do
 done >.cargo/config.toml
 cd tlsprof-[0-9]*
 cargo update --workspace --quiet
-cargo install --locked --path . --root "$work" --target-dir "$target" "$@"
+CARGO_INCREMENTAL=0 cargo install --locked --path . --root "$work" --target-dir "$target" "$@"
 
 cd "$work"
 bin/tlsprof run --handshakes 3 --out run
