@@ -5,16 +5,12 @@ VENV := target/tools/venv
 # The environment that setup.sh made, where it could make one.
 PYTHON = $$(test -x $(VENV)/bin/python && echo $(VENV)/bin/python || echo python3)
 
-# The last release, whose public items must keep working.
-RELEASED := ec7f4b7
-
-.PHONY: help demo test lint api bench
+.PHONY: help demo test lint bench
 
 help:
 	@echo "make demo    build, then perform, capture and decompose handshakes"
 	@echo "make test    run the tests"
 	@echo "make lint    check formatting, lints and types"
-	@echo "make api     check the public Rust items against the last release"
 	@echo "make bench   time analyze beside other tools (ARGS=--help for its options)"
 
 demo:
@@ -40,13 +36,6 @@ lint:
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --package tlsprof --no-default-features --all-targets -- -D warnings
 	cargo clippy --manifest-path fuzz/Cargo.toml --target-dir $(TARGET) --all-targets -- -D warnings
-
-# The root package had no library in that release.
-api:
-	@scripts/setup.sh build api
-	PATH="$$PWD/target/tools/bin:$$PATH" cargo semver-checks --workspace --exclude tlsprof \
-		--exclude tlsprof-preload \
-		--baseline-rev $(RELEASED) --release-type minor
 
 # One benchmark's missed target does not keep the other from running.
 bench:

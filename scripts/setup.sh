@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what the named jobs lack: scripts/setup.sh [build|test|lint|api|spark|bench]...
+# Installs what the named jobs lack: scripts/setup.sh [build|test|lint|spark|bench]...
 #
 # System packages come from apt, which is the only use of sudo. Without apt they are named.
 # All else goes into target/tools. A peer that cannot be had is a warning, because its tests
@@ -155,12 +155,6 @@ for_lint() {
     python_packages spark
 }
 
-for_api() {
-    has cargo-semver-checks || [[ -x $tools/bin/cargo-semver-checks ]] && return
-    say "building cargo-semver-checks into target/tools, which takes about ten minutes"
-    cargo install --quiet --locked --root "$tools" cargo-semver-checks@0.51.0
-}
-
 for_bench() {
     need python3 has python3
     need ssldump has ssldump
@@ -178,8 +172,7 @@ for job in "$@"; do
     test) for_test ;;
     spark) for_spark ;;
     lint) for_lint ;;
-    api) for_api ;;
     bench) for_bench ;;
-    *) say "no job is called $job; choose from build, test, lint, api, spark and bench" && exit 2 ;;
+    *) say "no job is called $job; choose from build, test, lint, spark and bench" && exit 2 ;;
     esac
 done

@@ -1,9 +1,11 @@
-//! The library's way in: files in, handshakes out.
+//! The library's entry point, which reads handshakes from files.
 
 use std::path::PathBuf;
 
+use tlsprof_dissect::{Handshake, Provenance};
+
+use crate::error::Error;
 use crate::input::Inputs;
-use crate::{Error, Handshake, Provenance};
 
 /// A capture to analyze, and what goes with it.
 #[derive(Clone, Debug)]
@@ -19,32 +21,32 @@ impl Capture {
         })
     }
 
-    /// Without one, `SSLKEYLOGFILE` names it.
+    /// Adds a TLS key log. The default is the file that `SSLKEYLOGFILE` names.
     pub fn key_log(mut self, path: impl Into<PathBuf>) -> Self {
         self.0.keylog.push(path.into());
         self
     }
 
-    /// The same traffic, captured at the other end.
+    /// Adds the same traffic, captured at the other end.
     pub fn peer(mut self, path: impl Into<PathBuf>) -> Self {
         self.0.peer.push(path.into());
         self
     }
 
-    /// Spans that split the hosts' time.
+    /// Adds a file of spans, which split the hosts' time.
     pub fn spans(mut self, path: impl Into<PathBuf>) -> Self {
         self.0.spans.push(path.into());
         self
     }
 
-    /// All its handshakes at once.
+    /// Returns all handshakes at once.
     pub fn handshakes(&self) -> Result<Vec<Handshake>, Error> {
         let mut all = Vec::new();
         self.for_each(|handshake| all.push(handshake))?;
         Ok(all)
     }
 
-    /// Each handshake as it ends, in flat memory. The result holds the warnings.
+    /// Calls `each` with every handshake as it ends, in constant memory. The result holds the warnings.
     pub fn for_each(&self, mut each: impl FnMut(Handshake)) -> Result<Provenance, Error> {
         let each = |handshake| {
             each(handshake);

@@ -10,44 +10,38 @@
 //! # Ok::<(), tlsprof::Error>(())
 //! ```
 //!
-//! Nothing here prints, or handles signals. The types of a [`Handshake`]'s other fields are in
-//! [`tlsprof_dissect`].
-
-// What is deprecated for other programs is still ours to use.
-#![allow(deprecated)]
+//! The library prints nothing and handles no signals.
+//!
+//! This crate is the whole public API. The `tlsprof-*` crates that it is built from are internal,
+//! and change freely from release to release.
 
 mod capture;
 mod commands;
+mod error;
 mod input;
 #[cfg(all(feature = "lab", target_os = "linux"))]
 mod lab;
 mod output;
 mod signals;
 
-use std::fmt;
 use std::process::ExitCode;
 
 pub use capture::Capture;
+pub use error::Error;
 #[cfg(all(feature = "lab", target_os = "linux"))]
 pub use lab::Lab;
-pub use tlsprof_dissect::{Cause, Code, Finding, Handshake, Outcome, Provenance, Side};
+pub use tlsprof_dissect::{
+    Breakdown, Bytes, Cause, Causes, Certificate, Certificates, ChainEstimate, ClientRandom, Code,
+    Compression, Culprit, Doubt, Evidence, Failure, Finding, Flight, Forgery, Handshake, HostCause,
+    HostTime, Ignored, Key, KeyProblem, Limit, LookupKind, Message, Offered, Operation, OqsTime,
+    Origin, Outcome, PathFacts, PeerClock, PerSide, Phases, PostQuantum, Preamble, Provenance,
+    Purpose, Record, RelaySign, Remedy, Repair, Saving, Side, Stage, Step, Timestamp, Transport,
+    Vantage, Wifi,
+};
 
 use output::Verdict;
 
-/// Why an input or a run was of no use. It names the file, the cause and the remedy.
-#[derive(Debug)]
-pub struct Error(anyhow::Error);
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:#}", self.0)
-    }
-}
-
-impl std::error::Error for Error {}
-
-/// The whole program, for `main.rs`.
-#[doc(hidden)]
+/// Runs the `tlsprof` program with this process's arguments. It exists for `main.rs`.
 pub fn command_line() -> ExitCode {
     signals::survive_file_limit();
     match commands::Cli::from_arguments().run() {

@@ -5,7 +5,6 @@ use std::path::Path;
 
 /// An input that cannot be used. The message names it, the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The system refused to open or read it.
     #[error("cannot read {name}: {cause}{}", remedy(cause))]

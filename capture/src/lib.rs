@@ -18,15 +18,12 @@ mod stream;
 mod writer;
 
 pub use batch::{Batch, Source};
-#[doc(hidden)]
 pub use copy::CommentedCopy;
 pub use error::Error;
 pub use file::Files;
-#[doc(hidden)]
 pub use input::Input;
 pub use keylog::{KeyLog, parse_key_log};
 #[cfg(all(feature = "live", target_os = "linux"))]
-#[allow(deprecated)]
 pub use live::{LiveCapture, LiveCounts, LiveError, LiveOptions, libpcap_version};
 #[cfg(all(feature = "live", target_os = "linux"))]
 pub use live_source::LiveSource;

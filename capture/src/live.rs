@@ -18,7 +18,6 @@ const BATCH: usize = 4096;
 
 /// What to capture.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct LiveOptions {
     /// An interface of the calling thread's network namespace, or `any`.
     pub interface: String,
@@ -43,7 +42,6 @@ impl LiveOptions {
 
 /// Why a live capture could not start or go on.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum LiveError {
     #[error(
         "no permission to capture on {interface}: run as root, or grant it once with \
@@ -90,7 +88,6 @@ fn reason(error: pcap::Error) -> String {
 
 /// How complete a live capture is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct LiveCounts {
     /// Frames that were read.
     pub frames: u64,
@@ -238,8 +235,6 @@ fn link_type(dlt: pcap::Linktype) -> LinkType {
 }
 
 /// What the loaded libpcap calls itself, such as `1.10.3 (with TPACKET_V3)`.
-#[doc(hidden)]
-#[deprecated = "only for the tlsprof program itself"]
 pub fn libpcap_version() -> String {
     unsafe extern "C" {
         safe fn pcap_lib_version() -> *const std::ffi::c_char;

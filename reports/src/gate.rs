@@ -12,7 +12,6 @@ use crate::{Analysis, Digest};
 
 /// One limit.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Gate {
     Latency(LatencyLimit),
     /// In any one handshake.

@@ -4,8 +4,6 @@
 //! [`Document`], and rendered for the terminal or as a page.
 
 #![forbid(unsafe_code)]
-// What is deprecated for other programs is still ours to use.
-#![allow(deprecated)]
 
 mod analysis;
 mod chart;
@@ -16,28 +14,21 @@ mod gate;
 mod stats;
 
 pub mod chain;
-#[doc(hidden)]
 pub mod draft;
 pub mod export;
-#[doc(hidden)]
 pub mod own_time;
 pub mod sweep;
-#[doc(hidden)]
-#[deprecated = "only for the tlsprof program itself"]
 pub mod text;
 pub mod waterfall;
 pub mod whatif;
 
 pub use analysis::Analysis;
-#[doc(hidden)]
 pub use analysis::LabError;
 pub use chart::{Chart, FlightBar};
-#[doc(hidden)]
 pub use chart::{ChartSize, ChartStyle};
 pub use compare::{Change, Comparison, NothingToCompare};
 pub use digest::Digest;
 pub use document::{Document, Table};
-#[doc(hidden)]
 pub use document::{StoredReport, in_the_way};
 pub use gate::{Gate, LatencyLimit};
 pub use stats::{Distribution, GroupBy, Summary};

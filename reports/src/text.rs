@@ -22,7 +22,6 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 }
 
 /// TOML that means the same, with such characters as escapes. They can stand only in strings.
-#[doc(hidden)]
 pub fn printable_toml(text: &str) -> String {
     let spell = |c: char| match c != '\n' && is_hazard(c) {
         true => format!("\\u{:04X}", u32::from(c)),

@@ -101,22 +101,23 @@ struct ChangeArgs {
 
 impl ChangeArgs {
     fn change(&self) -> anyhow::Result<Change> {
-        let mut change = Change::default();
-        change.initial_window = self.initcwnd;
-        change.rtt = self.rtt;
-        change.bits_per_second = self.bandwidth;
-        change.no_loss = self.no_loss;
-        change.no_nagle = self.no_nagle;
-        change.no_hello_retry = self.no_hello_retry;
-        change.key_exchange = self.kx;
-        change.reissue = self.reissue.reissue();
-        change.signature = change.reissue.leaf;
-        if let Some(path) = &self.chain {
-            change.chain = Some(Source::certificates(path, "--chain")?.1.into());
-        }
-        change.drop_intermediate = self.drop_intermediate;
-        change.compress = self.compress;
-        change.resume = self.resume;
+        let read = |path| Source::certificates(path, "--chain");
+        let chain = self.chain.as_deref().map(read).transpose()?;
+        let change = Change {
+            initial_window: self.initcwnd,
+            rtt: self.rtt,
+            bits_per_second: self.bandwidth,
+            no_loss: self.no_loss,
+            no_nagle: self.no_nagle,
+            no_hello_retry: self.no_hello_retry,
+            key_exchange: self.kx,
+            reissue: self.reissue.reissue(),
+            chain: chain.map(|(_, certificates)| certificates.into()),
+            drop_intermediate: self.drop_intermediate,
+            compress: self.compress,
+            resume: self.resume,
+            ..Change::default()
+        };
         match change.beyond_model() {
             Some(why) => bail!("{why}"),
             None => Ok(change),

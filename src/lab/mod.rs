@@ -27,8 +27,9 @@ use tlsprof_workload::lab::{Network, Path, gain_privileges};
 use tlsprof_workload::meter::{EnergyMeter, EnergySource};
 use tlsprof_workload::scenario::{Point, Scenario};
 
+use crate::capture::Capture;
+use crate::error::Error;
 use crate::output::Claims;
-use crate::{Capture, Error};
 use folder::{Folder, Plan};
 use progress::Progress;
 

@@ -109,7 +109,9 @@ fn only_its_own_measured_handshakes_vouch_for_the_window_of_a_server() {
     let judged = |handshakes: &[&tlsprof_dissect::Handshake]| {
         let mut survey = Survey::default();
         handshakes.iter().for_each(|one| survey.add_handshake(one));
-        let chain = survey.assess(&Options::default()).remove(0);
+        let chain = survey
+            .assess(&Options::default(), &Default::default())
+            .remove(0);
         (chain.basis, chain.usual_path_extra_round_trips)
     };
     assert_eq!(judged(&[&blind]), (Basis::Predicted, Some(1)));

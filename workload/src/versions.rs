@@ -3,8 +3,6 @@
 use std::ffi::CStr;
 
 /// Each library's name and version.
-#[doc(hidden)]
-#[deprecated = "only for the tlsprof program itself"]
 pub fn library_versions() -> [(&'static str, String); 2] {
     // SAFETY: liboqs returns a string constant.
     let liboqs = unsafe { CStr::from_ptr(oqs::ffi::common::OQS_version()) };

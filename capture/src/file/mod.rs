@@ -48,13 +48,11 @@ impl Files {
         Self::of(inputs.collect::<Result<_, _>>()?)
     }
 
-    #[doc(hidden)]
     pub fn of(inputs: Vec<Input>) -> Result<Self, Error> {
         Self::new(inputs, false)
     }
 
     /// For a [`crate::CommentedCopy`]: each frame comes with its interface and its options.
-    #[doc(hidden)]
     pub fn with_details(inputs: Vec<Input>) -> Result<Self, Error> {
         Self::new(inputs, true)
     }

@@ -56,13 +56,11 @@ impl Analysis {
         Self { facts, ..self }
     }
 
-    #[doc(hidden)]
     pub fn with_lab_error(self, lab_error: Option<LabError>) -> Self {
         Self { lab_error, ..self }
     }
 
     /// Makes the page link back to the sweep that it is a point of. The path is relative to it.
-    #[doc(hidden)]
     pub fn with_sweep_page(self, sweep_page: Option<PathBuf>) -> Self {
         Self { sweep_page, ..self }
     }

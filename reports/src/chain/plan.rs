@@ -186,7 +186,6 @@ struct Row<'a> {
 }
 
 /// A flat row for each option of each plan.
-#[doc(hidden)]
 pub fn plan_rows(plans: &[Plan]) -> impl Iterator<Item = impl Serialize> {
     plans.iter().flat_map(|plan| {
         plan.options.iter().map(move |costed| Row {

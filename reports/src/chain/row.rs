@@ -38,8 +38,6 @@ struct Row<'a> {
 }
 
 /// A row for each chain, with its certificates' parts summed.
-#[doc(hidden)]
-#[deprecated = "only for the tlsprof program itself"]
 pub fn csv_rows(chains: &[Assessment]) -> impl Iterator<Item = impl Serialize> {
     chains.iter().map(row)
 }

@@ -162,7 +162,6 @@ impl Document {
     }
 
     /// The same, and also returns a warning for each part of `style` that could not be followed.
-    #[doc(hidden)]
     pub fn write_styled_report(
         &self,
         folder: &Path,

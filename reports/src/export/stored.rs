@@ -17,7 +17,6 @@ const REMEDY: &str =
 
 /// Stored results that cannot be read.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum StoredError {
     #[error(transparent)]
     Io(#[from] io::Error),
@@ -30,8 +29,6 @@ pub enum StoredError {
 }
 
 /// Whether a file that starts with these bytes holds JSON, and so is no capture.
-#[doc(hidden)]
-#[deprecated = "only for the tlsprof program itself"]
 pub fn is_stored(opening: &[u8]) -> bool {
     let opening = text::decode(opening);
     let value = opening.trim_start();

@@ -10,7 +10,6 @@ use super::{Blend, Coarse, Distribution, Makeup};
 
 /// What handshakes can be grouped by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum GroupBy {
     /// The server's address and port.
     Server,

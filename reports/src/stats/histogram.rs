@@ -40,7 +40,6 @@ impl Blend for () {
 
 /// The usual figures of a distribution. Percentiles are by nearest rank.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Distribution {
     pub count: u64,
     pub min: f64,

@@ -60,7 +60,6 @@ impl<'a> Results<'a> {
     }
 
     /// The same, where `analyze` gives the handshakes of a run's folder that lacks `handshakes.jsonl`.
-    #[doc(hidden)]
     pub fn read_or_analyze<E: From<SweepError>>(
         folder: &Path,
         sweep: &'a Sweep,
@@ -83,7 +82,6 @@ impl<'a> Results<'a> {
     }
 
     /// The same for a page elsewhere, from whose folder `sweep` leads to the sweep's.
-    #[doc(hidden)]
     pub fn with_links_into(self, sweep: PathBuf) -> Self {
         Self {
             links: Some(sweep),

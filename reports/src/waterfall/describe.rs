@@ -12,8 +12,6 @@ use crate::stats::{Makeup, server_name};
 use crate::text::{WIDTH, elide, list, percent, plural, printable, time, whole};
 
 /// A handshake in at most 80 columns, for output that follows live traffic.
-#[doc(hidden)]
-#[deprecated = "only for the tlsprof program itself"]
 pub fn one_line(number: u64, handshake: &Handshake) -> String {
     let result = match (largest_cause(handshake), &handshake.failure) {
         (Some((cause, share)), _) => format!(

@@ -6,7 +6,6 @@ mod comments;
 mod describe;
 mod document;
 
-#[doc(hidden)]
 pub use comments::comments;
 pub use describe::one_line;
 pub use document::document;

@@ -69,7 +69,6 @@ impl Remedies {
         }
     }
 
-    #[doc(hidden)]
     pub fn with_lab_error(self, lab_error: Option<LabError>) -> Self {
         Self { lab_error, ..self }
     }
@@ -91,7 +90,6 @@ impl Remedies {
     }
 
     /// Adds a handshake with its own savings, as an analysis does, and the causes that go with them.
-    #[doc(hidden)]
     pub fn add_listed(&mut self, handshake: &Handshake, predictions: &[(Remedy, Causes)]) {
         let listed: Vec<_> = predictions
             .iter()

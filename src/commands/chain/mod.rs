@@ -112,7 +112,7 @@ impl Args {
         survey: &Survey,
         out: &mut Destination,
     ) -> anyhow::Result<(Document, Vec<String>)> {
-        let chains = survey.assess_reissued(&self.assumptions.options(), &self.reissue.reissue());
+        let chains = survey.assess(&self.assumptions.options(), &self.reissue.reissue());
         let failures = self.gates.failures(&chains, survey.left_out());
         let document = document(&chains, &self.remarks(survey, &chains, &failures));
         match self.output.format {

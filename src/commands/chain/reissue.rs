@@ -40,14 +40,14 @@ struct Issuer(Option<&'static Signature>);
 
 impl ReissueArgs {
     pub(in crate::commands) fn reissue(&self) -> Reissue {
-        let mut reissue = Reissue::default();
-        reissue.leaf = self.sig;
-        reissue.issuers = self.issuer_sig.iter().map(|issuer| issuer.0).collect();
-        reissue.scts = self.sct_sig;
-        reissue.sct_count = self.scts;
-        reissue.staple = self.ocsp_sig;
-        reissue.merkle = self.mtc;
-        reissue
+        Reissue {
+            leaf: self.sig,
+            issuers: self.issuer_sig.iter().map(|issuer| issuer.0).collect(),
+            scts: self.sct_sig,
+            sct_count: self.scts,
+            staple: self.ocsp_sig,
+            merkle: self.mtc,
+        }
     }
 }
 

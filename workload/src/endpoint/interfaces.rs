@@ -7,8 +7,6 @@ use nix::ifaddrs::getifaddrs;
 const LOOPBACK: &str = "lo";
 
 /// The names and addresses by which a client may know a server that listens on `address`.
-#[doc(hidden)]
-#[deprecated = "only for the tlsprof program itself"]
 pub fn host_names(address: IpAddr) -> Vec<String> {
     let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
     let mut names = vec!["localhost".to_owned(), host.trim().to_owned()];
@@ -22,8 +20,6 @@ pub fn host_names(address: IpAddr) -> Vec<String> {
 }
 
 /// The interface that has this address, or else `any`.
-#[doc(hidden)]
-#[deprecated = "only for the tlsprof program itself"]
 pub fn interface_with(address: IpAddr) -> String {
     let owner = addresses().find(|(_, own)| *own == address);
     let otherwise = if address.is_loopback() {
@@ -35,8 +31,6 @@ pub fn interface_with(address: IpAddr) -> String {
 }
 
 /// The interface by which packets go to `server`, or else `any`.
-#[doc(hidden)]
-#[deprecated = "only for the tlsprof program itself"]
 pub fn interface_towards(server: SocketAddr) -> String {
     // Connecting a UDP socket consults the routes, and sends nothing.
     let source = UdpSocket::bind(any_source(server)).and_then(|socket| {

@@ -13,7 +13,6 @@ mod interfaces;
 pub(crate) mod parameters;
 mod pki;
 mod primitives;
-#[doc(hidden)]
 pub mod probe;
 mod provider;
 mod quic;

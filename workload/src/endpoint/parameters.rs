@@ -56,8 +56,6 @@ pub(crate) use parameter;
 
 /// Every parameter, in the order that `--help` lists them.
 #[rustfmt::skip]
-#[doc(hidden)]
-#[deprecated = "only for the tlsprof program itself"]
 pub const PARAMETERS: &[Parameter] = &[
     parameter!("transport", "tcp|quic", BOTH, transport, |t| choose(t, "transport", Transport::ALL),
         "What carries the handshake"),

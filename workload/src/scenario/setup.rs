@@ -28,8 +28,6 @@ const LAB: &[Side] = &[];
 
 /// The keys that a scenario has beside the endpoints' [`PARAMETERS`].
 #[rustfmt::skip]
-#[doc(hidden)]
-#[deprecated = "only for the tlsprof program itself"]
 pub const LAB_PARAMETERS: &[Parameter<Setup>] = &[
     parameter!("rtt", "TIME", LAB, path.impairments.rtt, delay,
         "The link's round trip"),

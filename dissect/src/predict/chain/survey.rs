@@ -96,13 +96,8 @@ impl Survey {
         self.left_out
     }
 
-    /// Judges each chain.
-    pub fn assess(&self, options: &Options) -> Vec<Assessment> {
-        self.assess_reissued(options, &Reissue::default())
-    }
-
-    /// Judges each chain as it would be after `reissue`.
-    pub fn assess_reissued(&self, options: &Options, reissue: &Reissue) -> Vec<Assessment> {
+    /// Judges each chain as it would be after `reissue`, whose default changes nothing.
+    pub fn assess(&self, options: &Options, reissue: &Reissue) -> Vec<Assessment> {
         let effort = if self.sightings.len() <= FEW_CHAINS {
             Effort::Best
         } else {

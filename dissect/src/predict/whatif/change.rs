@@ -1,16 +1,14 @@
 //! The changes that can be predicted, and what each takes for granted.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
 use crate::base::units::{format_micros, format_rate};
 use crate::model::Certificates;
-use crate::pki::algorithms::{Group, Signature};
+use crate::pki::algorithms::Group;
 use crate::predict::chain::Reissue;
 
 /// What would be different. The default changes nothing.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Change {
     /// The server's initial congestion window, in segments.
     pub initial_window: Option<u32>,
@@ -21,13 +19,12 @@ pub struct Change {
     pub no_nagle: bool,
     pub no_hello_retry: bool,
     pub key_exchange: Option<&'static Group>,
-    /// For every certificate's key and signature, and for the handshake's own.
-    pub signature: Option<&'static Signature>,
-    /// An algorithm for each role in the chain. Without one for the leaf, `signature` is that.
+    /// An algorithm for each role in the chain.
     pub reissue: Reissue,
     /// The server's chain, for the handshakes that hide theirs and whose flight it fits.
     pub chain: Option<Certificates>,
-    pub(super) guess: Guess,
+    /// Which estimate stands in for an encrypted chain.
+    pub guess: Guess,
     /// The server leaves out the last certificate of its chain.
     pub drop_intermediate: bool,
     pub compress: bool,
@@ -56,18 +53,8 @@ impl Change {
         })
     }
 
-    /// `reissue` and `signature` as one.
-    pub(super) fn roles(&self) -> Cow<'_, Reissue> {
-        let mut roles = Cow::Borrowed(&self.reissue);
-        if roles.leaf.is_none() && self.signature.is_some() {
-            roles.to_mut().leaf = self.signature;
-        }
-        roles
-    }
-
     pub(super) fn needs_chain(&self) -> bool {
-        let reissues = self.signature.is_some() || !self.reissue.is_empty();
-        (reissues || self.drop_intermediate || self.compress) && !self.resume
+        (!self.reissue.is_empty() || self.drop_intermediate || self.compress) && !self.resume
     }
 
     /// Whether some flight would have another length.
@@ -93,13 +80,8 @@ impl Change {
             named(self.compress, "certificate compression"),
             named(self.resume, "resumption"),
         ];
-        let algorithms = group.into_iter().chain(self.roles().describe());
+        let algorithms = group.into_iter().chain(self.reissue.describe());
         algorithms.chain(parts.into_iter().flatten()).collect()
-    }
-
-    /// What a prediction takes for granted, in sentences.
-    pub fn assumptions(&self) -> Vec<String> {
-        super::Predictor::default().assumptions(self)
     }
 
     pub(super) fn assumptions_of(&self, predictor: &super::Predictor) -> Vec<String> {
@@ -109,7 +91,7 @@ impl Change {
                 rate * 100.0
             )
         });
-        let resized = self.key_exchange.is_some() || !self.roles().is_empty() || self.resume;
+        let resized = self.key_exchange.is_some() || !self.reissue.is_empty() || self.resume;
         let sentences = [
             (
                 true,
@@ -170,14 +152,14 @@ impl Change {
             .filter(|(applies, _)| *applies)
             .map(|(_, text)| text.to_owned())
             .chain(predictor.computing.describe(self))
-            .chain(self.roles().assumptions(None))
+            .chain(self.reissue.assumptions(None))
             .collect()
     }
 }
 
 /// How to divide an estimated chain into certificates, which decides how much it grows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Guess {
+pub enum Guess {
     Fewer,
     #[default]
     Likely,

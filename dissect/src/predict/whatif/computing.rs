@@ -29,9 +29,9 @@ impl ComputingTimes {
     pub(super) fn charge(&self, handshake: &Handshake, change: &Change, predicted: &mut Causes) {
         let measured_stall = handshake.causes_us.map_or(0.0, |us| us[Cause::Window]);
         let (mut removed, mut added) = (PerSide::<f64>::default(), PerSide::<f64>::default());
-        let roles = change.roles();
+        let roles = &change.reissue;
         let mut works = key_exchange(handshake, change);
-        works.extend(authentication(handshake, change, &roles));
+        works.extend(authentication(handshake, change, roles));
         for work in works.iter().filter(|work| work.old != work.new) {
             let exposed = |algorithm: Option<&str>, stall: f64| {
                 let time = algorithm.and_then(|name| self.time(name, work.operation));

@@ -13,7 +13,7 @@ impl Predictor {
         change: &Change,
     ) -> Option<f64> {
         let mut all = Change {
-            reissue: change.roles().with_all_following()?,
+            reissue: change.reissue.with_all_following()?,
             ..change.clone()
         };
         // A guessed chain is given whatever the change names, so name only what may well be there.

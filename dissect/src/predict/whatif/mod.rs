@@ -33,7 +33,6 @@ const ROUND_TRIPS_WITHOUT_TIMER: (f64, f64) = (2.5, 4.0);
 
 /// Predicts handshakes that were explained with [`crate::explain::Context::for_prediction`].
 #[derive(Default)]
-#[non_exhaustive]
 pub struct Predictor {
     /// The share of packets that the path drops. Without it, loss costs what it did.
     pub loss_rate: Option<f64>,

@@ -49,13 +49,13 @@ pub(super) fn growth(handshake: &Handshake, model: &Replay, change: &Change) -> 
         growth.chain -= i64::from(plain_bytes(chain) - plain_bytes(kept));
         chain = kept;
     }
-    let roles = change.roles();
+    let roles = &change.reissue;
     if !roles.is_empty() {
         let kept = Credentials {
             chain: chain.into(),
             ..sent
         };
-        let (certificates, proof) = reissued(&kept, &roles)?;
+        let (certificates, proof) = reissued(&kept, roles)?;
         (growth.chain, growth.proof) = (growth.chain + certificates, proof);
         if let Some(own) = hidden::sent_by(Side::Client, handshake, change) {
             let (certificates, proof) = reissued(&own, &roles.for_client())?;

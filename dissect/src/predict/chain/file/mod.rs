@@ -16,7 +16,6 @@ const SIGNED_DATA: &str = "1.2.840.113549.1.7.2";
 
 /// The certificates of one file.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct CertificateFile {
     /// In the file's order, and never empty.
     pub certificates: Vec<Certificate>,
@@ -26,7 +25,6 @@ pub struct CertificateFile {
 
 /// Why a file gives no chain. No message quotes the file, which may hold a private key.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum FileError {
     #[error("it is empty")]
     Empty,

@@ -24,7 +24,6 @@ const COSIGNER_ID_BYTES: u32 = 4;
 
 /// An algorithm for each role. The default changes nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Reissue {
     /// For the leaf's key, and so for the handshake's signature.
     pub leaf: Option<&'static Signature>,

@@ -173,7 +173,7 @@ fn new_algorithms(change: &Change) -> Vec<(&'static str, &'static [Operation])> 
     if change.resume {
         return Vec::from_iter(group);
     }
-    let roles = change.roles();
+    let roles = &change.reissue;
     let mut signers = Vec::from_iter(roles.leaf.map(|leaf| (leaf.name, &[Sign, Verify][..])));
     let issuers = match roles.merkle {
         Some(MerkleForm::Standalone) => roles.cosigners().to_vec(),
