@@ -1,12 +1,11 @@
 //! Frames in bulk: the unit that passes from a reader to the analysis.
 
-use std::fmt;
 use std::time::Duration;
 
 use tlsprof_dissect::{Frame, LinkType, Timestamp};
 
-use crate::Error;
 use crate::details::Details;
+use crate::error::Error;
 
 /// Large enough that threads seldom wake each other, small enough to stay in the shared cache.
 pub(crate) const BATCH_BYTES: usize = 1 << 20;
@@ -55,19 +54,15 @@ pub(crate) struct Record {
 }
 
 impl Batch {
-    /// How many frames it holds.
     pub fn len(&self) -> usize {
         self.records.len()
     }
 
-    /// Whether it holds no frame. It may still hold secrets.
+    /// A batch without frames may still hold secrets.
     pub fn is_empty(&self) -> bool {
         self.records.is_empty()
     }
 
-    /// # Panics
-    ///
-    /// When `index` is not below [`Self::len`].
     #[inline]
     pub fn frame(&self, index: usize) -> Frame<'_> {
         let record = &self.records[index];
@@ -80,7 +75,6 @@ impl Batch {
         }
     }
 
-    /// Its frames, in order.
     pub fn frames(&self) -> impl Iterator<Item = Frame<'_>> {
         (0..self.len()).map(|index| self.frame(index))
     }
@@ -133,11 +127,5 @@ impl Batch {
     fn used(&self) -> usize {
         let last = self.records.last();
         last.map_or(0, |record| (record.start + record.length) as usize)
-    }
-}
-
-impl fmt::Debug for Batch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Batch({} frames)", self.len())
     }
 }

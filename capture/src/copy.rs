@@ -5,20 +5,22 @@ use std::io::{self, Write};
 
 use tlsprof_dissect::LinkType;
 
+use crate::batch::Batch;
 use crate::details::{COMMENT, Details, InterfaceLabel, PcapngOption};
-use crate::{Batch, PcapngWriter};
+use crate::writer::PcapngWriter;
 
 /// Starts each comment that is added, so that a later copy can replace them.
 const MARK: &str = "tlsprof: ";
 /// Past this, interfaces are told apart by their link type alone.
 const MOST_INTERFACES: usize = 65_536;
 
-/// Shared with the command line, and no API. Give it a buffered writer.
+/// `W` should be buffered.
 #[derive(Debug)]
 pub struct CommentedCopy<W> {
     writer: PcapngWriter<W>,
     interfaces: HashMap<(u16, InterfaceLabel), u32>,
-    dropped_secrets: bool,
+    /// A comment was left out because it held key log lines.
+    pub dropped_secrets: bool,
 }
 
 impl<W: Write> CommentedCopy<W> {
@@ -32,8 +34,7 @@ impl<W: Write> CommentedCopy<W> {
         })
     }
 
-    /// Adds a batch's frame. Its interface and its own options come along if the batch is from
-    /// [`crate::Files::with_details`].
+    /// Adds a batch's frame. Its interface and its own options are copied if the batch has details.
     pub fn frame(&mut self, batch: &Batch, index: usize, comments: &[String]) -> io::Result<()> {
         let frame = batch.frame(index);
         let Details {
@@ -49,11 +50,6 @@ impl<W: Write> CommentedCopy<W> {
         options.extend(comments.iter().map(|text| marked(text)));
         let interface = self.interface(frame.link, interface)?;
         self.writer.packet(interface, &frame, &options)
-    }
-
-    /// Whether a comment was left out because it held key log lines.
-    pub fn dropped_secrets(&self) -> bool {
-        self.dropped_secrets
     }
 
     pub fn flush(&mut self) -> io::Result<()> {

@@ -3,14 +3,14 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-/// An input that cannot be used. The message names it, the cause and the remedy.
+/// An input that cannot be used. The message names the input, the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The system refused to open or read it.
     #[error("cannot read {name}: {cause}{}", remedy(cause))]
     Read { name: String, cause: io::Error },
 
-    /// It holds something else.
+    /// The input holds something else.
     #[error("{name} is {found}. {remedy}")]
     WrongFormat {
         name: String,

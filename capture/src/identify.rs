@@ -1,6 +1,8 @@
 //! Says what a file is, by its first bytes.
 
-/// What a file's first bytes show it to be.
+use crate::text;
+
+/// The format of a capture file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Pcap,
@@ -15,8 +17,29 @@ pub(crate) fn capture_kind(start: &[u8]) -> Option<Kind> {
     }
 }
 
+/// Other JSON holds spans, or the PEM that a cloud's certificate store returns.
+pub(crate) fn is_stored_results(start: &[u8]) -> bool {
+    // A row that `jq --sort-keys` has printed names its version last.
+    const KEYS: [&str; 3] = ["\"schema_version\"", "\"handshakes\"", "\"cipher_suite\""];
+    let text = text::decode(start);
+    is_json(&text) && !is_spans(&text) && KEYS.iter().any(|key| text.contains(key))
+}
+
+fn is_json(text: &str) -> bool {
+    let value = text.trim_start();
+    let first_item = value.strip_prefix('[').unwrap_or(value);
+    first_item.trim_start().starts_with('{')
+}
+
+fn is_spans(text: &str) -> bool {
+    text.contains("\"client_random\"") && text.contains("\"spans\":")
+}
+
 const CONVERT: &str = "Convert it with `editcap -F pcapng IN OUT`";
 const UNPACK: &str = "Unpack it first: only gzip and zstd are read directly";
+
+/// A trace's header holds its file's name and its time zone's, in UTF-16.
+const ETL_MARKS: [&str; 2] = [".\0e\0t\0l", "@\0t\0z\0r\0e\0s"];
 
 const MAGICS: &[(&[u8], &str, &str)] = &[
     (b"GMBU", "a Network Monitor capture", CONVERT),
@@ -40,15 +63,14 @@ const MAGICS: &[(&[u8], &str, &str)] = &[
     ),
 ];
 
-/// What a file that is no capture seems to be, and what to do about it.
+/// What a file that is not a capture seems to be, and what to do about that.
 pub(crate) fn describe(start: &[u8]) -> (&'static str, &'static str) {
     if let Some((_, found, remedy)) = MAGICS.iter().find(|(magic, ..)| start.starts_with(magic)) {
         return (found, remedy);
     }
-    // Without its NULs, UTF-16 reads as ASCII.
-    let text: Vec<u8> = start.iter().copied().filter(|&byte| byte != 0).collect();
-    let has = |word: &str| memchr::memmem::find(&text, word.as_bytes()).is_some();
-    let is_binary = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
+    let text = text::decode(start);
+    let is_binary = text.contains(|c: char| c.is_ascii_control() && !c.is_ascii_whitespace());
+    let is_wide_ascii = |unit: &[u8]| matches!(unit, [0, 1..0x80] | [1..0x80, 0]);
     if start.get(257..262) == Some(b"ustar") {
         ("a tar archive", UNPACK)
     } else if is_own_table(&text) || start.starts_with(b"PAR1") {
@@ -56,32 +78,39 @@ pub(crate) fn describe(start: &[u8]) -> (&'static str, &'static str) {
             "a table that `--format csv` or `parquet` wrote, which lacks most of each handshake",
             "Name the capture, or what `--format json` or `jsonl` wrote",
         )
-    } else if has("\"client_random\"") && has("\"spans\"") {
+    } else if is_spans(&text) {
         (
             "a file of spans, not a capture",
             "Pass it with --spans, beside the capture",
         )
-    } else if has("_SECRET") || has("CLIENT_RANDOM ") {
+    } else if text.contains("_SECRET") || text.contains("CLIENT_RANDOM ") {
         (
             "a key log, not a capture",
             "Pass it with --keylog, beside the capture",
         )
-    } else if has("-----BEGIN ") {
+    } else if text.contains("-----BEGIN ") {
         (
             "a PEM file, not a capture",
             "`tlsprof chain` reads certificates",
         )
-    } else if has(".etl") || has("@tzres.dll") {
+    } else if is_json(&text) && !is_binary {
+        (
+            "JSON, not a capture",
+            "Name a capture, a run's folder, or what `analyze --format json` or `jsonl` wrote",
+        )
+    } else if ETL_MARKS.iter().any(|mark| text.contains(mark)) {
         (
             "a Windows event trace (ETL)",
             "Convert it with `pktmon etl2pcap` or etl2pcapng",
         )
-    } else if start.starts_with(b"\xff\xfe") && text.iter().any(is_binary) {
+    } else if start.starts_with(b"\xff\xfe") && is_binary {
         (
             "binary data that was saved as UTF-16 text, as `>` does in Windows PowerShell",
             "Capture again with `-w FILE`",
         )
-    } else if !text.is_empty() && !text.iter().any(is_binary) {
+    } else if start.chunks(2).take(32).all(is_wide_ascii) {
+        ("UTF-16 text without a byte-order mark", "Save it as UTF-8")
+    } else if !is_binary {
         (
             "text, not a capture",
             "Save the packets themselves, as `tcpdump -w FILE` does",
@@ -95,7 +124,7 @@ pub(crate) fn describe(start: &[u8]) -> (&'static str, &'static str) {
 }
 
 /// Whether the first line names the first columns of one of our tables, however it was saved again.
-fn is_own_table(text: &[u8]) -> bool {
+fn is_own_table(text: &str) -> bool {
     const FIRST_COLUMNS: [[&str; 2]; 5] = [
         ["schema_version", "transport"],
         ["side", "handshakes"],
@@ -103,7 +132,7 @@ fn is_own_table(text: &[u8]) -> bool {
         ["statistic", "measure"],
         ["algorithm", "operation"],
     ];
-    let text = String::from_utf8_lossy(text);
+
     let header = text.lines().next().unwrap_or_default();
     let cells = header.split([',', ';', '\t']).take(3);
     let names: Vec<_> = cells

@@ -1,21 +1,21 @@
-//! A file or pipe whose start has been looked at, so that it can go to the right reader.
+//! A file or pipe whose first bytes have been looked at, so that it can go to the right reader.
 
-use std::io::{self, Cursor, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::Error;
-use crate::error::{is_stdin, name_of};
-use crate::identify::capture_kind;
+use crate::error::{Error, is_stdin, name_of};
+use crate::identify::{self, capture_kind};
 use crate::stream::Stream;
 
-/// How much of a file that is no capture is searched for what it is.
+/// How much of a file that is not a capture is searched to identify it.
 const SAMPLE_BYTES: u64 = 4096;
 
-/// An input that is yet to be read from its first byte. Shared with the command line, and no API.
+/// An input that can still be read from its first byte.
 pub struct Input {
     path: PathBuf,
     start: Vec<u8>,
-    /// A file is opened again when it is read, so that thousands need not be open at once.
+    /// None for a regular file, which is opened again when it is read. Thousands of files thus
+    /// need not be open at once.
     only_stream: Option<Stream>,
 }
 
@@ -24,12 +24,12 @@ impl Input {
     pub fn open(path: &Path) -> Result<Self, Error> {
         let stream = Stream::open(path).map_err(|cause| Error::read(path, cause))?;
         let reopens = stream.size.is_some() && !is_stdin(path);
-        let mut input = Self::of_stream(path, stream)?;
+        let mut input = Self::of_stream(path, stream);
         input.only_stream.take_if(|_| reopens);
         Ok(input)
     }
 
-    /// `size` stored bytes from `bytes`. Messages call it `name`.
+    /// Reads `size` stored bytes from `bytes`. Messages call the input `name`.
     pub fn from_reader(
         name: &str,
         bytes: impl Read + Send + 'static,
@@ -37,41 +37,32 @@ impl Input {
     ) -> Result<Self, Error> {
         let path = Path::new(name);
         let stream = Stream::new(Box::new(bytes), Some(size));
-        Self::of_stream(path, stream.map_err(|cause| Error::read(path, cause))?)
+        let stream = stream.map_err(|cause| Error::read(path, cause))?;
+        Ok(Self::of_stream(path, stream))
     }
 
-    fn of_stream(path: &Path, mut stream: Stream) -> Result<Self, Error> {
-        let mut start = Vec::new();
-        let mut read = |count, start: &mut _| stream.bytes.by_ref().take(count).read_to_end(start);
-        read(4, &mut start).map_err(|cause| match stream.compressed {
-            true => Error::read(
-                path,
-                io::Error::other(format!("it does not unpack ({cause})")),
-            ),
-            false => Error::read(path, cause),
-        })?;
-        if capture_kind(&start).is_none() {
-            // Whoever reads it will meet the same failure.
-            let _ = read(SAMPLE_BYTES, &mut start);
+    fn of_stream(path: &Path, mut stream: Stream) -> Self {
+        if capture_kind(&stream.start).is_none() {
+            // The input's reader will meet the same error, and report it.
+            let _ = stream.peek(SAMPLE_BYTES);
         }
-        stream.bytes = Box::new(Cursor::new(start.clone()).chain(stream.bytes));
-        Ok(Self {
+        Self {
             path: path.to_owned(),
-            start,
+            start: stream.start.clone(),
             only_stream: Some(stream),
-        })
+        }
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// How messages refer to it.
+    /// How messages refer to the input.
     pub fn name(&self) -> String {
         name_of(&self.path)
     }
 
-    /// Its first bytes, unpacked. Of a capture there are only four, since a pipe may be slow.
+    /// The first bytes, decompressed. A capture gives only four, because a pipe may be slow.
     pub fn start(&self) -> &[u8] {
         &self.start
     }
@@ -80,18 +71,22 @@ impl Input {
         capture_kind(&self.start).is_some()
     }
 
-    /// Whether its bytes come as their writer makes them.
+    /// Whether the input holds what `analyze --format json` or `jsonl` wrote.
+    pub fn is_stored_results(&self) -> bool {
+        identify::is_stored_results(&self.start)
+    }
+
     pub fn is_pipe(&self) -> bool {
         (self.only_stream.as_ref()).is_some_and(|stream| stream.size.is_none())
     }
 
-    /// All its bytes, unpacked.
-    pub fn into_bytes(self) -> Result<impl Read + use<>, Error> {
-        Ok(self.into_stream()?.bytes)
-    }
-
     pub fn can_reopen(&self) -> bool {
         self.only_stream.is_none()
+    }
+
+    /// All bytes, decompressed.
+    pub fn into_bytes(self) -> Result<impl Read + use<>, Error> {
+        Ok(self.into_stream()?.bytes)
     }
 
     pub(crate) fn into_stream(self) -> Result<Stream, Error> {

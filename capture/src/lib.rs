@@ -1,4 +1,6 @@
-//! Capture files, key logs and live capture.
+//! Capture files, key logs and live capture, and the reader for every text file.
+//!
+//! This crate is internal to `tlsprof`, and promises no stable API.
 
 mod batch;
 mod copy;
@@ -10,11 +12,8 @@ mod input;
 mod keylog;
 #[cfg(all(feature = "live", target_os = "linux"))]
 mod live;
-#[cfg(all(feature = "live", target_os = "linux"))]
-mod live_source;
-#[cfg(all(feature = "live", target_os = "linux"))]
-mod recorder;
 mod stream;
+pub mod text;
 mod writer;
 
 pub use batch::{Batch, Source};
@@ -24,9 +23,7 @@ pub use file::Files;
 pub use input::Input;
 pub use keylog::{KeyLog, parse_key_log};
 #[cfg(all(feature = "live", target_os = "linux"))]
-pub use live::{LiveCapture, LiveCounts, LiveError, LiveOptions, libpcap_version};
-#[cfg(all(feature = "live", target_os = "linux"))]
-pub use live_source::LiveSource;
-#[cfg(all(feature = "live", target_os = "linux"))]
-pub use recorder::Recorder;
+pub use live::{
+    LiveCapture, LiveCounts, LiveError, LiveOptions, LiveSource, Recorder, libpcap_version,
+};
 pub use writer::{PcapngWriter, embed_key_log};

@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 
+use flate2::bufread::MultiGzDecoder;
+
 use crate::batch::IDLE;
 use crate::error::is_stdin;
 
@@ -18,7 +20,9 @@ pub(crate) type Bytes = Box<dyn Read + Send>;
 /// An open input.
 pub(crate) struct Stream {
     pub(crate) bytes: Bytes,
-    /// Its size as stored; None for a pipe.
+    /// The first bytes, which `bytes` still starts with.
+    pub(crate) start: Vec<u8>,
+    /// The size as stored; None for a pipe.
     pub(crate) size: Option<u64>,
     pub(crate) compressed: bool,
     /// How many of the stored bytes have been read.
@@ -58,39 +62,42 @@ impl Stream {
 
     pub(crate) fn new(stored: Bytes, size: Option<u64>) -> io::Result<Self> {
         let consumed = Arc::<AtomicU64>::default();
-        let (magic, stored) = peek(Box::new(Counted(stored, consumed.clone())), 4)?;
-        let buffered = |stored| BufReader::with_capacity(CHUNK_BYTES, stored);
-        let (bytes, compressed): (Bytes, _) = match magic[..] {
-            [0x1f, 0x8b, ..] => {
-                let decoder = flate2::bufread::MultiGzDecoder::new(buffered(stored));
-                (Box::new(decoder), true)
-            }
-            // The second is a skippable frame, with which pzstd starts (RFC 8878 §3.1.2).
-            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => (
-                Box::new(zstd::Decoder::with_buffer(buffered(stored))?),
-                true,
-            ),
-            _ => (stored, false),
-        };
-        Ok(Self {
-            bytes,
+        let mut stream = Self {
+            bytes: Box::new(Counted(stored, consumed.clone())),
+            start: Vec::new(),
             size,
-            compressed,
+            compressed: false,
             consumed,
-        })
+        };
+        stream.peek(4)?;
+        let buffered = |stored| BufReader::with_capacity(CHUNK_BYTES, stored);
+        stream.bytes = match stream.start[..] {
+            [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(buffered(stream.bytes))),
+            // The second is a skippable frame, with which pzstd starts (RFC 8878 §3.1.2).
+            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+                Box::new(zstd::Decoder::with_buffer(buffered(stream.bytes))?)
+            }
+            _ => return Ok(stream),
+        };
+        stream.compressed = true;
+        let damaged = |cause| io::Error::other(format!("decompression failed ({cause})"));
+        stream.peek(4).map_err(damaged)?;
+        Ok(stream)
+    }
+
+    /// Puts the first `count` bytes into `start`, or all bytes if there are fewer.
+    pub(crate) fn peek(&mut self, count: u64) -> io::Result<()> {
+        let mut rest = std::mem::replace(&mut self.bytes, Box::new(io::empty()));
+        self.start.clear();
+        let read = rest.by_ref().take(count).read_to_end(&mut self.start);
+        self.bytes = Box::new(Cursor::new(self.start.clone()).chain(rest));
+        read.map(drop)
     }
 }
 
 fn size_of_regular(file: &File) -> Option<u64> {
     let metadata = file.metadata().ok()?;
     metadata.is_file().then_some(metadata.len())
-}
-
-/// The first `count` bytes, or all if there are fewer, and a reader that still starts with them.
-fn peek(mut bytes: Bytes, count: u64) -> io::Result<(Vec<u8>, Bytes)> {
-    let mut start = Vec::new();
-    bytes.by_ref().take(count).read_to_end(&mut start)?;
-    Ok((start.clone(), Box::new(Cursor::new(start).chain(bytes))))
 }
 
 struct Counted(Bytes, Arc<AtomicU64>);
@@ -112,12 +119,12 @@ impl Read for Counted {
 
 /// A pipe whose `read` gives up with `WouldBlock` when the writer is idle. A thread does the
 /// waiting, because decompressors and Windows pipes cannot be polled.
-pub(crate) struct Impatient {
+pub(crate) struct TimeoutReader {
     chunks: Receiver<io::Result<Vec<u8>>>,
     current: Cursor<Vec<u8>>,
 }
 
-impl Impatient {
+impl TimeoutReader {
     pub(crate) fn new(mut bytes: Bytes) -> io::Result<Self> {
         let (sender, chunks) = mpsc::sync_channel(16);
         thread::Builder::new().name("pipe".into()).spawn(move || {
@@ -135,7 +142,7 @@ impl Impatient {
     }
 }
 
-impl Read for Impatient {
+impl Read for TimeoutReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.current.position() == self.current.get_ref().len() as u64 {
             match self.chunks.recv_timeout(IDLE) {

@@ -5,18 +5,10 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 #[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 
+use pcap_parser::{BOM_MAGIC, DSB_MAGIC, EPB_MAGIC, IDB_MAGIC, ISB_MAGIC, SHB_MAGIC, SecretsType};
 use tlsprof_dissect::{Frame, LinkType, Timestamp};
 
 use crate::details::{IF_NAME, PcapngOption};
-
-const SECTION_HEADER: u32 = 0x0A0D_0D0A;
-const INTERFACE_DESCRIPTION: u32 = 1;
-const INTERFACE_STATISTICS: u32 = 5;
-const ENHANCED_PACKET: u32 = 6;
-const DECRYPTION_SECRETS: u32 = 10;
-
-const BYTE_ORDER_MAGIC: u32 = 0x1A2B_3C4D;
-const TLS_KEY_LOG: u32 = 0x544C_534B;
 
 const SHB_USERAPPL: u16 = 4;
 const IF_TSRESOL: u16 = 9;
@@ -36,7 +28,6 @@ impl<W: Write> PcapngWriter<W> {
         Ok(writer)
     }
 
-    /// Adds a frame.
     pub fn frame(&mut self, frame: &Frame<'_>) -> io::Result<()> {
         self.packet(0, frame, &[])
     }
@@ -46,9 +37,9 @@ impl<W: Write> PcapngWriter<W> {
         let (version, unknown_length) = ([1, 0, 0, 0], [0xFF; 8]);
         let application = concat!("tlsprof ", env!("CARGO_PKG_VERSION"));
         writer.block(
-            SECTION_HEADER,
+            SHB_MAGIC,
             &[
-                &BYTE_ORDER_MAGIC.to_le_bytes(),
+                &BOM_MAGIC.to_le_bytes(),
                 &version,
                 &unknown_length,
                 &options(own.iter().chain([&(SHB_USERAPPL, application.into())])),
@@ -61,7 +52,7 @@ impl<W: Write> PcapngWriter<W> {
     pub(crate) fn interface(&mut self, link: LinkType, own: &[PcapngOption]) -> io::Result<()> {
         let (reserved, no_snap_length) = ([0; 2], [0; 4]);
         self.block(
-            INTERFACE_DESCRIPTION,
+            IDB_MAGIC,
             &[
                 &link.0.to_le_bytes(),
                 &reserved,
@@ -79,7 +70,7 @@ impl<W: Write> PcapngWriter<W> {
     ) -> io::Result<()> {
         let bytes = frame.bytes.len();
         self.block(
-            ENHANCED_PACKET,
+            EPB_MAGIC,
             &[
                 &interface_and_time(interface, frame.at),
                 &length(bytes)?.to_le_bytes(),
@@ -91,28 +82,12 @@ impl<W: Write> PcapngWriter<W> {
         )
     }
 
-    /// One block with a TLS key log.
-    fn secrets(&mut self, key_log: &[u8]) -> io::Result<()> {
-        self.block(
-            DECRYPTION_SECRETS,
-            &[
-                &TLS_KEY_LOG.to_le_bytes(),
-                &length(key_log.len())?.to_le_bytes(),
-                key_log,
-            ],
-        )
-    }
-
     /// Records how many packets the kernel had dropped by the time `at`.
     pub fn drops(&mut self, at: Timestamp, dropped: u64) -> io::Result<()> {
         let counters = options([&(ISB_OSDROP, dropped.to_le_bytes().into())]);
-        self.block(
-            INTERFACE_STATISTICS,
-            &[&interface_and_time(0, at), &counters],
-        )
+        self.block(ISB_MAGIC, &[&interface_and_time(0, at), &counters])
     }
 
-    /// Pushes what is buffered to the file.
     pub fn flush(&mut self) -> io::Result<()> {
         self.out.flush()
     }
@@ -140,7 +115,8 @@ pub fn embed_key_log(mut file: &File, key_log: &[u8]) -> io::Result<()> {
         file.set_permissions(PermissionsExt::from_mode(0o600))?;
     }
     let mut block = Vec::new();
-    PcapngWriter { out: &mut block }.secrets(key_log)?;
+    let header = [SecretsType::TlsKeyLog.0, length(key_log.len())?].map(u32::to_le_bytes);
+    PcapngWriter { out: &mut block }.block(DSB_MAGIC, &[header.as_flattened(), key_log])?;
 
     let mut section_bytes = [0; 4];
     file.seek(SeekFrom::Start(4))?;
@@ -193,7 +169,7 @@ fn length(bytes: usize) -> io::Result<u32> {
 #[cfg(test)]
 mod tests {
     use pcap_parser::traits::PcapNGPacketBlock;
-    use pcap_parser::{Block, Linktype, SecretsType, parse_block_le};
+    use pcap_parser::{Block, Linktype, parse_block_le};
 
     use super::*;
 

@@ -60,7 +60,7 @@ mod explain;
 pub use base::limits::{CAPTURE_GAP_NANOS, SHARDS};
 pub use base::secrets::{ClientRandom, SecretLabel, Secrets};
 pub use base::time::Timestamp;
-pub use base::{text, units};
+pub use base::units;
 pub use decode::link::*;
 pub use decode::packet::{Frame, LinkType, Packet};
 pub use explain::history::{History, Precedent};

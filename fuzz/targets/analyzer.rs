@@ -5,9 +5,9 @@
 use std::io::Cursor;
 
 use libfuzzer_sys::fuzz_target;
-use tlsprof_capture::{Batch, Files, Source, parse_key_log};
+use tlsprof_capture::{Batch, Files, Input, Source, parse_key_log};
 
-use tlsprof_dissect::{Analyzer, Context, History, Decoder, Handshake, Observation, Secrets};
+use tlsprof_dissect::{Analyzer, Context, Decoder, Handshake, History, Observation, Secrets};
 
 /// A small compressed input can hold millions of frames, which only waste the fuzzer's time.
 const MAX_FRAMES: u64 = 5_000;
@@ -25,7 +25,8 @@ fuzz_target!(|data: &[u8]| {
         let peer = peers
             .iter()
             .find(|peer| peer.identity() == observation.identity());
-        let (explained, precedent) = tlsprof_dissect::explain(observation, peer, &context, &history);
+        let (explained, precedent) =
+            tlsprof_dissect::explain(observation, peer, &context, &history);
         check(&explained.handshake);
         history.add(precedent);
     }
@@ -39,7 +40,8 @@ fuzz_target!(|data: &[u8]| {
 });
 
 fn observe(keys: &[u8], capture: &[u8], missing_frame: u64) -> Vec<Observation> {
-    let Ok(mut files) = Files::from_reader("input", Cursor::new(capture.to_vec()), 0) else {
+    let input = Input::from_reader("input", Cursor::new(capture.to_vec()), 0);
+    let Ok(mut files) = input.and_then(|input| Files::new(vec![input], false)) else {
         return Vec::new();
     };
     let mut secrets = Secrets::default();

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use libfuzzer_sys::fuzz_target;
 use tempfile::TempDir;
-use tlsprof_capture::{Batch, Files, Source};
+use tlsprof_capture::{Batch, Files, Input, Source};
 use tlsprof_dissect::{Decoder, Timestamp};
 
 /// A small compressed input can hold millions of frames, which only waste the fuzzer's time.
@@ -22,7 +22,8 @@ fuzz_target!(|data: &[u8]| {
     let twice = Files::open(&[write("b", data), FOLDER.path().join("a")])
         .ok()
         .and_then(read);
-    let trickle = Files::from_reader("trickle", Trickle(Cursor::new(data.to_vec())), 0);
+    let trickle = Input::from_reader("trickle", Trickle(Cursor::new(data.to_vec())), 0)
+        .and_then(|input| Files::new(vec![input], false));
     // A decompressor yields more or less before an error, depending on how it is fed.
     let is_compressed = matches!(data.first(), Some(0x1f | 0x28 | 0x50..=0x5f));
     if let (Some(whole), Some(twice), false) = (whole, twice, is_compressed) {

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, bail};
 use serde::Deserialize;
-use tlsprof_capture::Input;
-use tlsprof_dissect::text;
+use tlsprof_capture::{Input, text};
 use tlsprof_dissect::units::parse_share;
 use tlsprof_dissect::whatif::{Change, ComputingTimes, DropCount, Predictor};
 
@@ -89,9 +88,10 @@ enum Stored {
 }
 
 fn read_times(path: &Path) -> anyhow::Result<ComputingTimes> {
-    let mut text = String::new();
-    let file = text::as_utf8(Input::open(path)?.into_bytes()?)?;
-    file.take(LARGEST_TIMES_FILE).read_to_string(&mut text)?;
+    let mut bytes = Vec::new();
+    let file = Input::open(path)?.into_bytes()?;
+    file.take(LARGEST_TIMES_FILE).read_to_end(&mut bytes)?;
+    let text = text::decode(&bytes);
     let mut times = ComputingTimes::default();
     for stored in serde_json::Deserializer::from_str(&text).into_iter() {
         let operations = match stored {

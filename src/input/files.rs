@@ -1,13 +1,12 @@
 //! Which files the command line stands for, and the key logs and spans among them.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, bail};
-use tlsprof_capture::{Input, KeyLog};
+use tlsprof_capture::{Input, KeyLog, text};
 use tlsprof_dissect::spans::Spans;
-use tlsprof_dissect::text;
 
 use super::Inputs;
 
@@ -143,9 +142,8 @@ impl Inputs {
         for path in &self.spans {
             let input = Input::open(path).context("--spans")?;
             let name = input.name();
-            let file = text::as_utf8(input.into_bytes()?);
-            let file = file.with_context(|| format!("cannot read {name}"))?;
-            let (mut reader, mut line) = (BufReader::new(file), Vec::new());
+            let mut reader = text::reader(input.into_bytes()?);
+            let mut line = Vec::new();
             let (mut lines, mut bad, mut first_error) = (0_u64, 0_u64, None);
             loop {
                 line.clear();

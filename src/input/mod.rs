@@ -214,14 +214,11 @@ impl Opened {
         prepare: impl Fn(Explained) -> T + Sync,
         mut each: impl FnMut(T) -> anyhow::Result<()>,
     ) -> anyhow::Result<Provenance> {
-        if self.sources.iter().any(stored::holds_results) {
+        if self.sources.iter().any(Input::is_stored_results) {
             return stored::read(&self.inputs, self.sources, |row| each(prepare(row.into())));
         }
         let spool = replay.and_then(Replay::spool);
-        let source = &mut match spool {
-            Some(_) => Files::with_details(self.sources)?,
-            None => Files::of(self.sources)?,
-        };
+        let source = &mut Files::new(self.sources, spool.is_some())?;
         let reads_on = source.is_live() && !self.inputs.is_quiet;
         let mut session = Session::open(self.inputs, source.is_live())?;
         if reads_on {

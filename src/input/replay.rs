@@ -63,7 +63,7 @@ impl Replay {
                 Input::from_reader("the piped capture", file, size).map(|input| vec![input])
             }
         };
-        Ok(Files::with_details(inputs?)?)
+        Ok(Files::new(inputs?, true)?)
     }
 }
 

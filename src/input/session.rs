@@ -47,20 +47,21 @@ impl Session {
     pub(crate) fn open(mut inputs: Inputs, live: bool) -> anyhow::Result<Self> {
         let mut provenance = Provenance::default();
         provenance.warnings = std::mem::take(&mut inputs.warnings);
-        let peer = (!inputs.peer.is_empty())
-            .then(|| Files::open(&inputs.peer))
-            .transpose()?
-            .map(|peer| peer.numbered_after(inputs.peer_follows.unwrap_or(0)));
+        let mut peer = None;
+        if !inputs.peer.is_empty() {
+            peer.insert(Files::open(&inputs.peer)?).frames = inputs.peer_follows.unwrap_or(0);
+        }
         let mut key_logs = inputs.open_key_logs(live, &mut provenance.warnings)?;
         let mut secrets = Secrets::default();
         for key_log in &mut key_logs {
             key_log.read_into(&mut secrets)?;
         }
-        let mut context = Context::default();
-        context.spans = inputs.read_spans(&mut provenance.warnings)?;
-        context.groups = inputs.group_code;
-        context.expects_peer = peer.is_some();
-        context.for_prediction = inputs.need == Need::Prediction;
+        let context = Context {
+            spans: inputs.read_spans(&mut provenance.warnings)?,
+            groups: inputs.group_code,
+            expects_peer: peer.is_some(),
+            for_prediction: inputs.need == Need::Prediction,
+        };
 
         let names = |paths: &[PathBuf]| {
             paths

@@ -1,19 +1,12 @@
 //! Stored results as an input, wherever a capture may stand.
 
-use std::io::BufReader;
-
 use anyhow::{Context, ensure};
-use tlsprof_capture::Input;
-use tlsprof_dissect::{Handshake, Provenance, text};
+use tlsprof_capture::{Input, text};
+use tlsprof_dissect::{Handshake, Provenance};
 use tlsprof_reports::export;
 
 use super::{Inputs, Need};
 use crate::output;
-
-pub(super) fn holds_results(source: &Input) -> bool {
-    // Spans are JSON too, and the reader of captures says where they belong.
-    export::is_stored(source.start()) && !text::decode(source.start()).contains("\"spans\":")
-}
 
 pub(super) fn read(
     inputs: &Inputs,
@@ -25,7 +18,7 @@ pub(super) fn read(
     for source in sources {
         let name = source.name();
         let mut outcome = Ok(());
-        let read = export::read_stored(BufReader::new(source.into_bytes()?), &mut |handshake| {
+        let read = export::read_stored(text::reader(source.into_bytes()?), &mut |handshake| {
             outcome = each(handshake);
             outcome.is_ok()
         });
@@ -42,7 +35,7 @@ pub(super) fn read(
 }
 
 fn check(inputs: &Inputs, sources: &[Input]) -> anyhow::Result<()> {
-    let results = sources.iter().find(|source| holds_results(source));
+    let results = sources.iter().find(|source| source.is_stored_results());
     let name = results.map(Input::name).unwrap_or_default();
     ensure!(
         matches!(inputs.need, Need::Rows | Need::RowsSharingKeys),
@@ -51,7 +44,7 @@ fn check(inputs: &Inputs, sources: &[Input]) -> anyhow::Result<()> {
     let has_own_keys = !inputs.keylog.is_empty() && inputs.need == Need::Rows;
     let has_companions = has_own_keys || !inputs.peer.is_empty() || !inputs.spans.is_empty();
     ensure!(
-        !has_companions && sources.iter().all(holds_results),
+        !has_companions && sources.iter().all(Input::is_stored_results),
         "{name} holds finished results, which cannot be combined with captures, keys or spans"
     );
     Ok(())

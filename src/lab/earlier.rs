@@ -156,7 +156,7 @@ impl Contents<'_> {
     fn is_generated(&self, name: &str) -> bool {
         let file = self
             .start(name)
-            .and_then(|pem| CertificateFile::parse(pem.as_bytes()).ok());
+            .and_then(|pem| CertificateFile::parse(pem.as_bytes(), &pem).ok());
         let issuer = file.and_then(|mut file| file.certificates.swap_remove(0).issuer);
         issuer.is_some_and(|issuer| issuer.starts_with("CN=tlsprof "))
     }

@@ -205,7 +205,7 @@ impl Record {
         }
         let path = folder.join(FILE);
         let parse = |bytes: Vec<u8>| {
-            let text = tlsprof_dissect::text::decode(&bytes);
+            let text = tlsprof_capture::text::decode(&bytes);
             let Versioned { schema_version } = serde_json::from_str(&text)?;
             ensure!(
                 schema_version == VERSION,

@@ -64,7 +64,7 @@ fn a_file_that_is_cut_anywhere_in_its_last_certificate_gives_no_part_of_the_chai
     for (first, last) in forms {
         for length in 1..last.len() {
             let cut = [first, &last[..length]].concat();
-            if let Ok(file) = tlsprof_dissect::chain::CertificateFile::parse(&cut) {
+            if let Ok(file) = crate::parse(&cut) {
                 assert_eq!(file.certificates.len(), 2, "{length}");
             }
         }

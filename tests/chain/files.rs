@@ -100,6 +100,21 @@ fn every_form_of_a_chain_reads_the_same() {
 }
 
 #[test]
+fn a_file_in_two_encodings_is_refused_and_not_read_in_part() {
+    let pem = String::from_utf8(fixture(CLASSICAL)).unwrap();
+    let wide = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    let marked = wide(&format!("\u{feff}{pem}"));
+    let plain = pem.as_bytes();
+    for form in [
+        [plain, &marked].concat(),
+        [&marked, plain].concat(),
+        wide(&pem),
+    ] {
+        Ran::says(&chain("-", &form), 2, "Save it as UTF-8");
+    }
+}
+
+#[test]
 fn a_private_key_is_never_printed() {
     let with_chain = [KEY.as_bytes(), &fixture(CLASSICAL)].concat();
     for format in ["text", "json", "jsonl", "csv"] {

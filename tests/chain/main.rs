@@ -12,6 +12,7 @@ mod support;
 
 use serde_json::Value;
 use support::{Desk, Ran, each};
+use tlsprof_dissect::chain::{CertificateFile, FileError};
 
 /// The planted scenarios that come with their chain.
 const PLANTED: [&str; 5] = [
@@ -46,9 +47,13 @@ fn truth(name: &str) -> Value {
     serde_json::from_slice(&fixture(&format!("planted/{name}.truth.json"))).unwrap()
 }
 
+fn parse(bytes: &[u8]) -> Result<CertificateFile, FileError> {
+    CertificateFile::parse(bytes, &tlsprof_capture::text::decode(bytes))
+}
+
 /// The DER of each certificate in a PEM fixture.
 fn certificates(path: &str) -> Vec<Vec<u8>> {
-    let file = tlsprof_dissect::chain::CertificateFile::parse(&fixture(path)).unwrap();
+    let file = parse(&fixture(path)).unwrap();
     file.certificates
         .into_iter()
         .map(|certificate| certificate.der)

@@ -149,8 +149,8 @@ fn what_a_pcapng_admits_to_is_passed_on() {
     file.block(5, &[(0, 4), (0, 8)], &[], &[(5, 3, 8), (7, 40, 8)]);
     let warnings = read_bytes(gzip(&file.bytes)).warnings.join("\n");
     for expected in [
-        "43 packets that its capture dropped",
-        "without a time",
+        "43 packets that the capturing program dropped",
+        "without a timestamp",
         "does not describe",
         "too late",
     ] {

@@ -18,7 +18,6 @@ fn forms(text: &str) -> Vec<(&'static str, Vec<u8>)> {
         ("marked", windows.clone().into()),
         ("UTF-16", wide.clone()),
         ("UTF-16, big-endian", utf16(&windows, u16::to_be_bytes)),
-        ("UTF-16, unmarked", utf16(text, u16::to_le_bytes)),
         ("gzip", gzip.finish().unwrap()),
         ("zstd of UTF-16", zstd::encode_all(&wide[..], 1).unwrap()),
     ]
@@ -60,7 +59,10 @@ fn results_that_were_joined_are_all_counted() {
     let desk = Desk::with_stall();
     let json = desk.ok("analyze stall.pcap --format json");
     let lines = desk.ok("analyze stall.pcap --format jsonl");
-    desk.write("all.json", [json.as_str(), &json, &lines, &json].concat());
+    desk.write(
+        "all.json",
+        [json.as_str(), &json, &lines, &json].join("\u{feff}"),
+    );
     assert_eq!(desk.json("analyze all.json")["summary"]["handshakes"], 4);
 }
 
@@ -76,6 +78,8 @@ fn our_own_files_in_the_wrong_place_are_named() {
         desk.exits("analyze rows.csv", 2, "`--format csv`");
     }
     desk.ok("analyze stall.pcap --format jsonl -o rows.jsonl");
+    desk.write("wide", utf16(&desk.text("rows.jsonl"), u16::to_le_bytes));
+    desk.exits("analyze wide", 2, "UTF-16 text without a byte-order mark");
     desk.exits("whatif rows.jsonl", 2, "needs the packets");
     desk.exits("chain rows.jsonl", 2, "needs the packets");
     Desk::in_fixtures("run").exits("analyze spans.jsonl", 2, "--spans");

@@ -1,29 +1,35 @@
-//! Several captures in time order. A file is open only while the timeline is inside it, and
-//! frames are copied only where files overlap.
+//! Capture files as one sequence of frames, in time order. A file is open only while that sequence
+//! is inside it, and frames are copied only where files overlap.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::mem;
 use std::path::PathBuf;
 
 use tlsprof_dissect::Timestamp;
 
 use super::reader::Reader;
-use crate::batch::BATCH_BYTES;
-use crate::{Batch, Error, Input};
+use crate::batch::{BATCH_BYTES, Batch, Source};
+use crate::error::Error;
+use crate::input::Input;
 
-/// What is read to learn a file's first time, and the least buffer for an open file.
+/// The bytes that are read to learn a file's first timestamp, and the smallest buffer for a file.
 const SMALL_BYTES: usize = 16 << 10;
 
+/// pcap and pcapng files, plain or compressed, merged by time in whatever order they are named.
 #[derive(Default)]
-pub(super) struct Merge {
+pub struct Files {
     /// Not reached yet, the earliest last.
     waiting: Vec<Waiting>,
-    /// In the order in which they started, which settles equal times.
+    /// In the order in which they started, which decides between equal timestamps.
     open: Vec<Open>,
     keeps_details: bool,
+    /// The number of the last frame that was returned.
+    pub frames: u64,
     size: Option<u64>,
     closed_bytes: u64,
-    closed_warnings: Vec<String>,
+    /// Those of the files that are no longer open.
+    warnings: Vec<String>,
 }
 
 struct Waiting {
@@ -39,46 +45,51 @@ struct Open {
     next: usize,
 }
 
-impl Merge {
-    pub(super) fn open(inputs: Vec<Input>, keeps_details: bool) -> Result<Self, Error> {
-        let mut merge = Self {
+impl Files {
+    /// `-` is standard input.
+    pub fn open(paths: &[PathBuf]) -> Result<Self, Error> {
+        let inputs = paths.iter().map(|path| Input::open(path));
+        Self::new(inputs.collect::<Result<_, _>>()?, false)
+    }
+
+    /// With `keeps_details`, each frame comes with its interface and its options, for a copy.
+    pub fn new(inputs: Vec<Input>, keeps_details: bool) -> Result<Self, Error> {
+        let mut files = Self {
             keeps_details,
             size: Some(0),
             ..Self::default()
         };
+        let mut seen = HashSet::new();
+        let (inputs, repeated): (Vec<_>, Vec<_>) = inputs.into_iter().partition(|input| {
+            let path = input.path();
+            seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned()))
+        });
+        let warning = |input: &Input| format!("{} is named twice and read once", input.name());
+        files.warnings.extend(repeated.iter().map(warning));
         for input in inputs {
             let (path, reopens) = (input.path().to_owned(), input.can_reopen());
             let mut file = Open::new(input, keeps_details)?;
             let size = file.reader.size();
-            merge.size = merge.size.zip(size).map(|(sum, size)| sum + size);
-            merge.waiting.push(Waiting {
-                starts: file.find_start(!reopens)?,
-                path,
-                pipe: (!reopens).then_some(file),
-            });
+            files.size = files.size.zip(size).map(|(sum, size)| sum + size);
+            if seen.len() == 1 {
+                file.reader.refuse_empty()?;
+                files.open.push(file);
+            } else {
+                files.waiting.push(Waiting {
+                    starts: file.find_start(!reopens)?,
+                    path,
+                    pipe: (!reopens).then_some(file),
+                });
+            }
         }
         // By length before name, so that `x.pcap9` precedes `x.pcap10`.
-        merge.waiting.sort_by_cached_key(|file| {
+        files.waiting.sort_by_cached_key(|file| {
             Reverse((file.starts, file.path.as_os_str().len(), file.path.clone()))
         });
-        Ok(merge)
+        Ok(files)
     }
 
-    pub(super) fn size(&self) -> Option<u64> {
-        self.size
-    }
-
-    pub(super) fn consumed(&self) -> u64 {
-        let open = self.open.iter().map(|file| file.reader.consumed());
-        self.closed_bytes + open.sum::<u64>()
-    }
-
-    pub(super) fn warnings(&self) -> Vec<String> {
-        let open = self.open.iter().flat_map(|file| file.reader.warnings());
-        self.closed_warnings.iter().cloned().chain(open).collect()
-    }
-
-    pub(super) fn fill(&mut self, out: &mut Batch) -> Result<bool, Error> {
+    fn merge_into(&mut self, out: &mut Batch) -> Result<bool, Error> {
         out.clear();
         while !out.is_full() {
             if let Some(index) = self.open.iter().position(|file| file.head().is_none()) {
@@ -133,7 +144,7 @@ impl Merge {
         }
         let reader = self.open.remove(index).reader;
         self.closed_bytes += reader.consumed();
-        self.closed_warnings.extend(reader.warnings());
+        self.warnings.extend(reader.warnings());
         Ok(true)
     }
 
@@ -148,6 +159,30 @@ impl Merge {
         out.secrets.append(&mut file.batch.secrets);
         self.open.push(file);
         Ok(true)
+    }
+}
+
+impl Source for Files {
+    fn fill(&mut self, batch: &mut Batch) -> Result<bool, Error> {
+        let more = self.merge_into(batch)?;
+        batch.frames_before = self.frames;
+        self.frames += batch.len() as u64;
+        Ok(more)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let open = self.open.iter().flat_map(|file| file.reader.warnings());
+        self.warnings.iter().cloned().chain(open).collect()
+    }
+
+    fn progress(&self) -> Option<(u64, u64)> {
+        let open = self.open.iter().map(|file| file.reader.consumed());
+        let done = self.closed_bytes + open.sum::<u64>();
+        self.size.map(|size| (done.min(size), size))
+    }
+
+    fn is_live(&self) -> bool {
+        self.size.is_none()
     }
 }
 

@@ -11,11 +11,12 @@ use super::damage::Damage;
 use super::pcap::Pcap;
 use super::pcapng::Pcapng;
 use super::trailing::TrailingSecrets;
+use crate::batch::Batch;
 use crate::details::Details;
-use crate::error::name_of;
+use crate::error::{Error, name_of};
 use crate::identify::{self, Kind};
-use crate::stream::{Impatient, Stream};
-use crate::{Batch, Error, Input};
+use crate::input::Input;
+use crate::stream::{Stream, TimeoutReader};
 
 /// What is read at once is parsed while it is still in the CPU's cache.
 const READ_BYTES: usize = 128 << 10;
@@ -49,19 +50,6 @@ enum Format {
 impl Reader {
     pub(super) fn open(input: Input, keeps_details: bool) -> Result<Self, Error> {
         let reopens = input.can_reopen();
-        let mut reader = Self::new(input, keeps_details)?;
-        if let (Format::Pcapng(_), Some(size)) = (&reader.format, reader.size())
-            && !reader.stream.compressed
-            && reopens
-            && let Some(trailing) = TrailingSecrets::find(&reader.path, size)
-        {
-            reader.secrets_delivered_from = trailing.start();
-            reader.trailing = Some(trailing);
-        }
-        Ok(reader)
-    }
-
-    fn new(input: Input, keeps_details: bool) -> Result<Self, Error> {
         let path = &input.path().to_owned();
         let format = match identify::capture_kind(input.start()) {
             Some(Kind::Pcap) => Format::Pcap(Pcap::default()),
@@ -71,9 +59,13 @@ impl Reader {
         };
         let mut stream = input.into_stream()?;
         if stream.size.is_none() {
-            let pipe = Impatient::new(stream.bytes).map_err(|cause| Error::read(path, cause))?;
+            let pipe =
+                TimeoutReader::new(stream.bytes).map_err(|cause| Error::read(path, cause))?;
             stream.bytes = Box::new(pipe);
         }
+        let can_look_ahead = matches!(format, Format::Pcapng(_)) && !stream.compressed && reopens;
+        let size = stream.size.filter(|_| can_look_ahead);
+        let trailing = size.and_then(|size| TrailingSecrets::find(path, size));
         Ok(Self {
             path: path.to_owned(),
             stream,
@@ -82,20 +74,20 @@ impl Reader {
             keeps_details,
             carry: Vec::new(),
             offset: 0,
-            trailing: None,
-            secrets_delivered_from: u64::MAX,
+            secrets_delivered_from: trailing.as_ref().map_or(u64::MAX, TrailingSecrets::start),
+            trailing,
             frames: 0,
             damage: Damage::default(),
             broken: None,
         })
     }
 
-    /// A file of no bytes is normal as the last of a rotation, but alone it is no capture.
-    pub(super) fn refuse_empty(self) -> Result<Self, Error> {
+    /// An empty file is normal as the last of a rotation, but is an error as the only input.
+    pub(super) fn refuse_empty(&self) -> Result<(), Error> {
         let remedy = "Check that the program that wrote it ran, and ended cleanly";
         match self.format {
             Format::Empty => Err(wrong_format(&self.path, ("empty: it has no bytes", remedy))),
-            _ => Ok(self),
+            _ => Ok(()),
         }
     }
 
@@ -108,7 +100,7 @@ impl Reader {
         self.stream.consumed.load(Ordering::Relaxed)
     }
 
-    /// As [`crate::Source::fill`], reading about `target` bytes.
+    /// As [`crate::batch::Source::fill`], reading about `target` bytes.
     pub(super) fn fill(&mut self, batch: &mut Batch, target: usize) -> Result<bool, Error> {
         batch.clear();
         self.read_batch(batch, target)
@@ -226,12 +218,12 @@ impl Reader {
         match &self.broken {
             _ if !self.ended => None,
             Some(cause) => Some(format!(
-                "is cut short or damaged: unpacking stopped after {frames} packets ({cause}). \
-                 Those are analyzed"
+                "is cut short or damaged: decompression stopped after {frames} packets ({cause}). \
+                 Those packets are analyzed"
             )),
             None if inside_record => Some(format!(
-                "is cut short after {frames} whole packets, which are analyzed. Its writer was \
-                 killed or is still running, or the copy is incomplete"
+                "is cut short after {frames} whole packets, which are analyzed. The program that \
+                 wrote the file was killed or is still running, or the copy is incomplete"
             )),
             None if frames == 0 => {
                 Some("has no packets. Check the capture's interface and filter".to_owned())
@@ -244,15 +236,15 @@ impl Reader {
         let counted = [
             (
                 pcapng.dropped(),
-                "packets that its capture dropped. Capture with a larger buffer or a narrower filter",
+                "packets that the capturing program dropped. Capture with a larger buffer or a narrower filter",
             ),
             (
                 pcapng.untimed,
-                "packets without a time (Simple Packet Blocks): their latencies mean nothing",
+                "packets without a timestamp (Simple Packet Blocks), so their latencies mean nothing",
             ),
             (
                 pcapng.orphans,
-                "packets of an interface that it does not describe; they were skipped",
+                "packets of an interface that the file does not describe. They were skipped",
             ),
         ];
         let counted = counted.into_iter().filter(|(count, _)| *count > 0);
@@ -262,8 +254,8 @@ impl Reader {
         let read_ahead = self.secrets_delivered_from != u64::MAX;
         if self.ended && self.frames > 0 && pcapng.ends_with_secrets && !read_ahead {
             all.push(
-                "has secrets after its packets, where a pipe or a compressed file yields them \
-                 too late. If keys are missing, analyze it as a plain file"
+                "has its TLS secrets after its packets. From a pipe or a compressed file they are read \
+                 too late. If keys are missing, analyze the capture as an uncompressed file"
                     .to_owned(),
             );
         }

@@ -1,7 +1,7 @@
 //! A log file as its writer treats it: appended to, emptied, or moved aside for a new one.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Read, Seek};
+use std::io::{self, Seek};
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
@@ -10,7 +10,8 @@ use crate::stream::Stream;
 
 #[derive(Default)]
 pub(super) struct Growing {
-    stream: Option<Stream>,
+    /// None until the file exists.
+    pub(super) stream: Option<Stream>,
     /// The same open file, which can be rewound after the right to open it has been given up.
     handle: Option<File>,
 }
@@ -31,16 +32,6 @@ impl Growing {
             stream: Some(Stream::of_file(file.try_clone()?)?),
             handle: Some(file),
         })
-    }
-
-    pub(super) fn is_open(&self) -> bool {
-        self.stream.is_some()
-    }
-
-    pub(super) fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.stream
-            .as_mut()
-            .map_or(Ok(0), |stream| stream.bytes.read(buffer))
     }
 
     /// Returns whether reading starts again at a first byte.

@@ -55,8 +55,8 @@ impl Lines {
             || self.untidy_line(line, secrets)
     }
 
-    /// Allows any spacing, a byte-order mark, quotes, a comment, and text before the label: a
-    /// logger's prefix, or the stump of a line whose writer was killed.
+    /// Allows any spacing, quotes, a comment, and text before the label: a
+    /// logger's prefix, or the start of a line whose writer was killed.
     #[cold]
     fn untidy_line(&mut self, line: &[u8], secrets: &mut Secrets) -> bool {
         let line = line.split(|&byte| byte == b'#').next().unwrap_or_default();

@@ -6,13 +6,14 @@ mod lines;
 mod tests;
 
 use std::collections::HashSet;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use tlsprof_dissect::{ClientRandom, Secrets};
 
-use crate::Error;
-use crate::error::name_of;
+use crate::error::{Error, name_of};
 use crate::identify::capture_kind;
+use crate::text;
 use growing::Growing;
 use lines::Lines;
 
@@ -22,19 +23,9 @@ pub(crate) const MAX_LINE_BYTES: usize = 64 << 10;
 const BUFFER_BYTES: usize = 2 * MAX_LINE_BYTES;
 
 /// Adds the secrets of key log text, such as a capture embeds. Other lines are ignored.
-pub fn parse_key_log(text: &[u8], secrets: &mut Secrets) {
-    let mut lines = Lines::default();
-    let mut parse = |text: &[u8]| {
-        let taken = lines.parse(text, secrets);
-        lines.line(&text[taken..], secrets);
-    };
-    if memchr::memchr(0, text).is_some() {
-        let mut copy = text.to_vec();
-        let length = narrow(&mut copy);
-        parse(&copy[..length]);
-    } else {
-        parse(text);
-    }
+pub fn parse_key_log(stored: &[u8], secrets: &mut Secrets) {
+    let text = text::decode(stored) + "\n";
+    Lines::default().parse(text.as_bytes(), secrets);
 }
 
 /// A key log file, which may still be growing.
@@ -44,9 +35,8 @@ pub struct KeyLog {
     buffer: Vec<u8>,
     /// How much of `buffer` holds a line whose end has not been read.
     unfinished: usize,
-    /// That line does not stand by itself.
+    /// That line is not valid as it stands.
     is_cut: bool,
-    is_at_start: bool,
     lines: Lines,
 }
 
@@ -75,7 +65,7 @@ impl KeyLog {
             buffer: vec![0; BUFFER_BYTES],
             unfinished: 0,
             is_cut: false,
-            is_at_start: true,
+
             lines: Lines::default(),
         }
     }
@@ -85,8 +75,25 @@ impl KeyLog {
         if self.file.restart_if_rotated(&self.path) {
             self.unfinished = 0;
         }
+        let Some(stream) = &mut self.file.stream else {
+            return Ok(());
+        };
+        if capture_kind(&stream.start).is_some() {
+            return Err(Error::WrongFormat {
+                name: name_of(&self.path),
+                found: "a capture, not a key log",
+                remedy: "Name it as a capture, and any secrets embedded in it are used",
+            });
+        }
+        // A reader stops for good at the end of the file, so each call needs its own.
+        let mut text = text::reader(&mut stream.bytes);
         let mut grew = false;
-        while let Some(filled) = self.read()? {
+        loop {
+            let read = text.read(&mut self.buffer[self.unfinished..]);
+            let filled = self.unfinished + read.map_err(|cause| Error::read(&self.path, cause))?;
+            if filled == self.unfinished {
+                break;
+            }
             grew = true;
             let taken = self.lines.parse(&self.buffer[..filled], secrets);
             self.buffer.copy_within(taken..filled, 0);
@@ -110,7 +117,7 @@ impl KeyLog {
     pub fn warnings(&self) -> Vec<String> {
         let name = name_of(&self.path);
         let lines = &self.lines;
-        if !self.file.is_open() {
+        if self.file.stream.is_none() {
             return vec![format!(
                 "{name} was never created, or cannot be read: no secrets were found"
             )];
@@ -139,36 +146,4 @@ impl KeyLog {
         }
         all
     }
-
-    /// Reads more text behind the unfinished line, and returns where it ends.
-    fn read(&mut self) -> Result<Option<usize>, Error> {
-        let room = &mut self.buffer[self.unfinished..];
-        let count = self.file.read(room);
-        let fresh = &mut room[..count.map_err(|cause| Error::read(&self.path, cause))?];
-        if fresh.is_empty() {
-            return Ok(None);
-        }
-        if std::mem::take(&mut self.is_at_start) && capture_kind(fresh).is_some() {
-            return Err(Error::WrongFormat {
-                name: name_of(&self.path),
-                found: "a capture, not a key log",
-                remedy: "Name it as a capture: secrets embedded in it are then used",
-            });
-        }
-        Ok(Some(self.unfinished + narrow(fresh)))
-    }
-}
-
-/// Drops NULs and returns the new length. Key logs are ASCII, so this reads UTF-16 of either byte
-/// order, even where PowerShell's `>>` has appended it to plain text.
-fn narrow(text: &mut [u8]) -> usize {
-    let Some(first) = memchr::memchr(0, text) else {
-        return text.len();
-    };
-    let mut kept = first;
-    for index in first..text.len() {
-        text[kept] = text[index];
-        kept += usize::from(text[kept] != 0);
-    }
-    kept
 }

@@ -54,7 +54,6 @@ fn every_saved_form_gives_the_secret_without_a_warning() {
     let binary = [
         utf16(format!("\u{feff}{line}\r\n"), u16::to_le_bytes),
         utf16(format!("\u{feff}{line}\r\n"), u16::to_be_bytes),
-        [b"# plain\n".to_vec(), utf16(line.clone(), u16::to_le_bytes)].concat(),
     ];
     for form in texts.map(String::into_bytes).into_iter().chain(binary) {
         let (secrets, warnings) = read(&form).unwrap();
@@ -128,6 +127,10 @@ fn warnings_name_the_fault_and_quote_no_secret() {
             "the first at line 2",
         ),
         (format!("{line}\n{}", &line[..120]), "cut short"),
+        (
+            format!("{line}\n{}\n", line.replace('c', "c\0")),
+            "the first at line 2",
+        ),
         (String::new(), "holds no secrets"),
         (
             "-----BEGIN PRIVATE KEY-----\nc9c9\n".to_owned(),

@@ -8,7 +8,6 @@ pub(crate) mod offset;
 pub(crate) mod reader;
 pub(crate) mod secrets;
 pub(crate) mod stream;
-pub mod text;
 pub(crate) mod thresholds;
 pub(crate) mod time;
 pub mod units;

@@ -11,6 +11,6 @@ pub use columns::{csv_header, csv_row};
 pub use json::{json, json_line};
 pub use parquet::ParquetRows;
 pub use spreadsheet::csv;
-pub use stored::{StoredError, is_stored, read_stored};
+pub use stored::{StoredError, read_stored};
 
 pub(crate) use spreadsheet::csv_line;

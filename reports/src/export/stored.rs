@@ -6,7 +6,7 @@ use std::io::{self, BufRead, Read};
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use tlsprof_dissect::algorithms::{Group, group_named};
-use tlsprof_dissect::{Handshake, PostQuantum, Provenance, SCHEMA_VERSION, text};
+use tlsprof_dissect::{Handshake, PostQuantum, Provenance, SCHEMA_VERSION};
 
 /// Far above any handshake's row.
 const LONGEST_LINE: u64 = 64 << 20;
@@ -28,23 +28,15 @@ pub enum StoredError {
     Version(u32),
 }
 
-/// Whether a file that starts with these bytes holds JSON, and so is no capture.
-pub fn is_stored(opening: &[u8]) -> bool {
-    let opening = text::decode(opening);
-    let value = opening.trim_start();
-    let first_item = value.strip_prefix('[').unwrap_or(value);
-    first_item.trim_start().starts_with('{')
-}
-
 /// Streams stored handshakes to `each`, until it returns `false`. Results that were joined end to
-/// end are read as one, in UTF-8 or UTF-16.
+/// end are read as one.
 ///
 /// Only `--format json` keeps the provenance; for JSON Lines it is empty.
 pub fn read_stored(
-    reader: impl BufRead,
+    reader: impl Read,
     each: &mut dyn FnMut(Handshake) -> bool,
 ) -> Result<Provenance, StoredError> {
-    let mut text = Text::new(text::as_utf8(reader)?);
+    let mut text = Text::new(reader);
     let mut stream = Stream {
         each,
         stopped: false,
@@ -119,18 +111,22 @@ impl<R: Read> Text<R> {
     fn ahead(&mut self, count: usize) -> io::Result<&[u8]> {
         if self.buffer.len() - self.used < count {
             self.buffer.drain(..std::mem::take(&mut self.used));
-            let read = (self.reader.by_ref().take(1 << 16)).read_to_end(&mut self.buffer);
-            // What came before a failure is still of use, and the failure will come again.
-            if self.buffer.is_empty() {
-                read?;
+            let mut chunk = vec![0; 1 << 16];
+            while self.buffer.len() < count {
+                match self.reader.read(&mut chunk) {
+                    Ok(read @ 1..) => self.buffer.extend(&chunk[..read]),
+                    // The bytes before an error are still of use, and the error will come again.
+                    Err(error) if self.buffer.is_empty() => return Err(error),
+                    _ => break,
+                }
             }
         }
         Ok(&self.buffer[self.used..])
     }
 
-    /// Skips the space between values, and the byte-order marks of joined files.
+    /// Skips the space between values.
     fn has_value(&mut self) -> io::Result<bool> {
-        while let Some(b' ' | b'\t' | b'\r' | b'\n' | 0xEF | 0xBB | 0xBF) = self.ahead(1)?.first() {
+        while self.ahead(1)?.first().is_some_and(u8::is_ascii_whitespace) {
             self.consume(1);
         }
         Ok(self.used < self.buffer.len())
@@ -321,7 +317,7 @@ mod tests {
         };
         let (a, b) = (document("a.pcap"), document("b.pcap"));
         let indented = serde_json::to_string_pretty(&Handshake::default()).unwrap();
-        let joined = format!("\u{feff}{row}\n{a}\u{feff}{b}\r\n{indented}\n[{row},{row}]{row}");
+        let joined = format!("{row}\n{a}{b}\r\n{indented}\n[{row},{row}]{row}");
         let (rows, provenance) = count(&joined).unwrap();
         assert_eq!((rows, provenance.frames), (9, 20));
         assert_eq!(provenance.captures, ["a.pcap", "b.pcap"]);

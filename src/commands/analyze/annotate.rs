@@ -125,7 +125,7 @@ impl Annotation {
             plural(frames, "packet"),
             format_count(commented)
         ));
-        if provenance.embedded_secrets || copy.dropped_secrets() {
+        if provenance.embedded_secrets || copy.dropped_secrets {
             output::note(format_args!(
                 "The TLS secrets that the input embeds were left out of {name}. \
                  Keep the input or a key log to decrypt it"

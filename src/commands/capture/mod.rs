@@ -150,7 +150,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let (stop, recording) = (signals::stop_request()?, Mutex::new(recording));
     output::note(format_args!(
         "Capturing on {}; Ctrl-C ends it",
-        capture.interface()
+        capture.interface
     ));
     let metrics = endpoint.map(serve).transpose()?;
     let packets = args.packets.map(NonZeroU64::get);
@@ -178,7 +178,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     };
     let tap = |batch: &Batch, live: &LiveSource| {
         if let Some(metrics) = &metrics {
-            metrics.count_packets(live.counts());
+            metrics.count_packets(live.counts);
         }
         (lock(&recording).as_mut())
             .map_or(ControlFlow::Continue(()), |recording| recording.add(batch))
@@ -191,7 +191,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
 
     // The recording is finished even when the results' reader has gone, and the reverse.
     let reported = analysis.and_then(|provenance| results.finish(&provenance));
-    conclude(&live, lock(&recording).take())?;
+    conclude(live, lock(&recording).take())?;
     reported.map(|_| Verdict::Done)
 }
 
@@ -203,15 +203,13 @@ fn serve(endpoint: Endpoint) -> anyhow::Result<Arc<Metrics>> {
     Ok(metrics)
 }
 
-fn conclude(live: &LiveSource, recording: Option<Recording>) -> anyhow::Result<()> {
-    let LiveCounts {
-        frames, dropped, ..
-    } = live.counts();
+fn conclude(live: LiveSource, recording: Option<Recording>) -> anyhow::Result<()> {
+    let LiveCounts { frames, dropped } = live.counts;
     output::note(format_args!(
         "Captured {frames} packets; the kernel dropped {dropped}"
     ));
     recording.map_or(Ok(()), |recording| recording.finish(dropped))?;
-    live.failure().map_or(Ok(()), |failure| bail!("{failure}"))
+    live.failure.map_or(Ok(()), |failure| Err(failure.into()))
 }
 
 impl Args {
@@ -226,11 +224,12 @@ impl Args {
             "--buffer must be from 1MiB to 1GiB"
         );
         let words = (!self.words.is_empty()).then(|| self.words.join(" "));
-        let mut options = LiveOptions::new(interface);
-        options.filter = self.filter.clone().or(words);
-        options.buffer_bytes = buffer as u32;
-        options.promiscuous = self.promiscuous;
-        Ok(options)
+        Ok(LiveOptions {
+            interface: interface.clone(),
+            filter: self.filter.clone().or(words),
+            buffer_bytes: buffer as u32,
+            promiscuous: self.promiscuous,
+        })
     }
 
     fn key_log_paths(&self) -> Vec<PathBuf> {

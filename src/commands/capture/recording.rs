@@ -55,7 +55,7 @@ impl Recording {
         let mut open = || {
             file.show_as_it_grows()?;
             let out = BufWriter::with_capacity(1 << 18, file.handle()?);
-            PcapngWriter::new(out, capture.link(), capture.interface())
+            PcapngWriter::new(out, capture.link, &capture.interface)
         };
         let writer = open().with_context(|| format!("cannot write {name}"))?;
         Ok(Self {

@@ -4,11 +4,9 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
-use tlsprof_capture::Input;
+use tlsprof_capture::{Input, text};
 use tlsprof_dissect::Certificate;
 use tlsprof_dissect::chain::CertificateFile;
-use tlsprof_dissect::text;
-use tlsprof_reports::export;
 
 use crate::output;
 
@@ -31,10 +29,8 @@ impl Source {
             return Ok(Self::Capture(None));
         }
         let input = Input::open(path)?;
-        let start = input.start();
-        // Other JSON may hold PEM, as a cloud's certificate store gives it.
-        let is_results = export::is_stored(start) && text::decode(start).contains("schema_version");
-        if input.is_capture() || is_results || !CertificateFile::recognises(start) {
+        let is_certificates = CertificateFile::recognises(input.start());
+        if input.is_capture() || input.is_stored_results() || !is_certificates {
             return Ok(Self::Capture(Some(input)));
         }
         let name = input.name();
@@ -63,7 +59,7 @@ impl Source {
             "it is not a capture, and is over the {} MiB that a certificate file may have",
             MAX_FILE_BYTES >> 20
         );
-        let file = CertificateFile::parse(&bytes)?;
+        let file = CertificateFile::parse(&bytes, &text::decode(&bytes))?;
         if file.has_private_key {
             output::note(format_args!(
                 "{name} also holds a private key, which was ignored"

@@ -103,7 +103,7 @@ fn read_text(path: &Path) -> io::Result<String> {
     File::open(path)?
         .take(MAX_FILE_BYTES + 1)
         .read_to_end(&mut bytes)?;
-    let text = tlsprof_dissect::text::decode(&bytes);
+    let text = tlsprof_capture::text::decode(&bytes);
     if bytes.len() as u64 > MAX_FILE_BYTES || text.contains('\0') {
         return Err(io::Error::other(
             "it is not a scenario, which is a short TOML text; `tlsprof analyze` reads captures",

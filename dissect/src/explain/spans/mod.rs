@@ -31,7 +31,7 @@ impl Spans {
     /// Reads one line of a spans file. A later line for the same connection and side replaces
     /// the earlier one.
     pub fn insert_line(&mut self, line: &str) -> Result<(), SpanError> {
-        let text = line.trim_start_matches('\u{feff}').trim();
+        let text = line.trim();
         if text.is_empty() {
             return Ok(());
         }

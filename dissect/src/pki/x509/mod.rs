@@ -5,6 +5,7 @@ pub(crate) mod der;
 pub(crate) mod fields;
 pub(crate) mod merkle;
 
+use x509_parser::asn1_rs::Tag;
 use x509_parser::prelude::{FromDer, X509Name};
 
 use crate::model::Certificate;
@@ -49,24 +50,26 @@ fn name(element: Element<'_>) -> Option<String> {
         let label = x509_parser::objects::oid2abbrev(oid, registry);
         let label = label.map_or_else(|_| oid.to_id_string(), str::to_owned);
         let value = attribute.attr_value();
-        format!("{label}={}", text(value.tag().0, value.data))
+        format!("{label}={}", text(value.tag(), value.data))
     });
     Some(attributes.collect::<Vec<_>>().join(", "))
 }
 
-/// Any of ASN.1's string types. What is not UTF-8 is in practice Latin-1.
-fn text(tag: u32, bytes: &[u8]) -> String {
-    const BMP_STRING: u32 = 30;
-    if tag == BMP_STRING {
-        let units = bytes
-            .chunks_exact(2)
-            .map(|b| u16::from_be_bytes([b[0], b[1]]));
-        return String::from_utf16_lossy(&units.collect::<Vec<_>>());
-    }
-    match std::str::from_utf8(bytes) {
-        Ok(text) => text.to_owned(),
-        Err(_) => bytes.iter().copied().map(char::from).collect(),
-    }
+/// Decodes a DirectoryString (RFC 5280 §4.1.2.4) as its tag says.
+fn text(tag: Tag, bytes: &[u8]) -> String {
+    let width = match tag {
+        // Certificates use TeletexString for Latin-1, and OpenSSL reads it so.
+        Tag::TeletexString => 1,
+        Tag::BmpString => 2,
+        Tag::UniversalString => 4,
+        // UTF8String, and the types that hold only ASCII.
+        _ => return String::from_utf8_lossy(bytes).into_owned(),
+    };
+    let code_point = |unit: &[u8]| unit.iter().fold(0, |code, &b| code << 8 | u32::from(b));
+    let chars = bytes.chunks(width).map(code_point).map(char::from_u32);
+    chars
+        .map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER))
+        .collect()
 }
 
 #[cfg(test)]
@@ -76,8 +79,8 @@ mod tests {
 
     #[test]
     fn damage_never_panics_or_makes_the_parts_exceed_the_whole() {
-        let file =
-            CertificateFile::parse(include_bytes!("../../../../fixtures/chains/classical.pem"));
+        let pem = include_str!("../../../../fixtures/chains/classical.pem");
+        let file = CertificateFile::parse(pem.as_bytes(), pem);
         let mut random = fastrand::Rng::with_seed(509);
         let mut readable = 0;
         for original in file.unwrap().certificates.iter().cycle().take(3000) {
@@ -106,8 +109,11 @@ mod tests {
     }
 
     #[test]
-    fn names_are_decoded_from_old_string_types() {
-        assert_eq!(text(30, &[0, b'Z', 0, 0xfc]), "Zü");
-        assert_eq!(text(20, &[b'Z', 0xfc]), "Zü");
+    fn names_are_decoded_by_their_tag() {
+        assert_eq!(text(Tag::Utf8String, "Zü".as_bytes()), "Zü");
+        assert_eq!(text(Tag::Utf8String, b"Z\xfc"), "Z\u{fffd}");
+        assert_eq!(text(Tag::TeletexString, b"Z\xfc"), "Zü");
+        assert_eq!(text(Tag::BmpString, b"\0Z\0\xfc"), "Zü");
+        assert_eq!(text(Tag::UniversalString, b"\0\0\0Z\0\0\0\xfc"), "Zü");
     }
 }

@@ -4,8 +4,10 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tlsprof_capture::text;
+use tlsprof_dissect::chain::CertificateFile;
 use x509_cert::der::pem::{LineEnding, encode_string};
 
 use crate::endpoint::Error;
@@ -15,17 +17,17 @@ use crate::endpoint::provider::load_key;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 pub(super) fn read_certificates(path: &Path) -> Result<Vec<Vec<u8>>, Error> {
-    let text = read(path)?;
-    let certificates = CertificateDer::pem_slice_iter(&text).map(|c| c.map(|der| der.to_vec()));
-    match certificates.collect::<Result<Vec<_>, _>>() {
-        Ok(certificates) if !certificates.is_empty() => Ok(certificates),
-        Ok(_) => Err(unusable(path, "it holds no PEM certificate")),
-        Err(error) => Err(unusable(path, format!("its PEM is damaged ({error})"))),
-    }
+    let bytes = read(path)?;
+    let file = CertificateFile::parse(&bytes, &text::decode(&bytes));
+    let certificates = file.map_err(|error| unusable(path, error))?.certificates;
+    Ok(certificates.into_iter().map(|one| one.der).collect())
 }
 
 pub(super) fn read_key(path: &Path) -> Result<Vec<u8>, Error> {
-    let key = PrivateKeyDer::from_pem_slice(&read(path)?);
+    // Text that was pasted keeps its indentation.
+    let text = text::decode(&read(path)?);
+    let lines: String = text.lines().flat_map(|line| [line.trim(), "\n"]).collect();
+    let key = PrivateKeyDer::from_pem_slice(lines.as_bytes());
     let key = key.map_err(|_| unusable(path, "it holds no unencrypted PEM private key"))?;
     load_key(key.secret_der()).map_err(|error| unusable(path, error))?;
     Ok(key.secret_der().to_vec())
@@ -40,13 +42,10 @@ pub(super) fn encode_certificates(chain: &[Vec<u8>]) -> String {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Error> {
-    let mut text = Vec::new();
-    let result = File::open(path).and_then(|f| f.take(MAX_FILE_BYTES).read_to_end(&mut text));
+    let mut bytes = Vec::new();
+    let result = File::open(path).and_then(|f| f.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
     result.map_err(|error| unusable(path, error))?;
-    // Files that were joined keep their marks, and text that was pasted its indentation.
-    let text = tlsprof_dissect::text::decode(&text).replace('\u{feff}', "");
-    let lines = text.lines().flat_map(|line| [line.trim(), "\n"]);
-    Ok(lines.collect::<String>().into())
+    Ok(bytes)
 }
 
 fn unusable(path: &Path, cause: impl ToString) -> Error {

@@ -23,7 +23,7 @@ impl PowerLog {
         let name = path.display().to_string();
         let bytes = fs::read(path).map_err(|e| EnergyError(format!("cannot read {name}: {e}")))?;
         let ending = if is_finished { "\n" } else { "" };
-        Self::parse(&(tlsprof_dissect::text::decode(&bytes) + ending), name)
+        Self::parse(&(tlsprof_capture::text::decode(&bytes) + ending), name)
     }
 
     /// Lines of text above the first sample are a title and a header.
@@ -32,7 +32,7 @@ impl PowerLog {
         let (mut samples, mut above, mut columns) = (Vec::new(), Vec::new(), None::<Columns>);
         for (number, line) in (1..).zip(whole_lines.lines()) {
             let refuse = |why| EnergyError(format!("{name}, line {number}: {why}"));
-            let row = cells(line.trim_start_matches(['#', '\u{feff}']));
+            let row = cells(line.trim_start_matches('#'));
             let is_remark = line.trim_start().starts_with('#') || !columns::has_time(&row);
             match &columns {
                 _ if row.iter().all(|cell| cell.is_empty()) => continue,

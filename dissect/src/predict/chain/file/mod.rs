@@ -26,6 +26,10 @@ pub struct CertificateFile {
 /// Why a file gives no chain. No message quotes the file, which may hold a private key.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FileError {
+    #[error(
+        "it is UTF-16 without a byte-order mark, or mixes UTF-16 with other text. Save it as UTF-8"
+    )]
+    MixedEncodings,
     #[error("it is empty")]
     Empty,
     #[error(
@@ -73,8 +77,9 @@ impl CertificateFile {
         start.first() == Some(&SEQUENCE) || !start.iter().take(512).any(is_binary)
     }
 
-    /// Reads PEM with any text around it, DER, bare Base64 or PKCS#7.
-    pub fn parse(bytes: &[u8]) -> Result<Self, FileError> {
+    /// Reads PEM with any text around it, DER, bare Base64 or PKCS#7. `text` is the same file,
+    /// decoded by the caller.
+    pub fn parse(bytes: &[u8], text: &str) -> Result<Self, FileError> {
         if bytes.trim_ascii().is_empty() {
             return Err(FileError::Empty);
         }
@@ -84,9 +89,14 @@ impl CertificateFile {
         if let Some(at) = (0..bytes.len()).find(|&at| begins_certificate(&bytes[at..])) {
             return Err(FileError::StrayDer(at));
         }
-        // Without NULs and a byte-order mark, UTF-16 is ASCII. JSON writes a line break as `\n`.
-        let ascii = bytes.iter().filter(|byte| (1..0x80).contains(*byte));
-        let text: String = ascii.map(|&byte| char::from(byte)).collect();
+        // Either half of such a file would pass for stray text, and its certificates would be lost.
+        let has_wide_pem = |bytes: &[u8]| bytes.windows(2).any(|pair| matches!(pair, [0, b'-']));
+        let has_plain_pem = bytes.windows(5).any(|dashes| dashes == b"-----");
+        if has_wide_pem(text.as_bytes()) || has_wide_pem(bytes) && has_plain_pem {
+            return Err(FileError::MixedEncodings);
+        }
+        // PEM is printable ASCII (RFC 7468 §3), and JSON writes a line break as `\n`.
+        let text = text.replace(|c| !matches!(c, '\x01'..='\x7f'), "");
         let text = text.replace("\\n", "\r").replace("\\r", "\r");
         let text = text.replace("\\/", "/");
         match decode(&text).as_deref().and_then(from_der) {

@@ -141,15 +141,20 @@ mod tests {
     /// These leaves come from one template, and differ in their algorithm alone.
     #[test]
     fn gives_the_size_that_openssl_made() {
-        let leaf = |pem: &[u8]| CertificateFile::parse(pem).unwrap().certificates.remove(0);
+        let leaf = |pem: &str| {
+            CertificateFile::parse(pem.as_bytes(), pem)
+                .unwrap()
+                .certificates
+                .remove(0)
+        };
         let leaves = [
-            leaf(include_bytes!(
+            leaf(include_str!(
                 "../../../../../fixtures/planted/clean_ecdsa.chain.pem"
             )),
-            leaf(include_bytes!(
+            leaf(include_str!(
                 "../../../../../fixtures/planted/clean_mldsa44.chain.pem"
             )),
-            leaf(include_bytes!(
+            leaf(include_str!(
                 "../../../../../fixtures/planted/cwnd_mldsa87.chain.pem"
             )),
         ];

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::batch::IDLE;
-use crate::{Batch, Error, LiveCapture, LiveCounts, LiveError, Source};
+use super::{LiveCapture, LiveCounts, LiveError};
+use crate::batch::{Batch, IDLE, Source};
+use crate::error::Error;
 
 /// Frames taken between two looks at whether the batch is full.
 const STEP: usize = 8;
@@ -18,8 +19,9 @@ pub struct LiveSource {
     stop: Arc<AtomicBool>,
     ends: Option<Instant>,
     frames_left: u64,
-    counts: LiveCounts,
-    failure: Option<LiveError>,
+    pub counts: LiveCounts,
+    /// The error that ended the capture early.
+    pub failure: Option<LiveError>,
 }
 
 impl LiveSource {
@@ -38,16 +40,6 @@ impl LiveSource {
             counts: LiveCounts::default(),
             failure: None,
         }
-    }
-
-    /// Frames read and packets dropped so far.
-    pub fn counts(&self) -> LiveCounts {
-        self.counts
-    }
-
-    /// What ended the capture before its time.
-    pub fn failure(&self) -> Option<&LiveError> {
-        self.failure.as_ref()
     }
 
     fn is_capturing(&mut self) -> bool {

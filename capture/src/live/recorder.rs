@@ -9,7 +9,8 @@ use std::thread::{self, JoinHandle};
 
 use tlsprof_dissect::{Frame, Timestamp};
 
-use crate::{LiveCapture, LiveCounts, LiveError, PcapngWriter, embed_key_log};
+use super::{LiveCapture, LiveCounts, LiveError};
+use crate::writer::{PcapngWriter, embed_key_log};
 
 type Writer = PcapngWriter<BufWriter<File>>;
 
@@ -26,7 +27,7 @@ impl Recorder {
         let stop = StopOnDrop::default();
         let start = || {
             let out = BufWriter::with_capacity(1 << 18, File::create(path)?);
-            let writer = PcapngWriter::new(out, capture.link(), capture.interface())?;
+            let writer = PcapngWriter::new(out, capture.link, &capture.interface)?;
             let (stop, path) = (stop.0.clone(), path.to_owned());
             thread::Builder::new()
                 .name("capture".into())
@@ -37,7 +38,7 @@ impl Recorder {
         Ok(Self { stop, thread, path })
     }
 
-    /// Whether it has stopped by itself. [`Self::finish`] then gives the reason.
+    /// Whether recording has stopped by itself. [`Self::finish`] then gives the reason.
     pub fn has_failed(&self) -> bool {
         self.thread.is_finished()
     }

@@ -1,5 +1,11 @@
 //! Live capture through libpcap.
 
+mod recorder;
+mod source;
+
+pub use recorder::Recorder;
+pub use source::LiveSource;
+
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
@@ -98,8 +104,8 @@ pub struct LiveCounts {
 /// An open capture. It stays bound to its interface when it moves to another thread.
 pub struct LiveCapture {
     handle: pcap::Capture<pcap::Active>,
-    interface: String,
-    link: LinkType,
+    pub interface: String,
+    pub link: LinkType,
     frames: u64,
 }
 
@@ -142,35 +148,21 @@ impl LiveCapture {
         names
     }
 
-    /// The link type of every frame.
-    pub fn link(&self) -> LinkType {
-        self.link
-    }
-
-    /// The name that it was opened with.
-    pub fn interface(&self) -> &str {
-        &self.interface
-    }
-
     /// Hands `each` the frames that are ready, after waiting some tens of milliseconds at most
     /// for the first, and says how many there were.
-    pub fn read(&mut self, each: impl FnMut(Frame<'_>)) -> Result<usize, LiveError> {
+    fn read(&mut self, each: impl FnMut(Frame<'_>)) -> Result<usize, LiveError> {
         self.wait();
         self.take(BATCH, each)
     }
 
-    pub(crate) fn wait(&self) {
+    fn wait(&self) {
         let mut ring = [PollFd::new(self.handle.as_fd(), PollFlags::POLLIN)];
         // A signal ends the wait early; libpcap reports any real fault of the socket.
         let _ = poll(&mut ring, 2 * BLOCK_TIMEOUT_MS);
     }
 
     /// Hands `each` up to `most` frames, without waiting.
-    pub(crate) fn take(
-        &mut self,
-        most: usize,
-        mut each: impl FnMut(Frame<'_>),
-    ) -> Result<usize, LiveError> {
+    fn take(&mut self, most: usize, mut each: impl FnMut(Frame<'_>)) -> Result<usize, LiveError> {
         let read = self.handle.dispatch(Some(most), |packet| {
             self.frames += 1;
             each(Frame {
@@ -185,7 +177,7 @@ impl LiveCapture {
     }
 
     /// Hands `each` the frames that the kernel has taken so far but not yet passed on.
-    pub fn drain(&mut self, mut each: impl FnMut(Frame<'_>)) -> Result<(), LiveError> {
+    fn drain(&mut self, mut each: impl FnMut(Frame<'_>)) -> Result<(), LiveError> {
         let stats = self.handle.stats().map_err(|error| self.failed(error))?;
         let taken = u64::from(stats.received.wrapping_sub(stats.dropped));
         // On loopback the kernel counts each packet twice, so the count may never be reached.
@@ -199,7 +191,7 @@ impl LiveCapture {
     }
 
     /// Frames read and packets dropped so far.
-    pub fn counts(&mut self) -> Result<LiveCounts, LiveError> {
+    fn counts(&mut self) -> Result<LiveCounts, LiveError> {
         let stats = self.handle.stats().map_err(|error| self.failed(error))?;
         Ok(LiveCounts {
             frames: self.frames,
