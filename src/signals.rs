@@ -41,7 +41,7 @@ pub(crate) fn watch() -> io::Result<()> {
                 || signal != SIGQUIT && first.get_or_insert_with(Instant::now).elapsed() <= ECHO;
             match REQUEST.get().filter(|_| is_request) {
                 Some(request) => request.store(true, Ordering::Relaxed),
-                None => tlsprof_reports::draft::abandon_all(|| {
+                None => crate::output::draft::abandon_all(|| {
                     let _ = signal_hook::low_level::emulate_default_handler(signal);
                 }),
             }

@@ -1,34 +1,29 @@
-//! Handshakes to people and programs: statistics, tables, exports, charts and the HTML report.
+//! Handshakes to people and programs: statistics, tables, charts, the HTML report and exports.
 //!
-//! Handshakes stream through in flat memory. What people read is built once, as a
-//! [`Document`], and rendered for the terminal or as a page.
+//! This crate is internal to `tlsprof`, and promises no stable API. It opens no file.
+//! Each stage is a folder, and imports only those above it:
+//!
+//! 1. `stats` sums up a stream of handshakes in constant memory.
+//! 2. `render` has the [`Document`], with its tables and charts, and draws it as text or as a page.
+//! 3. [`export`] makes the bytes of JSON, CSV, Parquet and a report's files, and reads stored results.
+//! 4. `views` has what each command says. A view builds one document for both terminal and page.
 
 #![forbid(unsafe_code)]
 
-mod analysis;
-mod chart;
-mod compare;
-mod digest;
-mod document;
-mod gate;
 mod stats;
 
-pub mod chain;
-pub mod draft;
-pub mod export;
-pub mod own_time;
-pub mod sweep;
-pub mod text;
-pub mod waterfall;
-pub mod whatif;
+mod render;
 
-pub use analysis::Analysis;
-pub use analysis::LabError;
-pub use chart::{Chart, FlightBar};
-pub use chart::{ChartSize, ChartStyle};
-pub use compare::{Change, Comparison, NothingToCompare};
-pub use digest::Digest;
-pub use document::{Document, Table};
-pub use document::{StoredReport, in_the_way};
-pub use gate::{Gate, LatencyLimit};
-pub use stats::{Distribution, GroupBy, Summary};
+pub mod export;
+
+mod views;
+
+pub use render::chart::{ChartSize, ChartStyle};
+pub use render::document::{Document, Table};
+pub use render::text;
+pub use stats::GroupBy;
+pub use views::analyze::Analysis;
+pub use views::common::{Digest, LabError, View};
+pub use views::compare::Comparison;
+pub use views::gate::{Gate, LatencyLimit};
+pub use views::{chain, handshake, profile, sweep, whatif};

@@ -9,7 +9,7 @@ use tlsprof_reports::{Comparison, Gate};
 
 use super::Verdict;
 use crate::input::{Inputs, Need};
-use crate::output::{self, Claims, Format, OutputArgs, ReportArgs};
+use crate::output::{self, Claims, OutputArgs, ReportArgs};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -17,7 +17,7 @@ Examples:
   tlsprof compare old.pcap new.pcap --keylog old.keys --keylog new.keys
   tlsprof compare baseline.jsonl today.pcap --max-regression 10%";
 
-/// Set two captures or runs side by side, cause by cause
+/// Compare two captures or runs, cause by cause
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -63,18 +63,15 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
-    let both_piped = [&args.before, &args.after]
-        .iter()
-        .all(|path| *path == Path::new("-"));
     ensure!(
-        !both_piped,
+        [&args.before, &args.after] != [Path::new("-"); 2],
         "standard input can be only one of the two sides"
     );
     let before = args.inputs(&args.before, &args.before_peer);
     let after = args.inputs(&args.after, &args.after_peer);
     let mut claims = Claims::reading([before.files(), after.files()].concat());
     let report = args.report.open(args.output.force, &mut claims)?;
-    let mut out = args.output.open(&mut claims)?;
+    let out = args.output.open(&mut claims)?;
     let (before, after) = (before.analyze()?, after.analyze()?);
     #[cfg(all(feature = "lab", target_os = "linux"))]
     let [before, after] =
@@ -86,37 +83,20 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
         Err(nothing) if args.max_regression.is_some() || args.floors().next().is_some() => {
             return Ok(output::verdict([nothing]));
         }
-        comparison => comparison?,
+        comparison => comparison.map_err(anyhow::Error::msg)?,
     };
-    out.outlive_reader();
-    match args.output.format {
-        Format::Text => out.text(&comparison.document())?,
-        Format::Json => out.json(&comparison)?,
-        Format::Jsonl => comparison
-            .changes()
-            .iter()
-            .try_for_each(|row| out.json_line(row))?,
-        Format::Csv => out.csv(comparison.changes())?,
-    }
-    out.finish()?;
-    if let Some(report) = report {
-        report.write(&comparison.document())?;
-    }
-    Ok(output::verdict(
-        args.max_regression
-            .into_iter()
-            .flat_map(|limit| comparison.regressions(limit))
-            .chain(args.floors().filter_map(|gate| gate.breach(&after.0))),
-    ))
+    out.show(&comparison, args.output.format, report)?;
+    let regressions = (args.max_regression.iter()).flat_map(|&limit| comparison.regressions(limit));
+    let breaches = args.floors().filter_map(|gate| gate.breach(&after.0));
+    Ok(output::verdict(regressions.chain(breaches)))
 }
 
 impl Args {
     /// The gates that judge AFTER alone.
     fn floors(&self) -> impl Iterator<Item = Gate> {
         let complete = self.min_complete.map(Gate::Complete);
-        complete
-            .into_iter()
-            .chain(self.min_post_quantum.map(Gate::PostQuantum))
+        let post_quantum = self.min_post_quantum.map(Gate::PostQuantum);
+        complete.into_iter().chain(post_quantum)
     }
 
     fn inputs(&self, path: &Path, peer: &[PathBuf]) -> Inputs {

@@ -4,12 +4,12 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use crate::output::draft::{self, Access};
+use crate::output::in_the_way;
 use anyhow::Context;
 use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
-use tlsprof_reports::draft::{self, Access};
-use tlsprof_reports::in_the_way;
 
 use super::{Cli, Verdict};
 use crate::output::{self, Destination};

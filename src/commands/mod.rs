@@ -1,5 +1,6 @@
 //! The subcommands, one module each.
 
+mod algorithms;
 mod analyze;
 #[cfg(all(feature = "lab", target_os = "linux"))]
 mod capture;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, bail};
 use serde::Deserialize;
 use tlsprof_capture::{Input, text};
+use tlsprof_dissect::Explained;
 use tlsprof_dissect::units::parse_share;
 use tlsprof_dissect::whatif::{Change, ComputingTimes, DropCount, Predictor};
 
@@ -17,7 +18,7 @@ const LARGEST_TIMES_FILE: u64 = 16 << 20;
 const LONGEST_OPERATION_US: f64 = 3.6e9;
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "What the prediction rests on")]
+#[command(next_help_heading = "Assumptions")]
 pub(super) struct PredictorArgs {
     /// The share of packets that the path drops, such as 2% [default: the capture's]
     #[arg(long, value_name = "SHARE", value_parser = parse_share, conflicts_with = "no_loss")]
@@ -48,7 +49,7 @@ impl PredictorArgs {
                 (given, _) => given,
             };
         } else if self.loss.is_some() {
-            bail!("--loss goes with a change of sizes, such as --sig or --kx");
+            bail!("--loss applies only to a change of sizes, such as --sig or --kx");
         }
         Ok(predictor)
     }
@@ -57,18 +58,11 @@ impl PredictorArgs {
 /// A pass of its own, since each prediction needs the rate of the whole capture.
 fn loss_rate(inputs: &Inputs) -> anyhow::Result<Option<f64>> {
     let mut all = DropCount::default();
-    inputs.open()?.map(
-        |explained| {
-            explained
-                .replay
-                .map(|replay| replay.drops)
-                .unwrap_or_default()
-        },
-        |count| {
-            all += count;
-            Ok(())
-        },
-    )?;
+    let drops = |explained: Explained| explained.replay.map(|replay| replay.drops);
+    inputs.open()?.map(drops, |count| {
+        all += count.unwrap_or_default();
+        Ok(())
+    })?;
     Ok(all.rate())
 }
 
@@ -103,14 +97,13 @@ fn read_times(path: &Path) -> anyhow::Result<ComputingTimes> {
         };
         for row in operations {
             if !(0.0..=LONGEST_OPERATION_US).contains(&row.median_us) {
-                bail!("{} µs is no time for an operation", row.median_us);
+                bail!(
+                    "{} µs is not a plausible time for an operation",
+                    row.median_us
+                );
             }
-            times.add(
-                row.kind == "signature",
-                &row.algorithm,
-                &row.operation,
-                row.median_us,
-            );
+            let is_signature = row.kind == "signature";
+            times.add(is_signature, &row.algorithm, &row.operation, row.median_us);
         }
     }
     Ok(times)

@@ -4,9 +4,9 @@ use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::output::draft::Access;
 use tlsprof_dissect::Side;
 use tlsprof_dissect::units::parse_duration;
-use tlsprof_reports::draft::Access;
 use tlsprof_workload::endpoint::{Credentials, Server, host_names, interface_with};
 
 use super::Verdict;

@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use anyhow::bail;
 use tlsprof_dissect::Explained;
-use tlsprof_dissect::algorithms::{Group, group_named};
+use tlsprof_dissect::algorithms::Group;
 use tlsprof_dissect::units::{parse_duration, parse_rate};
-use tlsprof_dissect::whatif::{Change, guesses_server_chain};
-use tlsprof_reports::text::plural;
+use tlsprof_dissect::whatif::{Change, Predictor, guesses_server_chain};
+use tlsprof_reports::text::{list, plural};
 use tlsprof_reports::whatif::{Doubts, Prediction, Remedies};
 
 use super::Verdict;
-use super::chain::{ReissueArgs, Source};
+use super::algorithms::{ReissueArgs, key_exchange};
 use super::predictor::PredictorArgs;
-use crate::input::{Inputs, Need};
+use crate::input::{Inputs, Need, certificates};
 use crate::output::{self, Claims, OutputArgs, ReportArgs, ResultOptions, Results};
 
 const EXAMPLES: &str = "\
@@ -55,11 +55,11 @@ struct ChangeArgs {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     initcwnd: Option<u32>,
 
-    /// The path's round trip, such as 35ms
+    /// The path's round-trip time, such as 35ms
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     rtt: Option<Duration>,
 
-    /// The bottleneck in both directions, such as 10mbit
+    /// The bottleneck's rate in both directions, such as 10mbit
     #[arg(long, value_name = "RATE", value_parser = parse_rate)]
     bandwidth: Option<u64>,
 
@@ -79,7 +79,7 @@ struct ChangeArgs {
     #[arg(long, value_name = "NAME", value_parser = key_exchange)]
     kx: Option<&'static Group>,
 
-    /// The server's chain today, for handshakes that hide it [default: estimated]
+    /// The server's current chain, for handshakes in which it is encrypted [default: estimated]
     #[arg(long, value_name = "FILE")]
     chain: Option<PathBuf>,
 
@@ -101,7 +101,7 @@ struct ChangeArgs {
 
 impl ChangeArgs {
     fn change(&self) -> anyhow::Result<Change> {
-        let read = |path| Source::certificates(path, "--chain");
+        let read = |path| certificates::named_by("--chain", path);
         let chain = self.chain.as_deref().map(read).transpose()?;
         let change = Change {
             initial_window: self.initcwnd,
@@ -112,7 +112,7 @@ impl ChangeArgs {
             no_hello_retry: self.no_hello_retry,
             key_exchange: self.kx,
             reissue: self.reissue.reissue(),
-            chain: chain.map(|(_, certificates)| certificates.into()),
+            chain: chain.map(Into::into),
             drop_intermediate: self.drop_intermediate,
             compress: self.compress,
             resume: self.resume,
@@ -123,11 +123,6 @@ impl ChangeArgs {
             None => Ok(change),
         }
     }
-}
-
-fn key_exchange(name: &str) -> Result<&'static Group, &'static str> {
-    group_named(name)
-        .ok_or("no such key exchange; try X25519MLKEM768, mlkem1024, p384_mlkem768 or x25519")
 }
 
 pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
@@ -146,36 +141,29 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
     let predictor = args.predictor.predictor(&change, &opened)?;
 
     let parts = change.describe();
-    let Some((last, others)) = parts.split_last() else {
-        let mut remedies = Remedies::new(predictor.assumptions(&change)).with_lab_error(lab_error);
-        let provenance = opened.map(
-            |Explained {
-                 handshake, replay, ..
-             }| {
-                let predicted = replay.iter().flat_map(|replay| replay.remedies(&handshake));
-                (Vec::from_iter(predicted), handshake)
-            },
-            |(predicted, handshake)| {
-                remedies.add_listed(&handshake, &predicted);
-                Ok(())
-            },
-        )?;
-        output::show_ranking(&remedies.rank(&provenance), out, args.output.format, report)?;
+    if parts.is_empty() {
+        let mut remedies = Remedies::default();
+        remedies.assumptions = predictor.assumptions(&change);
+        remedies.lab_error = lab_error;
+        let predict = |explained: Explained| {
+            let replay = explained.replay.iter();
+            let predicted = replay.flat_map(|replay| replay.remedies(&explained.handshake));
+            (Vec::from_iter(predicted), explained.handshake)
+        };
+        let provenance = opened.map(predict, |(predicted, handshake)| {
+            remedies.add(&handshake, &predicted);
+            Ok(())
+        })?;
+        out.show(&remedies.rank(&provenance), args.output.format, report)?;
         return Ok(Verdict::Done);
-    };
-    let words = if others.is_empty() {
-        last.clone()
-    } else {
-        format!("{} and {last}", others.join(", "))
-    };
+    }
     let untimed = predictor.computing.unknown(&change);
     for name in &untimed {
         output::warn(format_args!(
             "the computing time of {name} is unknown, so the latency is a lower bound; give its times with --primitives"
         ));
     }
-    let prediction =
-        Prediction::new(words, predictor.assumptions(&change)).without_times_of(untimed);
+    let prediction = Prediction::new(list(parts), predictor.assumptions(&change), untimed);
     let options = ResultOptions {
         report,
         ..ResultOptions::default()
@@ -183,42 +171,22 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
     let mut results = Results::new(out, args.output.format, prediction, options)?;
     let encoder = results.encoder();
     let mut estimated = 0;
-    let provenance = opened.map(
-        |Explained {
-             mut handshake,
-             replay,
-             ..
-         }| {
-            let Some(replay) = replay else {
-                return (None, false, encoder.row(handshake));
-            };
-            handshake.predicted_causes_us = predictor.predict(&handshake, &replay, &change);
-            let total = handshake.predicted_causes_us.map(|causes| causes.total());
-            handshake.predicted_latency_us = total.map(|us| (us * 1e3).round() / 1e3);
-            handshake.predicted_last_byte_us =
-                total.and_then(|us| predictor.last_byte(&handshake, &replay, &change, us));
-            let guessed = predictor.range(&handshake, &replay, &change);
-            let if_all_change = predictor.if_all_change(&handshake, &replay, &change);
-            let doubts = (handshake.predicted_latency_us).map(|predicted| Doubts {
-                predicted,
-                guessed,
-                if_all_change,
-            });
-            handshake.predicted_range_us = doubts.and_then(Doubts::range);
-            let is_estimate = guessed.is_some() && guesses_server_chain(&handshake, &change);
-            (doubts, is_estimate, encoder.row(handshake))
-        },
-        |(doubts, is_estimate, row)| {
-            estimated += u64::from(is_estimate);
-            if let Some(doubts) = doubts {
-                results.digest().add_doubts(doubts);
-            }
-            results.push(row)
-        },
-    )?;
+    let prepare = |mut explained: Explained| {
+        let doubts = predict(&predictor, &change, &mut explained);
+        let is_estimate = doubts.is_some_and(|doubts| doubts.guessed.is_some())
+            && guesses_server_chain(&explained.handshake, &change);
+        (doubts, is_estimate, encoder.row(explained.handshake))
+    };
+    let provenance = opened.map(prepare, |(doubts, is_estimate, row)| {
+        estimated += u64::from(is_estimate);
+        if let Some(doubts) = doubts {
+            results.digest().add_doubts(doubts);
+        }
+        results.push(row)
+    })?;
     if let Some(path) = args.change.chain.filter(|_| estimated > 0) {
         output::warn(format_args!(
-            "{} does not fit the encrypted flight of {}, so an estimate stands for it there. \
+            "{} does not fit the encrypted flight of {}, so an estimated chain is used there. \
              If the server staples OCSP, name the staple's algorithm with --ocsp-sig",
             path.display(),
             plural(estimated, "handshake")
@@ -226,4 +194,21 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
     }
     results.finish(&provenance)?;
     Ok(Verdict::Done)
+}
+
+/// Fills in the handshake's predicted fields. None if it shows too little to predict from.
+fn predict(predictor: &Predictor, change: &Change, explained: &mut Explained) -> Option<Doubts> {
+    let (handshake, replay) = (&mut explained.handshake, explained.replay.as_ref()?);
+    let causes = predictor.predict(handshake, replay, change)?;
+    let doubts = Doubts {
+        predicted: (causes.total() * 1e3).round() / 1e3,
+        guessed: predictor.range(handshake, replay, change),
+        if_all_change: predictor.if_all_change(handshake, replay, change),
+    };
+    handshake.predicted_causes_us = Some(causes);
+    handshake.predicted_latency_us = Some(doubts.predicted);
+    handshake.predicted_last_byte_us =
+        predictor.last_byte(handshake, replay, change, causes.total());
+    handshake.predicted_range_us = doubts.range();
+    Some(doubts)
 }

@@ -32,12 +32,8 @@ pub(super) enum Place {
 pub(super) fn places(paths: &[PathBuf]) -> Vec<(Place, u64)> {
     let mut frames = vec![0; paths.len()];
     let mut smallest_first = Vec::from_iter(0..paths.len());
-    smallest_first.sort_by_cached_key(|&file| {
-        (
-            paths[file].metadata().map_or(0, |it| it.len()),
-            &paths[file],
-        )
-    });
+    let size = |file: usize| paths[file].metadata().map_or(0, |it| it.len());
+    smallest_first.sort_by_cached_key(|&file| (size(file), &paths[file]));
     let quota = (OPENINGS.0 / paths.len().max(1)).max(OPENINGS.1);
     let mut known = HashMap::<u64, Vec<(usize, i64)>>::new();
     // For each pair of files, by how many openings the first is nearer to the client.
@@ -73,17 +69,12 @@ pub(super) fn places(paths: &[PathBuf]) -> Vec<(Place, u64)> {
     if has_nearer.iter().all(|&is_so| is_so) {
         has_nearer.fill(false);
     }
-    let place = |(has_nearer, has_further)| match (has_nearer, has_further) {
+    let place = |file: usize| match (has_nearer[file], has_further[file]) {
         (false, _) => Place::First,
         (true, false) => Place::Peer,
         (true, true) => Place::Between,
     };
-    has_nearer
-        .into_iter()
-        .zip(has_further)
-        .map(place)
-        .zip(frames)
-        .collect()
+    (0..paths.len()).map(place).zip(frames).collect()
 }
 
 /// Calls `each` with the name of every opening, and the nanoseconds until the next packet came the

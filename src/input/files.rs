@@ -34,8 +34,11 @@ pub(crate) fn default_key_log() -> Option<PathBuf> {
     name.map(PathBuf::from)
 }
 
-/// What is read of a run's or a sweep's folder.
+/// What is read of a run's or a sweep's folder. Any other path stands for itself.
 fn records_in(folder: &Path) -> Vec<PathBuf> {
+    if !folder.is_dir() {
+        return vec![folder.to_owned()];
+    }
     let of_run = |run: &Path| Vec::from(RECORDS.map(|name| run.join(name)));
     let mut files = of_run(folder);
     if !folder.join(CLIENT).exists() && !folder.join(SERVER).exists() {
@@ -56,10 +59,7 @@ impl Inputs {
         let files = named
             .into_iter()
             .flatten()
-            .flat_map(|path| match path.is_dir() {
-                true => records_in(path),
-                false => vec![path.clone()],
-            });
+            .flat_map(|path| records_in(path));
         files.chain(default_key_log()).collect()
     }
 
@@ -76,10 +76,9 @@ impl Inputs {
             files.peer.extend(found.filter(|_| self.peer.is_empty()));
         }
         for path in &self.peer {
-            let found = files.unpack(path)?.into_iter();
-            files
-                .peer
-                .extend(found.rev().find(|peer| !files.captures.contains(peer)));
+            let mut found = files.unpack(path)?.into_iter();
+            let other_end = found.rfind(|peer| !files.captures.contains(peer));
+            files.peer.extend(other_end);
         }
         Ok(files)
     }
@@ -126,13 +125,7 @@ impl Inputs {
                 )),
             }
         }
-        let open = |path: &PathBuf| {
-            if live {
-                KeyLog::follow(path)
-            } else {
-                KeyLog::open(path)
-            }
-        };
+        let open = if live { KeyLog::follow } else { KeyLog::open };
         Ok(self.keylog.iter().map(open).collect::<Result<_, _>>()?)
     }
 
@@ -147,11 +140,8 @@ impl Inputs {
             let (mut lines, mut bad, mut first_error) = (0_u64, 0_u64, None);
             loop {
                 line.clear();
-                let read = reader
-                    .by_ref()
-                    .take(LONGEST_SPAN_LINE)
-                    .read_until(b'\n', &mut line);
-                match read {
+                let mut bounded = reader.by_ref().take(LONGEST_SPAN_LINE);
+                match bounded.read_until(b'\n', &mut line) {
                     Ok(0) => break,
                     Ok(_) => lines += 1,
                     Err(error) if lines == 0 => bail!("cannot read {name}: {error}"),

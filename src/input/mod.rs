@@ -1,10 +1,11 @@
 //! From the files named on the command line to a stream of handshakes.
 
+pub(crate) mod certificates;
 mod ends;
 mod files;
 mod peer;
 mod pipeline;
-mod prefetch;
+
 mod reader;
 mod replay;
 mod session;
@@ -41,7 +42,7 @@ pub(crate) struct Inputs {
     #[arg(long, value_name = "CAPTURE")]
     pub(crate) peer: Vec<PathBuf>,
 
-    /// Spans that split the hosts' time
+    /// A file of spans, which say what each host did in its time
     #[arg(long, value_name = "FILE")]
     pub(crate) spans: Vec<PathBuf>,
 
@@ -86,7 +87,7 @@ pub(crate) enum Need {
 /// Inputs whose kind is known, and of which nothing has been used up.
 pub(crate) struct Opened {
     inputs: Inputs,
-    sources: Vec<Input>,
+    pub(crate) sources: Vec<Input>,
 }
 
 impl Inputs {
@@ -165,25 +166,15 @@ impl Opened {
 
     /// The same inputs for one more reading, which prints nothing. None if one of them is a pipe.
     pub(crate) fn for_a_quiet_pass(&self) -> Option<Inputs> {
-        let Inputs {
-            captures,
-            peer,
-            keylog,
-            ..
-        } = &self.inputs;
+        let inputs = &self.inputs;
         let default_keys = files::default_key_log().filter(|path| path.exists());
-        let mut named = captures
-            .iter()
-            .chain(peer)
-            .chain(keylog)
-            .chain(&default_keys);
-        named
-            .all(|path| path != Path::new("-") && path.is_file())
-            .then(|| Inputs {
-                is_quiet: true,
-                spans: Vec::new(),
-                ..self.inputs.clone()
-            })
+        let named = [&inputs.captures, &inputs.peer, &inputs.keylog].into_iter();
+        let is_file = |path: &PathBuf| path != Path::new("-") && path.is_file();
+        (named.flatten().chain(&default_keys).all(is_file)).then(|| Inputs {
+            is_quiet: true,
+            spans: Vec::new(),
+            ..inputs.clone()
+        })
     }
 
     /// Hands `each` every handshake, in an order that depends on the capture alone.
@@ -203,11 +194,7 @@ impl Opened {
         self.map_for_replay(None, prepare, each)
     }
 
-    /// A way to read the frames again, once [`Self::map_for_replay`] has had it.
-    pub(crate) fn replay(&self, scratch: &Path) -> anyhow::Result<Replay> {
-        Replay::of(&self.sources, scratch)
-    }
-
+    /// As `map`, and also keeps piped frames in `replay`.
     pub(crate) fn map_for_replay<T: Send>(
         self,
         replay: Option<&mut Replay>,

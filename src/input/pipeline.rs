@@ -7,7 +7,6 @@ use std::thread::{Builder, Scope, ScopedJoinHandle};
 
 use tlsprof_dissect::{Analyzer, Observation, SHARDS, Secrets, Timestamp, Unopened};
 
-use super::prefetch;
 use super::reader::{Message, QUEUE, Reader, Reading, Work};
 
 /// When a result came about: the batch, the frame in it, and the handshake's own first frame.
@@ -27,19 +26,11 @@ pub(super) struct Rowless {
     pub(super) unopened: Unopened,
 }
 
-impl Rowless {
-    fn and(mut self, other: Self) -> Self {
-        self.evicted += other.evicted;
-        self.unopened += other.unopened;
-        self
-    }
-}
-
 /// The results of analyzing one capture, as they come.
 pub(super) struct Pipeline<'scope, T> {
     lanes: Vec<(Chunk<T>, Receiver<Chunk<T>>)>,
     reader: ScopedJoinHandle<'scope, anyhow::Result<Reading>>,
-    workers: Vec<ScopedJoinHandle<'scope, Rowless>>,
+    workers: Vec<ScopedJoinHandle<'scope, [Rowless; SHARDS]>>,
 }
 
 impl<'scope, T: Send + 'scope> Pipeline<'scope, T> {
@@ -66,13 +57,8 @@ impl<'scope, T: Send + 'scope> Pipeline<'scope, T> {
             };
             workers.push(thread("worker").spawn_scoped(scope, move || worker.run(messages))?);
             inboxes.push(inbox);
-            lanes.push((
-                Chunk {
-                    results: VecDeque::new(),
-                    horizon: (0, 0, 0),
-                },
-                chunks,
-            ));
+            let (results, horizon) = Default::default();
+            lanes.push((Chunk { results, horizon }, chunks));
         }
         let read = move || reader.run(&inboxes, show_progress);
         Ok(Self {
@@ -90,11 +76,11 @@ impl<'scope, T: Send + 'scope> Pipeline<'scope, T> {
                 .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         }
         drop(self.lanes);
-        let rowless = self
-            .workers
-            .into_iter()
-            .map(join)
-            .fold(Rowless::default(), Rowless::and);
+        let mut rowless = Rowless::default();
+        for shard in self.workers.into_iter().flat_map(join) {
+            rowless.evicted += shard.evicted;
+            rowless.unopened += shard.unopened;
+        }
         Ok((join(self.reader)?, rowless))
     }
 }
@@ -104,12 +90,7 @@ impl<T> Iterator for Pipeline<'_, T> {
 
     fn next(&mut self) -> Option<T> {
         loop {
-            let next = |chunk: &Chunk<T>| {
-                chunk
-                    .results
-                    .front()
-                    .map_or(chunk.horizon, |&(order, _)| order)
-            };
+            let next = |chunk: &Chunk<T>| chunk.results.front().map_or(chunk.horizon, |r| r.0);
             let earliest = (0..self.lanes.len()).min_by_key(|&lane| next(&self.lanes[lane].0))?;
             let (chunk, chunks) = &mut self.lanes[earliest];
             if let Some((_, result)) = chunk.results.pop_front() {
@@ -133,7 +114,7 @@ struct Worker<'a, F, T> {
 }
 
 impl<F: Fn(Observation) -> T, T> Worker<'_, F, T> {
-    fn run(mut self, messages: Receiver<Message>) -> Rowless {
+    fn run(mut self, messages: Receiver<Message>) -> [Rowless; SHARDS] {
         let (mut batch, mut reached) = (0, Timestamp::default());
         for message in messages {
             let Message::Work(work) = message else {
@@ -143,26 +124,16 @@ impl<F: Fn(Observation) -> T, T> Worker<'_, F, T> {
             let results = self.analyze(batch, &work);
             reached = work.reached().unwrap_or(reached);
             drop(work);
-            if self
-                .outbox
-                .send(Chunk {
-                    results,
-                    horizon: (batch + 1, 0, 0),
-                })
-                .is_err()
-            {
-                return Rowless::default();
+            let horizon = (batch + 1, 0, 0);
+            if self.outbox.send(Chunk { results, horizon }).is_err() {
+                return Default::default();
             }
         }
         self.flush(batch + 1, reached);
-        let of = |shard: &Analyzer| Rowless {
+        self.shards.each_ref().map(|shard| Rowless {
             evicted: shard.evicted(),
             unopened: shard.unopened(),
-        };
-        self.shards
-            .iter()
-            .map(of)
-            .fold(Rowless::default(), Rowless::and)
+        })
     }
 
     fn analyze(&mut self, batch: u64, work: &Work) -> VecDeque<(Order, T)> {
@@ -173,37 +144,18 @@ impl<F: Fn(Observation) -> T, T> Worker<'_, F, T> {
                 ended.push(((batch, index, u64::MAX), observation));
             }
         };
-        let own: Vec<_> = (work.dealt[self.number].iter())
-            .map(|dealt| {
-                let frame = work.batch.frame(dealt.index as usize).bytes;
-                (*dealt, &work.packets[dealt.packet as usize], frame)
-            })
-            .collect();
         let mut gaps = work.gaps.iter().peekable();
-        for place in 0..=own.len() {
-            let next = own.get(place);
-            let is_due = |&&(index, _): &&_| next.is_none_or(|(dealt, ..)| index <= dealt.index);
+        // The last turn has no packet, and takes the gaps that follow this worker's last one.
+        for dealt in work.dealt[self.number].iter().map(Some).chain([None]) {
+            let is_due = |gap: &&(u32, _)| dealt.is_none_or(|dealt| gap.0 <= dealt.index);
             while let Some(&(index, stopped)) = gaps.next_if(is_due) {
-                let mut cut_off = Vec::new();
-                for shard in &mut self.shards {
-                    shard.finish_before_gap(stopped, &secrets);
-                    cut_off.extend(std::iter::from_fn(|| shard.poll()));
-                }
-                cut_off.sort_by_key(Observation::first_frame);
-                ended.extend(
-                    cut_off
-                        .into_iter()
-                        .map(|cut| ((batch, index, cut.first_frame()), cut)),
-                );
+                let cut_off = self.finish_all(|shard| shard.finish_before_gap(stopped, &secrets));
+                ended.extend(cut_off.map(|cut| ((batch, index, cut.first_frame()), *cut)));
             }
-            let Some(&(dealt, packet, frame)) = next else {
-                break;
-            };
-            if let Some(&(_, packet, frame)) = own.get(place + prefetch::AHEAD) {
-                prefetch::packet(packet, frame);
-            }
+            let Some(dealt) = dealt else { break };
+            let frame = work.batch.frame(dealt.index as usize).bytes;
             let shard = &mut self.shards[usize::from(dealt.shard)];
-            shard.push(packet, frame, &secrets);
+            shard.push(&work.packets[dealt.packet as usize], frame, &secrets);
             collect(shard, dealt.index, &mut ended);
         }
         if let Some(now) = work.now {
@@ -217,19 +169,29 @@ impl<F: Fn(Observation) -> T, T> Worker<'_, F, T> {
         ended.into_iter().map(prepare).collect()
     }
 
-    /// Sends the connections that were still open at the end, in the order in which they began.
+    /// Calls `finish` on each shard, and returns the connections that this ends, in the order in which they began.
+    fn finish_all(
+        &mut self,
+        finish: impl Fn(&mut Analyzer),
+    ) -> std::vec::IntoIter<Box<Observation>> {
+        let mut ended = Vec::new();
+        for shard in &mut self.shards {
+            finish(shard);
+            ended.extend(std::iter::from_fn(|| shard.poll()).map(Box::new));
+        }
+        ended.sort_by_key(|observation| observation.first_frame());
+        ended.into_iter()
+    }
+
+    /// Sends the connections that were still open at the end.
     fn flush(&mut self, batch: u64, reached: Timestamp) {
         let secrets = self.secrets.read().unwrap_or_else(PoisonError::into_inner);
-        let mut open = Vec::new();
-        for shard in &mut self.shards {
+        let open = self.finish_all(|shard| {
             shard.watch_until(reached);
             shard.finish(&secrets);
-            open.extend(std::iter::from_fn(|| shard.poll()).map(Box::new));
-        }
+        });
         drop(secrets);
-        open.sort_by_key(|observation| observation.first_frame());
-        let mut results =
-            (open.into_iter()).map(|open| ((batch, 0, open.first_frame()), (self.prepare)(*open)));
+        let mut results = open.map(|open| ((batch, 0, open.first_frame()), (self.prepare)(*open)));
         loop {
             let results: VecDeque<_> = results.by_ref().take(64).collect();
             let Some(&(horizon, _)) = results.back() else {

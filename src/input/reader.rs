@@ -9,12 +9,13 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tlsprof_capture::{Batch, KeyLog, Source, parse_key_log};
 use tlsprof_dissect::{CAPTURE_GAP_NANOS, Decoder, Packet, SHARDS, Secrets, Timestamp};
 
-use super::prefetch;
-
 /// Batches that may wait for a worker.
 pub(super) const QUEUE: usize = 4;
 /// A client logs its secrets just after the packets that they open have passed the capture.
 const KEY_LOG_LAG: Duration = Duration::from_millis(50);
+
+/// A shorter analysis shows no progress bar.
+const PROGRESS_DELAY: Duration = Duration::from_millis(500);
 
 /// A batch of frames, decoded.
 #[derive(Default)]
@@ -32,7 +33,7 @@ pub(super) struct Work {
 }
 
 impl Work {
-    /// The earlier stamp of its last two packets, since one alone may be wrong.
+    /// The earlier timestamp of its last two packets, since one alone may be wrong.
     pub(super) fn reached(&self) -> Option<Timestamp> {
         let ends = self.dealt.iter().flat_map(|own| own.iter().rev().take(2));
         let last = ends.clone().max_by_key(|dealt| dealt.index)?;
@@ -65,7 +66,7 @@ pub(super) struct Reading {
     pub(super) span: Option<(Timestamp, Timestamp)>,
     pub(super) embedded_secrets: bool,
     pub(super) warnings: Vec<String>,
-    /// The warnings name a relative of TLS.
+    /// The warnings name a protocol like TLS that is not analyzed, such as DTLS.
     pub(super) saw_unanalyzed: bool,
     /// Why the capture is of no use.
     pub(super) unusable: Option<String>,
@@ -81,7 +82,7 @@ pub(super) struct Reader<'a> {
     /// The first batch with frames, read ahead.
     first: Option<Batch>,
     last_frame_read: Instant,
-    /// The stamps of the last two frames.
+    /// The timestamps of the last two frames.
     recent: Option<[Timestamp; 2]>,
 }
 
@@ -119,7 +120,7 @@ impl<'a> Reader<'a> {
         workers: &[SyncSender<Message>],
         show_progress: bool,
     ) -> anyhow::Result<Reading> {
-        let progress = Progress::new(show_progress);
+        let (bar, began) = (progress_bar(show_progress), Instant::now());
         // A worker has finished with a batch by the time that it has room for this many more.
         let mut ring: Vec<Arc<Work>> = (0..QUEUE + 2).map(|_| Arc::default()).collect();
         for turn in 0.. {
@@ -130,13 +131,17 @@ impl<'a> Reader<'a> {
             }
             self.deal(&mut work, workers.len());
             *slot = Arc::new(work);
-            if workers
-                .iter()
-                .any(|worker| worker.send(Message::Work(slot.clone())).is_err())
-            {
+            let is_gone =
+                |worker: &SyncSender<_>| worker.send(Message::Work(slot.clone())).is_err();
+            if workers.iter().any(is_gone) {
                 break;
             }
-            progress.show(self.source.progress());
+            if began.elapsed() > PROGRESS_DELAY
+                && let Some((done, total)) = self.source.progress()
+            {
+                bar.set_length(total);
+                bar.set_position(done);
+            }
         }
         self.reading.warnings = [self.source.warnings(), self.decoder.warnings()].concat();
         self.reading.saw_unanalyzed = self.decoder.saw_unanalyzed();
@@ -172,10 +177,8 @@ impl<'a> Reader<'a> {
 
     fn learn_secrets(&mut self, batch: &Batch) {
         self.reading.embedded_secrets |= !batch.secrets().is_empty();
-        parse_key_log(
-            batch.secrets(),
-            &mut self.secrets.write().unwrap_or_else(PoisonError::into_inner),
-        );
+        let mut secrets = self.secrets.write().unwrap_or_else(PoisonError::into_inner);
+        parse_key_log(batch.secrets(), &mut secrets);
     }
 
     /// Follows the key logs, and returns the capture's time now. A file that is merely piped in
@@ -210,7 +213,7 @@ impl<'a> Reader<'a> {
         for (index, frame) in (0..).zip(work.batch.frames()) {
             let (first, last) = self.reading.span.get_or_insert((frame.at, frame.at));
             (*first, *last) = (frame.at.min(*first), frame.at.max(*last));
-            // One wrong stamp is no gap, so the frame after it must agree.
+            // One wrong timestamp is no gap, so the frame after it must agree.
             let [older, newer] = self.recent.unwrap_or([frame.at; 2]);
             if frame.at.min(newer) - older > CAPTURE_GAP_NANOS {
                 work.gaps.push((index, older));
@@ -218,12 +221,6 @@ impl<'a> Reader<'a> {
             self.recent = Some([newer, frame.at]);
             if count == work.packets.len() {
                 work.packets.push(Packet::default());
-            }
-            let later = index as usize + prefetch::AHEAD;
-            if let Some(packet) = work.packets.get(count + prefetch::AHEAD)
-                && later < work.batch.len()
-            {
-                prefetch::headers(work.batch.frame(later).bytes, packet);
             }
             let packet = &mut work.packets[count];
             if self.decoder.decode_into(&frame, packet) {
@@ -241,40 +238,11 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// A bar that appears on a terminal once the work has proved long.
-struct Progress {
-    bar: ProgressBar,
-    began: Instant,
-}
-
-impl Progress {
-    fn new(wanted: bool) -> Self {
-        let bar = if wanted {
-            ProgressBar::no_length()
-        } else {
-            ProgressBar::hidden()
-        };
-        if let Ok(style) =
-            ProgressStyle::with_template("analyzing {bar:40} {bytes}/{total_bytes} {eta}")
-        {
-            bar.set_style(style);
-        }
-        Self {
-            bar,
-            began: Instant::now(),
-        }
+/// The bar clears itself when it is dropped.
+fn progress_bar(wanted: bool) -> ProgressBar {
+    if !wanted {
+        return ProgressBar::hidden();
     }
-
-    fn show(&self, progress: Option<(u64, u64)>) {
-        if let Some((done, total)) = progress.filter(|_| self.began.elapsed().as_millis() > 500) {
-            self.bar.set_length(total);
-            self.bar.set_position(done);
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.bar.finish_and_clear();
-    }
+    let style = ProgressStyle::with_template("analyzing {bar:40} {bytes}/{total_bytes} {eta}");
+    ProgressBar::no_length().with_style(style.expect("the template is valid"))
 }

@@ -24,22 +24,16 @@ const CANNOT_SPOOL: &str = "cannot keep the piped capture in a temporary file";
 
 impl Replay {
     /// A spool goes into `folder` if it can, since the usual temporary folder may be in memory.
-    pub(super) fn of(sources: &[Input], folder: &Path) -> anyhow::Result<Self> {
+    pub(crate) fn of(sources: &[Input], folder: &Path) -> anyhow::Result<Self> {
         if sources.iter().all(Input::can_reopen) {
-            return Ok(Self::Reopen(
-                sources
-                    .iter()
-                    .map(|source| source.path().to_owned())
-                    .collect(),
-            ));
+            let paths = sources.iter().map(|source| source.path().to_owned());
+            return Ok(Self::Reopen(paths.collect()));
         }
         let create = || -> io::Result<_> {
             let file = tempfile::tempfile_in(folder).or_else(|_| tempfile::tempfile())?;
+            let out = BufWriter::with_capacity(1 << 18, file.try_clone()?);
             Ok(Spool {
-                copy: CommentedCopy::new(
-                    BufWriter::with_capacity(1 << 18, file.try_clone()?),
-                    &[],
-                )?,
+                copy: CommentedCopy::new(out, &[])?,
                 file,
                 failure: None,
             })

@@ -63,12 +63,7 @@ impl Session {
             for_prediction: inputs.need == Need::Prediction,
         };
 
-        let names = |paths: &[PathBuf]| {
-            paths
-                .iter()
-                .map(|path| path.display().to_string())
-                .collect()
-        };
+        let names = |paths: &[PathBuf]| paths.iter().map(|p| p.display().to_string()).collect();
         provenance.captures = names(&inputs.captures);
         provenance.peer_captures = names(&inputs.peer);
         provenance.key_logs = names(&inputs.keylog);
@@ -103,10 +98,8 @@ impl Session {
     ) -> anyhow::Result<Provenance> {
         let (secrets, context, jobs) = (&self.secrets, &self.context, self.jobs);
         let reader = Reader::new(source, &mut self.key_logs, secrets, &self.interrupted)?;
-        let peer = self
-            .peer
-            .as_mut()
-            .map(|peer| Reader::new(peer, &mut [], secrets, &self.interrupted));
+        let read_peer = |peer| Reader::new(peer, &mut [], secrets, &self.interrupted);
+        let peer = self.peer.as_mut().map(|peer| read_peer(peer as _));
         let no_history = History::default();
         let begin = |observation: Observation| {
             if needs_history(&observation) {
@@ -216,7 +209,7 @@ impl Session {
         }
         if provenance.evicted_connections > 0 {
             warnings.push(format!(
-                "{} unfinished connections were given up to stay within the memory limit. Filter the capture, or split it by host.",
+                "{} unfinished connections were evicted to stay within the memory limit. Filter the capture, or split it by host.",
                 format_count(provenance.evicted_connections)
             ));
         }
@@ -226,13 +219,13 @@ impl Session {
         ] {
             let connections = plural(count, "connection");
             warnings.extend((count > 0).then(|| {
-                format!("the SYN of {connections} to a TLS port {fate}. Those have no row.")
+                format!("the SYN of {connections} to a TLS port {fate}. Those connections are not counted as handshakes.")
             }));
         }
         if clocks.unmatched > 0 {
             let (unmatched, count) = (format_count(clocks.unmatched), format_count(count));
             warnings.push(format!(
-                "{} lacks {unmatched} of the {count} handshakes; their far end is inferred.",
+                "{} lacks {unmatched} of the {count} handshakes. For those, the timing at the far end is inferred.",
                 names[1]
             ));
         }
@@ -249,11 +242,11 @@ fn other_end_remark(provenance: &Provenance, only_in_peer: u64) -> String {
         provenance.peer_captures.join(", "),
     );
     let mut remark = format!(
-        "{peer} shows connections of {first} from nearer the server, and is read as --peer."
+        "{peer} holds the same connections as {first}, captured nearer to the server, and is read as --peer."
     );
     if only_in_peer > 0 {
         remark += &format!(
-            " It alone holds {}, whose frames are numbered on from the other's last.",
+            " It alone holds {}, whose frame numbers continue after the last frame of {first}.",
             plural(only_in_peer, "handshake")
         );
     }

@@ -39,13 +39,13 @@ fn check(inputs: &Inputs, sources: &[Input]) -> anyhow::Result<()> {
     let name = results.map(Input::name).unwrap_or_default();
     ensure!(
         matches!(inputs.need, Need::Rows | Need::RowsSharingKeys),
-        "{name} holds finished results, and this command needs the packets; name the capture"
+        "{name} holds stored results, and this command needs the packets; name the capture"
     );
     let has_own_keys = !inputs.keylog.is_empty() && inputs.need == Need::Rows;
     let has_companions = has_own_keys || !inputs.peer.is_empty() || !inputs.spans.is_empty();
     ensure!(
         !has_companions && sources.iter().all(Input::is_stored_results),
-        "{name} holds finished results, which cannot be combined with captures, keys or spans"
+        "{name} holds stored results, which cannot be combined with captures, keys or spans"
     );
     Ok(())
 }

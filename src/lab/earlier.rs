@@ -7,8 +7,8 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use crate::output::StoredReport;
 use tlsprof_dissect::chain::CertificateFile;
-use tlsprof_reports::StoredReport;
 use tlsprof_workload::lab::Network;
 use tlsprof_workload::scenario::Scenario;
 

@@ -7,9 +7,9 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use crate::output::draft::{self, Access, Scrap};
+use crate::output::in_the_way;
 use anyhow::{Context, ensure};
-use tlsprof_reports::draft::{self, Access, Scrap};
-use tlsprof_reports::in_the_way;
 use tlsprof_workload::endpoint::{ServerLog, Settings};
 
 use super::{earlier, record};

@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::Path;
 
+use crate::output::draft::Access;
 use anyhow::Context;
 use tlsprof_capture::{LiveCapture, LiveOptions, Recorder};
 use tlsprof_dissect::{PerSide, Side, Transport};
-use tlsprof_reports::draft::Access;
 use tlsprof_workload::endpoint::Credentials;
 use tlsprof_workload::lab::Network;
 use tlsprof_workload::meter::{EnergyMeter, Meters};

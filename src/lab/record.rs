@@ -6,11 +6,11 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use crate::output::draft::Access;
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use tlsprof_dissect::units::format_count;
 use tlsprof_dissect::{PerSide, Side, Timestamp};
-use tlsprof_reports::draft::Access;
 use tlsprof_reports::export;
 use tlsprof_reports::text::plural;
 use tlsprof_workload::lab::{LinkReport, Network};

@@ -1,11 +1,14 @@
 //! The results that go into a run's or a sweep's own folder.
 
+use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
+use anyhow::Context;
+use tlsprof_capture::text;
 use tlsprof_dissect::{Explained, Provenance};
 use tlsprof_reports::sweep::{self, Sweep};
-use tlsprof_reports::{Analysis, Digest, export};
+use tlsprof_reports::{Analysis, Digest, View, export};
 
 use super::record::Record;
 use super::setting::{Setting, path_between};
@@ -64,19 +67,35 @@ pub(crate) fn report_run(
 }
 
 /// The figures of a sweep. A run whose stored handshakes are gone is analyzed from its captures.
+/// `report` is where the page goes, if not into the sweep's own folder.
 pub(crate) fn read_sweep<'a>(
     folder: &Path,
     sweep: &'a Sweep,
+    report: Option<&ReportDir>,
 ) -> anyhow::Result<sweep::Results<'a>> {
-    sweep::Results::read_or_analyze(folder, sweep, |run, each| {
-        if Record::read(run)?.is_some_and(|record| record.capture.is_some()) {
-            Inputs::of(run).open()?.for_each(|handshake| {
+    let mut results = sweep::Results::read(sweep, |repeat, each| {
+        let run = folder.join(&repeat.folder);
+        let stored = run.join("handshakes.jsonl");
+        if stored.exists() {
+            let cannot_read = || format!("cannot read {}", stored.display());
+            let file = text::reader(File::open(&stored).with_context(cannot_read)?);
+            let read = export::read_stored(file, &mut |handshake| {
+                each(handshake);
+                true
+            });
+            read.with_context(cannot_read)?;
+        } else if Record::read(&run)?.is_some_and(|record| record.capture.is_some()) {
+            Inputs::of(&run).open()?.for_each(|handshake| {
                 each(handshake);
                 Ok(())
             })?;
         }
-        Ok(())
-    })
+        anyhow::Ok(())
+    })?;
+    if let Some(report) = report {
+        results.links = path_between(&report.path, folder);
+    }
+    Ok(results)
 }
 
 /// Writes `sweep.json`, `report.html` and `charts/` into a sweep's folder, and prints its table.
@@ -86,43 +105,18 @@ pub(crate) fn report_sweep(
     out: Destination,
     format: Format,
 ) -> anyhow::Result<()> {
-    let results = read_sweep(folder, sweep)?.with_links();
+    let results = read_sweep(folder, sweep, None)?;
     let mut stored = Destination::file(&folder.join("sweep.json"), true)?;
     stored.json(&results)?;
     stored.finish()?;
     ReportDir::own(folder).write_quietly(&results.report())?;
-    show_sweep(&results, out, format, None)
-}
-
-pub(crate) fn show_sweep(
-    results: &sweep::Results,
-    mut out: Destination,
-    format: Format,
-    report: Option<ReportDir>,
-) -> anyhow::Result<()> {
-    out.outlive_reader();
-    match format {
-        Format::Text => out.text(&results.text())?,
-        Format::Json => out.json(results)?,
-        Format::Jsonl => results
-            .rows()
-            .iter()
-            .try_for_each(|row| out.json_line(row))?,
-        Format::Csv => out.write_all(&results.csv())?,
-    }
-    out.finish()?;
-    report.map_or(Ok(()), |report| report.write(&results.report()))
+    out.show(&results, format, None)
 }
 
 /// Writes the report of a finished run or sweep into another folder.
 pub(crate) fn draw_again(folder: &Path, report: &ReportDir) -> anyhow::Result<()> {
     if let Some(sweep) = stored_sweep(folder)? {
-        let results = read_sweep(folder, &sweep)?;
-        return report.write(
-            &results
-                .with_links_into(path_between(&report.path, folder))
-                .report(),
-        );
+        return report.write(&read_sweep(folder, &sweep, Some(report))?.report());
     }
     let (analysis, provenance) = Inputs::of(folder).analyze()?;
     let setting = Setting::stored(folder, Some(&report.path))?;

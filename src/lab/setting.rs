@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use tlsprof_reports::draft::resolve;
+use crate::output::draft::resolve;
 use tlsprof_reports::{Analysis, LabError};
 
 use super::facts::{self, Facts};
@@ -64,11 +64,11 @@ impl Setting {
         })
     }
 
-    pub(crate) fn apply(self, analysis: Analysis) -> Analysis {
+    pub(crate) fn apply(self, mut analysis: Analysis) -> Analysis {
+        analysis.facts = self.facts;
+        analysis.lab_error = self.lab_error;
+        analysis.sweep_page = self.sweep_page;
         analysis
-            .with_facts(self.facts)
-            .with_lab_error(self.lab_error)
-            .with_sweep_page(self.sweep_page)
     }
 }
 

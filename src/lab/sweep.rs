@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use crate::output::StoredReport;
 use tlsprof_dissect::PerSide;
 use tlsprof_dissect::units::{parse_bytes, parse_duration, parse_rate, parse_share};
-use tlsprof_reports::StoredReport;
 use tlsprof_reports::sweep::{self as report, Sweep};
 use tlsprof_workload::endpoint::Credentials;
 use tlsprof_workload::scenario::{Point, Scenario, Setup};
@@ -214,6 +214,7 @@ fn repeat(sweep: &Path, StoredRun { name, record }: &StoredRun) -> report::Repea
     report::Repeat {
         folder: name.into(),
         lacks_page: !sweep.join(name).join("report.html").exists(),
+        ran_late: record.link.as_ref().is_some_and(|link| !link.kept_time),
         handshakes_per_second: record.handshakes.per_second,
         own_median_latency_us: record.handshakes.median_latency_us,
         cpu_us_per_handshake: PerSide::from_fn(|side| usage(side)?.cpu_us_per_handshake),

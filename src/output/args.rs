@@ -3,11 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use clap::ValueEnum;
-use tlsprof_reports::{ChartSize, ChartStyle, Document, StoredReport};
+use tlsprof_reports::export::{CHARTS, PAGE};
+use tlsprof_reports::{ChartSize, ChartStyle};
 
-use super::{Claims, Destination, note, warn};
+use super::report::{ReportDir, StoredReport};
+use super::{Claims, Destination};
 
 /// The formats that every result has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -84,21 +86,13 @@ pub(crate) struct ReportArgs {
     pub(crate) report: Option<PathBuf>,
 
     /// The charts' width, or width and height: 600x400, 3.4in, 85x60mm
-    #[arg(
-        long,
-        value_name = "SIZE",
-        requires = "report",
-        help_heading = "Output"
-    )]
+    #[arg(long, value_name = "SIZE", requires = "report")]
+    #[arg(help_heading = "Output")]
     chart_size: Option<ChartSize>,
 
-    /// A title for every chart, or NAME=TITLE for one; "" leaves it out
-    #[arg(
-        long,
-        value_name = "TITLE",
-        requires = "report",
-        help_heading = "Output"
-    )]
+    /// A title for every chart, or NAME=TITLE for one chart; "" leaves the title out
+    #[arg(long, value_name = "TITLE", requires = "report")]
+    #[arg(help_heading = "Output")]
     chart_title: Vec<String>,
 }
 
@@ -127,59 +121,23 @@ impl ReportArgs {
     }
 }
 
-/// A folder that a report may be written into.
-#[derive(Debug)]
-pub(crate) struct ReportDir {
-    pub(crate) path: PathBuf,
-    pub(crate) style: ChartStyle,
-}
-
 fn claim_report(path: &Path, force: bool, claims: &mut Claims) -> anyhow::Result<()> {
     let shown = path.display();
     ensure!(
         path.is_dir() || !path.exists(),
         "{shown} is a file, and a report needs a folder; name another"
     );
-    let has_charts = fs::read_dir(path.join("charts")).is_ok_and(|mut f| f.next().is_some());
+    let has_charts = fs::read_dir(path.join(CHARTS)).is_ok_and(|mut f| f.next().is_some());
     ensure!(
-        force || !(has_charts || path.join("report.html").exists()),
+        force || !(has_charts || path.join(PAGE).exists()),
         "{shown} already holds a report; name another folder, or add --force to replace it"
     );
     let mut files = StoredReport::find(path)?.files;
     if files.is_empty() {
-        files.push("report.html".into());
+        files.push(PAGE.into());
     }
     for name in files {
         claims.write(&path.join(name))?;
     }
     Ok(())
-}
-
-impl ReportDir {
-    /// A command's own folder, with charts as usual.
-    #[cfg(all(feature = "lab", target_os = "linux"))]
-    pub(crate) fn own(path: &Path) -> Self {
-        Self {
-            path: path.to_owned(),
-            style: ChartStyle::default(),
-        }
-    }
-
-    /// Writes `report.html` and `charts/`, and says where they are.
-    pub(crate) fn write(&self, document: &Document) -> anyhow::Result<()> {
-        note(format_args!(
-            "Report: {}",
-            self.write_quietly(document)?.display()
-        ));
-        Ok(())
-    }
-
-    /// Writes `report.html` and `charts/`, and returns the page's path.
-    pub(crate) fn write_quietly(&self, document: &Document) -> anyhow::Result<PathBuf> {
-        let written = document.write_styled_report(&self.path, &self.style);
-        let (page, warnings) = written
-            .with_context(|| format!("cannot write the report into {}", self.path.display()))?;
-        warnings.iter().for_each(warn);
-        Ok(page)
-    }
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 
+use super::draft::resolve;
 use anyhow::bail;
-use tlsprof_reports::draft::resolve;
 
 /// The files that a command reads and writes, each with the name under which it was first met.
 #[derive(Debug)]
@@ -49,12 +49,10 @@ impl Claims {
         self.claim(Place::of(path), path.display().to_string())
     }
 
-    /// The shell may have pointed it at a file.
+    /// The shell may have redirected standard output to a file.
     pub(crate) fn write_stdout(&mut self) -> anyhow::Result<()> {
-        self.claim(
-            Place::of_stream(std::io::stdout()),
-            "standard output".into(),
-        )
+        let place = Place::of_stream(std::io::stdout());
+        self.claim(place, "standard output".into())
     }
 
     fn claim(&mut self, place: Option<Place>, name: String) -> anyhow::Result<()> {

@@ -5,17 +5,17 @@ use std::path::Path;
 
 use anyhow::Context;
 use serde::Serialize;
-use tlsprof_reports::draft::Access;
-use tlsprof_reports::{Document, export};
+use tlsprof_reports::{Document, View, export};
 
-use super::ResultFile;
+use super::draft::Access;
 use super::messages::takes_colour;
+use super::{Format, ReportDir, ResultFile};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
 /// A buffered writer whose errors name it. The result is whole only after [`Self::finish`].
 pub(crate) struct Destination {
-    /// It is dropped first, so that nothing reaches a file that has been cut back.
+    /// This field is dropped first, so that nothing reaches a file that has been cut back.
     writer: BufWriter<Box<dyn Write + Send>>,
     name: String,
     terminal: bool,
@@ -41,11 +41,8 @@ impl Destination {
     /// Refuses a file that holds anything, unless `force` is set.
     pub(crate) fn file(path: &Path, force: bool) -> anyhow::Result<Self> {
         let file = ResultFile::create(path, force, Access::Usual)?;
-        Ok(Self::new(
-            file.handle()?,
-            path.display().to_string(),
-            Some(file),
-        ))
+        let name = path.display().to_string();
+        Ok(Self::new(file.handle()?, name, Some(file)))
     }
 
     fn new(to: impl Write + Send + 'static, name: String, file: Option<ResultFile>) -> Self {
@@ -85,8 +82,27 @@ impl Destination {
     }
 
     /// Writes flat structs as CSV, under a header.
+    #[cfg(all(feature = "lab", target_os = "linux"))]
     pub(crate) fn csv(&mut self, rows: impl IntoIterator<Item: Serialize>) -> io::Result<()> {
         self.write_all(&export::csv(rows)?)
+    }
+
+    /// Writes a whole result in `format`, and then its report.
+    pub(crate) fn show(
+        mut self,
+        view: &impl View,
+        format: Format,
+        report: Option<ReportDir>,
+    ) -> anyhow::Result<()> {
+        self.outlive_reader();
+        match format {
+            Format::Text => self.text(&view.text())?,
+            Format::Json => self.json(view)?,
+            Format::Jsonl => view.rows().try_for_each(|row| self.json_line(&row))?,
+            Format::Csv => self.write_all(&view.csv()?)?,
+        }
+        self.finish()?;
+        report.map_or(Ok(()), |report| report.write(&view.report()))
     }
 
     pub(crate) fn finish(mut self) -> anyhow::Result<()> {
@@ -95,7 +111,7 @@ impl Destination {
         finished.with_context(|| format!("cannot write {}", self.name))
     }
 
-    /// Names the destination in `error`, or forgives it.
+    /// Names the destination in `error`, or ignores the error.
     fn failed(&mut self, error: io::Error) -> io::Result<()> {
         // A terminal fails only once it has been hung up.
         if self.terminal || self.outlives_reader && error.kind() == io::ErrorKind::BrokenPipe {

@@ -4,10 +4,10 @@ use std::fs::{self, File};
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 
+use super::draft::{Access, Draft, Scrap, resolve};
 use anyhow::{Context, ensure};
-use tlsprof_reports::draft::{Access, Draft, Scrap, resolve};
 
-/// It holds a result only after [`Self::finish`], or as far as [`Self::keep_so_far`] says.
+/// The file holds a result only after [`Self::finish`], or as far as [`Self::keep_so_far`] says.
 #[derive(Debug)]
 pub(crate) struct ResultFile {
     file: File,
@@ -21,9 +21,9 @@ pub(crate) struct ResultFile {
 enum State {
     New(Draft),
     Replacing(Draft),
-    /// It is written under its own name, and goes or is emptied if the command fails.
+    /// Written under its own name, and removed or emptied if the command fails.
     InPlace(Scrap),
-    /// It is in place, and stays.
+    /// In place, and kept even if the command fails.
     Growing,
     /// A pipe or a device, or a file that is finished.
     Settled,
@@ -51,13 +51,10 @@ impl ResultFile {
             }
             // Whoever made an empty file may hold it open, or have no right to its folder.
             Some(old) if old.is_file() => {
-                let mut options = File::options();
-                let file = options
-                    .read(access == Access::Owner)
-                    .write(true)
-                    .open(path)?;
+                let is_secret = access == Access::Owner;
+                let file = File::options().read(is_secret).write(true).open(path)?;
                 #[cfg(unix)]
-                if access == Access::Owner {
+                if is_secret {
                     file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
                 }
                 Ok((file.try_clone()?, State::InPlace(Scrap::contents(file))))
@@ -117,7 +114,7 @@ impl ResultFile {
         self.file.try_clone()
     }
 
-    /// Whether finishing it takes the right to its folder.
+    /// Whether finishing needs write permission on the file's folder.
     #[cfg(all(feature = "lab", target_os = "linux"))]
     pub(crate) fn is_draft(&self) -> bool {
         matches!(self.state, State::New(_) | State::Replacing(_))

@@ -3,15 +3,18 @@
 mod args;
 mod claims;
 mod destination;
+pub(crate) mod draft;
 mod file;
 mod messages;
-mod ranking;
+mod report;
 mod results;
 
-pub(crate) use args::{Format, OutputArgs, ReportArgs, ReportDir, RowFormat};
+pub(crate) use args::{Format, OutputArgs, ReportArgs, RowFormat};
 pub(crate) use claims::Claims;
 pub(crate) use destination::Destination;
 pub(crate) use file::ResultFile;
 pub(crate) use messages::{Verdict, error, is_closed_pipe, note, verdict, warn};
-pub(crate) use ranking::show_ranking;
+#[cfg(all(feature = "lab", target_os = "linux"))]
+pub(crate) use report::StoredReport;
+pub(crate) use report::{ReportDir, in_the_way};
 pub(crate) use results::{Liveness, ResultOptions, Results, Row};

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::ensure;
 use tlsprof_dissect::{Handshake, Provenance, SCHEMA_VERSION};
-use tlsprof_reports::{Digest, export, waterfall};
+use tlsprof_reports::{Digest, export, handshake};
 
 use super::{Destination, ReportDir, RowFormat};
 
@@ -22,7 +22,7 @@ pub(crate) struct ResultOptions {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Liveness {
     Pipe,
-    /// Its traffic cannot be had again, so the whole rows of a new file outlast a failure.
+    /// Live traffic cannot be captured again, so the complete rows of a new file survive a failure.
     Interface,
 }
 
@@ -51,7 +51,7 @@ pub(crate) struct Row {
 }
 
 impl Row {
-    /// It is kept for a digest, a report, or a format that needs it.
+    /// The handshake is kept only for a digest, a report, or a format that needs it.
     pub(crate) fn handshake(&self) -> Option<&Handshake> {
         self.handshake.as_deref()
     }
@@ -79,14 +79,12 @@ impl<D: Digest> Results<D> {
         options: ResultOptions,
     ) -> anyhow::Result<Self> {
         let format = format.into();
-        let mut parquet = None;
-        if format == RowFormat::Parquet {
-            ensure!(
-                !out.is_terminal(),
-                "Parquet is not for a terminal; add --output FILE"
-            );
-            parquet = Some(export::ParquetRows::new(D::PREDICTS)?);
-        }
+        let is_parquet = format == RowFormat::Parquet;
+        ensure!(
+            !(is_parquet && out.is_terminal()),
+            "Parquet cannot be shown on a terminal; add --output FILE"
+        );
+        let parquet = (is_parquet.then(|| export::ParquetRows::new(D::PREDICTS))).transpose()?;
         if let Some(file) = out.file.as_mut().filter(|_| options.live.is_some()) {
             file.show_as_it_grows()?;
         }
@@ -110,7 +108,7 @@ impl<D: Digest> Results<D> {
         })
     }
 
-    /// Whether finishing takes the right to a folder.
+    /// Whether finishing needs write permission on a folder.
     #[cfg(all(feature = "lab", target_os = "linux"))]
     pub(crate) fn needs_paths(&self) -> bool {
         self.options.report.is_some() || self.out.file.as_ref().is_some_and(|f| f.is_draft())
@@ -141,7 +139,7 @@ impl<D: Digest> Results<D> {
                 table.add(handshake, &mut self.out)?;
             }
             if self.prints_lines() {
-                writeln!(self.out, "{}", waterfall::one_line(number, handshake))?;
+                writeln!(self.out, "{}", handshake::one_line(number, handshake))?;
             }
         }
         if self.options.live.is_some() {

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 use tlsprof_dissect::{Cause, Code, Finding, HostCause, HostTime, Key, PerSide, Timestamp};
-use tlsprof_reports::LabError;
 use tlsprof_reports::whatif::Remedies;
+use tlsprof_reports::{LabError, View};
 
 use crate::chromium::Tab;
 use crate::known::*;
@@ -67,9 +67,11 @@ fn a_late_emulator_is_admitted_beside_the_answer_and_the_path_is_not_blamed() {
             warning: "it ran late".into(),
             lost_packets: false,
         });
-        let mut remedies = Remedies::default().with_lab_error(error);
-        remedies.add_listed(&queued, &[]);
-        remedies.rank(&Default::default()).text().to_text(false)
+        let mut remedies = Remedies::default();
+        remedies.lab_error = error;
+        remedies.add(&queued, &[]);
+        let text = remedies.rank(&Default::default()).text();
+        text.to_text(false)
     };
     assert_says(&best_remedy(false), "Find the queue on the path");
     assert_says(

@@ -3,7 +3,9 @@
 use std::fs;
 
 use tlsprof_dissect::Cause;
+use tlsprof_reports::export::{ReportFiles, read_stored};
 use tlsprof_reports::sweep::{Parameter, Point, Repeat, Results, Sweep};
+use tlsprof_reports::{ChartStyle, View};
 
 use crate::known::*;
 use crate::support::*;
@@ -63,11 +65,33 @@ fn sweep(desk: &Desk) -> Sweep {
     }
 }
 
+fn results<'a>(desk: &Desk, sweep: &'a Sweep) -> Results<'a> {
+    let read = Results::read(sweep, |repeat, each| {
+        let path = desk.path("").join(&repeat.folder).join("handshakes.jsonl");
+        let mut each = |handshake| {
+            each(handshake);
+            true
+        };
+        read_stored(fs::File::open(path)?, &mut each).map(drop)
+    });
+    read.unwrap()
+}
+
+/// Returns the page's path.
+fn write_report(desk: &Desk, results: &Results) -> std::path::PathBuf {
+    let report = ReportFiles::of(&results.report(), &ChartStyle::default()).unwrap();
+    fs::create_dir(desk.path("charts")).unwrap();
+    for (name, bytes) in report.files {
+        fs::write(desk.path("").join(name), bytes).unwrap();
+    }
+    desk.path("report.html")
+}
+
 #[test]
 fn each_point_has_the_mean_and_interval_of_its_repeats() {
     let desk = Desk::with_stall();
     let sweep = sweep(&desk);
-    let results = Results::read(&desk.path(""), &sweep).unwrap();
+    let results = results(&desk, &sweep);
     let json = serde_json::to_value(&results).unwrap();
     assert_valid("sweep", &json);
     let first = &json["points"][0];
@@ -75,7 +99,10 @@ fn each_point_has_the_mean_and_interval_of_its_repeats() {
     assert!((first["latency_p50_us_high"].as_f64().unwrap() - 17_484.0).abs() < 1.0);
     assert!(first["server_cpu_us"].is_null());
     assert_eq!(
-        String::from_utf8(results.csv()).unwrap().lines().count(),
+        String::from_utf8(results.csv().unwrap())
+            .unwrap()
+            .lines()
+            .count(),
         13
     );
     let text = results.text().to_text(false);
@@ -95,11 +122,7 @@ fn each_point_has_the_mean_and_interval_of_its_repeats() {
 fn the_page_plots_against_load_and_response_size() {
     let desk = Desk::with_stall();
     let sweep = sweep(&desk);
-    let report = Results::read(&desk.path(""), &sweep)
-        .unwrap()
-        .with_links()
-        .report();
-    let page = report.write_report(&desk.path("")).unwrap();
+    let page = write_report(&desk, &results(&desk, &sweep));
     assert!(
         desk.text("charts/latency-against-clients.csv")
             .contains("\"p256, response bytes 0\",50,60,")
@@ -140,8 +163,8 @@ fn the_headline_gives_each_part_its_sign_and_late_points_are_marked() {
                 &format!("{folder}/handshakes.jsonl"),
                 [handshake(0, "a", &path)],
             );
-            desk.store_record(&folder, window == "10" || offset < 0.0);
             Repeat {
+                ran_late: window == "20" && offset > 0.0,
                 folder: folder.into(),
                 ..Repeat::default()
             }
@@ -171,7 +194,7 @@ fn the_headline_gives_each_part_its_sign_and_late_points_are_marked() {
         points,
         ..Sweep::default()
     };
-    let results = Results::read(&desk.path(""), &sweep).unwrap();
+    let results = results(&desk, &sweep);
     let text = results.text().to_text(false);
     assert_says(
         &text,
@@ -184,15 +207,11 @@ fn the_headline_gives_each_part_its_sign_and_late_points_are_marked() {
         "{text}"
     );
     assert_eq!(
-        serde_json::to_value(results.rows()).unwrap()[0]["late_repeats"],
+        serde_json::to_value(&results).unwrap()["points"][0]["late_repeats"],
         1
     );
 
-    let page = results
-        .with_links()
-        .report()
-        .write_report(&desk.path(""))
-        .unwrap();
+    let page = write_report(&desk, &results);
     #[cfg(unix)]
     if let Some(mut tab) = crate::chromium::Tab::start() {
         tab.open(&page);

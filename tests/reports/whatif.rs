@@ -1,7 +1,7 @@
 //! How predictions are summed up, apart from the model that makes them.
 
 use serde_json::json;
-use tlsprof_dissect::{Cause, Causes, Handshake, Provenance};
+use tlsprof_dissect::{Cause, Causes, Handshake, Provenance, Remedy};
 use tlsprof_reports::Digest;
 use tlsprof_reports::whatif::{Doubts, Prediction, Remedies};
 
@@ -15,7 +15,11 @@ fn without(handshake: &Handshake, cause: Cause) -> Option<Causes> {
 
 #[test]
 fn only_handshakes_with_a_prediction_are_compared() {
-    let mut prediction = Prediction::new("initcwnd 20", vec!["Hosts stay as fast.".into()]);
+    let mut prediction = Prediction::new(
+        "initcwnd 20".into(),
+        vec!["Hosts stay as fast.".into()],
+        Vec::new(),
+    );
     for (number, mut handshake) in (1..).zip(hundred_and_one()) {
         handshake.predicted_causes_us = without(&handshake, Cause::Window);
         handshake.predicted_latency_us = handshake.predicted_causes_us.map(|causes| causes.total());
@@ -33,7 +37,7 @@ fn only_handshakes_with_a_prediction_are_compared() {
 
 #[test]
 fn a_prediction_for_all_is_the_headline() {
-    let mut prediction = Prediction::new("a faster server", Vec::new());
+    let mut prediction = Prediction::new("a faster server".into(), Vec::new(), Vec::new());
     for (number, mut handshake) in (1..).zip(hundred_and_one()) {
         handshake.predicted_causes_us = without(&handshake, Cause::Server);
         handshake.predicted_latency_us = handshake.predicted_causes_us.map(|causes| causes.total());
@@ -48,13 +52,19 @@ fn a_prediction_for_all_is_the_headline() {
 
 #[test]
 fn a_remedy_saves_nothing_where_it_does_not_apply() {
-    let mut remedies = Remedies::new(Vec::new());
-    for handshake in hundred_and_one() {
-        let tried = [("Widen", Cause::Window), ("Hurry", Cause::Server)];
-        let predictions = tried
-            .iter()
-            .filter_map(|&(label, cause)| Some((label, without(&handshake, cause)?)));
-        remedies.add(&handshake, &predictions.collect::<Vec<_>>());
+    let mut remedies = Remedies::default();
+    for mut handshake in hundred_and_one() {
+        let tried = [
+            (Remedy::Initcwnd20, Cause::Window),
+            (Remedy::NoHelloRetry, Cause::Server),
+        ];
+        let predict = |&(remedy, cause): &_| Some((remedy, without(&handshake, cause)?));
+        let predictions: Vec<_> = tried.iter().filter_map(predict).collect();
+        let saving = |(remedy, after): &(Remedy, Causes)| json!({ "remedy": remedy, "saving_us": handshake.latency_us.unwrap() - after.total() });
+        handshake.savings =
+            serde_json::from_value(predictions.iter().map(saving).collect()).unwrap();
+        handshake.findings.clear();
+        remedies.add(&handshake, &predictions);
     }
     let ranking = serde_json::to_value(remedies.rank(&Provenance::default())).unwrap();
     let row = |index: usize| {
@@ -67,13 +77,19 @@ fn a_remedy_saves_nothing_where_it_does_not_apply() {
             remedy["predicted_p99_us"]
         ])
     };
-    assert_eq!(row(0), json!(["Hurry", 100, 10_000.0, 140_000.0]));
-    assert_eq!(row(1), json!(["Widen", 5, 5_000.0, 50_000.0]));
+    assert_eq!(
+        row(0),
+        json!([Remedy::NoHelloRetry.label(), 100, 10_000.0, 140_000.0])
+    );
+    assert_eq!(
+        row(1),
+        json!([Remedy::Initcwnd20.label(), 5, 5_000.0, 50_000.0])
+    );
 }
 
 #[test]
 fn a_guessed_chain_puts_its_range_in_the_headline() {
-    let mut prediction = Prediction::new("mldsa65", Vec::new());
+    let mut prediction = Prediction::new("mldsa65".into(), Vec::new(), Vec::new());
     for (number, mut handshake) in (1..).zip(hundred_and_one()) {
         handshake.predicted_causes_us = handshake.causes_us;
         handshake.predicted_latency_us = handshake.latency_us;

@@ -1,53 +1,35 @@
 //! A handshake as one flat row. CSV and Parquet share these columns.
 
 use std::borrow::Cow;
-use std::fmt::Write;
+
 use std::sync::LazyLock;
 
-use tlsprof_dissect::{Cause, Handshake, HostCause, Key, OqsTime, Purpose, Side, Timestamp};
+use itertools::Itertools;
+use tlsprof_dissect::{
+    Cause, Handshake, HostCause, Key, Offered, OqsTime, Purpose, Side, Timestamp,
+};
 
 use super::csv_line;
 use crate::stats::chain_bytes;
 
-/// The columns of every table of handshakes. `docs/json.md` lists them.
-pub(crate) static COLUMNS: LazyLock<Vec<Column>> = LazyLock::new(|| {
-    let mut columns = Columns::default();
-    columns.connection();
-    columns.negotiation();
-    columns.times();
-    columns.sizes();
-    columns.text("findings", |h| {
-        let codes: Vec<_> = h
-            .findings
-            .iter()
-            .map(|finding| finding.code.name())
-            .collect();
-        Some(codes.join(" ").into())
-    });
-    columns.0
-});
-
-/// The columns that `whatif` adds.
-static PREDICTED: LazyLock<Vec<Column>> = LazyLock::new(|| {
-    let mut columns = Columns::default();
-    columns.float("predicted_latency_us", |h| h.predicted_latency_us);
-    for &cause in Cause::ALL {
-        columns.float(&format!("predicted_{cause}_us"), move |h| {
-            Some(h.predicted_causes_us?[cause])
-        });
-    }
-    columns.float("predicted_min_us", |h| Some(h.predicted_range_us?[0]));
-    columns.float("predicted_max_us", |h| Some(h.predicted_range_us?[1]));
-    columns.float("predicted_last_byte_us", |h| h.predicted_last_byte_us);
-    columns.0
-});
-
-/// Columns that are newer than those of a prediction, and so follow them: no column ever moves.
-static APPENDED: LazyLock<Vec<Column>> = LazyLock::new(|| {
-    let mut columns = Columns::default();
-    columns.addresses();
-    columns.offer();
-    columns.0
+/// The columns of a table of handshakes, and of one with predictions. `docs/json.md` lists them.
+static COLUMNS: LazyLock<[Vec<Column>; 2]> = LazyLock::new(|| {
+    [false, true].map(|predicted| {
+        let mut columns = Columns::default();
+        columns.connection();
+        columns.negotiation();
+        columns.times();
+        columns.sizes();
+        let codes = |h: &Handshake| h.findings.iter().map(|f| f.code).join(" ");
+        columns.formatted("findings", move |h| Some(codes(h)));
+        if predicted {
+            columns.prediction();
+        }
+        // No column ever moves, so newer ones follow those of a prediction.
+        columns.addresses();
+        columns.offer();
+        columns.0
+    })
 });
 
 pub(crate) struct Column {
@@ -65,7 +47,11 @@ pub(crate) enum Value {
 }
 
 type Getter<T> = Box<dyn Fn(&Handshake) -> Option<T> + Send + Sync>;
-type TextGetter = fn(&Handshake) -> Option<Cow<'_, str>>;
+type TextGetter = Box<dyn Fn(&Handshake) -> Option<Cow<'_, str>> + Send + Sync>;
+
+/// A function that reads one value of a handshake.
+trait Get<T>: Fn(&Handshake) -> Option<T> + Send + Sync + 'static {}
+impl<T, F: Fn(&Handshake) -> Option<T> + Send + Sync + 'static> Get<T> for F {}
 
 /// The header of a CSV of handshakes, with or without the columns of a prediction.
 pub fn csv_header(predicted: bool) -> Vec<u8> {
@@ -78,10 +64,7 @@ pub fn csv_row(handshake: &Handshake, predicted: bool) -> Vec<u8> {
 }
 
 pub(super) fn columns(predicted: bool) -> impl Iterator<Item = &'static Column> {
-    COLUMNS
-        .iter()
-        .chain(PREDICTED.iter().filter(move |_| predicted))
-        .chain(APPENDED.iter())
+    COLUMNS[usize::from(predicted)].iter()
 }
 
 impl Column {
@@ -97,40 +80,24 @@ impl Column {
     }
 }
 
-fn spaced(codes: &[u16]) -> Cow<'static, str> {
-    let mut text = String::with_capacity(codes.len() * "65535 ".len());
-    for code in codes {
-        write!(text, "{code} ").expect("a String takes any text");
-    }
-    text.pop();
-    text.into()
-}
-
 #[derive(Default)]
 struct Columns(Vec<Column>);
 
 impl Columns {
     fn connection(&mut self) {
         self.integer("schema_version", |h| Some(h.schema_version));
-        self.text("transport", |h| Some(h.transport.name().into()));
-        self.text("client", |h| Some(h.client.to_string().into()));
-        self.text("server", |h| Some(h.server.to_string().into()));
-        self.push("start_time", Value::Time(Box::new(|h| Some(h.start_time))));
-        self.push(
-            "client_hello_time",
-            Value::Time(Box::new(|h| h.client_hello_time)),
-        );
+        self.key("transport", |h| Some(h.transport));
+        self.formatted("client", |h| Some(h.client));
+        self.formatted("server", |h| Some(h.server));
+        self.time("start_time", |h| Some(h.start_time));
+        self.time("client_hello_time", |h| h.client_hello_time);
         self.integer("first_frame", |h| Some(h.first_frame));
         self.integer("last_frame", |h| Some(h.last_frame));
-        self.text("outcome", |h| Some(h.outcome.name().into()));
-        self.text("reached", |h| Some(h.reached.name().into()));
-        self.text("failure_reason", |h| {
-            Some(h.failure.as_ref()?.reason.as_str().into())
-        });
-        self.text("failure_by", |h| {
-            Some(h.failure.as_ref()?.by?.name().into())
-        });
-        self.text("vantage", |h| Some(h.vantage?.name().into()));
+        self.key("outcome", |h| Some(h.outcome));
+        self.key("reached", |h| Some(h.reached));
+        self.text("failure_reason", |h| Some(&h.failure.as_ref()?.reason));
+        self.key("failure_by", |h| h.failure.as_ref()?.by);
+        self.key("vantage", |h| h.vantage);
         self.integer("client_retransmissions", |h| Some(h.retransmissions.client));
         self.integer("server_retransmissions", |h| Some(h.retransmissions.server));
         self.integer("extra_round_trips", |h| h.extra_round_trips);
@@ -140,45 +107,52 @@ impl Columns {
     }
 
     fn negotiation(&mut self) {
-        self.text("sni", |h| h.sni.as_deref().map(Cow::from));
-        self.text("alpn", |h| h.alpn.as_deref().map(Cow::from));
+        self.text("sni", |h| h.sni.as_deref());
+        self.text("alpn", |h| h.alpn.as_deref());
         self.integer("version", |h| h.version);
-        self.text("version_name", |h| h.version_name.clone());
+        self.text("version_name", |h| h.version_name.as_deref());
         self.integer("cipher_suite", |h| h.cipher_suite);
-        self.text("cipher_suite_name", |h| h.cipher_suite_name.clone());
+        self.text("cipher_suite_name", |h| h.cipher_suite_name.as_deref());
         self.integer("group", |h| h.group);
-        self.text("group_name", |h| h.group_name.clone());
+        self.text("group_name", |h| h.group_name.as_deref());
         self.integer("signature_scheme", |h| h.signature_scheme);
-        self.text("signature_scheme_name", |h| h.signature_scheme_name.clone());
-        self.push(
-            "hello_retry",
-            Value::Flag(Box::new(|h| Some(h.hello_retry))),
-        );
-        self.push("resumed", Value::Flag(Box::new(|h| h.resumed)));
-        self.push("early_data", Value::Flag(Box::new(|h| Some(h.early_data))));
+        self.text("signature_scheme_name", |h| {
+            h.signature_scheme_name.as_deref()
+        });
+        self.flag("hello_retry", |h| Some(h.hello_retry));
+        self.flag("resumed", |h| h.resumed);
+        self.flag("early_data", |h| Some(h.early_data));
     }
 
     fn addresses(&mut self) {
-        self.text("client_address", |h| Some(h.client.ip().to_string().into()));
+        self.formatted("client_address", |h| Some(h.client.ip()));
         self.integer("client_port", |h| Some(h.client.port()));
-        self.text("server_address", |h| Some(h.server.ip().to_string().into()));
+        self.formatted("server_address", |h| Some(h.server.ip()));
         self.integer("server_port", |h| Some(h.server.port()));
     }
 
     fn offer(&mut self) {
-        self.text("post_quantum", |h| Some(h.post_quantum?.name().into()));
-        self.text("offered_versions", |h| {
-            Some(spaced(&h.offered.as_ref()?.versions))
-        });
-        self.text("offered_groups", |h| {
-            Some(spaced(&h.offered.as_ref()?.groups))
-        });
-        self.text("offered_key_shares", |h| {
-            Some(spaced(&h.offered.as_ref()?.key_shares))
-        });
-        self.text("offered_signature_schemes", |h| {
-            Some(spaced(&h.offered.as_ref()?.signature_schemes))
-        });
+        self.key("post_quantum", |h| h.post_quantum);
+        let mut codes = |name, get: fn(&Offered) -> &[u16]| {
+            self.formatted(name, move |h| {
+                Some(get(h.offered.as_ref()?).iter().join(" "))
+            })
+        };
+        codes("offered_versions", |offer| &offer.versions);
+        codes("offered_groups", |offer| &offer.groups);
+        codes("offered_key_shares", |offer| &offer.key_shares);
+        codes("offered_signature_schemes", |o| &o.signature_schemes);
+    }
+
+    fn prediction(&mut self) {
+        self.float("predicted_latency_us", |h| h.predicted_latency_us);
+        for &cause in Cause::ALL {
+            let name = format!("predicted_{cause}_us");
+            self.float(&name, move |h| Some(h.predicted_causes_us?[cause]));
+        }
+        self.float("predicted_min_us", |h| Some(h.predicted_range_us?[0]));
+        self.float("predicted_max_us", |h| Some(h.predicted_range_us?[1]));
+        self.float("predicted_last_byte_us", |h| h.predicted_last_byte_us);
     }
 
     fn times(&mut self) {
@@ -226,33 +200,41 @@ impl Columns {
         }
     }
 
-    fn text(&mut self, name: &str, get: TextGetter) {
-        self.push(name, Value::Text(get));
+    fn text(&mut self, name: &str, get: fn(&Handshake) -> Option<&str>) {
+        self.push(name, Value::Text(Box::new(move |h| get(h).map(Cow::from))));
     }
 
-    fn integer<T: TryInto<i64>>(
-        &mut self,
-        name: &str,
-        get: impl Fn(&Handshake) -> Option<T> + Send + Sync + 'static,
-    ) {
+    fn key<K: Key>(&mut self, name: &str, get: impl Get<K>) {
         self.push(
             name,
-            Value::Integer(Box::new(move |h| get(h)?.try_into().ok())),
+            Value::Text(Box::new(move |h| Some(get(h)?.name().into()))),
         );
     }
 
-    fn float(
-        &mut self,
-        name: &str,
-        get: impl Fn(&Handshake) -> Option<f64> + Send + Sync + 'static,
-    ) {
+    fn formatted<T: ToString>(&mut self, name: &str, get: impl Get<T>) {
+        let text: TextGetter = Box::new(move |h| Some(get(h)?.to_string().into()));
+        self.push(name, Value::Text(text));
+    }
+
+    fn integer<T: TryInto<i64>>(&mut self, name: &str, get: impl Get<T>) {
+        let get = move |h: &Handshake| get(h)?.try_into().ok();
+        self.push(name, Value::Integer(Box::new(get)));
+    }
+
+    fn float(&mut self, name: &str, get: impl Get<f64>) {
         self.push(name, Value::Float(Box::new(get)));
     }
 
+    fn flag(&mut self, name: &str, get: impl Get<bool>) {
+        self.push(name, Value::Flag(Box::new(get)));
+    }
+
+    fn time(&mut self, name: &str, get: impl Get<Timestamp>) {
+        self.push(name, Value::Time(Box::new(get)));
+    }
+
     fn push(&mut self, name: &str, value: Value) {
-        self.0.push(Column {
-            name: name.to_owned(),
-            value,
-        });
+        let name = name.to_owned();
+        self.0.push(Column { name, value });
     }
 }

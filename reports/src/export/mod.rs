@@ -1,16 +1,18 @@
-//! Results for programs: JSON, JSON Lines and CSV.
+//! Results as the bytes of files: JSON, JSON Lines, CSV, Parquet and the report.
 
 mod columns;
-mod compact;
 mod json;
 mod parquet;
+mod report;
 mod spreadsheet;
 mod stored;
 
+pub use crate::render::document::html::charts_of_page;
 pub use columns::{csv_header, csv_row};
 pub use json::{json, json_line};
 pub use parquet::ParquetRows;
+pub use report::{CHARTS, PAGE, ReportFiles, chart_files};
 pub use spreadsheet::csv;
-pub use stored::{StoredError, read_stored};
+pub use stored::read_stored;
 
 pub(crate) use spreadsheet::csv_line;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical};
-use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DataType, DoubleType, Int64Type};
+use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DoubleType, Int64Type};
 use parquet::errors::Result;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
@@ -19,13 +19,13 @@ const GROUP_ROWS: usize = 16_384;
 /// Writes a table a row group at a time. It is readable only after [`Self::finish`].
 pub struct ParquetRows {
     file: SerializedFileWriter<Vec<u8>>,
-    buffers: Vec<Buffer>,
+    buffers: Vec<(&'static Column, Buffer)>,
     rows: usize,
 }
 
 /// One column of the row group to come. Only the vector of its type is used.
+#[derive(Default)]
 struct Buffer {
-    column: &'static Column,
     /// Parquet's definition levels: 1 for a value, 0 for a null.
     present: Vec<i16>,
     texts: Vec<ByteArray>,
@@ -48,16 +48,16 @@ impl ParquetRows {
             .set_offset_index_disabled(true);
         Ok(Self {
             file: SerializedFileWriter::new(Vec::new(), schema.into(), properties.build().into())?,
-            buffers: columns(predicted).map(Buffer::new).collect(),
+            buffers: columns(predicted).map(|c| (c, Buffer::default())).collect(),
             rows: 0,
         })
     }
 
     /// Adds a row, and writes a row group to `out` when one is full.
     pub fn add(&mut self, handshake: &Handshake, out: &mut impl Write) -> io::Result<()> {
-        self.buffers
-            .iter_mut()
-            .for_each(|buffer| buffer.add(handshake));
+        for (column, buffer) in &mut self.buffers {
+            buffer.add(column, handshake);
+        }
         self.rows += 1;
         if self.rows == GROUP_ROWS {
             self.write_group()?;
@@ -77,8 +77,8 @@ impl ParquetRows {
     fn write_group(&mut self) -> Result<()> {
         let mut group = self.file.next_row_group()?;
         let mut buffers = self.buffers.iter_mut();
-        while let Some((mut writer, buffer)) = group.next_column()?.zip(buffers.next()) {
-            buffer.drain_into(&mut writer)?;
+        while let Some((mut writer, (column, buffer))) = group.next_column()?.zip(buffers.next()) {
+            std::mem::take(buffer).write(column, &mut writer)?;
             writer.close()?;
         }
         self.rows = 0;
@@ -87,28 +87,15 @@ impl ParquetRows {
 }
 
 impl Buffer {
-    fn new(column: &'static Column) -> Self {
-        Self {
-            column,
-            present: Vec::new(),
-            texts: Vec::new(),
-            integers: Vec::new(),
-            floats: Vec::new(),
-            flags: Vec::new(),
-        }
-    }
-
-    fn add(&mut self, handshake: &Handshake) {
-        let added = match &self.column.value {
+    fn add(&mut self, column: &Column, handshake: &Handshake) {
+        let added = match &column.value {
             Value::Text(get) => get(handshake).map(|text| {
                 // Most texts repeat from row to row, and a clone shares its bytes.
-                let same = self
-                    .texts
-                    .last()
-                    .filter(|last| last.data() == text.as_bytes())
-                    .cloned();
-                self.texts
-                    .push(same.unwrap_or_else(|| text.into_owned().into_bytes().into()));
+                let text = match self.texts.last() {
+                    Some(last) if last.data() == text.as_bytes() => last.clone(),
+                    _ => text.into_owned().into_bytes().into(),
+                };
+                self.texts.push(text);
             }),
             Value::Integer(get) => get(handshake).map(|number| self.integers.push(number)),
             Value::Float(get) => get(handshake).map(|number| self.floats.push(number)),
@@ -120,27 +107,19 @@ impl Buffer {
         self.present.push(added.is_some().into());
     }
 
-    fn drain_into(&mut self, writer: &mut SerializedColumnWriter<'_>) -> Result<()> {
-        fn drain<T: DataType>(
-            values: &mut Vec<T::T>,
-            present: &mut Vec<i16>,
-            writer: &mut SerializedColumnWriter<'_>,
-        ) -> Result<()> {
-            writer
-                .typed::<T>()
-                .write_batch(values, Some(present), None)?;
-            values.clear();
-            present.clear();
-            Ok(())
-        }
-        let present = &mut self.present;
-        match self.column.value {
-            Value::Text(_) => drain::<ByteArrayType>(&mut self.texts, present, writer),
-            Value::Integer(_) | Value::Time(_) => {
-                drain::<Int64Type>(&mut self.integers, present, writer)
+    fn write(self, column: &Column, writer: &mut SerializedColumnWriter<'_>) -> Result<usize> {
+        let present = Some(&self.present[..]);
+        match column.value {
+            Value::Text(_) => {
+                (writer.typed::<ByteArrayType>()).write_batch(&self.texts, present, None)
             }
-            Value::Float(_) => drain::<DoubleType>(&mut self.floats, present, writer),
-            Value::Flag(_) => drain::<BoolType>(&mut self.flags, present, writer),
+            Value::Integer(_) | Value::Time(_) => {
+                (writer.typed::<Int64Type>()).write_batch(&self.integers, present, None)
+            }
+            Value::Float(_) => {
+                (writer.typed::<DoubleType>()).write_batch(&self.floats, present, None)
+            }
+            Value::Flag(_) => (writer.typed::<BoolType>()).write_batch(&self.flags, present, None),
         }
     }
 }
@@ -157,11 +136,11 @@ fn field(column: &Column) -> Result<Arc<Type>> {
             Some(LogicalType::timestamp(true, TimeUnit::MICROS)),
         ),
     };
-    let builder = Type::primitive_type_builder(&column.name, physical);
-    let builder = builder
+    Type::primitive_type_builder(&column.name, physical)
         .with_repetition(Repetition::OPTIONAL)
-        .with_logical_type(logical);
-    builder.build().map(Arc::new)
+        .with_logical_type(logical)
+        .build()
+        .map(Arc::new)
 }
 
 #[cfg(test)]

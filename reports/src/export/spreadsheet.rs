@@ -5,7 +5,7 @@ use std::io;
 
 use serde::Serialize;
 
-use crate::text::printable;
+use crate::render::text::printable;
 
 /// Flat structs as CSV under a header of their field names, or sequences as plain rows.
 pub fn csv(rows: impl IntoIterator<Item: Serialize>) -> io::Result<Vec<u8>> {

@@ -53,7 +53,7 @@ pub fn read_stored(
             Ok(None) => {}
             Err(_) if stream.stopped => {}
             Err(Unread::Cut(_)) if stream.rows > 0 => provenance.warnings.push(format!(
-                "The stored results are cut short in line {}; what came before it was read.",
+                "The stored results are cut short in line {}. The handshakes before that line were read.",
                 text.line
             )),
             Err(Unread::Cut(error) | Unread::Bad(error)) => return Err(error),
@@ -72,7 +72,7 @@ enum Unread {
 impl From<io::Error> for Unread {
     fn from(error: io::Error) -> Self {
         match error.kind() {
-            // A packed file that was cut.
+            // A compressed file that was cut short.
             io::ErrorKind::UnexpectedEof => Self::Cut(error.into()),
             _ => Self::Bad(error.into()),
         }

@@ -1,10 +1,12 @@
 //! Maps that input cannot grow without end.
 
 use std::borrow::Borrow;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 /// Keeps the first keys that it meets, up to a limit.
-#[derive(Debug)]
 pub(super) struct Capped<K, V>(BTreeMap<K, V>);
 
 /// The most groups, chains, names or reasons that are told apart.
@@ -23,11 +25,14 @@ impl<K: Ord, V> Capped<K, V> {
         self.0.get_mut(key)
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
+        self.0.iter()
+    }
+
     /// The entries, the heaviest first, and equal ones in the keys' order.
-    pub(super) fn ranked(&self, weight: impl Fn(&V) -> u64) -> Vec<(&K, &V)> {
-        let mut entries: Vec<_> = self.0.iter().collect();
-        entries.sort_by_key(|(_, value)| std::cmp::Reverse(weight(value)));
-        entries
+    pub(super) fn ranked(&self, weight: impl Fn(&V) -> u64) -> impl Iterator<Item = (&K, &V)> {
+        self.iter()
+            .sorted_by_key(|(_, value)| Reverse(weight(value)))
     }
 }
 
@@ -37,51 +42,38 @@ impl<K, V> Default for Capped<K, V> {
     }
 }
 
-/// Keeps the heaviest keys, however late they come: when it is full, it forgets its lighter half.
-/// A key that returns starts again, so from then on a weight is a lower bound.
-#[derive(Debug)]
-pub(super) struct Heaviest<K, V> {
-    kept: Capped<K, V>,
-    is_whole: bool,
+/// Keeps the commonest keys, however late they come. When the map is full, it forgets its rarer
+/// half. A key that returns starts again, so from then on a count is a lower bound.
+pub(super) struct Commonest<K, V> {
+    counted: Capped<K, (u64, V)>,
+    pub(super) has_forgotten: bool,
 }
 
-pub(super) trait Weighed {
-    fn weight(&self) -> u64;
-}
-
-impl<K: Ord + Copy, V: Weighed + Clone> Heaviest<K, V> {
-    pub(super) fn entry(&mut self, key: K, new: impl FnOnce() -> V) -> &mut V {
-        if self.kept.0.len() >= MOST_KEYS && !self.kept.0.contains_key(&key) {
-            self.forget_lighter_half();
+impl<K: Ord + Copy, V: Clone> Commonest<K, V> {
+    /// Counts `key` once more, and returns its value.
+    pub(super) fn count(&mut self, key: K, new: impl FnOnce() -> V) -> &mut V {
+        if self.counted.0.len() >= MOST_KEYS && !self.counted.0.contains_key(&key) {
+            let common = self.counted.ranked(|entry| entry.0).take(MOST_KEYS / 2);
+            self.counted.0 = common.map(|(&key, entry)| (key, entry.clone())).collect();
+            self.has_forgotten = true;
         }
-        self.kept.0.entry(key).or_insert_with(new)
+        let (count, value) = self.counted.0.entry(key).or_insert_with(|| (0, new()));
+        *count += 1;
+        value
     }
 
-    fn forget_lighter_half(&mut self) {
-        let ranked = self.kept.ranked(V::weight).into_iter();
-        let lighter: Vec<_> = ranked.skip(MOST_KEYS / 2).map(|(&key, _)| key).collect();
-        for key in lighter {
-            self.kept.0.remove(&key);
-        }
-        self.is_whole = false;
-    }
-
-    /// The heaviest first.
+    /// The commonest first.
     pub(super) fn ranked(&self) -> Vec<V> {
-        let ranked = self.kept.ranked(V::weight).into_iter();
-        ranked.map(|(_, value)| value.clone()).collect()
-    }
-
-    pub(super) fn is_whole(&self) -> bool {
-        self.is_whole
+        let ranked = self.counted.ranked(|entry| entry.0);
+        ranked.map(|(_, (_, value))| value.clone()).collect()
     }
 }
 
-impl<K, V> Default for Heaviest<K, V> {
+impl<K, V> Default for Commonest<K, V> {
     fn default() -> Self {
         Self {
-            kept: Capped::default(),
-            is_whole: true,
+            counted: Capped::default(),
+            has_forgotten: false,
         }
     }
 }

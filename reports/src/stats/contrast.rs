@@ -1,10 +1,9 @@
 //! What separates the handshakes that did not complete from those that did.
 
-use std::collections::BTreeSet;
-
+use itertools::Itertools;
 use serde::Serialize;
 use tlsprof_dissect::algorithms::group_name;
-use tlsprof_dissect::{Code, Handshake, Outcome, Side, Timestamp};
+use tlsprof_dissect::{Code, Flight, Handshake, Message, Outcome, Side, Timestamp};
 
 use super::capped::Capped;
 use super::chance::{SIGNIFICANCE, ln_fisher_tail};
@@ -30,7 +29,7 @@ enum Trait {
 type Counts = [u64; 2];
 
 /// Each kind of trait has its own table, so that many clients cannot crowd out the others.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Contrasts {
     with: [Capped<Trait, Counts>; 6],
     /// The handshakes of which each kind is known.
@@ -52,9 +51,8 @@ pub(crate) struct Contrast {
 impl Contrasts {
     pub(super) fn add(&mut self, handshake: &Handshake) {
         let succeeded = usize::from(handshake.outcome == Outcome::Complete);
-        let minute = (handshake.start_time - *self.first.get_or_insert(handshake.start_time))
-            .max(0)
-            / MINUTE;
+        let first = *self.first.get_or_insert(handshake.start_time);
+        let minute = (handshake.start_time - first).max(0) / MINUTE;
         let mut count = |kind: usize, traits: &mut dyn Iterator<Item = Trait>| {
             self.known[kind][succeeded] += 1;
             for own in traits {
@@ -67,12 +65,8 @@ impl Contrasts {
             count(0, &mut is_split.then_some(Trait::SplitHello).into_iter());
         }
         if let Some(offered) = &handshake.offered {
-            count(
-                1,
-                &mut BTreeSet::from_iter(offered.groups.iter().copied())
-                    .into_iter()
-                    .map(Trait::Group),
-            );
+            let groups = offered.groups.iter().copied().sorted().dedup();
+            count(1, &mut groups.map(Trait::Group));
             count(2, &mut handshake.sni.clone().map(Trait::Name).into_iter());
         }
         count(3, &mut [Trait::Server(handshake.server)].into_iter());
@@ -83,20 +77,13 @@ impl Contrasts {
     /// The trait that is least likely to be chance, by Fisher's exact test.
     pub(super) fn best(&self) -> Option<Contrast> {
         let mut tried = Vec::new();
-        for (table, all) in self
-            .with
-            .iter()
-            .zip(self.known)
-            .filter(|(_, all)| !all.contains(&0))
-        {
-            for (own, &with) in table.ranked(|_| 0) {
+        let tables = self.with.iter().zip(self.known);
+        for (table, all) in tables.filter(|(_, all)| !all.contains(&0)) {
+            for (own, &with) in table.iter() {
                 tried.push((own.clone(), with, all));
                 if let &Trait::Group(group) = own {
-                    tried.push((
-                        Trait::LacksGroup(group),
-                        [all[0] - with[0], all[1] - with[1]],
-                        all,
-                    ));
+                    let without = [all[0] - with[0], all[1] - with[1]];
+                    tried.push((Trait::LacksGroup(group), without, all));
                 }
             }
         }
@@ -120,30 +107,17 @@ impl Contrasts {
 }
 
 fn has_split_hello(handshake: &Handshake) -> Option<bool> {
-    let is_hello = |label: &str| label.contains("ClientHello");
-    let mut own = handshake
-        .flights
-        .iter()
-        .filter(|flight| flight.from == Side::Client);
-    let hello = own.find(|flight| is_hello(&flight.label));
-    let size = handshake
-        .messages
-        .first()
-        .filter(|message| message.from == Side::Client)
-        .map(|message| message.bytes);
-    // Where the hello never arrived whole, its diagnosis tells.
-    let never_whole = || {
-        handshake
-            .findings
-            .iter()
-            .any(|finding| matches!(finding.code, Code::LargePacketsDropped | Code::SplitHello))
-    };
-    hello
-        .zip(size)
-        .map(|(flight, size)| {
-            flight.packets > 1 && flight.bytes / flight.packets < size && size > 500
-        })
-        .or_else(|| never_whole().then_some(true))
+    let is_hello = |f: &&Flight| f.from == Side::Client && f.label.contains("ClientHello");
+    let flight = handshake.flights.iter().find(is_hello);
+    let message = (handshake.messages.first()).filter(|message| message.from == Side::Client);
+    if let Some((flight, &Message { bytes, .. })) = flight.zip(message) {
+        return Some(flight.packets > 1 && flight.bytes / flight.packets < bytes && bytes > 500);
+    }
+    // Where the ClientHello never arrived whole, its diagnosis tells.
+    let mut codes = handshake.findings.iter().map(|finding| finding.code);
+    codes
+        .any(|code| matches!(code, Code::LargePacketsDropped | Code::SplitHello))
+        .then_some(true)
 }
 
 impl Trait {
@@ -151,8 +125,8 @@ impl Trait {
         match self {
             Self::SplitHello => "had a ClientHello of more than one packet".into(),
             Self::Group(group) => format!("offered {}", group_name(*group, None)),
-            Self::LacksGroup(group) => format!("lacked {}", group_name(*group, None)),
-            Self::Name(name) => format!("asked for {}", crate::text::elide(name, 80)),
+            Self::LacksGroup(group) => format!("did not offer {}", group_name(*group, None)),
+            Self::Name(name) => format!("asked for {name:.255}"),
             Self::Server(server) => format!("went to {server}"),
             Self::Client(client) => format!("came from {client}"),
             Self::Minute(minute) => format!("began in minute {} of the capture", minute + 1),

@@ -9,47 +9,16 @@ use super::capped::Capped;
 use super::{Blend, Coarse, Distribution, Makeup};
 
 /// What handshakes can be grouped by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
 pub enum GroupBy {
-    /// The server's address and port.
     Server,
-    /// The server name, or without one the server's address and port.
     Name,
-    /// The key exchange.
     Group,
     Signature,
-    /// The client's address, without its port.
     Client,
     Version,
     Transport,
-}
-
-impl Key for GroupBy {
-    const ALL: &'static [Self] = &[
-        Self::Server,
-        Self::Name,
-        Self::Group,
-        Self::Signature,
-        Self::Client,
-        Self::Version,
-        Self::Transport,
-    ];
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Server => "server",
-            Self::Name => "name",
-            Self::Group => "group",
-            Self::Signature => "signature",
-            Self::Client => "client",
-            Self::Version => "version",
-            Self::Transport => "transport",
-        }
-    }
-
-    fn index(self) -> usize {
-        self as usize
-    }
 }
 
 impl GroupBy {
@@ -58,7 +27,11 @@ impl GroupBy {
         match self {
             Self::Name => "server name",
             Self::Group => "key exchange",
-            _ => self.name(),
+            Self::Server => "server",
+            Self::Signature => "signature",
+            Self::Client => "client",
+            Self::Version => "version",
+            Self::Transport => "transport",
         }
     }
 
@@ -77,7 +50,7 @@ impl GroupBy {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Groups {
     pub(crate) by: Vec<GroupBy>,
     known: Capped<String, Tally>,
@@ -86,7 +59,7 @@ pub(crate) struct Groups {
     key: String,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Tally {
     handshakes: u64,
     latency: Coarse,
@@ -104,13 +77,6 @@ pub(crate) struct Group {
 }
 
 impl Groups {
-    pub(super) fn new(by: &[GroupBy]) -> Self {
-        Self {
-            by: by.to_vec(),
-            ..Self::default()
-        }
-    }
-
     pub(super) fn add(&mut self, handshake: &Handshake, makeup: Option<&Makeup>) {
         self.key.clear();
         for (index, by) in self.by.iter().enumerate() {
@@ -118,10 +84,8 @@ impl Groups {
             by.write(handshake, &mut self.key)
                 .expect("a String takes any text");
         }
-        let tally = self
-            .known
-            .entry(self.key.as_str(), Tally::default)
-            .unwrap_or(&mut self.others);
+        let known = self.known.entry(self.key.as_str(), Tally::default);
+        let tally = known.unwrap_or(&mut self.others);
         tally.handshakes += 1;
         if let Some(makeup) = makeup {
             tally.latency.add(makeup.latency_us);
@@ -132,17 +96,14 @@ impl Groups {
     pub(super) fn figures(&self) -> Vec<Group> {
         let figures = self.ranked().map(|(key, tally)| {
             let complete = tally.latency.count();
-            let mean = (complete > 0).then(|| {
-                let mut mean = Makeup::default();
-                mean.blend(&tally.sums, 1.0 / complete as f64);
-                mean
-            });
+            let mut mean = Makeup::default();
+            mean.blend(&tally.sums, 1.0 / complete as f64);
             Group {
                 key: key.to_owned(),
                 handshakes: tally.handshakes,
                 complete,
                 latency_us: tally.latency.distribution(),
-                mean,
+                mean: (complete > 0).then_some(mean),
             }
         });
         figures.collect()
@@ -154,13 +115,9 @@ impl Groups {
 
     /// The groups that took most time in all come first.
     fn ranked(&self) -> impl Iterator<Item = (&str, &Tally)> {
-        let known = self
-            .known
-            .ranked(|tally| tally.sums.latency_us as u64)
-            .into_iter();
+        let known = self.known.ranked(|tally| tally.sums.latency_us as u64);
+        let known = known.map(|(key, tally)| (key.as_str(), tally));
         let others = (self.others.handshakes > 0).then_some(("(others)", &self.others));
-        known
-            .map(|(key, tally)| (key.as_str(), tally))
-            .chain(others)
+        known.chain(others)
     }
 }

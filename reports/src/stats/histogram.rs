@@ -1,4 +1,4 @@
-//! Distributions in flat memory.
+//! Distributions in constant memory.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -40,16 +40,16 @@ impl Blend for () {
 
 /// The usual figures of a distribution. Percentiles are by nearest rank.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Distribution {
-    pub count: u64,
-    pub min: f64,
-    pub mean: f64,
-    pub p50: f64,
-    pub p75: f64,
-    pub p90: f64,
-    pub p95: f64,
-    pub p99: f64,
-    pub max: f64,
+pub(crate) struct Distribution {
+    pub(crate) count: u64,
+    pub(crate) min: f64,
+    pub(crate) mean: f64,
+    pub(crate) p50: f64,
+    pub(crate) p75: f64,
+    pub(crate) p90: f64,
+    pub(crate) p95: f64,
+    pub(crate) p99: f64,
+    pub(crate) max: f64,
 }
 
 impl<T: Blend, const BITS: u32> Histogram<T, BITS> {
@@ -63,10 +63,8 @@ impl<T: Blend, const BITS: u32> Histogram<T, BITS> {
 
     pub(crate) fn merge(&mut self, other: &Self) {
         for (&key, bucket) in &other.buckets {
-            self.buckets
-                .entry(key)
-                .or_default()
-                .absorb(bucket.count, bucket.sum, &bucket.parts);
+            let own = self.buckets.entry(key).or_default();
+            own.absorb(bucket.count, bucket.sum, &bucket.parts);
         }
         if other.count > 0 {
             self.widen(other.count, other.min, other.max);
@@ -74,11 +72,9 @@ impl<T: Blend, const BITS: u32> Histogram<T, BITS> {
     }
 
     fn widen(&mut self, count: u64, min: f64, max: f64) {
-        self.min = if self.count == 0 {
-            min
-        } else {
-            self.min.min(min)
-        };
+        if self.count == 0 || min < self.min {
+            self.min = min;
+        }
         self.max = self.max.max(max);
         self.count += count;
     }

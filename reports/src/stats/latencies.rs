@@ -13,7 +13,7 @@ pub(crate) const SLOWEST: Range<f64> = 0.95..1.0;
 /// Enough for confidence intervals, which are then scaled to the full count.
 const RESAMPLED: usize = 2_000;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Latencies {
     pub(crate) histogram: Fine<Makeup>,
     pub(crate) sample: Reservoir<Makeup, RESAMPLED>,

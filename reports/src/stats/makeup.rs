@@ -1,5 +1,7 @@
 //! What a handshake's latency, or the mean of several, is made of.
 
+use itertools::Itertools;
+use num_traits::AsPrimitive;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 use tlsprof_dissect::{
     Breakdown, Cause, Causes, Handshake, HostCause, HostTime, Key, PerSide, Side,
@@ -73,15 +75,17 @@ impl Makeup {
         (host.coverage > 0.0).then(|| HostTime::from_fn(|key| host.time_us[key] / host.coverage))
     }
 
-    /// Both sides' share of the latency of the handshakes that have spans.
-    pub(crate) fn host_share(&self, cause: HostCause) -> f64 {
-        Side::BOTH
-            .into_iter()
-            .map(|side| self.side_share(side, cause))
-            .sum()
+    /// The post-quantum calls' share of the latency. None without spans.
+    pub(crate) fn oqs_share(&self) -> Option<f64> {
+        self.has_spans().then(|| self.host_share(HostCause::Oqs))
     }
 
-    pub(crate) fn side_share(&self, side: Side, cause: HostCause) -> f64 {
+    /// Both sides' share of the latency of the handshakes that have spans.
+    pub(crate) fn host_share(&self, cause: HostCause) -> f64 {
+        self.side_share(Side::Client, cause) + self.side_share(Side::Server, cause)
+    }
+
+    fn side_share(&self, side: Side, cause: HostCause) -> f64 {
         ratio(self.hosts[side].time_us[cause], self.hosts[side].latency_us)
     }
 
@@ -139,10 +143,7 @@ impl Blend for Makeup {
         self.latency_us += other.latency_us * weight;
         self.wire_bytes += other.wire_bytes * weight;
         self.causes_us.blend(&other.causes_us, weight);
-        for side in Side::BOTH
-            .into_iter()
-            .filter(|&side| other.coverage(side) != 0.0)
-        {
+        for side in Side::BOTH.into_iter().filter(|&s| other.coverage(s) != 0.0) {
             let (sum, part) = (&mut self.hosts[side], &other.hosts[side]);
             sum.coverage += part.coverage * weight;
             sum.latency_us += part.latency_us * weight;
@@ -161,23 +162,27 @@ impl<K: Key, const N: usize> Blend for Breakdown<K, f64, N> {
 
 impl Serialize for Makeup {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let hosts = self
-            .has_spans()
-            .then(|| PerSide::from_fn(|side| self.host_time(side)));
+        let hosts = PerSide::from_fn(|side| self.host_time(side));
+        // A prediction has no bytes, and every real handshake has some.
+        let wire_bytes = Some(self.wire_bytes).filter(|&bytes| bytes > 0.0);
         let mut object = serializer.serialize_struct("Makeup", 4)?;
         object.serialize_field("latency_us", &self.latency_us)?;
         object.serialize_field("causes_us", &self.causes_us)?;
-        object.serialize_field("hosts_us", &hosts)?;
-        // A prediction has no bytes, and a handshake never has none.
-        object.serialize_field(
-            "wire_bytes",
-            &Some(self.wire_bytes).filter(|&bytes| bytes > 0.0),
-        )?;
+        object.serialize_field("hosts_us", &self.has_spans().then_some(hosts))?;
+        object.serialize_field("wire_bytes", &wire_bytes)?;
         object.end()
     }
 }
 
-/// `part / whole`, and nothing of nothing.
-pub(crate) fn ratio(part: f64, whole: f64) -> f64 {
+/// `part / whole`, or 0 if there is no whole.
+pub(crate) fn ratio(part: impl AsPrimitive<f64>, whole: impl AsPrimitive<f64>) -> f64 {
+    let (part, whole) = (part.as_(), whole.as_());
     if whole > 0.0 { part / whole } else { 0.0 }
+}
+
+/// Keys with their values, the largest first, and equal ones in the order in which they came.
+pub(crate) fn largest_first<K>(all: impl IntoIterator<Item = (K, f64)>) -> Vec<(K, f64)> {
+    all.into_iter()
+        .sorted_by(|a, b| b.1.total_cmp(&a.1))
+        .collect()
 }

@@ -1,4 +1,4 @@
-//! Statistics over any number of handshakes, in flat memory.
+//! Statistics over any number of handshakes, in constant memory.
 
 mod capped;
 mod chance;
@@ -20,32 +20,32 @@ mod troubles;
 mod unseen;
 
 pub use groups::GroupBy;
-pub use histogram::Distribution;
-pub use summary::Summary;
 
 pub(crate) use contrast::Contrast;
 pub(crate) use groups::Group;
-pub(crate) use histogram::{Blend, Coarse, Fine, band_ranks, nearest_rank, overlap};
+pub(crate) use histogram::{Blend, Coarse, Distribution, Fine, band_ranks, nearest_rank, overlap};
 pub(crate) use latencies::{Latencies, Outline, SLOWEST, TYPICAL};
 pub(crate) use load::{Obstacle, Point, ServerLoad, Verdict};
-pub(crate) use makeup::{HostPart, Makeup, ratio};
+pub(crate) use makeup::{HostPart, Makeup, largest_first, ratio};
 pub(crate) use openings::IgnoredOpenings;
 pub(crate) use readiness::{ClassicalClient, DecliningServer, MissedShare, Readiness, RetryCost};
-pub(crate) use remedies::{Advice, Ranked, Savings};
+pub(crate) use remedies::{Ranked, Savings};
 pub(crate) use sample::{Example, Examples};
 pub(crate) use sizes::{
     ChainTotal, MeanBytes, RECORD_CLASSES, SMALLEST_RECORD_CLASS, chain_bytes, server_name, sum_of,
 };
-pub(crate) use summary::Count;
+pub(crate) use summary::{Count, Summary};
 pub(crate) use troubles::{FailureTotal, FindingTotal};
 
-use tlsprof_dissect::{Handshake, HostCause, Key, Outcome, PerSide, Provenance, Side};
+pub(crate) use unseen::Doubtful;
+
+use tlsprof_dissect::{Handshake, Key, Outcome, PerSide, Provenance, Side};
 
 use capped::Capped;
 use summary::{Phases, Seen};
 
 /// The running totals of a stream of handshakes.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Statistics {
     outcomes: [u64; Outcome::ALL.len()],
     pub(crate) latencies: Latencies,
@@ -70,13 +70,6 @@ pub(crate) struct Statistics {
 }
 
 impl Statistics {
-    pub(crate) fn grouped(by: &[GroupBy]) -> Self {
-        Self {
-            groups: groups::Groups::new(by),
-            ..Self::default()
-        }
-    }
-
     pub(crate) fn handshakes(&self) -> u64 {
         self.outcomes.iter().sum()
     }
@@ -116,8 +109,8 @@ impl Statistics {
         }
     }
 
-    /// The most that a quantile of latency can be, were every handshake whose latency is not wholly
-    /// seen slower than all others. None if there are so many that it has no bound.
+    /// The upper bound of a quantile of latency, if every handshake whose start or end was not
+    /// captured is slower than all others. None if there are so many that there is no bound.
     pub(crate) fn worst_latency(&self, quantile: f64) -> Option<f64> {
         let histogram = &self.latencies.histogram;
         let all = histogram.count() + self.unseen.outcome.handshakes;
@@ -125,11 +118,6 @@ impl Statistics {
         let known = histogram.count();
         // The middle of the rank's share does not round into the next.
         (rank <= known).then(|| histogram.quantile((rank as f64 - 0.5) / known as f64))?
-    }
-
-    /// Why [`Self::worst_latency`] is more than the measured one.
-    pub(crate) fn unseen_latency(&self) -> Option<String> {
-        (self.unseen.start.hides("the start")).or_else(|| self.unseen.outcome.hides("the end"))
     }
 
     /// The kept handshakes, led by those that the findings and failures name.
@@ -149,15 +137,13 @@ impl Statistics {
     }
 
     fn add_names(&mut self, handshake: &Handshake) {
+        let (seen, h) = (&mut self.seen, handshake);
         let names = [
-            (&mut self.seen.transports, Some(handshake.transport.name())),
-            (&mut self.seen.versions, handshake.version_name.as_deref()),
-            (&mut self.seen.groups, handshake.group_name.as_deref()),
-            (
-                &mut self.seen.signatures,
-                handshake.signature_scheme_name.as_deref(),
-            ),
-            (&mut self.seen.vantages, handshake.vantage.map(Key::name)),
+            (&mut seen.transports, Some(h.transport.name())),
+            (&mut seen.versions, h.version_name.as_deref()),
+            (&mut seen.groups, h.group_name.as_deref()),
+            (&mut seen.signatures, h.signature_scheme_name.as_deref()),
+            (&mut seen.vantages, h.vantage.map(Key::name)),
         ];
         for (counts, name) in names {
             if let Some(count) = name.and_then(|name| counts.entry(name, || 0)) {
@@ -181,9 +167,7 @@ impl Statistics {
             mean,
             typical: outline.map(|outline| outline.typical),
             slowest: outline.map(|outline| outline.slowest),
-            oqs_share: mean
-                .filter(Makeup::has_spans)
-                .map(|mean| mean.host_share(HostCause::Oqs)),
+            oqs_share: mean.and_then(|mean| mean.oqs_share()),
             oqs_us: self.operations.mean_oqs(),
             oqs_origin: self.operations.origin.clone(),
             operations: self.operations.totals(),
@@ -199,28 +183,21 @@ impl Statistics {
             ignored_openings: self.savings.ignored_openings(),
             server_load: self.loads.estimates(),
             findings: self.troubles.findings(),
-            remedies: self
-                .savings
-                .ranked()
-                .into_iter()
-                .filter(Ranked::helps)
-                .collect(),
-            group_by: self.groups.by.iter().map(|by| by.name()).collect(),
+            remedies: self.savings.ranked(),
+            group_by: self.groups.by.clone(),
             groups: self.groups.figures(),
             provenance: provenance.clone(),
-            lab_error: None,
         };
+        summary.remedies.retain(Ranked::helps);
         summary.sharpen_remedies();
         summary
     }
 }
 
 fn counts(names: &Capped<String, u64>) -> Vec<Count> {
-    let ranked = names.ranked(|&count| count).into_iter();
-    ranked
-        .map(|(name, &handshakes)| Count {
-            name: name.clone(),
-            handshakes,
-        })
-        .collect()
+    let count = |(name, &handshakes): (&String, _)| Count {
+        name: name.clone(),
+        handshakes,
+    };
+    names.ranked(|&count| count).map(count).collect()
 }

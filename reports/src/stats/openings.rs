@@ -1,7 +1,7 @@
-//! Servers to which only the opening of a connection is ever lost.
+//! Servers at which only the opening packets of a connection are ever lost: the SYN or the ClientHello.
 //!
-//! From the client, one ignored SYN or hello fits both the path and a full listen queue, so its row
-//! leaves the time unattributed. But a path drops later packets as readily, and the queue never does.
+//! Seen from the client, one such loss fits both the path and a full listen queue, so its row leaves
+//! the time unattributed. But a path drops later packets as readily, and a listen queue never does.
 
 use std::net::SocketAddr;
 
@@ -16,10 +16,9 @@ const OPENING_PACKETS: f64 = 3.0;
 /// Of the drops, at least this share hit an opening. A judgement.
 const NEARLY_ALL: f64 = 0.9;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Openings(Capped<SocketAddr, Server>);
 
-#[derive(Debug)]
 struct Server {
     drops: IgnoredOpenings,
     /// Summed over the drops: the chance that a random one would have hit the opening.
@@ -80,22 +79,16 @@ impl Openings {
 
     /// The server with the most lost openings, of those where chance does not explain them.
     pub(super) fn ignored(&self) -> Option<IgnoredOpenings> {
-        let mut servers = self.0.ranked(|server| server.drops.openings_lost);
-        servers.retain(|(_, server)| server.drops.openings_lost > 0);
+        let ranked = self.0.ranked(|server| server.drops.openings_lost);
+        let mut servers = Vec::from_iter(ranked.map(|(_, server)| server));
+        servers.retain(|server| server.drops.openings_lost > 0);
         let limit = (SIGNIFICANCE / servers.len() as f64).ln();
-        servers.into_iter().find_map(
-            |(
-                _,
-                Server {
-                    drops, expected, ..
-                },
-            )| {
-                let all = drops.openings_lost + drops.others_lost;
-                let is_no_chance = drops.openings_lost as f64 >= all as f64 * NEARLY_ALL
-                    && ln_binomial_tail(drops.openings_lost, all, expected / all as f64) <= limit;
-                is_no_chance.then(|| drops.clone())
-            },
-        )
+        servers.into_iter().find_map(|Server { drops, expected }| {
+            let all = drops.openings_lost + drops.others_lost;
+            let is_significant = drops.openings_lost as f64 >= all as f64 * NEARLY_ALL
+                && ln_binomial_tail(drops.openings_lost, all, expected / all as f64) <= limit;
+            is_significant.then(|| drops.clone())
+        })
     }
 }
 

@@ -1,11 +1,10 @@
 //! What the spans timed, on the critical path or not.
 
-use tlsprof_dissect::Origin;
-use tlsprof_dissect::{Handshake, Operation, OqsTime, PerSide, Side};
+use tlsprof_dissect::{Handshake, Operation, OqsTime, Origin, PerSide, Side};
 
 use super::capped::Capped;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Operations {
     by_name: PerSide<Capped<String, Operation>>,
     oqs_sum: OqsTime,
@@ -42,9 +41,7 @@ impl Operations {
 
     /// The operation that took most time in all comes first.
     pub(super) fn totals(&self) -> Vec<Operation> {
-        let sides = Side::BOTH
-            .into_iter()
-            .flat_map(|side| self.by_name[side].ranked(|_| 0));
+        let sides = Side::BOTH.iter().flat_map(|&s| self.by_name[s].iter());
         let mut totals: Vec<_> = sides.map(|(_, total)| total.clone()).collect();
         totals.sort_by(|a, b| b.total_us.total_cmp(&a.total_us));
         totals

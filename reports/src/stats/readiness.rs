@@ -7,20 +7,20 @@ use serde::Serialize;
 use tlsprof_dissect::algorithms;
 use tlsprof_dissect::{Code, Handshake, Key, Offered, Outcome, PostQuantum};
 
-use super::capped::{Heaviest, Weighed};
+use super::capped::Commonest;
 
 /// Far more than any library lists, and far fewer than a hello can carry.
 const MOST_CODES: usize = 128;
 /// Enough to find a library's hosts by.
 const MOST_ADDRESSES: usize = 4;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Tally {
     verdicts: [u64; PostQuantum::ALL.len()],
     unknown: u64,
-    servers: Heaviest<SocketAddr, DecliningServer>,
-    clients: Heaviest<u64, ClassicalClient>,
-    retries: Heaviest<u64, MissedShare>,
+    servers: Commonest<SocketAddr, DecliningServer>,
+    clients: Commonest<u64, ClassicalClient>,
+    retries: Commonest<u64, MissedShare>,
     all_retries: RetryCost,
 }
 
@@ -49,12 +49,12 @@ pub(crate) struct DecliningServer {
     pub(crate) version_name: Option<String>,
     pub(crate) group_name: Option<String>,
     pub(crate) handshakes: u64,
-    /// There the server may only have taken the share that came, to spare a round trip.
+    /// In these, the server may only have taken the key share that it got, to save a round trip.
     pub(crate) without_key_share: u64,
     pub(crate) example_handshake: u64,
 }
 
-/// The hellos of one shape that offered nothing post-quantum.
+/// The ClientHellos with the same lists, none of which has a post-quantum group.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct ClassicalClient {
     pub(crate) versions: Vec<u16>,
@@ -66,7 +66,7 @@ pub(crate) struct ClassicalClient {
     pub(crate) example_handshake: u64,
 }
 
-/// The hellos that had the same key shares, and were asked for the same other one.
+/// The ClientHellos with the same key shares that got a HelloRetryRequest for the same group.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct MissedShare {
     pub(crate) key_shares: Vec<u16>,
@@ -109,7 +109,7 @@ impl Tally {
     }
 
     fn add_server(&mut self, number: u64, handshake: &Handshake, offered: &Offered) {
-        let total = self.servers.entry(handshake.server, || DecliningServer {
+        let total = self.servers.count(handshake.server, || DecliningServer {
             server: handshake.server,
             sni: short(handshake.sni.as_deref()),
             version_name: short(handshake.version_name.as_deref()),
@@ -130,7 +130,7 @@ impl Tally {
     fn add_client(&mut self, number: u64, handshake: &Handshake, offered: &Offered) {
         let (versions, groups) = (&offered.versions, &offered.groups);
         let shape = identity((versions, groups, &offered.signature_schemes));
-        let total = self.clients.entry(shape, || ClassicalClient {
+        let total = self.clients.count(shape, || ClassicalClient {
             versions: first_codes(versions),
             groups: first_codes(groups),
             signature_schemes: first_codes(&offered.signature_schemes),
@@ -155,7 +155,7 @@ impl Tally {
             cost: RetryCost::default(),
             example_handshake: number,
         };
-        let total = self.retries.entry(identity((key_shares, group)), new);
+        let total = self.retries.count(identity((key_shares, group)), new);
         total.cost.add(handshake);
         self.all_retries.add(handshake);
     }
@@ -174,9 +174,9 @@ impl Tally {
             classical_clients: self.clients.ranked(),
             avoidable_retries: self.all_retries,
             missed_key_shares: self.retries.ranked(),
-            lists_are_whole: self.servers.is_whole()
-                && self.clients.is_whole()
-                && self.retries.is_whole(),
+            lists_are_whole: !(self.servers.has_forgotten
+                || self.clients.has_forgotten
+                || self.retries.has_forgotten),
         }
     }
 }
@@ -196,24 +196,6 @@ impl RetryCost {
 
     pub(crate) fn mean_us(&self) -> Option<f64> {
         Some(self.total_cost_us? / self.timed as f64)
-    }
-}
-
-impl Weighed for DecliningServer {
-    fn weight(&self) -> u64 {
-        self.handshakes
-    }
-}
-
-impl Weighed for ClassicalClient {
-    fn weight(&self) -> u64 {
-        self.handshakes
-    }
-}
-
-impl Weighed for MissedShare {
-    fn weight(&self) -> u64 {
-        self.cost.handshakes
     }
 }
 

@@ -2,27 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use tlsprof_dissect::{Cause, Handshake, Remedy};
 
 use super::openings::{IgnoredOpenings, Openings};
 use super::ratio;
-use crate::text::{percent, time};
 
 /// A smaller saving than this share of a handshake is within the model's rounding.
 const LEAST_SHARE: f64 = 0.005;
 
-/// A remedy of the list, or one that a program brought under a label of its own.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Advice {
-    Listed(Remedy),
-    Own(String),
-}
-
 /// What each remedy would save, over a stream of handshakes.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Savings {
-    totals: BTreeMap<Advice, Total>,
+    totals: BTreeMap<Remedy, Total>,
     complete: u64,
     latency_us: f64,
     openings: Openings,
@@ -34,16 +26,15 @@ struct Total {
     helped: u64,
     /// The last handshake that was counted as helped.
     counted: u64,
-    /// Of time that was counted without a prediction.
+    /// The cause whose time was counted, where there is no prediction.
     addresses: Option<Cause>,
 }
 
 /// One remedy's place in the ranking.
 #[derive(Debug, Serialize)]
 pub(crate) struct Ranked {
-    #[serde(skip)]
-    pub(crate) advice: Advice,
-    pub(crate) remedy: String,
+    #[serde(serialize_with = "label")]
+    pub(crate) remedy: Remedy,
     pub(crate) handshakes_helped: u64,
     pub(crate) mean_saving_us: f64,
     pub(crate) saving_share: f64,
@@ -53,32 +44,24 @@ pub(crate) struct Ranked {
     pub(crate) addresses: Option<Cause>,
 }
 
+fn label<S: Serializer>(remedy: &Remedy, serializer: S) -> Result<S::Ok, S::Error> {
+    remedy.label().serialize(serializer)
+}
+
 impl Savings {
     pub(crate) fn add(&mut self, handshake: &Handshake) {
-        let predicted = handshake
-            .savings
-            .iter()
-            .flatten()
-            .map(|saving| (Advice::Listed(saving.remedy), None, saving.saving_us));
-        let addressed = handshake
-            .addressed()
-            .map(|(remedy, cause, us)| (Advice::Listed(remedy), Some(cause), us));
         self.openings.add(handshake);
-        if let Some(latency_us) = handshake.latency_us {
-            self.add_each(latency_us, predicted.chain(addressed));
-        }
-    }
-
-    /// Each saving comes with the cause that it addresses, unless it is a prediction.
-    pub(crate) fn add_each(
-        &mut self,
-        latency_us: f64,
-        savings: impl Iterator<Item = (Advice, Option<Cause>, f64)>,
-    ) {
+        let Some(latency_us) = handshake.latency_us else {
+            return;
+        };
         self.complete += 1;
         self.latency_us += latency_us;
-        for (advice, addresses, us) in savings {
-            let total = self.totals.entry(advice).or_default();
+        let predicted = handshake.savings.iter().flatten();
+        let predicted = predicted.map(|saving| (saving.remedy, None, saving.saving_us));
+        let addressed =
+            (handshake.addressed()).map(|(remedy, cause, us)| (remedy, Some(cause), us));
+        for (remedy, addresses, us) in predicted.chain(addressed) {
+            let total = self.totals.entry(remedy).or_default();
             total.saving_us += us.max(0.0);
             total.addresses = total.addresses.or(addresses);
             if us > latency_us * LEAST_SHARE && total.counted < self.complete {
@@ -88,8 +71,8 @@ impl Savings {
     }
 
     /// Ranks a remedy that was tried, even if it saves nothing.
-    pub(crate) fn mention(&mut self, advice: &Advice) {
-        self.totals.entry(advice.clone()).or_default();
+    pub(crate) fn mention(&mut self, remedy: Remedy) {
+        self.totals.entry(remedy).or_default();
     }
 
     pub(crate) fn ignored_openings(&self) -> Option<IgnoredOpenings> {
@@ -97,20 +80,18 @@ impl Savings {
     }
 
     /// What each handshake left undecided goes to the listen queue, where all of them show that.
-    fn totals(&self) -> BTreeMap<Advice, Total> {
+    fn totals(&self) -> BTreeMap<Remedy, Total> {
         let mut totals = self.totals.clone();
         if let Some(ignored) = self.ignored_openings() {
-            let queue = totals
-                .entry(Advice::Listed(Remedy::RaiseBacklog))
-                .or_default();
+            let queue = totals.entry(Remedy::RaiseBacklog).or_default();
             queue.saving_us += ignored.cost_us;
             queue.helped += ignored.handshakes;
             queue.addresses = queue.addresses.or(Some(Cause::Unattributed));
         }
         // A longer queue before a server that is held back would only be a longer wait.
-        let limit = Advice::Listed(Remedy::RaiseConnectionLimit);
+        let limit = Remedy::RaiseConnectionLimit;
         if totals.contains_key(&limit)
-            && let Some(queue) = totals.remove(&Advice::Listed(Remedy::RaiseBacklog))
+            && let Some(queue) = totals.remove(&Remedy::RaiseBacklog)
         {
             let limit = totals.entry(limit).or_default();
             limit.saving_us += queue.saving_us;
@@ -121,12 +102,8 @@ impl Savings {
 
     /// The greatest saving first.
     pub(crate) fn ranked(&self) -> Vec<Ranked> {
-        let ranked = |(advice, total): (&Advice, &Total)| Ranked {
-            advice: advice.clone(),
-            remedy: match advice {
-                Advice::Listed(remedy) => remedy.label().into_owned(),
-                Advice::Own(label) => label.clone(),
-            },
+        let ranked = |(&remedy, total): (&Remedy, &Total)| Ranked {
+            remedy,
             handshakes_helped: total.helped,
             mean_saving_us: total.saving_us / self.complete as f64,
             saving_share: ratio(total.saving_us, self.latency_us),
@@ -140,7 +117,7 @@ impl Savings {
         while let Some(most) = rest.first().map(|best| best.saving_share) {
             let equals = rest
                 .partition_point(|other| other.saving_share >= most - LEAST_SHARE.min(most / 2.0));
-            rest[..equals].sort_by(|a, b| a.advice.cmp(&b.advice));
+            rest[..equals].sort_by_key(|ranked| ranked.remedy);
             rest = &mut rest[equals.max(1)..];
         }
         all
@@ -150,17 +127,5 @@ impl Savings {
 impl Ranked {
     pub(crate) fn helps(&self) -> bool {
         self.handshakes_helped > 0
-    }
-
-    /// The sentence that names it as the best.
-    pub(crate) fn as_best(&self, complete: u64) -> String {
-        format!(
-            "Best remedy, saving {}{}{} ({}): {}.",
-            if self.predicted { "" } else { "up to " },
-            time(self.mean_saving_us),
-            if complete > 1 { " a handshake" } else { "" },
-            percent(self.saving_share),
-            self.remedy.trim_end_matches('.')
-        )
     }
 }

@@ -6,14 +6,13 @@ use tlsprof_dissect::Handshake;
 
 use super::chain_bytes;
 
-pub(crate) const SLOWEST_KEPT: usize = 300;
+const SLOWEST_KEPT: usize = 300;
 const UNFINISHED_KEPT: usize = 200;
 const SAMPLED: usize = 1_000;
 /// One for each finding's code, and the rest for the first ways to fail.
 const MOST_CITED: usize = 256;
 
 /// A uniform sample of a stream. The seed is fixed, so one input always gives one sample.
-#[derive(Debug)]
 pub(crate) struct Reservoir<T, const SIZE: usize> {
     pub(crate) items: Vec<T>,
     seen: u64,
@@ -43,7 +42,6 @@ impl<T, const SIZE: usize> Default for Reservoir<T, SIZE> {
 }
 
 /// A handshake without its bulky lists.
-#[derive(Debug)]
 pub(crate) struct Example {
     pub(crate) number: u64,
     pub(crate) chain_bytes: Option<u64>,
@@ -65,7 +63,7 @@ impl Example {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Examples {
     /// By nanoseconds of latency. Of equals, the earliest sorts last.
     slowest: BTreeMap<(u64, std::cmp::Reverse<u64>), Box<Example>>,
@@ -108,10 +106,6 @@ impl Examples {
         }
     }
 
-    pub(crate) fn slowest(&self) -> impl Iterator<Item = &Example> {
-        self.slowest.values().rev().map(Box::as_ref)
-    }
-
     /// Each kept handshake once, those that matter most first.
     pub(crate) fn all(&self) -> impl Iterator<Item = &Example> {
         self.led_by(BTreeSet::new())
@@ -123,18 +117,15 @@ impl Examples {
         let all = numbers
             .into_iter()
             .filter_map(|number| self.cited.get(&number).map(Box::as_ref))
-            .chain(self.slowest())
+            .chain(self.slowest.values().rev().map(Box::as_ref))
             .chain(&self.unfinished.items)
             .chain(&self.sampled.items);
         all.filter(move |example| seen.insert(example.number))
     }
 
     pub(crate) fn nearest(&self, latency_us: f64) -> Option<&Example> {
-        let distances = self
-            .all()
-            .filter_map(|e| Some(((e.handshake.latency_us? - latency_us).abs(), e)));
-        distances
-            .min_by(|a, b| a.0.total_cmp(&b.0))
-            .map(|(_, example)| example)
+        let distance = |e: &Example| Some((e.handshake.latency_us? - latency_us).abs());
+        let all = self.all().filter_map(|e| Some((distance(e)?, e)));
+        Some(all.min_by(|a, b| a.0.total_cmp(&b.0))?.1)
     }
 }

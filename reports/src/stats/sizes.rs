@@ -22,7 +22,7 @@ const USUAL_INITIAL_WINDOW: u32 = 10;
 /// RFC 9000 §8.1.
 const AMPLIFICATION_FACTOR: u64 = 3;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Sizes {
     complete_bytes: Bytes,
     chain_bytes: Coarse,
@@ -76,7 +76,7 @@ impl Sizes {
     }
 
     pub(super) fn chains(&self) -> Vec<ChainTotal> {
-        let ranked = self.chains.ranked(|total| total.handshakes).into_iter();
+        let ranked = self.chains.ranked(|total| total.handshakes);
         let mut chains: Vec<_> = ranked.map(|(_, total)| total.clone()).collect();
         chains.sort_by_key(|total| std::cmp::Reverse((total.handshakes, total.flight_bytes)));
         chains
@@ -103,17 +103,13 @@ impl ChainTotal {
 
 /// The sum of the server's certificates, if they could be read.
 pub(crate) fn chain_bytes(handshake: &Handshake) -> Option<u64> {
-    sum_of(handshake.server_certificates.as_deref()?, |c| {
-        Some(c.der_bytes)
-    })
+    let chain = handshake.server_certificates.as_deref()?;
+    sum_of(chain, |c| Some(c.der_bytes))
 }
 
 /// `None` if any certificate lacks the size.
 pub(crate) fn sum_of(chain: &[Certificate], size: fn(&Certificate) -> Option<u32>) -> Option<u64> {
-    chain
-        .iter()
-        .map(|certificate| size(certificate).map(u64::from))
-        .sum()
+    chain.iter().map(|c| size(c).map(u64::from)).sum()
 }
 
 /// The server name, or without one the server's address.
@@ -143,26 +139,17 @@ fn chain_identity(handshake: &Handshake) -> Option<u64> {
 }
 
 fn first_flight_limit(handshake: &Handshake) -> Option<u64> {
-    let segments = handshake
-        .path
-        .initial_window
-        .unwrap_or(USUAL_INITIAL_WINDOW);
-    let window = u64::from(segments) * u64::from(handshake.path.segment_bytes?);
+    let path = &handshake.path;
+    let segments = path.initial_window.unwrap_or(USUAL_INITIAL_WINDOW);
+    let window = u64::from(segments) * u64::from(path.segment_bytes?);
+    let mut flights = handshake.flights.iter();
     if handshake.transport == Transport::Tcp {
         // The window counts segments, and short ones make it hold less.
-        let mut flights = handshake
-            .flights
-            .iter()
-            .filter(|f| f.from == Side::Server && f.bytes > 0);
-        let stalled = flights
-            .next()
-            .filter(|f| Some(f.packets) == handshake.path.initial_window);
+        let first = flights.find(|f| f.from == Side::Server && f.bytes > 0);
+        let stalled = first.filter(|f| Some(f.packets) == path.initial_window);
         return Some(stalled.map_or(window, |flight| flight.bytes.into()));
     }
-    let opening = handshake
-        .flights
-        .iter()
-        .take_while(|flight| flight.from == Side::Client);
+    let opening = flights.take_while(|flight| flight.from == Side::Client);
     let received: u64 = opening.map(|flight| u64::from(flight.bytes)).sum();
     (received > 0).then(|| window.min(AMPLIFICATION_FACTOR * received))
 }

@@ -1,24 +1,22 @@
 //! The figures of a whole analysis: `summary` in the JSON output.
 
 use serde::Serialize;
-use tlsprof_dissect::Origin;
-use tlsprof_dissect::{Cause, Operation, OqsTime, PerSide, Provenance, Remedy, Side};
+use tlsprof_dissect::{Cause, Code, Operation, OqsTime, Origin, PerSide, Provenance, Remedy, Side};
 
 use super::{
-    Advice, ChainTotal, Contrast, Distribution, FailureTotal, FindingTotal, Group, IgnoredOpenings,
-    Makeup, MeanBytes, Ranked, Readiness, ServerLoad,
+    ChainTotal, Contrast, Distribution, FailureTotal, FindingTotal, Group, GroupBy,
+    IgnoredOpenings, Makeup, MeanBytes, Ranked, Readiness, ServerLoad,
 };
-use crate::LabError;
 
 /// The statistics of all handshakes. `docs/schema/analyze.schema.json` lists each field.
 #[derive(Debug, Serialize)]
-pub struct Summary {
-    pub handshakes: u64,
-    pub complete: u64,
-    pub failed: u64,
-    pub incomplete: u64,
+pub(crate) struct Summary {
+    pub(crate) handshakes: u64,
+    pub(crate) complete: u64,
+    pub(crate) failed: u64,
+    pub(crate) incomplete: u64,
     /// Of the complete handshakes.
-    pub latency_us: Option<Distribution>,
+    pub(crate) latency_us: Option<Distribution>,
     pub(crate) intended_latency_us: Option<Distribution>,
     pub(crate) phases_us: Phases<Option<Distribution>>,
     pub(crate) rtt_us: Option<Distribution>,
@@ -26,7 +24,7 @@ pub struct Summary {
     pub(crate) typical: Option<Makeup>,
     pub(crate) slowest: Option<Makeup>,
     /// The share of latency that liboqs took on the critical path.
-    pub oqs_share: Option<f64>,
+    pub(crate) oqs_share: Option<f64>,
     pub(crate) oqs_us: Option<OqsTime>,
     pub(crate) oqs_origin: Option<Origin>,
     pub(crate) operations: Vec<Operation>,
@@ -43,31 +41,41 @@ pub struct Summary {
     pub(crate) server_load: Vec<ServerLoad>,
     pub(crate) findings: Vec<FindingTotal>,
     pub(crate) remedies: Vec<Ranked>,
-    pub(crate) group_by: Vec<&'static str>,
+    pub(crate) group_by: Vec<GroupBy>,
     pub(crate) groups: Vec<Group>,
     pub(crate) provenance: Provenance,
-    #[serde(skip)]
-    pub(crate) lab_error: Option<LabError>,
 }
 
 impl Summary {
     /// The remedy for a queue at the server that took most time, unless spans tell more.
     pub(crate) fn queue_remedy(&self) -> Option<Remedy> {
-        let mean = self
-            .mean
-            .filter(|mean| mean.host_time(Side::Server).is_none())?;
+        let mean = self.mean.filter(|m| m.host_time(Side::Server).is_none())?;
         let all_servers_us = mean.share(Cause::Server) * mean.latency_us * self.complete as f64;
         let load = self.server_load.first()?;
         load.remedy().filter(|_| load.dominates(all_servers_us))
     }
 
+    /// What to call the time under `oqs`, within a sentence.
+    pub(crate) fn oqs_name(&self) -> String {
+        let of = |origin: &Origin| format!("post-quantum calls in {}", origin.library);
+        self.oqs_origin.as_ref().map_or("liboqs calls".into(), of)
+    }
+
+    /// The latency of all complete handshakes together.
+    pub(crate) fn total_latency_us(&self) -> f64 {
+        self.latency_us.map_or(0.0, |d| d.mean * d.count as f64)
+    }
+
+    pub(crate) fn finding(&self, code: Code) -> Option<&FindingTotal> {
+        self.findings.iter().find(|total| total.code == code)
+    }
+
     pub(super) fn sharpen_remedies(&mut self) {
-        let vague = Advice::Listed(Remedy::Host(Side::Server, None));
+        let vague = Remedy::Host(Side::Server, None);
         if let Some(remedy) = self.queue_remedy()
-            && let Some(ranked) = self.remedies.iter_mut().find(|r| r.advice == vague)
+            && let Some(ranked) = self.remedies.iter_mut().find(|r| r.remedy == vague)
         {
-            ranked.advice = Advice::Listed(remedy);
-            ranked.remedy = remedy.label().into_owned();
+            ranked.remedy = remedy;
         }
     }
 }
@@ -95,14 +103,6 @@ pub(crate) struct Seen<T> {
 pub(crate) struct Count {
     pub(crate) name: String,
     pub(crate) handshakes: u64,
-}
-
-impl Summary {
-    /// What to call the time under `oqs`, within a sentence.
-    pub(crate) fn oqs_name(&self) -> String {
-        let of = |origin: &Origin| format!("post-quantum calls in {}", origin.library);
-        self.oqs_origin.as_ref().map_or("liboqs".into(), of)
-    }
 }
 
 impl<T> Phases<T> {

@@ -11,7 +11,7 @@ const MOST_BINS: usize = 100;
 const MOST_COUNTS: i64 = 50;
 const NANOS_IN_MILLI: i64 = 1_000_000;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Timeline {
     /// A bin is 2^`shift` milliseconds wide.
     shift: u32,

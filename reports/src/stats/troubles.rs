@@ -7,7 +7,7 @@ use tlsprof_dissect::{Code, Finding, Handshake, Outcome, Side, Stage};
 
 use super::capped::Capped;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Troubles {
     findings: BTreeMap<Code, FindingTotal>,
     failures: Capped<(Outcome, Stage, Option<Side>, String), FailureTotal>,
@@ -41,28 +41,25 @@ pub(crate) struct FailureTotal {
     /// What that handshake's diagnosis leads with.
     #[serde(skip)]
     pub(crate) diagnosis: Option<Finding>,
-    /// The capture shows it stuck, and did not merely end.
+    /// The capture shows that the handshake was stuck, and did not merely end before it.
     #[serde(skip)]
     pub(crate) has_hung: bool,
 }
 
 impl Troubles {
     pub(super) fn add(&mut self, number: u64, handshake: &Handshake) {
-        for (index, finding) in handshake.findings.iter().enumerate() {
-            let total = self
-                .findings
-                .entry(finding.code)
-                .or_insert_with(|| FindingTotal {
-                    code: finding.code,
-                    handshakes: 0,
-                    total_cost_us: None,
-                    complete: 0,
-                    example_handshake: number,
-                    example: finding.clone(),
-                });
-            let is_repeat = handshake.findings[..index]
-                .iter()
-                .any(|f| f.code == finding.code);
+        let findings = &handshake.findings;
+        for (index, finding) in findings.iter().enumerate() {
+            let new = || FindingTotal {
+                code: finding.code,
+                handshakes: 0,
+                total_cost_us: None,
+                complete: 0,
+                example_handshake: number,
+                example: finding.clone(),
+            };
+            let total = self.findings.entry(finding.code).or_insert_with(new);
+            let is_repeat = findings[..index].iter().any(|f| f.code == finding.code);
             total.handshakes += u64::from(!is_repeat);
             total.complete += u64::from(!is_repeat && handshake.latency_us.is_some());
             if let (Some(cost), Some(_)) = (finding.cost_us, handshake.latency_us) {
@@ -79,11 +76,10 @@ impl Troubles {
 
     fn add_failure(&mut self, number: u64, handshake: &Handshake) {
         let (outcome, reached) = (handshake.outcome, handshake.reached);
-        let reason = handshake
-            .failure
-            .as_ref()
-            .map(|failure| failure.reason.clone());
-        let by = handshake.failure.as_ref().and_then(|failure| failure.by);
+        let failure = handshake.failure.as_ref();
+        let reason = failure.map(|failure| failure.reason.clone());
+        let by = failure.and_then(|failure| failure.by);
+        let findings = &handshake.findings;
         let key = (outcome, reached, by, reason.clone().unwrap_or_default());
         let new = || FailureTotal {
             outcome,
@@ -92,15 +88,8 @@ impl Troubles {
             reached,
             handshakes: 0,
             example_handshake: number,
-            has_hung: handshake
-                .findings
-                .iter()
-                .any(|finding| finding.code == Code::HandshakeFailed),
-            diagnosis: handshake
-                .findings
-                .iter()
-                .find(|finding| finding.cost_us.is_none())
-                .cloned(),
+            has_hung: findings.iter().any(|f| f.code == Code::HandshakeFailed),
+            diagnosis: findings.iter().find(|f| f.cost_us.is_none()).cloned(),
         };
         if let Some(total) = self.failures.entry(&key, new) {
             total.handshakes += 1;
@@ -116,32 +105,22 @@ impl Troubles {
     }
 
     pub(super) fn cited(&self) -> BTreeSet<u64> {
-        let failures = self
-            .failures
-            .ranked(|_| 0)
-            .into_iter()
-            .map(|(_, total)| total.example_handshake);
-        self.findings
-            .values()
-            .map(|total| total.example_handshake)
-            .chain(failures)
-            .collect()
+        let failures = self.failures.iter().map(|(_, f)| f.example_handshake);
+        let findings = self.findings.values().map(|f| f.example_handshake);
+        findings.chain(failures).collect()
     }
 
     /// The costliest first, and after those with a cost, the commonest.
     pub(super) fn findings(&self) -> Vec<FindingTotal> {
         let mut findings: Vec<_> = self.findings.values().cloned().collect();
         let cost = |total: &FindingTotal| total.total_cost_us.unwrap_or(0.0);
-        findings.sort_by(|a, b| {
-            cost(b)
-                .total_cmp(&cost(a))
-                .then(b.handshakes.cmp(&a.handshakes))
-        });
+        findings
+            .sort_by(|a, b| (cost(b).total_cmp(&cost(a))).then(b.handshakes.cmp(&a.handshakes)));
         findings
     }
 
     pub(super) fn failures(&self) -> Vec<FailureTotal> {
         let ranked = self.failures.ranked(|total| total.handshakes);
-        ranked.into_iter().map(|(_, total)| total.clone()).collect()
+        ranked.map(|(_, total)| total.clone()).collect()
     }
 }

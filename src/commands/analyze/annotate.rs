@@ -8,14 +8,14 @@ use std::convert::Infallible;
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
+use crate::output::draft::{Access, resolve};
 use anyhow::{Context, ensure};
 use grenad::{MergeFunction, Sorter};
 use tlsprof_capture::{Batch, CommentedCopy, Source};
 use tlsprof_dissect::units::format_count;
 use tlsprof_dissect::{Handshake, Provenance};
-use tlsprof_reports::draft::{Access, resolve};
+use tlsprof_reports::handshake::comments;
 use tlsprof_reports::text::{plural, printable};
-use tlsprof_reports::waterfall;
 
 use crate::input::Replay;
 use crate::output::{self, Claims, ResultFile};
@@ -72,7 +72,7 @@ impl Annotation {
         handshake: &Handshake,
         hello_frame: u64,
     ) -> anyhow::Result<()> {
-        let mut comments = waterfall::comments(number, handshake, hello_frame).into_iter();
+        let mut comments = comments(number, handshake, hello_frame).into_iter();
         comments
             .try_for_each(|(frame, text)| self.comments.insert(frame.to_be_bytes(), text))
             .context(CANNOT_SORT)
@@ -81,18 +81,12 @@ impl Annotation {
     pub(super) fn write(self, replay: Replay, provenance: &Provenance) -> anyhow::Result<()> {
         let name = self.path.display();
         let cannot_write = || format!("cannot write {name}");
-        let mut sorted = self
-            .comments
-            .into_stream_merger_iter()
-            .context(CANNOT_SORT)?;
+        let mut sorted = (self.comments.into_stream_merger_iter()).context(CANNOT_SORT)?;
         let mut next_comments = || -> anyhow::Result<_> {
             let Some((frame, lines)) = sorted.next().context(CANNOT_SORT)? else {
                 return Ok(None);
             };
-            let lines = String::from_utf8_lossy(lines)
-                .lines()
-                .map(str::to_owned)
-                .collect::<Vec<_>>();
+            let lines = Vec::from_iter(str::from_utf8(lines)?.lines().map(str::to_owned));
             Ok(Some((u64::from_be_bytes(frame.try_into()?), lines)))
         };
         let warnings = provenance.warnings.iter();
@@ -128,7 +122,7 @@ impl Annotation {
         if provenance.embedded_secrets || copy.dropped_secrets {
             output::note(format_args!(
                 "The TLS secrets that the input embeds were left out of {name}. \
-                 Keep the input or a key log to decrypt it"
+                 Keep the input or a key log to decrypt the handshakes"
             ));
         }
         Ok(())

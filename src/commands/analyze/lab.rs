@@ -6,7 +6,7 @@ use anyhow::{bail, ensure};
 
 use super::Args;
 use crate::lab::results;
-use crate::lab::setting::{Setting, path_between};
+use crate::lab::setting::Setting;
 use crate::lab::sweep::stored_sweep;
 use crate::output::{self, Claims, Format, RowFormat};
 
@@ -20,10 +20,10 @@ pub(super) fn setting(args: &Args) -> Setting {
 
 /// Shows the input as a sweep, if it is a sweep's folder.
 pub(super) fn show_sweep(args: &Args, claims: &mut Claims) -> anyhow::Result<bool> {
-    let Some((folder, Some(sweep))) = folder(args)
-        .map(|f| stored_sweep(f).map(|sweep| (f, sweep)))
-        .transpose()?
-    else {
+    let Some(folder) = folder(args) else {
+        return Ok(false);
+    };
+    let Some(sweep) = stored_sweep(folder)? else {
         return Ok(false);
     };
     let advice = format!(
@@ -53,11 +53,8 @@ pub(super) fn show_sweep(args: &Args, claims: &mut Claims) -> anyhow::Result<boo
     );
     let report = args.report.open(args.output.force, claims)?;
     let out = args.output.open(claims)?;
-    let mut results = results::read_sweep(folder, &sweep)?;
-    if let Some(report) = &report {
-        results = results.with_links_into(path_between(&report.path, folder));
-    }
-    results::show_sweep(&results, out, format, report)?;
+    let results = results::read_sweep(folder, &sweep, report.as_ref())?;
+    out.show(&results, format, report)?;
     Ok(true)
 }
 

@@ -8,10 +8,9 @@ mod lab;
 use std::path::PathBuf;
 
 use anyhow::Context;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use tlsprof_dissect::{Explained, Key, Provenance};
+use tlsprof_dissect::{Explained, Provenance};
 use tlsprof_reports::text::plural;
-use tlsprof_reports::{Analysis, Digest, GroupBy, waterfall};
+use tlsprof_reports::{Analysis, Digest, GroupBy, handshake};
 
 use super::Verdict;
 use crate::input::{Inputs, Need, Opened, Replay};
@@ -46,8 +45,8 @@ pub(crate) struct Args {
     #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     handshake: Option<u64>,
 
-    /// Give figures for each group; `group` is the key exchange
-    #[arg(long, value_name = "KEY", value_delimiter = ',', value_parser = key_parser(|_: GroupBy| true))]
+    /// Give figures for each value of these keys; `name` is the server name, and `group` the key exchange
+    #[arg(long, value_name = "KEY", value_delimiter = ',')]
     group_by: Vec<GroupBy>,
 
     #[command(flatten)]
@@ -78,7 +77,7 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
         args.inputs.need = Need::Packets;
     }
     let opened = args.inputs.open()?;
-    let replay_for = |annotation: &Annotation| opened.replay(&annotation.folder());
+    let replay_for = |annotation: &Annotation| Replay::of(&opened.sources, &annotation.folder());
     let mut replay = annotation.as_ref().map(replay_for).transpose()?;
     let copy = (replay.as_mut(), annotation.as_mut());
     let gates = args.gates.list();
@@ -89,9 +88,8 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
     if let Some((replay, annotation)) = replay.zip(annotation) {
         annotation.write(replay, &provenance)?;
     }
-    Ok(output::verdict(
-        gates.iter().filter_map(|gate| gate.breach(&analysis)),
-    ))
+    let breaches = gates.iter().filter_map(|gate| gate.breach(&analysis));
+    Ok(output::verdict(breaches))
 }
 
 fn all_handshakes(
@@ -101,21 +99,15 @@ fn all_handshakes(
     out: Destination,
     report: Option<ReportDir>,
 ) -> anyhow::Result<(Analysis, Provenance)> {
-    let wants_digest = annotation.is_some() || !args.gates.list().is_empty();
-    let live = opened.is_live().then_some(Liveness::Pipe);
+    let options = ResultOptions {
+        live: opened.is_live().then_some(Liveness::Pipe),
+        report,
+        wants_digest: annotation.is_some() || !args.gates.list().is_empty(),
+    };
     let analysis = Analysis::new(&args.group_by);
     #[cfg(all(feature = "lab", target_os = "linux"))]
     let analysis = lab::setting(args).apply(analysis);
-    let mut results = Results::new(
-        out,
-        args.output.format,
-        analysis,
-        ResultOptions {
-            live,
-            report,
-            wants_digest,
-        },
-    )?;
+    let mut results = Results::new(out, args.output.format, analysis, options)?;
     let encoder = results.encoder();
     let mut number = 0;
     let each = |(hello_frame, row): (u64, Row)| {
@@ -154,10 +146,10 @@ fn one_handshake(
         ..
     } = found
         .with_context(|| format!("there is no handshake {wanted}: the input holds {holds}"))?;
-    annotation.map_or(Ok(()), |annotation| {
-        annotation.add(wanted, &handshake, hello_frame)
-    })?;
-    let document = waterfall::document(wanted, &handshake, &provenance);
+    if let Some(annotation) = annotation {
+        annotation.add(wanted, &handshake, hello_frame)?;
+    }
+    let document = handshake::document(wanted, &handshake, &provenance);
     let mut analysis = Analysis::default();
     analysis.add(wanted, &handshake);
     out.outlive_reader();
@@ -165,21 +157,11 @@ fn one_handshake(
         out.text(&document)?;
         out.finish()?;
     } else {
-        let mut results = Results::new(
-            out,
-            args.output.format,
-            Analysis::default(),
-            ResultOptions::default(),
-        )?;
+        let options = ResultOptions::default();
+        let mut results = Results::new(out, args.output.format, Analysis::default(), options)?;
         results.push_as(wanted, results.encoder().row(handshake))?;
         results.finish(&provenance)?;
     }
     report.map_or(Ok(()), |report| report.write(&document))?;
     Ok((analysis, provenance))
-}
-
-fn key_parser<K: Key + Send + Sync>(is_offered: fn(K) -> bool) -> impl TypedValueParser<Value = K> {
-    let offered = K::ALL.iter().filter(|&&key| is_offered(key));
-    let names = PossibleValuesParser::new(offered.map(|key| key.name()));
-    names.try_map(|name| K::named(&name).ok_or("unknown name"))
 }

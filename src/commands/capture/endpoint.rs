@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-/// One more ends the oldest.
+/// When one more client connects, the oldest is disconnected.
 const MOST_CLIENTS: usize = 16;
 const MOST_REQUEST_BYTES: usize = 16 << 10;
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -102,10 +102,8 @@ fn request(mut client: &TcpStream) -> io::Result<Option<(String, String)>> {
         match request.parse(&bytes[..filled]) {
             Ok(httparse::Status::Partial) => {}
             Ok(_) => {
-                return Ok(request
-                    .method
-                    .map(str::to_owned)
-                    .zip(request.path.map(str::to_owned)));
+                let line = request.method.zip(request.path);
+                return Ok(line.map(|(method, path)| (method.into(), path.into())));
             }
             Err(_) => return Ok(None),
         }

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
-use prometheus::core::Collector;
 use prometheus::{
-    CounterVec, GaugeVec, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, Opts, Registry,
-    TextEncoder,
+    CounterVec, GaugeVec, HistogramVec, IntCounter, IntCounterVec, Registry, TextEncoder,
+    register_counter_vec_with_registry, register_gauge_vec_with_registry,
+    register_histogram_vec_with_registry, register_int_counter_vec_with_registry,
+    register_int_counter_with_registry,
 };
 use tlsprof_capture::LiveCounts;
 use tlsprof_dissect::{Handshake, Key, Outcome, PostQuantum};
@@ -72,61 +73,54 @@ impl Values {
 
 impl Metrics {
     pub(super) fn new() -> prometheus::Result<Self> {
-        fn listed<C: Collector + Clone + 'static>(
-            registry: &Registry,
-            metric: C,
-        ) -> prometheus::Result<C> {
-            registry.register(Box::new(metric.clone())).map(|()| metric)
-        }
         let registry = Registry::new_custom(Some("tlsprof".into()), None)?;
-        let counts = |name, help, labels: &[&str]| {
-            listed(
-                &registry,
-                IntCounterVec::new(Opts::new(name, help), labels)?,
-            )
-        };
-        let count = |name, help| listed(&registry, IntCounter::new(name, help)?);
-        let latency = HistogramOpts::new(
-            "handshake_duration_seconds",
-            "Latency of complete handshakes.",
-        );
-        let causes = Opts::new("cause_seconds_total", "That latency, split by cause.");
-        let share = Opts::new(
-            "post_quantum_ratio",
-            "Share of all handshakes so far with a post-quantum key exchange.",
-        );
         Ok(Self {
-            latency: listed(
-                &registry,
-                HistogramVec::new(
-                    latency.buckets(BUCKETS.into()),
-                    &["server_name", "transport"],
-                )?,
+            latency: register_histogram_vec_with_registry!(
+                "handshake_duration_seconds",
+                "Latency of complete handshakes.",
+                &["server_name", "transport"],
+                BUCKETS.into(),
+                registry
             )?,
-            causes: listed(
-                &registry,
-                CounterVec::new(causes, &["server_name", "transport", "cause"])?,
+            causes: register_counter_vec_with_registry!(
+                "cause_seconds_total",
+                "Latency of complete handshakes, split by cause.",
+                &["server_name", "transport", "cause"],
+                registry
             )?,
-            outcomes: counts(
+            outcomes: register_int_counter_vec_with_registry!(
                 "handshakes_total",
                 "Handshakes by how they ended.",
                 &["server_name", "transport", "outcome", "reason"],
+                registry
             )?,
-            findings: counts(
+            findings: register_int_counter_vec_with_registry!(
                 "findings_total",
                 "Handshakes that have each finding.",
                 &["server_name", "code"],
+                registry
             )?,
-            key_exchanges: counts(
+            key_exchanges: register_int_counter_vec_with_registry!(
                 "key_exchanges_total",
-                "Handshakes by key exchange, and by who held post-quantum back.",
+                "Handshakes by key exchange, and by which side kept it from being post-quantum.",
                 &["server_name", "post_quantum", "group"],
+                registry
             )?,
-            post_quantum: listed(&registry, GaugeVec::new(share, &[])?)?,
-            packets: count("packets_total", "Packets captured.")?,
-            dropped: count(
+            post_quantum: register_gauge_vec_with_registry!(
+                "post_quantum_ratio",
+                "Share of all handshakes so far with a post-quantum key exchange.",
+                &[],
+                registry
+            )?,
+            packets: register_int_counter_with_registry!(
+                "packets_total",
+                "Packets captured.",
+                registry
+            )?,
+            dropped: register_int_counter_with_registry!(
                 "packets_dropped_total",
                 "Packets that the kernel dropped before they were captured.",
+                registry
             )?,
             registry,
             seen: Mutex::default(),
@@ -162,11 +156,7 @@ impl Metrics {
                     .inc_by(us.max(0.0) / 1e6);
             }
         }
-        let codes: HashSet<_> = handshake
-            .findings
-            .iter()
-            .map(|finding| finding.code)
-            .collect();
+        let codes: HashSet<_> = handshake.findings.iter().map(|f| f.code).collect();
         for code in codes {
             self.findings.with_label_values(&[name, code.name()]).inc();
         }

@@ -50,7 +50,7 @@ pub(crate) struct Args {
     #[arg(long, short, value_name = "BPF")]
     filter: Option<String>,
 
-    /// The filter, without its flag
+    /// The same filter as plain words, without --filter
     #[arg(value_name = "BPF", conflicts_with = "filter")]
     words: Vec<String>,
 
@@ -70,11 +70,11 @@ pub(crate) struct Args {
     #[arg(long, short = 'B', value_name = "SIZE", default_value = "32MiB", value_parser = parse_bytes)]
     buffer: u64,
 
-    /// Also take packets meant for other hosts, as on a mirror port
+    /// Also capture packets meant for other hosts, as on a mirror port
     #[arg(long)]
     promiscuous: bool,
 
-    /// Go on as this user once the interface is open [default: who ran sudo]
+    /// Switch to this user once the interface is open [default: the user who ran sudo]
     #[arg(long, short = 'Z', value_name = "NAME")]
     user: Option<String>,
 
@@ -83,13 +83,8 @@ pub(crate) struct Args {
     jobs: Option<NonZeroUsize>,
 
     /// Stop after this many handshakes
-    #[arg(
-        long,
-        short,
-        alias = "handshakes",
-        value_name = "N",
-        help_heading = "Stopping"
-    )]
+    #[arg(long, short, value_name = "N", help_heading = "Stopping")]
+    #[arg(alias = "handshakes")]
     count: Option<NonZeroU64>,
 
     /// Stop after this long
@@ -157,17 +152,14 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let mut live = LiveSource::new(capture, stop.clone(), args.duration, packets);
 
     let mut left = args.count.map_or(u64::MAX, NonZeroU64::get);
-    let each = |Explained {
-                    handshake,
-                    logged_random,
-                    ..
-                }| {
+    let each = |explained: Explained| {
+        let handshake = explained.handshake;
         if let Some(metrics) = &metrics {
             metrics.add(&handshake);
         }
         let is_wanted = left > 0 && args.wants(&handshake);
         if let Some(recording) = &mut *lock(&recording) {
-            recording.decide(&handshake, logged_random, is_wanted);
+            recording.decide(&handshake, explained.logged_random, is_wanted);
         }
         if !is_wanted {
             return Ok(());
@@ -259,12 +251,7 @@ impl Args {
             !self.embed_secrets || !self.key_log_paths().is_empty(),
             "--embed-secrets needs a key log: add --keylog FILE"
         );
-        let open = || {
-            self.key_log_paths()
-                .into_iter()
-                .map(KeyLog::follow)
-                .collect()
-        };
+        let open = || self.key_log_paths().iter().map(KeyLog::follow).collect();
         Ok(Contents {
             only_handshakes: self.only_handshakes || self.slower_than.is_some(),
             secrets_from: self.embed_secrets.then(open).transpose()?,
@@ -273,9 +260,6 @@ impl Args {
 
     fn wants(&self, handshake: &Handshake) -> bool {
         let limit_us = self.slower_than.map(|limit| limit.as_secs_f64() * 1e6);
-        handshake
-            .latency_us
-            .zip(limit_us)
-            .is_none_or(|(latency, limit)| latency > limit)
+        (handshake.latency_us.zip(limit_us)).is_none_or(|(latency, limit)| latency > limit)
     }
 }

@@ -7,10 +7,10 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::output::draft::{Access, without_interruption};
 use anyhow::{Context, ensure};
 use tlsprof_capture::{Batch, KeyLog, LiveCapture, PcapngWriter, embed_key_log};
 use tlsprof_dissect::{ClientRandom, Frame, Handshake, Timestamp};
-use tlsprof_reports::draft::{Access, without_interruption};
 
 use super::sieve::Sieve;
 use crate::output::{self, ResultFile};
@@ -70,7 +70,7 @@ impl Recording {
         })
     }
 
-    /// Whether finishing it takes the right to its folder.
+    /// Whether finishing needs write permission on the file's folder.
     pub(super) fn needs_paths(&self) -> bool {
         self.file.is_draft()
     }
@@ -117,14 +117,10 @@ impl Recording {
             without_interruption(|| embed_key_log(&handle, &text)).with_context(cannot_write)?;
         }
         self.file.finish().with_context(cannot_write)?;
-        if let Some(partial) = self
-            .sieve
-            .map(|sieve| sieve.partial)
-            .filter(|&count| count > 0)
-        {
+        if let Some(partial @ 1..) = self.sieve.map(|sieve| sieve.partial) {
             output::warn(format_args!(
-                "{name} lacks packets of {partial} handshake(s), which ended after the buffer \
-                 had let them go. Narrow the filter, or write every packet"
+                "{name} lacks packets of {partial} handshake(s), which ended after their packets \
+                 had left the buffer. Narrow the filter, or write every packet"
             ));
         }
         output::note(format_args!("Wrote {} packets to {name}", self.frames));

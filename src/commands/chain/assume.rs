@@ -2,11 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use tlsprof_dissect::algorithms::{Group, group_named};
+use tlsprof_dissect::Transport;
+use tlsprof_dissect::algorithms::Group;
 use tlsprof_dissect::chain::{Options, Stack};
 use tlsprof_dissect::units::parse_bytes;
-use tlsprof_dissect::{Key, Transport};
+
+use crate::commands::algorithms::{key_exchange, one_of};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Conditions (for a capture, the default is what it shows)")]
@@ -15,7 +16,7 @@ pub(super) struct Assumptions {
     #[arg(long, value_name = "NAME", value_parser = key_exchange)]
     kx: Option<&'static Group>,
 
-    /// The server's initial window, in packets [default: 10]
+    /// The server's initial congestion window, in packets [default: 10]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
     initcwnd: Option<u32>,
 
@@ -23,12 +24,12 @@ pub(super) struct Assumptions {
     #[arg(long, value_name = "N", value_parser = bytes_in(88..=65_495))]
     mss: Option<u32>,
 
-    /// What the result and the gates are about [default: tcp]
-    #[arg(long, ignore_case = true, value_parser = one_of::<Transport>())]
+    /// The transport that the result and the gates apply to [default: tcp]
+    #[arg(long, ignore_case = true, value_parser = one_of::<Transport>(|_| true))]
     transport: Option<Transport>,
 
-    /// Whose way of writing the flight to assume [default: openssl]
-    #[arg(long, ignore_case = true, value_parser = one_of::<Stack>())]
+    /// The server's TLS library, which decides how the flight is split into writes [default: openssl]
+    #[arg(long, ignore_case = true, value_parser = one_of::<Stack>(|_| true))]
     stack: Option<Stack>,
 
     /// The size of a stapled OCSP response and SCTs [default: 0]
@@ -49,21 +50,10 @@ impl Assumptions {
     }
 }
 
-fn key_exchange(name: &str) -> Result<&'static Group, &'static str> {
-    group_named(name).ok_or("not a known key exchange; try X25519MLKEM768, p256_mlkem512 or x25519")
-}
-
 fn bytes_in(range: RangeInclusive<u32>) -> impl Fn(&str) -> Result<u32, String> + Clone {
     move |text| {
         let bytes = parse_bytes(text).map_err(|error| error.to_string())?;
-        let within = u32::try_from(bytes)
-            .ok()
-            .filter(|bytes| range.contains(bytes));
+        let within = u32::try_from(bytes).ok().filter(|n| range.contains(n));
         within.ok_or_else(|| format!("it must be from {} to {} bytes", range.start(), range.end()))
     }
-}
-
-pub(super) fn one_of<K: Key + Send + Sync>() -> impl TypedValueParser<Value = K> {
-    let names = PossibleValuesParser::new(K::ALL.iter().map(|key| key.name()));
-    names.try_map(|name| K::named(&name.to_lowercase()).ok_or("not one of the choices"))
 }

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use tlsprof_dissect::Side;
+use tlsprof_dissect::chain::Assessment;
 use tlsprof_dissect::units::{format_count, parse_bytes};
-use tlsprof_dissect::{Code, chain::Assessment};
+use tlsprof_dissect::{Code, Side};
 use tlsprof_reports::text::plural;
 
 #[derive(Debug, clap::Args)]
@@ -43,27 +43,21 @@ impl Gates {
             failures.push("there were too many distinct chains to check them all".to_owned());
         }
         for chain in chains {
-            failures.extend(
-                self.faults(chain)
-                    .iter()
-                    .map(|fault| format!("{}: {fault}", chain.name())),
-            );
+            let named = |fault| format!("{}: {fault}", chain.name());
+            failures.extend(self.faults(chain).into_iter().map(named));
         }
         failures
     }
 
     fn faults(&self, chain: &Assessment) -> Vec<String> {
-        let fatal = [
-            Code::ChainUnreadable,
-            Code::MalformedCertificate,
-            Code::ChainUnexpected,
-            Code::ChainTooLong,
-        ];
-        let findings = chain
-            .findings
-            .iter()
-            .filter(|finding| fatal.contains(&finding.code));
-        let mut faults: Vec<_> = findings
+        use Code::{ChainTooLong, ChainUnexpected, ChainUnreadable, MalformedCertificate};
+        let mut faults: Vec<_> = (chain.findings.iter())
+            .filter(|finding| {
+                matches!(
+                    finding.code,
+                    ChainUnreadable | MalformedCertificate | ChainUnexpected | ChainTooLong
+                )
+            })
             .map(|finding| format!("{} {}", finding.message, finding.remedy))
             .collect();
         let Some(bytes) = chain.chain_bytes.map(u64::from) else {
@@ -88,15 +82,15 @@ fn excess_round_trips(chain: &Assessment, limit: u32) -> Option<String> {
     let Some((own, on_usual_path)) =
         (chain.extra_round_trips).zip(chain.usual_path_extra_round_trips)
     else {
-        return Some("its extra round trips are unknown".to_owned());
+        return Some("the number of extra round trips is unknown".to_owned());
     };
     let if_all_change =
         (chain.reissue.as_ref()).and_then(|new| new.extra_round_trips_if_all_change);
     let (rounds, when, advice) = match if_all_change {
         Some(rounds) if rounds > own.max(on_usual_path) => (
             rounds,
-            " once the SCTs and the staple follow the issuers",
-            ". If they will not, name their algorithms with --sct-sig and --ocsp-sig",
+            " if the SCTs and the OCSP staple use the issuers' algorithm too",
+            ". If they will not change, name their algorithms with --sct-sig and --ocsp-sig",
         ),
         _ if on_usual_path > own => (
             on_usual_path,
@@ -109,7 +103,7 @@ fn excess_round_trips(chain: &Assessment, limit: u32) -> Option<String> {
     (rounds > limit).then(|| {
         format!(
             "{}{when}, {} over --max-extra-round-trips {limit}{advice}",
-            plural(rounds.into(), "extra round trip"),
+            plural(rounds, "extra round trip"),
             rounds - limit
         )
     })

@@ -2,26 +2,21 @@
 
 mod assume;
 mod gates;
-mod reissue;
-mod source;
 
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use serde::Serialize;
-use tlsprof_dissect::chain::{Assessment, Plan, Survey};
+use tlsprof_capture::Input;
+use tlsprof_dissect::chain::Survey;
 use tlsprof_dissect::{Handshake, SCHEMA_VERSION};
-use tlsprof_reports::Document;
-use tlsprof_reports::chain::{csv_rows, document, plan_document, plan_rows};
-use tlsprof_reports::text::plural;
+use tlsprof_reports::chain::{Chains, Plans};
 
 use super::Verdict;
-use crate::input::{Inputs, Need, Opened};
-use crate::output::{self, Claims, Destination, Format, OutputArgs, ReportArgs};
+use super::algorithms::ReissueArgs;
+use crate::input::{Inputs, Need, Opened, certificates};
+use crate::output::{self, Claims, OutputArgs, ReportArgs};
 use assume::Assumptions;
 use gates::Gates;
-pub(super) use reissue::ReissueArgs;
-pub(super) use source::Source;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -71,65 +66,30 @@ pub(crate) struct Args {
     report: ReportArgs,
 }
 
-#[derive(Serialize)]
-struct Whole<'a> {
-    schema_version: u32,
-    chains: &'a [Assessment],
-    handshakes_without_chain: u64,
-    gate_failures: &'a [String],
-}
-
-#[derive(Serialize)]
-struct Plans<'a> {
-    schema_version: u32,
-    plans: &'a [Plan],
-}
-
 pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let files = args.captures(args.inputs.clone()).files();
     let mut claims = Claims::reading(files.iter().chain(&args.gates.expect));
-    let mut out = args.output.open(&mut claims)?;
+    let out = args.output.open(&mut claims)?;
     let report = args.report.open(args.output.force, &mut claims)?;
-    if args.gates.are_set() {
-        out.outlive_reader();
-    }
     let survey = args.survey()?;
-    let (document, failures) = match args.plan {
-        true => (args.write_plans(&survey, &mut out)?, Vec::new()),
-        false => args.write_chains(&survey, &mut out)?,
-    };
-    out.finish()?;
-    if let Some(report) = report {
-        report.write(&document)?;
+    if args.plan {
+        out.show(&args.plans(&survey)?, args.output.format, report)?;
+        return Ok(Verdict::Done);
     }
-    Ok(output::verdict(&failures))
+    let chains = survey.assess(&args.assumptions.options(), &args.reissue.reissue());
+    let result = Chains {
+        schema_version: SCHEMA_VERSION,
+        gate_failures: args.gates.failures(&chains, survey.left_out()),
+        chains,
+        handshakes_without_chain: survey.without_chain(),
+        has_gates: args.gates.are_set(),
+    };
+    out.show(&result, args.output.format, report)?;
+    Ok(output::verdict(&result.gate_failures))
 }
 
 impl Args {
-    /// Gives the document for a report, and the gates that failed.
-    fn write_chains(
-        &self,
-        survey: &Survey,
-        out: &mut Destination,
-    ) -> anyhow::Result<(Document, Vec<String>)> {
-        let chains = survey.assess(&self.assumptions.options(), &self.reissue.reissue());
-        let failures = self.gates.failures(&chains, survey.left_out());
-        let document = document(&chains, &self.remarks(survey, &chains, &failures));
-        match self.output.format {
-            Format::Text => out.text(&document)?,
-            Format::Json => out.json(&Whole {
-                schema_version: SCHEMA_VERSION,
-                chains: &chains,
-                handshakes_without_chain: survey.without_chain(),
-                gate_failures: &failures,
-            })?,
-            Format::Jsonl => chains.iter().try_for_each(|chain| out.json_line(chain))?,
-            Format::Csv => out.csv(csv_rows(&chains))?,
-        }
-        Ok((document, failures))
-    }
-
-    fn write_plans(&self, survey: &Survey, out: &mut Destination) -> anyhow::Result<Document> {
+    fn plans(&self, survey: &Survey) -> anyhow::Result<Plans> {
         let (options, wanted) = (self.assumptions.options(), self.reissue.reissue());
         let mut all = survey.plans(&options, &wanted);
         let plans: Vec<_> = all.by_ref().take(MOST_PLANS).collect();
@@ -143,32 +103,27 @@ impl Args {
                 "only the first {MOST_PLANS} chains were planned; pick others with --server"
             ));
         }
-        let document = plan_document(&plans);
-        match self.output.format {
-            Format::Text => out.text(&document)?,
-            Format::Json => out.json(&Plans {
-                schema_version: SCHEMA_VERSION,
-                plans: &plans,
-            })?,
-            Format::Jsonl => plan_rows(&plans).try_for_each(|row| out.json_line(&row))?,
-            Format::Csv => out.csv(plan_rows(&plans))?,
-        }
-        Ok(document)
+        Ok(Plans {
+            schema_version: SCHEMA_VERSION,
+            plans,
+        })
     }
 
     fn survey(&self) -> anyhow::Result<Survey> {
         let mut survey = Survey::default();
         for path in &self.gates.expect {
-            let (name, chain) = Source::certificates(path, "--expect")?;
-            survey.expect(&name, chain);
+            let chain = certificates::named_by("--expect", path)?;
+            survey.expect(&path.display().to_string(), chain);
         }
         let (mut captures, mut looked_at) = (Vec::new(), Vec::new());
         for path in &self.inputs {
-            match Source::open(path)? {
-                Source::Certificates { name, chain } => survey.add_file(&name, chain),
-                Source::Capture(input) => {
+            match (!path.is_dir()).then(|| Input::open(path)).transpose()? {
+                Some(file) if certificates::holds_certificates(&file) => {
+                    survey.add_file(&file.name(), certificates::read(file)?)
+                }
+                capture => {
                     captures.push(path.clone());
-                    looked_at.extend(input);
+                    looked_at.extend(capture);
                 }
             }
         }
@@ -196,47 +151,22 @@ impl Args {
     fn add_captures(&self, inputs: Opened, survey: &mut Survey) -> anyhow::Result<()> {
         let mut matched = false;
         inputs.for_each(|handshake| {
-            if self.server.is_empty()
-                || self
-                    .server
-                    .iter()
-                    .any(|name| is_served_by(&handshake, name))
-            {
+            if self.server.is_empty() || self.server.iter().any(|s| is_served_by(&handshake, s)) {
                 matched = true;
                 survey.add_handshake(&handshake);
             }
             Ok(())
         })?;
         if !matched && !self.server.is_empty() {
-            output::warn(format_args!(
-                "no handshake is with {}",
-                self.server.join(" or ")
-            ));
+            let servers = self.server.join(" or ");
+            output::warn(format_args!("no handshake is with {servers}"));
         }
         Ok(())
-    }
-
-    fn remarks(&self, survey: &Survey, chains: &[Assessment], failures: &[String]) -> Vec<String> {
-        let mut remarks = Vec::new();
-        if let count @ 1.. = survey.without_chain() {
-            let handshakes = plural(count, "handshake");
-            remarks.push(format!(
-                "{handshakes} had no chain: resumed, or ended before one was sent."
-            ));
-        }
-        if self.gates.are_set() && failures.is_empty() {
-            let checked = plural(chains.len() as u64, "chain");
-            remarks.push(format!("{checked} checked: every gate passed."));
-        }
-        remarks
     }
 }
 
 fn is_served_by(handshake: &Handshake, server: &str) -> bool {
-    handshake
-        .sni
-        .as_ref()
-        .is_some_and(|name| name.eq_ignore_ascii_case(server))
+    (handshake.sni.as_ref()).is_some_and(|name| name.eq_ignore_ascii_case(server))
         || server.parse() == Ok(handshake.server)
         || server.parse() == Ok(handshake.server.ip())
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use tlsprof_dissect::spans::NOT_ACCEPTED;
 use tlsprof_dissect::{HostCause, Side};
 use tlsprof_reports::Document;
-use tlsprof_reports::own_time::OwnTime;
+use tlsprof_reports::profile::OwnTime;
 use tlsprof_workload::profile::OwnSplit;
 
 use crate::lab::facts;

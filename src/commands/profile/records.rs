@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
+use crate::output::draft;
 use tlsprof_capture::{LiveCapture, LiveOptions, Recorder};
 use tlsprof_dissect::Side;
-use tlsprof_reports::draft;
 use tlsprof_reports::text::plural;
 use tlsprof_workload::profile::{Collector, Installation, Lines};
 

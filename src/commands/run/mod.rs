@@ -7,10 +7,10 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
+use crate::output::draft::resolve;
 use anyhow::bail;
 use tlsprof_reports::ChartStyle;
-use tlsprof_reports::draft::resolve;
-use tlsprof_reports::text::printable_toml;
+use tlsprof_reports::text::printable_source;
 use tlsprof_workload::endpoint::Credentials;
 use tlsprof_workload::lab;
 use tlsprof_workload::scenario::{Point, Setup};
@@ -38,7 +38,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     if args.dry_run {
         signals::watch()?;
         let mut out = args.output.open(&mut claims)?;
-        out.write_all(printable_toml(&scenario.to_toml()).as_bytes())?;
+        out.write_all(printable_source(&scenario.to_toml()).as_bytes())?;
         out.finish()?;
         return Ok(Verdict::Done);
     }

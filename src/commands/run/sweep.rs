@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
+use crate::output::draft::Access;
 use anyhow::{Context, ensure};
-use tlsprof_reports::draft::Access;
 use tlsprof_workload::endpoint::Credentials;
 use tlsprof_workload::scenario::{Point, Scenario};
 

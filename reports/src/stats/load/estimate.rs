@@ -1,8 +1,8 @@
 //! What one server's waits show. Every threshold here is a judgement.
 //!
-//! In a queue, a wait is in proportion to its place in the line, and answers leave at the server's
-//! own pace. But a server that is slow for a while also gathers a crowd, so the wait must follow the
-//! place from one arrival to the next as well.
+//! In a queue, a wait is in proportion to the place in the queue, and responses leave at the server's
+//! own pace. Handshakes also pile up at a server that is only slow for a while. So the wait must
+//! follow the place from one arrival to the next as well.
 
 use std::net::SocketAddr;
 
@@ -13,7 +13,7 @@ use super::server::{Class, Server};
 use crate::stats::ratio;
 
 const LEAST_HANDSHAKES: u64 = 30;
-/// Fewer waits of one kind, alone or in a crowd, say nothing of that kind.
+/// Fewer waits of one kind, alone or behind others, say nothing of that kind.
 const LEAST_OF_A_KIND: u64 = 8;
 const MOST_SKIPPED_SHARE: f64 = 0.05;
 /// Of the logarithms: 1 in a queue for one worker, and 0 under a fixed delay.
@@ -94,13 +94,13 @@ struct Queue {
 }
 
 impl ServerLoad {
-    pub(super) fn of(mut server: Server) -> Self {
+    pub(super) fn of(address: SocketAddr, mut server: Server) -> Self {
         server.answer_until(f64::INFINITY);
         let all = Class::total(server.by_ahead.values());
         let found = evidence_of_a_queue(&server, &all).and_then(|()| measure(&server, &all));
         let queue = found.as_ref().ok();
         Self {
-            server: server.address,
+            server: address,
             handshakes: all.count,
             mean_wait_us: all.mean_us(),
             most_ahead: server.most_ahead,
@@ -116,7 +116,7 @@ impl ServerLoad {
         }
     }
 
-    /// What to do in place of profiling the server, if most of its time was spent in line.
+    /// What to do in place of profiling the server, if most of its time was spent in a queue.
     pub(crate) fn remedy(&self) -> Option<Remedy> {
         match self.estimated_verdict? {
             Verdict::Queue => Some(Remedy::ServeMoreAtOnce),

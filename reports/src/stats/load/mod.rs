@@ -9,6 +9,7 @@ pub(crate) use estimate::{Obstacle, Point, ServerLoad, Verdict};
 
 use std::net::SocketAddr;
 
+use itertools::Itertools;
 use tlsprof_dissect::{Cause, Handshake, Step, Timestamp, Vantage};
 
 use super::capped::Capped;
@@ -22,7 +23,7 @@ const MOST_LISTED: usize = 10;
 /// Steps of the server that are no further apart are one wait. A judgement.
 const SAME_WAIT_US: f64 = 200.0;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Loads {
     places: Capped<SocketAddr, usize>,
     servers: Vec<Server>,
@@ -61,7 +62,7 @@ impl Loads {
             return;
         };
         if place == next {
-            self.servers.push(Server::new(handshake.server));
+            self.servers.push(Server::default());
         }
         let server = &mut self.servers[place];
         server.server_us += causes[Cause::Server];
@@ -85,9 +86,13 @@ impl Loads {
     pub(super) fn estimates(&self) -> Vec<ServerLoad> {
         let (mut servers, mut pending) = (self.servers.clone(), self.pending.clone());
         settle(&mut pending, self.pending.len(), &mut servers);
-        servers.sort_by(|a, b| b.server_us.total_cmp(&a.server_us));
-        servers.truncate(MOST_LISTED);
-        servers.into_iter().map(ServerLoad::of).collect()
+        let placed = self.places.iter().sorted_by_key(|(_, place)| **place);
+        let servers = placed.map(|(&address, _)| address).zip(servers);
+        let ranked = servers.sorted_by(|a, b| b.1.server_us.total_cmp(&a.1.server_us));
+        ranked
+            .take(MOST_LISTED)
+            .map(|(address, server)| ServerLoad::of(address, server))
+            .collect()
     }
 }
 

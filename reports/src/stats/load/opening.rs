@@ -1,7 +1,7 @@
 //! The burst with which a load test opens.
 //!
-//! Clients that each open one connection after another keep the crowd steady, and then a queue looks
-//! like a fixed delay. Only their common start shows the line as it forms.
+//! Clients that each open one connection after another keep the queue's length steady, and then it looks
+//! like a fixed delay. Only their common start shows the queue as it forms.
 
 use super::Wait;
 use super::trend::Trend;

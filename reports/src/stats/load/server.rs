@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
-use std::net::SocketAddr;
 
 use super::Wait;
 use super::opening::Opening;
@@ -16,9 +15,8 @@ const RATE_ARRIVALS: u32 = 16;
 /// Counts and rates are put into this many classes for each doubling.
 const CLASSES_PER_DOUBLING: f64 = 4.0;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Server {
-    pub(super) address: SocketAddr,
     /// All `server` time, of which the waits are the longest parts.
     pub(super) server_us: f64,
     pub(super) is_seen_from_afar: bool,
@@ -29,7 +27,7 @@ pub(super) struct Server {
     pub(super) by_ahead: BTreeMap<i32, Class>,
     /// By the class of the arrivals a second.
     pub(super) by_rate: BTreeMap<i32, Class>,
-    /// By the class of the crowd that a handshake was in: the busy time since the last answer.
+    /// The busy time since the last answer, by the class of how many handshakes were waiting.
     pub(super) gaps: BTreeMap<i32, Class>,
     /// The waits of full handshakes that found nobody ahead.
     pub(super) alone: Coarse,
@@ -46,7 +44,7 @@ pub(super) struct Server {
     waiting: BinaryHeap<Reverse<(i64, usize)>>,
     /// The last answer, or the arrival that ended an idle time.
     busy_since_us: f64,
-    last_arrival_us: f64,
+    last_arrival_us: Option<f64>,
     block: Block,
 }
 
@@ -67,38 +65,14 @@ struct Block {
 }
 
 impl Server {
-    pub(super) fn new(address: SocketAddr) -> Self {
-        Self {
-            address,
-            server_us: 0.0,
-            is_seen_from_afar: false,
-            skipped: 0,
-            most_ahead: 0,
-            by_ahead: BTreeMap::new(),
-            by_rate: BTreeMap::new(),
-            gaps: BTreeMap::new(),
-            alone: Coarse::default(),
-            quickest_us: None,
-            growth: Trend::default(),
-            growth_behind_others: Trend::default(),
-            growth_by_arrival: Trend::default(),
-            opening: Opening::default(),
-            last_point: None,
-            waiting: BinaryHeap::new(),
-            busy_since_us: 0.0,
-            last_arrival_us: f64::NEG_INFINITY,
-            block: Block::default(),
-        }
-    }
-
     pub(super) fn arrive(&mut self, wait: &Wait) {
         self.answer_until(wait.from_us);
         let (ahead, us) = (self.waiting.len(), wait.us());
-        if wait.from_us < self.last_arrival_us || ahead == MOST_WAITING {
+        if Some(wait.from_us) < self.last_arrival_us || ahead == MOST_WAITING {
             self.skipped += 1;
             return;
         }
-        self.last_arrival_us = wait.from_us;
+        self.last_arrival_us = Some(wait.from_us);
         if ahead == 0 {
             self.busy_since_us = wait.from_us;
         }
@@ -120,7 +94,7 @@ impl Server {
         while let Some(&Reverse((nanos, place))) = self.waiting.peek()
             && nanos as f64 / 1e3 <= now_us
         {
-            // The last of a batch leaves an empty server, but was in a crowd all the same.
+            // The last of a batch leaves an empty server, but has queued all the same.
             let (at_us, crowd) = (nanos as f64 / 1e3, place.max(self.waiting.len()) as f64);
             class(&mut self.gaps, crowd).add(1, crowd, (at_us - self.busy_since_us).max(0.0));
             self.busy_since_us = at_us;

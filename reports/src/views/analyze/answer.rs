@@ -1,0 +1,103 @@
+//! The sentences and figures that open a report: where the time went, and the best remedy.
+
+use tlsprof_dissect::{Cause, HostCause, Key, Side};
+
+use super::{few, few_with_spans, trouble};
+use crate::render::document::Document;
+use crate::render::palette::Styled;
+use crate::render::text::{capitalized, known, out_of, percent, plural, time, whole};
+use crate::stats::{HostPart, Summary};
+use crate::views::common::LabError;
+use crate::views::common::phrases::{NOTABLE_SHARE, best_remedy, main_causes};
+
+/// With this share of the latency in round trips, there is little to fix.
+const MOSTLY: f64 = 0.75;
+
+pub(super) fn section(document: &mut Document, summary: &Summary, lab_error: Option<&LabError>) {
+    let is_healthy = trouble::leading(summary).is_none();
+    trouble::lead(document, summary);
+    if is_healthy || summary.complete > 0 {
+        document
+            .answer(where_the_time_went(summary) + &post_quantum_time(summary).unwrap_or_default());
+    }
+    if let Some(error) = lab_error {
+        document.trouble(capitalized(&error.warning));
+    }
+    trouble::ignored_openings(document, summary);
+    let Some(mean) = &summary.mean else { return };
+    let best = summary.remedies.first();
+    if let Some(best) = best.filter(|best| best.saving_share >= NOTABLE_SHARE) {
+        document.answer(best_remedy(best, summary.complete));
+    } else if is_healthy && mean.share(Cause::Propagation) >= MOSTLY {
+        document.answer("Little of this time is avoidable. Only a nearer server, or reusing connections, would save much.");
+    }
+}
+
+fn where_the_time_went(summary: &Summary) -> String {
+    let all = whole(summary.handshakes);
+    let (Some(latency), Some(mean)) = (&summary.latency_us, &summary.mean) else {
+        return match (summary.handshakes, summary.provenance.frames) {
+            (0, 0) => "There are no packets, and so no handshakes.".into(),
+            (0, n) => format!("There is no TLS handshake in the {}.", plural(n, "frame")),
+            (1, _) => {
+                "The one handshake did not complete, so there is no latency to explain.".into()
+            }
+            _ => format!(
+                "None of the {all} handshakes completed, so there is no latency to explain."
+            ),
+        };
+    };
+    let (causes, median) = (main_causes(mean), time(latency.p50));
+    match summary.complete {
+        1 if summary.handshakes == 1 => format!("The handshake took {median}: {causes}."),
+        1 => format!("The one complete handshake of {all} took {median}: {causes}."),
+        complete => format!(
+            "{} handshakes completed, in {median} at the median and {} at p99. Of their time, {causes}.",
+            out_of(complete, summary.handshakes),
+            time(latency.p99)
+        ),
+    }
+}
+
+/// The post-quantum calls' share, against the hosts' largest other part. None without spans.
+fn post_quantum_time(summary: &Summary) -> Option<String> {
+    let (mean, share) = (summary.mean?, percent(summary.oqs_share?));
+    let mut text = format!(" The {} took {share}", summary.oqs_name());
+    // Without spans, the other side's calls are unknown, which is not the same as zero.
+    let mut sides = Side::BOTH.into_iter();
+    let alone = sides.find(|side| mean.coverage(side.other()) == 0.0);
+    text.extend(alone.map(|side| format!(" on the {side} alone")));
+    let parts = HostPart::of(HostCause::ALL).into_iter();
+    let largest = parts.max_by(|&a, &b| mean.part_share(a).total_cmp(&mean.part_share(b)))?;
+    let share = mean.part_share(largest);
+    if share >= NOTABLE_SHARE && !matches!(largest, HostPart::Both(HostCause::Oqs)) {
+        text += &format!(", and {} {}", largest.label(), percent(share));
+    }
+    text.extend(
+        few_with_spans(summary)
+            .map(|few| format!(". Only {few} handshakes have spans that show this")),
+    );
+    Some(text + ".")
+}
+
+pub(super) fn figures(summary: &Summary) -> Vec<(&'static str, String)> {
+    let single = summary.latency_us.filter(|latency| latency.count == 1);
+    let several = summary.latency_us.filter(|latency| latency.count > 1);
+    let within = |few: Option<String>| few.map(|few| format!(" in {few}")).unwrap_or_default();
+    let known_in = |count| within(few(count, summary.handshakes));
+    let rtt = summary.rtt_us.map(|d| time(d.p50) + &known_in(d.count));
+    let oqs = (summary.oqs_share).map(|share| percent(share) + &within(few_with_spans(summary)));
+    let oqs_label = (summary.oqs_origin.as_ref()).map_or("liboqs", |_| "Post-quantum");
+    let chain = (summary.chain_bytes).map(|d| format!("{} B{}", whole(d.p50), known_in(d.count)));
+    known([
+        ("Handshakes", Some(whole(summary.handshakes))),
+        ("Latency", single.map(|latency| time(latency.p50))),
+        ("Median", several.map(|latency| time(latency.p50))),
+        ("p95", several.map(|latency| time(latency.p95))),
+        ("p99", several.map(|latency| time(latency.p99))),
+        ("RTT", rtt),
+        ("PQ key exchange", summary.post_quantum.share.map(percent)),
+        (oqs_label, oqs),
+        ("Chain", chain),
+    ])
+}

@@ -1,0 +1,220 @@
+//! What `chain` says, for people and for spreadsheets.
+
+mod detail;
+mod plan;
+mod row;
+
+pub use plan::Plans;
+
+use std::cmp::Reverse;
+use std::io;
+
+use itertools::Itertools;
+use serde::Serialize;
+use tlsprof_dissect::chain::{Assessment, Forecast};
+use tlsprof_dissect::{Key, Side};
+
+use super::common::View;
+use crate::export;
+use crate::render::chart::FlightBar;
+use crate::render::document::{Document, Table};
+use crate::render::text::{plural, when, whole};
+
+/// Of many chains, the costliest are shown in full, and more in the overview.
+const MOST_IN_FULL: usize = 10;
+const MOST_IN_OVERVIEW: usize = 100;
+
+#[derive(Serialize)]
+pub struct Chains {
+    pub schema_version: u32,
+    pub chains: Vec<Assessment>,
+    pub handshakes_without_chain: u64,
+    pub gate_failures: Vec<String>,
+    #[serde(skip)]
+    pub has_gates: bool,
+}
+
+impl View for Chains {
+    /// The answer, then each chain in full.
+    fn text(&self) -> Document {
+        let mut ranked = self.chains.iter().collect_vec();
+        ranked.sort_by_key(|c| Reverse((worst(c), c.chain_bytes, c.flight_bytes)));
+        let mut document = Document::new("Certificate chains");
+        document.answer(answer(&ranked));
+        if ranked.len() > 1 {
+            document.table(overview(&ranked));
+        }
+        if ranked.len() > MOST_IN_FULL {
+            document.note(format!(
+                "The {MOST_IN_FULL} costliest follow in full. --server picks others, and --format json has all."
+            ));
+        }
+        if let count @ 1.. = self.handshakes_without_chain {
+            document.note(
+                plural(count, "handshake")
+                    + " had no chain: resumed, or ended before one was sent.",
+            );
+        }
+        if self.has_gates && self.gate_failures.is_empty() {
+            document.note(plural(ranked.len(), "chain") + " checked: every gate passed.");
+        }
+        let bars = ranked.iter().copied().filter_map(bar).collect_vec();
+        let limits = "Each limit is what the server can send before it must wait, under the conditions given with its chain.";
+        document.charts(FlightBar::chart(&bars, limits));
+        for chain in ranked.iter().take(MOST_IN_FULL) {
+            detail::describe(&mut document, chain);
+        }
+        document
+    }
+
+    fn rows(&self) -> impl Iterator<Item: Serialize> {
+        self.chains.iter()
+    }
+
+    fn csv(&self) -> io::Result<Vec<u8>> {
+        export::csv(self.chains.iter().map(row::row))
+    }
+}
+
+fn answer(ranked: &[&Assessment]) -> String {
+    let servers = Vec::from_iter(ranked.iter().filter(|chain| chain.side == Side::Server));
+    let count = |test: fn(&Assessment) -> bool| servers.iter().filter(|c| test(c)).count();
+    match servers[..] {
+        [] => return "No server sent a certificate chain.".to_owned(),
+        [only] => return verdict(only),
+        _ => {}
+    }
+    let mut text = format!(
+        "{}: {} with extra round trips, {} without.",
+        plural(servers.len(), "server chain"),
+        whole(count(|chain| as_asked(chain) > Some(0))),
+        whole(count(|chain| as_asked(chain) == Some(0))),
+    );
+    if let more @ 1.. = count(|chain| worst(chain) > as_asked(chain)) {
+        let more = whole(more);
+        text += &format!(
+            " {more} would cost more if the SCTs and the OCSP staple used the issuers' algorithm too."
+        );
+    }
+    if let unreadable @ 1.. = count(|chain| chain.chain_bytes.is_none()) {
+        text += &format!(" {} could not be read.", whole(unreadable));
+    }
+    text
+}
+
+/// The extra round trips as captured or on a usual path, whichever are more.
+fn as_asked(chain: &Assessment) -> Option<u32> {
+    (chain.extra_round_trips).max(chain.usual_path_extra_round_trips)
+}
+
+/// The extra round trips if the SCTs and the staple change along with the issuers.
+fn if_all_change(chain: &Assessment) -> Option<u32> {
+    chain.reissue.as_ref()?.extra_round_trips_if_all_change
+}
+
+fn worst(chain: &Assessment) -> Option<u32> {
+    as_asked(chain).max(if_all_change(chain))
+}
+
+fn verdict(chain: &Assessment) -> String {
+    let Some(bytes) = chain.chain_bytes.map(whole) else {
+        return "The chain could not be read, so its size is unknown.".to_owned();
+    };
+    let subject = match &chain.reissue {
+        Some(reissue) => format!(
+            "With {}, the chain of {bytes} bytes (now {})",
+            reissue.changes.join(" and "),
+            whole(reissue.chain_bytes_before)
+        ),
+        None => format!("The chain of {bytes} bytes"),
+    };
+    let over = chain.transport.name().to_uppercase();
+    let waits = chain.forecast().is_some_and(|f| f.extra_round_trips > 0);
+    let cost = round_trips(chain.extra_round_trips.unwrap_or(0));
+    let mut text = match (chain.extra_round_trips, chain.headroom_bytes.map(whole)) {
+        (None, _) => format!("{subject} costs an unknown number of round trips."),
+        (_, None) => format!("{subject} took {cost} over {over} here."),
+        (Some(0), Some(spare)) => {
+            format!("{subject} fits: {cost} over {over}, with {spare} bytes to spare.")
+        }
+        _ if waits => format!("{subject} does not fit: {cost} over {over}."),
+        _ => format!(
+            "{subject} fits the initial congestion window, but a handshake took {cost}. `tlsprof analyze` says why."
+        ),
+    };
+    let usual = chain.usual_path_extra_round_trips;
+    if let Some(cost) = when(usual > chain.extra_round_trips, usual).map(round_trips) {
+        text += &format!(" On a usual path it would cost {cost}.");
+    }
+    if let Some(cost) = when(worst(chain) > as_asked(chain), worst(chain)).map(round_trips) {
+        text += &format!(
+            " That leaves the SCTs or the OCSP staple classical. If they change too, the chain costs {cost}."
+        );
+    }
+    if let Some(rounds @ 1..) = when(!waits, chain.quic).map(|quic| quic.extra_round_trips) {
+        text += &format!(" Over QUIC it would cost {}.", round_trips(rounds));
+    }
+    text.extend(chain.remedies.first().map(|r| format!(" {}.", r.change)));
+    text
+}
+
+fn overview(ranked: &[&Assessment]) -> Table {
+    let mut table = Table::of(ranked.iter().take(MOST_IN_OVERVIEW))
+        .text("chain", |chain| chain.name())
+        .number("bytes", |chain| number(chain.chain_bytes))
+        .number("flight", |chain| number(chain.flight_bytes))
+        .number("extra RTTs", |c| match (c.extra_round_trips, worst(c)) {
+            (Some(least), Some(most)) if most > least => format!("{least} to {most}"),
+            (rounds, _) => number(rounds),
+        })
+        .number("margin", |c| known_forecast(c).map_or(number(None), margin))
+        .number("findings", |chain| chain.findings.len())
+        .table;
+    if let more @ 1.. = ranked.len().saturating_sub(MOST_IN_OVERVIEW) {
+        table.row([format!("and {} more", whole(more))]);
+    }
+    table
+}
+
+fn bar(chain: &Assessment) -> Option<FlightBar> {
+    let flight = chain.flight_bytes?;
+    let splits = chain.certificates.iter().flatten();
+    let certificates = splits.map(|split| split.certificate.clone()).collect_vec();
+    Some(FlightBar {
+        label: chain.name(),
+        chain: FlightBar::split(&certificates).filter(|_| chain.certificate_compression.is_none()),
+        flight_bytes: flight.into(),
+        limit_bytes: known_forecast(chain).map(|forecast| limit(flight, forecast).into()),
+    })
+}
+
+/// None where the server showed that its limits are not the model's.
+fn known_forecast(chain: &Assessment) -> Option<&Forecast> {
+    chain.forecast().filter(|_| chain.headroom_bytes.is_some())
+}
+
+/// The most bytes that can be sent without waiting.
+fn limit(flight_bytes: u32, forecast: &Forecast) -> u32 {
+    match forecast.extra_round_trips {
+        0 => flight_bytes + forecast.headroom_bytes,
+        _ => forecast.first_round_bytes,
+    }
+}
+
+/// How far a flight is from that limit, and on which side.
+fn margin(forecast: &Forecast) -> String {
+    let flight = forecast.flight_bytes;
+    let fits = forecast.extra_round_trips == 0;
+    whole(flight.abs_diff(limit(flight, forecast))) + if fits { " spare" } else { " over" }
+}
+
+fn number(value: Option<u32>) -> String {
+    value.map_or("-".into(), whole)
+}
+
+fn round_trips(count: u32) -> String {
+    match count {
+        0 => "no extra round trip".to_owned(),
+        _ => plural(count, "extra round trip"),
+    }
+}

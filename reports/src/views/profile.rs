@@ -1,0 +1,65 @@
+//! What `profile` says of one host's time, where no packets were captured.
+
+use tlsprof_dissect::{Cause, HostCause, HostTime, Origin, Remedy, Side};
+
+use super::common::tables::add_host_caveats;
+use crate::render::chart::{Bars, Chart, Quantity};
+use crate::render::document::{Document, Table};
+use crate::render::palette::Styled;
+use crate::render::text::{LEAST_US, percent, plural, time};
+use crate::stats::{largest_first, ratio};
+
+/// One side's mean time in a complete handshake.
+pub struct OwnTime<'a> {
+    pub side: Side,
+    pub handshakes: u64,
+    pub mean: HostTime,
+    /// The part of `worker_queue` in which the server was idle.
+    pub held_back_us: f64,
+    pub origin: &'a Origin,
+}
+
+impl OwnTime<'_> {
+    pub fn add_to(&self, document: &mut Document) {
+        let (side, total) = (self.side, self.mean.total());
+        let share = |us| percent(ratio(us, total));
+        let parts = largest_first(self.mean.iter().filter(|&(_, us)| us >= LEAST_US));
+        let Some(&(largest, most)) = parts.first() else {
+            return;
+        };
+        document.answer(format!(
+            "{} took {} of the {side}'s time on average: {} {}. The post-quantum calls in {} took {}.",
+            plural(self.handshakes, "handshake"),
+            time(total),
+            share(most),
+            largest.label(),
+            self.origin.library,
+            share(self.mean[HostCause::Oqs]),
+        ));
+        let remedy = match largest {
+            HostCause::WorkerQueue if self.held_back_us > most / 2.0 => {
+                Some(Remedy::RaiseConnectionLimit)
+            }
+            HostCause::Tls | HostCause::Syscalls | HostCause::Other => None,
+            cause => Some(Remedy::Host(side, Some(cause))),
+        };
+        if let Some(remedy) = remedy {
+            document.answer(format!("Remedy: {}.", remedy.label()));
+        }
+
+        let mut table = Table::new(["After the peer's data arrived", "Mean", "Share"]);
+        let mut bars = Bars::of(Quantity::new("Mean time", "ms"), &[Cause::host(side)]);
+        for (cause, us) in parts {
+            table.row([cause.label().into(), time(us), share(us)]);
+            let note = format!("{}, {}", time(us), share(us));
+            bars.row(cause.label(), [us / 1e3], &note);
+        }
+        table.total(["total".into(), time(total), share(total)]);
+        let title = format!("What the {side}'s time went to");
+        let subtitle = "By the host's own clock, without packets.";
+        document.heading(format!("Inside the {side}")).table(table);
+        document.charts([Chart::new(&format!("{side}-time"), &title, subtitle, bars)]);
+        add_host_caveats(document, self.origin);
+        document.end_sections();
+    }
+}
