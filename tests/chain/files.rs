@@ -176,7 +176,7 @@ fn conditions_change_the_prediction() {
     Ran::says(
         &chain(&format!("{MLDSA87} --kx kyber9"), b""),
         2,
-        "not a known key exchange",
+        "no such key exchange",
     );
 }
 

@@ -79,7 +79,7 @@ fn whatif_shows_both_outcomes_where_scts_decide_a_round_trip() {
         assert_eq!(summary["estimated"], u8::from(known_by.is_empty()));
         assert_says(
             &desk.ok(&command),
-            "Once they follow the issuers, 1 handshake would wait",
+            "If they change too, 1 handshake would wait",
         );
         assert_eq!(followed["summary"]["delayed_if_all_change"], 0);
     }

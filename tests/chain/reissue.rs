@@ -137,7 +137,7 @@ fn each_role_has_the_size_that_openssl_gives_it() {
 
     let said = chain("- --sig mldsa44", today.as_bytes()).out;
     assert_says(&said, "fits: no extra round trip");
-    assert_says(&said, "once they follow, it costs 1 extra round trip");
+    assert_says(&said, "If they change too, the chain costs 1 extra round trip");
     assert_says(&said, "Signatures stay classical in 3 SCTs");
     let gated = |more| {
         let flags = format!("- --sig mldsa44 --max-extra-round-trips 0 {more}");
@@ -162,7 +162,7 @@ fn a_staple_changes_only_when_asked() {
 fn a_staple_that_would_follow_the_issuers_counts_for_the_gate() {
     let flags = "planted/clean_ecdsa.chain.pem --sig mldsa44 --max-extra-round-trips 0";
     chain(flags, b"").says(0, "");
-    chain(&format!("{flags} --staple-bytes 500"), b"").says(1, "the staple follow");
+    chain(&format!("{flags} --staple-bytes 500"), b"").says(1, "the OCSP staple use");
 }
 
 #[test]

@@ -134,7 +134,7 @@ fn charts_for_a_paper_take_their_size_and_title_and_stay_readable() {
     ran.says(0, "no chart is called typo-name");
     ran.says(
         0,
-        "taller than asked, to stay readable: latency-by-cause, host-time, handshake-waterfall, handshake-ladder",
+        "are taller than asked: latency-by-cause, host-time, handshake-waterfall, handshake-ladder",
     );
     let hosts = desk.text("paper/charts/latency-by-cause-hosts.svg");
     assert!(
@@ -267,7 +267,7 @@ fn failures_are_the_first_box_and_one_of_them_is_drawn_with_its_drops() {
         "11 of 16 handshakes completed",
     );
     assert_says(&text("h2"), "Not completed");
-    for drawn in ["sent again, dropped: ClientHello", "no progress"] {
+    for drawn in ["retransmitted, dropped: ClientHello", "no progress"] {
         assert_says(&text("body"), drawn);
     }
     assert_sound(&mut tab);

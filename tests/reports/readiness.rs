@@ -82,7 +82,7 @@ fn a_figure_that_few_handshakes_show_says_so() {
     rows[0].phases_us.first_byte = Some(60e3);
     desk.store("few.jsonl", rows);
     let text = desk.ok("analyze few.jsonl");
-    assert_says(&text, "Only 1 of 20 have spans");
+    assert_says(&text, "Only 1 of 20 handshakes have spans");
     assert_says(&text, "To the response's first byte (1 of 20)");
 }
 

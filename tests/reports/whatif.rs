@@ -63,7 +63,8 @@ fn a_remedy_saves_nothing_where_it_does_not_apply() {
         let saving = |(remedy, after): &(Remedy, Causes)| json!({ "remedy": remedy, "saving_us": handshake.latency_us.unwrap() - after.total() });
         handshake.savings =
             serde_json::from_value(predictions.iter().map(saving).collect()).unwrap();
-        handshake.findings.clear();
+        // Spans and findings would bring remedies of their own.
+handshake.findings.clear(); handshake.hosts_us = None;
         remedies.add(&handshake, &predictions);
     }
     let ranking = serde_json::to_value(remedies.rank(&Provenance::default())).unwrap();
