@@ -61,6 +61,7 @@ impl Session {
             groups: inputs.group_code,
             expects_peer: peer.is_some(),
             for_prediction: inputs.need == Need::Prediction,
+            ..Context::default()
         };
 
         let names = |paths: &[PathBuf]| paths.iter().map(|p| p.display().to_string()).collect();

@@ -9,39 +9,7 @@ use tlsprof_reports::export::{CHARTS, PAGE};
 use tlsprof_reports::{ChartSize, ChartStyle};
 
 use super::report::{ReportDir, StoredReport};
-use super::{Claims, Destination};
-
-/// The formats that every result has.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Format {
-    #[default]
-    Text,
-    Json,
-    Jsonl,
-    Csv,
-}
-
-/// The formats of a result that has a row for each handshake.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
-pub(crate) enum RowFormat {
-    #[default]
-    Text,
-    Json,
-    Jsonl,
-    Csv,
-    Parquet,
-}
-
-impl From<Format> for RowFormat {
-    fn from(format: Format) -> Self {
-        match format {
-            Format::Text => Self::Text,
-            Format::Json => Self::Json,
-            Format::Jsonl => Self::Jsonl,
-            Format::Csv => Self::Csv,
-        }
-    }
-}
+use super::{Claims, Destination, Format};
 
 // No doc comments on these two: clap would take them for the command's description.
 #[derive(Clone, Debug, Default, clap::Args)]

@@ -137,7 +137,10 @@ fn each_role_has_the_size_that_openssl_gives_it() {
 
     let said = chain("- --sig mldsa44", today.as_bytes()).out;
     assert_says(&said, "fits: no extra round trip");
-    assert_says(&said, "If they change too, the chain costs 1 extra round trip");
+    assert_says(
+        &said,
+        "If they change too, the chain costs 1 extra round trip",
+    );
     assert_says(&said, "Signatures stay classical in 3 SCTs");
     let gated = |more| {
         let flags = format!("- --sig mldsa44 --max-extra-round-trips 0 {more}");

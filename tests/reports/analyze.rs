@@ -55,7 +55,10 @@ fn the_text_answers_first_and_names_the_remedy() {
         &text,
         "73% went to round trips, 18% to the server and 9.1% to window stalls",
     );
-    assert_says(&text, "The liboqs calls took 1.8%, and server waiting for a CPU 16%");
+    assert_says(
+        &text,
+        "The liboqs calls took 1.8%, and server waiting for a CPU 16%",
+    );
     assert_says(&text, "Give the server more CPU cores");
     assert_says(&text, "1 failed alert unknown_ca, by the client");
     assert_says(

@@ -281,6 +281,9 @@ fn a_large_input_gives_a_small_page_that_says_what_it_holds() {
         text.as_str().unwrap(),
         "The statistics cover all 10,000 handshakes",
     );
-    assert_says(text.as_str().unwrap(), "those that this page names, and a random sample");
+    assert_says(
+        text.as_str().unwrap(),
+        "those that this page names, and a random sample",
+    );
     assert_sound(&mut tab);
 }

@@ -226,3 +226,25 @@ fn the_headline_gives_each_part_its_sign_and_late_points_are_marked() {
         assert!(texts.contains(&"80".into()), "{texts:?}");
     }
 }
+
+#[test]
+#[cfg(all(feature = "lab", target_os = "linux"))]
+fn a_stored_sweep_marks_the_runs_that_their_records_call_late() {
+    let desk = Desk::new();
+    desk.ok("run --initcwnd 10,20 --handshakes 1 --out sweep");
+    let runs = fs::read_dir(desk.path("sweep")).unwrap().flatten();
+    let mut records: Vec<_> = runs.map(|run| run.path().join("run.json")).collect();
+    records.retain(|record| record.exists());
+    records.sort();
+    for (path, kept_time) in records.iter().zip([true, false]) {
+        let mut record: serde_json::Value =
+            serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
+        record["link"]["kept_time"] = kept_time.into();
+        fs::write(path, record.to_string()).unwrap();
+    }
+    let points = &desk.json("analyze sweep")["points"];
+    assert_eq!(
+        [&points[0]["late_repeats"], &points[1]["late_repeats"]],
+        [0, 1]
+    );
+}

@@ -64,7 +64,8 @@ fn a_remedy_saves_nothing_where_it_does_not_apply() {
         handshake.savings =
             serde_json::from_value(predictions.iter().map(saving).collect()).unwrap();
         // Spans and findings would bring remedies of their own.
-handshake.findings.clear(); handshake.hosts_us = None;
+        handshake.findings.clear();
+        handshake.hosts_us = None;
         remedies.add(&handshake, &predictions);
     }
     let ranking = serde_json::to_value(remedies.rank(&Provenance::default())).unwrap();

@@ -69,7 +69,7 @@ impl Predictor {
         change: &Change,
     ) -> Option<[f64; 2]> {
         let guesses_client =
-            Encrypted::of_client(handshake).is_some() && !change.roles().is_empty();
+            Encrypted::of_client(handshake).is_some() && !change.reissue.is_empty();
         if !(change.needs_chain() && (guesses_client || guesses_server_chain(handshake, change))) {
             return None;
         }
