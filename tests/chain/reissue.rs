@@ -146,7 +146,7 @@ fn each_role_has_the_size_that_openssl_gives_it() {
         let flags = format!("- --sig mldsa44 --max-extra-round-trips 0 {more}");
         chain(&flags, today.as_bytes())
     };
-    gated("").says(1, "1 extra round trip once the SCTs and the staple follow");
+    gated("").says(1, "1 extra round trip if the SCTs and the OCSP staple use");
     gated("--sct-sig p256").says(0, "");
 }
 

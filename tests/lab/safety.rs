@@ -204,10 +204,10 @@ fn quic_recovers_a_dropped_server_hello_behind_a_full_window() {
 #[test]
 fn a_dry_run_spells_out_controls_and_still_reads_back() {
     let desk = Desk::alone();
-    desk.write("a.toml", "title = \"a\\u202E\\\"b\\\\\"\n");
+    desk.write("a.toml", "title = \"a\\u202e\\\"b\\\\\"\n");
     let printed = desk.ok("run a.toml --dry-run");
     assert!(
-        printed.contains("\\u202E") && printed.is_ascii(),
+        printed.contains("\\u202e") && printed.is_ascii(),
         "{printed}"
     );
     desk.write("b.toml", &printed);

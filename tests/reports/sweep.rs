@@ -231,7 +231,7 @@ fn the_headline_gives_each_part_its_sign_and_late_points_are_marked() {
 #[cfg(all(feature = "lab", target_os = "linux"))]
 fn a_stored_sweep_marks_the_runs_that_their_records_call_late() {
     let desk = Desk::new();
-    desk.ok("run --initcwnd 10,20 --handshakes 1 --out sweep");
+    desk.ok("run --initcwnd 10,20 --rtt 2ms --handshakes 1 --out sweep");
     let runs = fs::read_dir(desk.path("sweep")).unwrap().flatten();
     let mut records: Vec<_> = runs.map(|run| run.path().join("run.json")).collect();
     records.retain(|record| record.exists());

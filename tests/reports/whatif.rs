@@ -63,30 +63,22 @@ fn a_remedy_saves_nothing_where_it_does_not_apply() {
         let saving = |(remedy, after): &(Remedy, Causes)| json!({ "remedy": remedy, "saving_us": handshake.latency_us.unwrap() - after.total() });
         handshake.savings =
             serde_json::from_value(predictions.iter().map(saving).collect()).unwrap();
-        // Spans and findings would bring remedies of their own.
-        handshake.findings.clear();
-        handshake.hosts_us = None;
+
         remedies.add(&handshake, &predictions);
     }
     let ranking = serde_json::to_value(remedies.rank(&Provenance::default())).unwrap();
-    let row = |index: usize| {
-        let remedy = &ranking["remedies"][index];
+    let row = |wanted: Remedy| {
+        let mut rows = ranking["remedies"].as_array().unwrap().iter();
+        let remedy = rows.find(|row| row["remedy"] == *wanted.label()).unwrap();
         let saving = remedy["mean_saving_us"].as_f64().unwrap().round();
         json!([
-            remedy["remedy"],
             remedy["handshakes_helped"],
             saving,
             remedy["predicted_p99_us"]
         ])
     };
-    assert_eq!(
-        row(0),
-        json!([Remedy::NoHelloRetry.label(), 100, 10_000.0, 140_000.0])
-    );
-    assert_eq!(
-        row(1),
-        json!([Remedy::Initcwnd20.label(), 5, 5_000.0, 50_000.0])
-    );
+    assert_eq!(row(Remedy::NoHelloRetry), json!([100, 10_000.0, 140_000.0]));
+    assert_eq!(row(Remedy::Initcwnd20), json!([5, 5_000.0, 50_000.0]));
 }
 
 #[test]

@@ -75,16 +75,16 @@ fn text(tag: Tag, bytes: &[u8]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::predict::chain::CertificateFile;
 
     #[test]
     fn damage_never_panics_or_makes_the_parts_exceed_the_whole() {
-        let pem = include_str!("../../../../fixtures/chains/classical.pem");
-        let file = CertificateFile::parse(pem.as_bytes(), pem);
+        let pem = include_bytes!("../../../../fixtures/chains/classical.pem");
+        let blocks = x509_parser::pem::Pem::iter_from_buffer(pem);
+        let chain: Vec<_> = blocks.map(|block| block.unwrap().contents).collect();
         let mut random = fastrand::Rng::with_seed(509);
         let mut readable = 0;
-        for original in file.unwrap().certificates.iter().cycle().take(3000) {
-            let mut der = original.der.clone();
+        for original in chain.iter().cycle().take(3000) {
+            let mut der = original.clone();
             for _ in 0..random.usize(1..4) {
                 let at = random.usize(..der.len());
                 der[at] = random

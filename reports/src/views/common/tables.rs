@@ -53,7 +53,7 @@ pub(crate) fn hosts(makeup: &Makeup) -> Table {
 /// What the profiled library did not let the spans tell apart.
 pub(crate) fn add_host_caveats(document: &mut Document, origin: &Origin) {
     if origin.oqs_includes_classical {
-        document.note("This library does not show the two halves of a hybrid algorithm apart, so the post-quantum calls include the classical half.");
+        document.note("In this library, a hybrid algorithm's halves cannot be told apart, so the post-quantum calls include the classical half.");
     }
     if origin.certificates_include_signatures {
         document.note("No signature check was seen inside the chain's verification. The post-quantum part of certificate handling is therefore unknown.");
