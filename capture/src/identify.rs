@@ -19,10 +19,11 @@ pub(crate) fn capture_kind(start: &[u8]) -> Option<Kind> {
 
 /// Other JSON holds spans, or the PEM that a cloud's certificate store returns.
 pub(crate) fn is_stored_results(start: &[u8]) -> bool {
-    // A row that `jq --sort-keys` has printed names its version last.
-    const KEYS: [&str; 3] = ["\"schema_version\"", "\"handshakes\"", "\"cipher_suite\""];
+    // A tool may have reordered the keys, but any few kilobytes of results name a time or a size.
+    const KEYS: [&str; 4] = ["\"schema_version\"", "\"handshakes\"", "_us\":", "bytes\":"];
     let text = text::decode(start);
-    is_json(&text) && !is_spans(&text) && KEYS.iter().any(|key| text.contains(key))
+    let is_other = is_spans(&text) || text.contains("-----BEGIN ");
+    is_json(&text) && !is_other && KEYS.iter().any(|key| text.contains(key))
 }
 
 fn is_json(text: &str) -> bool {

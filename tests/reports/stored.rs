@@ -48,6 +48,21 @@ fn results_open_in_every_form() {
 }
 
 #[test]
+fn a_row_opens_whatever_the_order_of_its_keys() {
+    let desk = Desk::with_stall();
+    let expected = desk.ok("analyze stall.pcap --format jsonl");
+    let row = &rows(&expected)[0];
+    let mut fields: Vec<_> = (row.as_object().unwrap().iter())
+        .map(|(key, value)| format!("{key:?}: {value:#}"))
+        .collect();
+    for _ in 0..2 {
+        desk.write("row.json", format!("{{\n{}\n}}", fields.join(",\n")));
+        assert_eq!(&desk.json("analyze row.json")["handshakes"][0], row);
+        fields.reverse();
+    }
+}
+
+#[test]
 fn spans_open_in_every_form() {
     let capture = fixture("run/client.pcapng");
     let command = format!("analyze {} --spans FILE", capture.display());

@@ -25,7 +25,7 @@ fn predicted_ms(verdict: &crate::diagram::Verdict, set: impl Fn(&mut Change)) ->
 fn assert_predicts(before: &Diagram, set: impl Fn(&mut Change), after: &Diagram) {
     for (before, after) in before.at_each_end().iter().zip(after.at_each_end()) {
         let (predicted, real) = (
-            predicted_ms(&before, &set),
+            predicted_ms(before, &set),
             after.handshake.latency_us.unwrap() / 1e3,
         );
         assert!(
