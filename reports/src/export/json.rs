@@ -8,23 +8,26 @@ use crate::render::text::printable_source;
 
 /// One value as indented JSON, with a final newline.
 pub fn json(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    Ok(finish(serde_json::to_string_pretty(value)?))
+    Ok(finish(serde_json::to_vec_pretty(value)?))
 }
 
 /// One value as a line of JSON Lines, with its newline.
 pub fn json_line(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    Ok(finish(serde_json::to_string(value)?))
+    // Room for a usual row, which saves growing the buffer six times.
+    let mut line = Vec::with_capacity(8 << 10);
+    serde_json::to_writer(&mut line, value)?;
+    Ok(finish(line))
 }
 
 /// JSON escapes only the ASCII controls, but terminals obey others too.
-fn finish(mut json: String) -> Vec<u8> {
+fn finish(mut json: Vec<u8>) -> Vec<u8> {
     // Most rows have nothing beyond ASCII but the µ of their findings, and this scan is quick.
     let is_unusual = |byte: u8| !byte.is_ascii() & (byte != 0xc2) & (byte != 0xb5);
-    if json.bytes().fold(false, |any, byte| any | is_unusual(byte)) {
-        json = printable_source(&json);
+    if json.iter().fold(false, |any, &byte| any | is_unusual(byte)) {
+        json = printable_source(&String::from_utf8_lossy(&json)).into();
     }
-    json.push('\n');
-    json.into_bytes()
+    json.push(b'\n');
+    json
 }
 
 #[cfg(test)]
