@@ -6,6 +6,7 @@ mod files;
 mod peer;
 mod pipeline;
 
+mod prefetch;
 mod reader;
 mod replay;
 mod session;

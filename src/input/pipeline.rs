@@ -7,6 +7,7 @@ use std::thread::{Builder, Scope, ScopedJoinHandle};
 
 use tlsprof_dissect::{Analyzer, Observation, SHARDS, Secrets, Timestamp, Unopened};
 
+use super::prefetch;
 use super::reader::{Message, QUEUE, Reader, Reading, Work};
 
 /// When a result came about: the batch, the frame in it, and the handshake's own first frame.
@@ -144,18 +145,23 @@ impl<F: Fn(Observation) -> T, T> Worker<'_, F, T> {
                 ended.push(((batch, index, u64::MAX), observation));
             }
         };
+        let own = &work.dealt[self.number];
+        let frame = |index: u32| work.batch.frame(index as usize).bytes;
         let mut gaps = work.gaps.iter().peekable();
         // The last turn has no packet, and takes the gaps that follow this worker's last one.
-        for dealt in work.dealt[self.number].iter().map(Some).chain([None]) {
+        for (place, dealt) in own.iter().map(Some).chain([None]).enumerate() {
             let is_due = |gap: &&(u32, _)| dealt.is_none_or(|dealt| gap.0 <= dealt.index);
             while let Some(&(index, stopped)) = gaps.next_if(is_due) {
                 let cut_off = self.finish_all(|shard| shard.finish_before_gap(stopped, &secrets));
                 ended.extend(cut_off.map(|cut| ((batch, index, cut.first_frame()), *cut)));
             }
             let Some(dealt) = dealt else { break };
-            let frame = work.batch.frame(dealt.index as usize).bytes;
+            if let Some(later) = own.get(place + prefetch::AHEAD) {
+                prefetch::packet(&work.packets[later.packet as usize], frame(later.index));
+            }
+            let packet = &work.packets[dealt.packet as usize];
             let shard = &mut self.shards[usize::from(dealt.shard)];
-            shard.push(&work.packets[dealt.packet as usize], frame, &secrets);
+            shard.push(packet, frame(dealt.index), &secrets);
             collect(shard, dealt.index, &mut ended);
         }
         if let Some(now) = work.now {

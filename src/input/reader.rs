@@ -9,6 +9,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tlsprof_capture::{Batch, KeyLog, Source, parse_key_log};
 use tlsprof_dissect::{CAPTURE_GAP_NANOS, Decoder, Packet, SHARDS, Secrets, Timestamp};
 
+use super::prefetch;
+
 /// Batches that may wait for a worker.
 pub(super) const QUEUE: usize = 4;
 /// A client logs its secrets just after the packets that they open have passed the capture.
@@ -221,6 +223,12 @@ impl<'a> Reader<'a> {
             self.recent = Some([newer, frame.at]);
             if count == work.packets.len() {
                 work.packets.push(Packet::default());
+            }
+            let later = index as usize + prefetch::AHEAD;
+            if let Some(packet) = work.packets.get(count + prefetch::AHEAD)
+                && later < work.batch.len()
+            {
+                prefetch::headers(work.batch.frame(later).bytes, packet);
             }
             let packet = &mut work.packets[count];
             if self.decoder.decode_into(&frame, packet) {
