@@ -1,4 +1,6 @@
-//! Capture files, key logs and live capture.
+//! Capture files, key logs and live capture, and the reader for every text file.
+//!
+//! This crate is internal to `tlsprof`, and promises no stable API.
 
 mod batch;
 mod copy;
@@ -10,26 +12,18 @@ mod input;
 mod keylog;
 #[cfg(all(feature = "live", target_os = "linux"))]
 mod live;
-#[cfg(all(feature = "live", target_os = "linux"))]
-mod live_source;
-#[cfg(all(feature = "live", target_os = "linux"))]
-mod recorder;
 mod stream;
+pub mod text;
 mod writer;
 
 pub use batch::{Batch, Source};
-#[doc(hidden)]
 pub use copy::CommentedCopy;
 pub use error::Error;
 pub use file::Files;
-#[doc(hidden)]
 pub use input::Input;
 pub use keylog::{KeyLog, parse_key_log};
 #[cfg(all(feature = "live", target_os = "linux"))]
-#[allow(deprecated)]
-pub use live::{LiveCapture, LiveCounts, LiveError, LiveOptions, libpcap_version};
-#[cfg(all(feature = "live", target_os = "linux"))]
-pub use live_source::LiveSource;
-#[cfg(all(feature = "live", target_os = "linux"))]
-pub use recorder::Recorder;
+pub use live::{
+    LiveCapture, LiveCounts, LiveError, LiveOptions, LiveSource, Recorder, libpcap_version,
+};
 pub use writer::{PcapngWriter, embed_key_log};

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use tlsprof_dissect::Side;
 use tlsprof_dissect::units::parse_duration;
-use tlsprof_reports::draft::Access;
 use tlsprof_workload::endpoint::{Credentials, Server, host_names, interface_with};
 
 use super::Verdict;
@@ -14,6 +13,7 @@ use super::flags::{self, Flags};
 use super::standalone::{self, RecordArgs, Totals, resolve};
 use crate::lab::credential_files;
 use crate::lab::folder::{Folder, Plan};
+use crate::output::draft::Access;
 use crate::output::{self, Claims, OutputArgs};
 use crate::signals;
 

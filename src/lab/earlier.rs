@@ -8,13 +8,13 @@ use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use tlsprof_dissect::chain::CertificateFile;
-use tlsprof_reports::StoredReport;
 use tlsprof_workload::lab::Network;
 use tlsprof_workload::scenario::Scenario;
 
 use super::files::SCENARIO_FILE;
 use super::record::{self, Record};
 use super::runs::run_names;
+use crate::output::StoredReport;
 
 /// More than a chain that can be sent, or a line of spans.
 const SAMPLE_BYTES: u64 = 256 << 10;
@@ -143,7 +143,7 @@ impl Contents<'_> {
     fn is_generated(&self, name: &str) -> bool {
         let file = self
             .start(name)
-            .and_then(|pem| CertificateFile::parse(pem.as_bytes()).ok());
+            .and_then(|pem| CertificateFile::parse(pem.as_bytes(), &pem).ok());
         let issuer = file.and_then(|mut file| file.certificates.swap_remove(0).issuer);
         issuer.is_some_and(|issuer| issuer.starts_with("CN=tlsprof "))
     }

@@ -6,7 +6,8 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use tlsprof_reports::draft::{self, Access};
+
+use crate::output::draft::{self, Access};
 
 /// In a sweep's folder, the scenario that the sweep was started with.
 pub(crate) const SCENARIO_FILE: &str = "sweep.toml";

@@ -8,13 +8,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use tlsprof_reports::draft::{self, Access, Scrap};
-use tlsprof_reports::in_the_way;
 use tlsprof_workload::endpoint::{ServerLog, Settings};
 
 use super::files::{SCENARIO_FILE, write};
 use super::{earlier, record};
-use crate::output::{self, Claims};
+use crate::output::draft::{self, Access, Scrap};
+use crate::output::{self, Claims, in_the_way};
 
 /// The file names by which a later command recognises the folder of a run or a sweep.
 const RESULTS: [&str; 9] = [

@@ -24,16 +24,17 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, bail};
+use folder::{Folder, Plan};
 use indicatif::ProgressBar;
+use progress::Progress;
 use tlsprof_workload::endpoint::{Credentials, Settings};
 use tlsprof_workload::lab::{Network, Path, gain_privileges};
 use tlsprof_workload::meter::{EnergyMeter, EnergySource};
 use tlsprof_workload::scenario::Point;
 
+use crate::capture::Capture;
+use crate::error::Error;
 use crate::output::Claims;
-use crate::{Capture, Error};
-use folder::{Folder, Plan};
-use progress::Progress;
 
 /// Performs handshakes over an emulated path, in network namespaces that need no root.
 ///

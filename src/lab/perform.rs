@@ -5,7 +5,6 @@ use std::fs;
 use anyhow::Context;
 use tlsprof_capture::{LiveCapture, LiveOptions, Recorder};
 use tlsprof_dissect::{PerSide, Side};
-use tlsprof_reports::draft::Access;
 use tlsprof_workload::endpoint::{Counts, Credentials};
 use tlsprof_workload::lab::Network;
 use tlsprof_workload::meter::{EnergyMeter, Meters};
@@ -16,6 +15,7 @@ use super::folder::Folder;
 use super::progress::Progress;
 use super::record::Record;
 use super::side::{Order, Reply, SideProcess};
+use crate::output::draft::Access;
 
 pub(crate) fn perform(
     setup: &Setup,

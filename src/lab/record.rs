@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use tlsprof_capture::LiveCounts;
 use tlsprof_dissect::units::format_count;
 use tlsprof_dissect::{PerSide, Side, Timestamp};
-use tlsprof_reports::draft::Access;
 use tlsprof_reports::export;
 use tlsprof_reports::text::plural;
 use tlsprof_workload::endpoint::Counts;
@@ -22,6 +21,7 @@ use tlsprof_workload::scenario::Setup;
 
 use super::files;
 use super::host::{self, Host};
+use crate::output::draft::Access;
 
 pub(crate) const FILE: &str = "run.json";
 const VERSION: u32 = 1;
@@ -189,7 +189,7 @@ impl Record {
         }
         let path = folder.join(FILE);
         let parse = |bytes: Vec<u8>| {
-            let text = tlsprof_dissect::text::decode(&bytes);
+            let text = tlsprof_capture::text::decode(&bytes);
             let Versioned { schema_version } = serde_json::from_str(&text)?;
             ensure!(
                 schema_version == VERSION,

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use tlsprof_reports::draft::resolve;
 use tlsprof_reports::{Analysis, LabError};
 
 use super::facts::{self, Facts};
 use super::files::SCENARIO_FILE;
 use super::record::Record;
 use crate::output;
+use crate::output::draft::resolve;
 
 #[derive(Default)]
 pub(crate) struct Setting {
@@ -60,11 +60,11 @@ impl Setting {
         })
     }
 
-    pub(crate) fn apply(self, analysis: Analysis) -> Analysis {
+    pub(crate) fn apply(self, mut analysis: Analysis) -> Analysis {
+        analysis.facts = self.facts;
+        analysis.lab_error = self.lab_error;
+        analysis.sweep_page = self.sweep_page;
         analysis
-            .with_facts(self.facts)
-            .with_lab_error(self.lab_error)
-            .with_sweep_page(self.sweep_page)
     }
 }
 

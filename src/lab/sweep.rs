@@ -82,6 +82,7 @@ fn repeat(sweep: &Path, StoredRun { name, record }: &StoredRun) -> report::Repea
     report::Repeat {
         folder: name.into(),
         lacks_page: !sweep.join(name).join("report.html").exists(),
+        ran_late: record.link.as_ref().is_some_and(|link| !link.kept_time),
         handshakes_per_second: record.handshakes.per_second,
         own_median_latency_us: record.handshakes.median_latency_us,
         cpu_us_per_handshake: PerSide::from_fn(|side| usage(side)?.cpu_us_per_handshake),

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 use tlsprof_dissect::{Cause, Code, Finding, HostCause, HostTime, Key, PerSide, Timestamp};
-use tlsprof_reports::LabError;
 use tlsprof_reports::whatif::Remedies;
+use tlsprof_reports::{LabError, View};
 
 use crate::chromium::Tab;
 use crate::known::*;
@@ -67,9 +67,11 @@ fn a_late_emulator_is_admitted_beside_the_answer_and_the_path_is_not_blamed() {
             warning: "it ran late".into(),
             lost_packets: false,
         });
-        let mut remedies = Remedies::default().with_lab_error(error);
-        remedies.add_listed(&queued, &[]);
-        remedies.rank(&Default::default()).text().to_text(false)
+        let mut remedies = Remedies::default();
+        remedies.lab_error = error;
+        remedies.add(&queued, &[]);
+        let text = remedies.rank(&Default::default()).text();
+        text.to_text(false)
     };
     assert_says(&best_remedy(false), "Find the queue on the path");
     assert_says(
@@ -132,7 +134,7 @@ fn charts_for_a_paper_take_their_size_and_title_and_stay_readable() {
     ran.says(0, "no chart is called typo-name");
     ran.says(
         0,
-        "taller than asked, to stay readable: latency-by-cause, host-time, handshake-waterfall, handshake-ladder",
+        "are taller than asked: latency-by-cause, host-time, handshake-waterfall, handshake-ladder",
     );
     let hosts = desk.text("paper/charts/latency-by-cause-hosts.svg");
     assert!(
@@ -265,7 +267,7 @@ fn failures_are_the_first_box_and_one_of_them_is_drawn_with_its_drops() {
         "11 of 16 handshakes completed",
     );
     assert_says(&text("h2"), "Not completed");
-    for drawn in ["sent again, dropped: ClientHello", "no progress"] {
+    for drawn in ["retransmitted, dropped: ClientHello", "no progress"] {
         assert_says(&text("body"), drawn);
     }
     assert_sound(&mut tab);

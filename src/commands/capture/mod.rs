@@ -15,6 +15,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
+use endpoint::Endpoint;
+use metrics::Metrics;
+use privileges::Account;
+use recording::{Contents, Recording, lock};
 use tlsprof_capture::{Batch, KeyLog, LiveCapture, LiveCounts, LiveOptions, LiveSource};
 use tlsprof_dissect::units::{parse_bytes, parse_duration};
 use tlsprof_dissect::{Explained, Handshake};
@@ -26,10 +30,6 @@ use crate::output::{
     self, Claims, Liveness, OutputArgs, ReportArgs, ResultOptions, Results, RowFormat,
 };
 use crate::signals;
-use endpoint::Endpoint;
-use metrics::Metrics;
-use privileges::Account;
-use recording::{Contents, Recording, lock};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -50,7 +50,7 @@ pub(crate) struct Args {
     #[arg(long, short, value_name = "BPF")]
     filter: Option<String>,
 
-    /// The filter, without its flag
+    /// The same filter as plain words, without --filter
     #[arg(value_name = "BPF", conflicts_with = "filter")]
     words: Vec<String>,
 
@@ -70,11 +70,11 @@ pub(crate) struct Args {
     #[arg(long, short = 'B', value_name = "SIZE", default_value = "32MiB", value_parser = parse_bytes)]
     buffer: u64,
 
-    /// Also take packets meant for other hosts, as on a mirror port
+    /// Also capture packets meant for other hosts, as on a mirror port
     #[arg(long)]
     promiscuous: bool,
 
-    /// Go on as this user once the interface is open [default: who ran sudo]
+    /// Switch to this user once the interface is open [default: the user who ran sudo]
     #[arg(long, short = 'Z', value_name = "NAME")]
     user: Option<String>,
 
@@ -83,13 +83,8 @@ pub(crate) struct Args {
     jobs: Option<NonZeroUsize>,
 
     /// Stop after this many handshakes
-    #[arg(
-        long,
-        short,
-        alias = "handshakes",
-        value_name = "N",
-        help_heading = "Stopping"
-    )]
+    #[arg(long, short, value_name = "N", help_heading = "Stopping")]
+    #[arg(alias = "handshakes")]
     count: Option<NonZeroU64>,
 
     /// Stop after this long
@@ -150,24 +145,21 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let (stop, recording) = (signals::stop_request()?, Mutex::new(recording));
     output::note(format_args!(
         "Capturing on {}; Ctrl-C ends it",
-        capture.interface()
+        capture.interface
     ));
     let metrics = endpoint.map(serve).transpose()?;
     let packets = args.packets.map(NonZeroU64::get);
     let mut live = LiveSource::new(capture, stop.clone(), args.duration, packets);
 
     let mut left = args.count.map_or(u64::MAX, NonZeroU64::get);
-    let each = |Explained {
-                    handshake,
-                    logged_random,
-                    ..
-                }| {
+    let each = |explained: Explained| {
+        let handshake = explained.handshake;
         if let Some(metrics) = &metrics {
             metrics.add(&handshake);
         }
         let is_wanted = left > 0 && args.wants(&handshake);
         if let Some(recording) = &mut *lock(&recording) {
-            recording.decide(&handshake, logged_random, is_wanted);
+            recording.decide(&handshake, explained.logged_random, is_wanted);
         }
         if !is_wanted {
             return Ok(());
@@ -178,7 +170,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     };
     let tap = |batch: &Batch, live: &LiveSource| {
         if let Some(metrics) = &metrics {
-            metrics.count_packets(live.counts());
+            metrics.count_packets(live.counts);
         }
         (lock(&recording).as_mut())
             .map_or(ControlFlow::Continue(()), |recording| recording.add(batch))
@@ -191,7 +183,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
 
     // The recording is finished even when the results' reader has gone, and the reverse.
     let reported = analysis.and_then(|provenance| results.finish(&provenance));
-    conclude(&live, lock(&recording).take())?;
+    conclude(live, lock(&recording).take())?;
     reported.map(|_| Verdict::Done)
 }
 
@@ -203,15 +195,13 @@ fn serve(endpoint: Endpoint) -> anyhow::Result<Arc<Metrics>> {
     Ok(metrics)
 }
 
-fn conclude(live: &LiveSource, recording: Option<Recording>) -> anyhow::Result<()> {
-    let LiveCounts {
-        frames, dropped, ..
-    } = live.counts();
+fn conclude(live: LiveSource, recording: Option<Recording>) -> anyhow::Result<()> {
+    let LiveCounts { frames, dropped } = live.counts;
     output::note(format_args!(
         "Captured {frames} packets; the kernel dropped {dropped}"
     ));
     recording.map_or(Ok(()), |recording| recording.finish(dropped))?;
-    live.failure().map_or(Ok(()), |failure| bail!("{failure}"))
+    live.failure.map_or(Ok(()), |failure| Err(failure.into()))
 }
 
 impl Args {
@@ -226,11 +216,12 @@ impl Args {
             "--buffer must be from 1MiB to 1GiB"
         );
         let words = (!self.words.is_empty()).then(|| self.words.join(" "));
-        let mut options = LiveOptions::new(interface);
-        options.filter = self.filter.clone().or(words);
-        options.buffer_bytes = buffer as u32;
-        options.promiscuous = self.promiscuous;
-        Ok(options)
+        Ok(LiveOptions {
+            interface: interface.clone(),
+            filter: self.filter.clone().or(words),
+            buffer_bytes: buffer as u32,
+            promiscuous: self.promiscuous,
+        })
     }
 
     fn key_log_paths(&self) -> Vec<PathBuf> {
@@ -260,12 +251,7 @@ impl Args {
             !self.embed_secrets || !self.key_log_paths().is_empty(),
             "--embed-secrets needs a key log: add --keylog FILE"
         );
-        let open = || {
-            self.key_log_paths()
-                .into_iter()
-                .map(KeyLog::follow)
-                .collect()
-        };
+        let open = || self.key_log_paths().iter().map(KeyLog::follow).collect();
         Ok(Contents {
             only_handshakes: self.only_handshakes || self.slower_than.is_some(),
             secrets_from: self.embed_secrets.then(open).transpose()?,
@@ -274,9 +260,6 @@ impl Args {
 
     fn wants(&self, handshake: &Handshake) -> bool {
         let limit_us = self.slower_than.map(|limit| limit.as_secs_f64() * 1e6);
-        handshake
-            .latency_us
-            .zip(limit_us)
-            .is_none_or(|(latency, limit)| latency > limit)
+        (handshake.latency_us.zip(limit_us)).is_none_or(|(latency, limit)| latency > limit)
     }
 }

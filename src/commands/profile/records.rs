@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use tlsprof_capture::{LiveCapture, LiveCounts, LiveOptions, Recorder};
 use tlsprof_dissect::Side;
-use tlsprof_reports::draft;
 use tlsprof_reports::text::plural;
 use tlsprof_workload::profile::{Collector, Installation, Lines};
 
 use crate::lab::files::Journal;
 use crate::lab::record::{Record, dropped_packets};
 use crate::output;
+use crate::output::draft;
 
 /// How often the program's batches are collected. The program never waits for the collector.
 const COLLECT_EVERY: Duration = Duration::from_millis(20);

@@ -8,14 +8,12 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::bail;
+pub(crate) use args::Args;
 use tlsprof_reports::ChartStyle;
-use tlsprof_reports::draft::resolve;
-use tlsprof_reports::text::printable_toml;
+use tlsprof_reports::text::printable_source;
 use tlsprof_workload::endpoint::Credentials;
 use tlsprof_workload::lab;
 use tlsprof_workload::scenario::{Point, Setup};
-
-pub(crate) use args::Args;
 
 use super::Verdict;
 use crate::lab::folder::{Folder, Plan};
@@ -24,6 +22,7 @@ use crate::lab::record::{self, Record};
 use crate::lab::results::{draw_again, report_run};
 use crate::lab::setting::Setting;
 use crate::lab::{check_congestion_controls, facts, files_read, perform, prepare, side};
+use crate::output::draft::resolve;
 use crate::output::{self, Claims, Destination, Format, ReportDir};
 use crate::signals;
 
@@ -38,7 +37,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     if args.dry_run {
         signals::watch()?;
         let mut out = args.output.open(&mut claims)?;
-        out.write_all(printable_toml(&scenario.to_toml()).as_bytes())?;
+        out.write_all(printable_source(&scenario.to_toml()).as_bytes())?;
         out.finish()?;
         return Ok(Verdict::Done);
     }

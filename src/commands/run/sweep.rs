@@ -4,8 +4,6 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Context, ensure};
-use tlsprof_reports::StoredReport;
-use tlsprof_reports::draft::Access;
 use tlsprof_workload::endpoint::Credentials;
 use tlsprof_workload::scenario::{Point, Scenario};
 
@@ -20,7 +18,8 @@ use crate::lab::setting::Setting;
 use crate::lab::stored_runs::{self, StoredRun};
 use crate::lab::sweep::stored_sweep;
 use crate::lab::{files_read, perform};
-use crate::output::{self, Claims};
+use crate::output::draft::Access;
+use crate::output::{self, Claims, StoredReport};
 
 /// A folder for the sweep. If the folder already holds this same sweep, the sweep is resumed.
 pub(super) fn claim(
