@@ -245,3 +245,22 @@ fn the_stored_samples_still_open() {
         assert!(summary["oqs_share"].as_f64().unwrap() > 0.0);
     }
 }
+
+#[test]
+fn the_reasoning_gives_each_step_its_frames_and_its_rule() {
+    let desk = desk();
+    let plain = desk.ok("analyze stall.pcap --handshake 1");
+    assert!(!plain.contains("Reasoning"), "{plain}");
+    let text = desk.ok("analyze stall.pcap --handshake 1 --reasoning");
+    let reasoning = text.split_once("Reasoning").unwrap().1;
+    let steps: Vec<_> = reasoning.split("• At ").skip(1).collect();
+    let rule_of = |cause: &str| {
+        let step = steps.iter().find(|step| step.contains(cause)).unwrap();
+        step.lines().nth(1).unwrap().trim()
+    };
+    assert!(steps[0].starts_with("0: ") && steps[0].contains("of propagation, frame 1\n"));
+    assert!(rule_of("of window, frames ").starts_with("The congestion window was full"));
+    assert!(rule_of("of loss, frames ").contains("retransmi"));
+    let stored = desk.fails("analyze known.jsonl --handshake 1 --reasoning");
+    assert!(stored.contains("needs the packets"), "{stored}");
+}

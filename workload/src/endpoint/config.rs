@@ -13,8 +13,8 @@ use rustls::version::{TLS12, TLS13};
 use rustls::{CertificateCompressionAlgorithm, ClientConfig, ServerConfig};
 use tlsprof_dissect::{Side, Transport};
 
-use super::client::Tickets;
 use super::provider::provider;
+use super::tickets::Tickets;
 use super::trace::{self, KeyLog, Op, forward, timed};
 use super::{Compression, Credentials, Error, KeyExchange, Settings, http};
 

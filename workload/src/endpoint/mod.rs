@@ -22,14 +22,15 @@ mod settings;
 mod tally;
 
 mod threads;
+mod tickets;
 mod trace;
+mod trial;
 mod wire;
 
 pub use algorithm::{KeyExchange, SignatureAlgorithm};
 pub use client::{Client, Progress};
 pub(crate) use http::MAX_RESPONSE_BYTES;
 pub use interfaces::{host_names, interface_towards, interface_with};
-
 pub use pki::Credentials;
 pub use primitives::{Effort, Measurement, Primitive};
 pub use server::Server;

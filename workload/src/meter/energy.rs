@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::EnergyError;
 use super::power_log::PowerLog;
 use super::sensor::{Reading, Sensor};
 
@@ -50,11 +51,6 @@ impl FromStr for EnergySource {
         })
     }
 }
-
-/// Why energy could not be measured.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct EnergyError(pub(super) String);
 
 /// The energy that the meter measured during the handshakes. This includes both sides, the lab and
 /// idle power.

@@ -10,12 +10,15 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{io, panic};
 
+pub use energy::{Energy, EnergyMeter, EnergySource};
+use process::ProcessMeter;
+pub use process::Usage;
 use tlsprof_dissect::{PerSide, Side};
 
-pub use energy::{Energy, EnergyError, EnergyMeter, EnergySource};
-pub use process::Usage;
-
-use process::ProcessMeter;
+/// Why energy could not be measured.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct EnergyError(String);
 
 const INTERVAL: Duration = Duration::from_millis(100);
 

@@ -4,7 +4,6 @@ mod attempt;
 mod load;
 mod quic;
 mod tcp;
-mod tickets;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -13,13 +12,12 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
+use load::Load;
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use tlsprof_dissect::Transport;
 
 use super::{Credentials, Error, Settings, Tally, config, threads};
-use load::Load;
-pub(super) use tickets::Tickets;
 
 /// Tickets to fetch before an open loop, whose concurrency is not known.
 const OPEN_LOOP_TICKETS: usize = 64;

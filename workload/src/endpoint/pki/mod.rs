@@ -3,25 +3,23 @@
 mod hierarchy;
 mod issue;
 mod pem;
-mod trial;
 mod verifier;
 
+use std::path::Path;
 use std::sync::Arc;
 
+use hierarchy::Hierarchy;
+use issue::Role;
 use rustls::client::danger::ServerCertVerifier;
-
 use rustls::pki_types::ServerName;
 use rustls::server::danger::ClientCertVerifier;
 use rustls::sign::CertifiedKey;
 use serde::{Deserialize, Serialize};
 use tlsprof_dissect::{PerSide, Side};
+use verifier::Trust;
 
 use super::provider::load_key;
-use super::trace::Trace;
 use super::{Error, Settings};
-use hierarchy::Hierarchy;
-use issue::Role;
-use verifier::Trust;
 
 /// The name that every generated server certificate has.
 const LAB_NAME: &str = "tlsprof.test";
@@ -45,22 +43,10 @@ struct Identity {
 }
 
 impl Credentials {
-    /// For both ends of a run: generates or reads the credentials, and tests them in a trial
-    /// handshake.
-    pub fn prepare(settings: &Settings) -> Result<Self, Error> {
-        Self::for_both(settings, &[])
-    }
-
-    /// For a server on its own, under these further host names and addresses. `ca` names the
-    /// roots of its clients.
-    pub fn for_server(settings: &Settings, names: &[String]) -> Result<Self, Error> {
-        let mut own = settings.clone();
-        let client_roots = own.ca.take().map(|path| pem::read_certificates(&path));
-        let mut credentials = Self::for_both(&own, names)?;
-        if let Some(roots) = client_roots {
-            (credentials.client_roots, credentials.identities.client) = (roots?, None);
-        }
-        Ok(credentials)
+    /// Accepts the clients of the roots in this file, in place of the generated client.
+    pub(super) fn trust_clients_of(&mut self, roots: &Path) -> Result<(), Error> {
+        (self.client_roots, self.identities.client) = (pem::read_certificates(roots)?, None);
+        Ok(())
     }
 
     /// For a client on its own. With `verify`, the client trusts `ca`, or else the system's roots.
@@ -83,7 +69,7 @@ impl Credentials {
         Ok(credentials)
     }
 
-    fn for_both(settings: &Settings, names: &[String]) -> Result<Self, Error> {
+    pub(super) fn for_both(settings: &Settings, names: &[String]) -> Result<Self, Error> {
         settings.check()?;
         let own = Identity::read(settings)?;
         let mut credentials = Self {
@@ -104,7 +90,6 @@ impl Credentials {
         if let Some(wanted) = settings.chain_bytes.filter(|wanted| bytes > *wanted) {
             return Err(Error::ChainTooLarge { bytes, wanted });
         }
-        Trace::ended().during(|| trial::trial_handshake(settings, &credentials))?;
         Ok(credentials)
     }
 

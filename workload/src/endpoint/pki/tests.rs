@@ -1,4 +1,3 @@
-use super::trial::trial_handshake;
 use super::*;
 use crate::endpoint::SignatureAlgorithm;
 
@@ -14,7 +13,8 @@ fn server(credentials: &mut Credentials) -> &mut Identity {
 }
 
 fn refusal(settings: &Settings, credentials: &Credentials) -> String {
-    trial_handshake(settings, credentials)
+    credentials
+        .trial_handshake(settings)
         .unwrap_err()
         .to_string()
 }
@@ -55,7 +55,7 @@ fn a_self_signed_certificate_is_sent_alone_and_not_verified() {
 
     // The certificate's own signature may be wrong, but CertificateVerify may not.
     *leaf.last_mut().unwrap() ^= 1;
-    trial_handshake(&settings, &credentials).unwrap();
+    credentials.trial_handshake(&settings).unwrap();
     let mut other = Credentials::prepare(&settings).unwrap();
     server(&mut credentials).key = server(&mut other).key.clone();
     assert!(refusal(&settings, &credentials).contains("BadSignature"));
@@ -112,7 +112,7 @@ fn either_wrong_half_of_certificate_verify_fails() {
             let halves = [&keys[classical][..middle], &keys[post_quantum][middle..]];
             server(&mut ours).key = halves.concat();
             match classical + post_quantum {
-                0 => trial_handshake(&settings, &ours).unwrap(),
+                0 => ours.trial_handshake(&settings).unwrap(),
                 _ => assert!(refusal(&settings, &ours).contains("BadSignature"), "{name}"),
             }
         }
@@ -138,7 +138,7 @@ fn a_private_key_ends_with_its_public_key_and_loads_without_it_too() {
         let wrapped = OctetStringRef::new(secret).unwrap().to_der().unwrap();
         info.private_key = OctetStringRef::new(&wrapped).unwrap();
         server(&mut credentials).key = info.to_der().unwrap();
-        trial_handshake(&settings, &credentials).unwrap();
+        credentials.trial_handshake(&settings).unwrap();
     }
 }
 

@@ -1,11 +1,11 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use nix::sched::sched_getcpu;
+use nix::sched::{CpuSet, sched_getcpu, sched_setaffinity};
 use nix::time::ClockId;
+use nix::unistd::Pid;
 
 use super::*;
-use crate::endpoint::threads;
 
 const MILLI: Nanos = 1_000_000;
 
@@ -36,10 +36,11 @@ fn traced(work: impl FnOnce()) -> Trace {
 
 #[test]
 fn preemption_inside_a_call_is_run_queue() {
-    let cpu = [sched_getcpu().unwrap()];
+    let mut cpu = CpuSet::new();
+    cpu.set(sched_getcpu().unwrap()).unwrap();
     let done = AtomicBool::new(false);
     let trace = thread::scope(|scope| {
-        threads::pin(&cpu).unwrap();
+        sched_setaffinity(Pid::from_raw(0), &cpu).unwrap();
         scope.spawn(|| {
             while !done.load(Ordering::Relaxed) {
                 std::hint::spin_loop()
