@@ -14,7 +14,7 @@ fn main() {
     if !is_known || setting("CARGO_CFG_TARGET_ENV") != "gnu" {
         return fs::write(library, []).expect("cannot write to OUT_DIR");
     }
-    // rustc cannot give a library's symbols versions, so it only compiles.
+    // rustc cannot give versions to a library's symbols, so rustc only compiles, and cc links.
     let archive = library.with_extension("a");
     run(Command::new(setting("RUSTC"))
         .args(["preload/src/lib.rs", "--crate-name=tlsprof_preload"])
@@ -28,7 +28,7 @@ fn main() {
         .args(["-shared", "-s", "-Wl,--gc-sections,--as-needed"])
         .arg("-Wl,-z,defs,-z,now,-z,relro,-z,noexecstack")
         .arg("-Wl,--version-script=preload/versions.map")
-        // One object in the archive has all the stand-ins, so asking for one brings the rest.
+        // One object in the archive has all the wrappers, so asking for one brings the rest.
         .arg("-Wl,--undefined=accept4")
         .arg(archive)
         .args(["-lgcc_s", "-lpthread", "-ldl", "-o"])

@@ -8,11 +8,10 @@ use anyhow::Context;
 use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
-use tlsprof_reports::draft::{self, Access};
-use tlsprof_reports::in_the_way;
 
 use super::{Cli, Verdict};
-use crate::output::{self, Destination};
+use crate::output::draft::{self, Access};
+use crate::output::{self, Destination, in_the_way};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -1,5 +1,6 @@
 //! The subcommands, one module each.
 
+mod algorithms;
 mod analyze;
 #[cfg(all(feature = "lab", target_os = "linux"))]
 mod capture;
@@ -8,8 +9,6 @@ mod compare;
 mod completions;
 #[cfg(all(feature = "lab", target_os = "linux"))]
 mod flags;
-#[cfg(all(feature = "lab", target_os = "linux"))]
-mod half;
 #[cfg(all(feature = "lab", target_os = "linux"))]
 mod load;
 mod man;
@@ -24,6 +23,8 @@ mod profile;
 mod run;
 #[cfg(all(feature = "lab", target_os = "linux"))]
 mod serve;
+#[cfg(all(feature = "lab", target_os = "linux"))]
+mod standalone;
 mod whatif;
 
 use clap::Parser;

@@ -1,13 +1,12 @@
 //! Which files the command line stands for, and the key logs and spans among them.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, bail};
-use tlsprof_capture::{Input, KeyLog};
+use tlsprof_capture::{Input, KeyLog, text};
 use tlsprof_dissect::spans::Spans;
-use tlsprof_dissect::text;
 
 use super::Inputs;
 
@@ -35,8 +34,11 @@ pub(crate) fn default_key_log() -> Option<PathBuf> {
     name.map(PathBuf::from)
 }
 
-/// What is read of a run's or a sweep's folder.
+/// What is read of a run's or a sweep's folder. Any other path stands for itself.
 fn records_in(folder: &Path) -> Vec<PathBuf> {
+    if !folder.is_dir() {
+        return vec![folder.to_owned()];
+    }
     let of_run = |run: &Path| Vec::from(RECORDS.map(|name| run.join(name)));
     let mut files = of_run(folder);
     if !folder.join(CLIENT).exists() && !folder.join(SERVER).exists() {
@@ -57,10 +59,7 @@ impl Inputs {
         let files = named
             .into_iter()
             .flatten()
-            .flat_map(|path| match path.is_dir() {
-                true => records_in(path),
-                false => vec![path.clone()],
-            });
+            .flat_map(|path| records_in(path));
         files.chain(default_key_log()).collect()
     }
 
@@ -77,10 +76,9 @@ impl Inputs {
             files.peer.extend(found.filter(|_| self.peer.is_empty()));
         }
         for path in &self.peer {
-            let found = files.unpack(path)?.into_iter();
-            files
-                .peer
-                .extend(found.rev().find(|peer| !files.captures.contains(peer)));
+            let mut found = files.unpack(path)?.into_iter();
+            let other_end = found.rfind(|peer| !files.captures.contains(peer));
+            files.peer.extend(other_end);
         }
         Ok(files)
     }
@@ -127,13 +125,7 @@ impl Inputs {
                 )),
             }
         }
-        let open = |path: &PathBuf| {
-            if live {
-                KeyLog::follow(path)
-            } else {
-                KeyLog::open(path)
-            }
-        };
+        let open = if live { KeyLog::follow } else { KeyLog::open };
         Ok(self.keylog.iter().map(open).collect::<Result<_, _>>()?)
     }
 
@@ -143,17 +135,13 @@ impl Inputs {
         for path in &self.spans {
             let input = Input::open(path).context("--spans")?;
             let name = input.name();
-            let file = text::as_utf8(input.into_bytes()?);
-            let file = file.with_context(|| format!("cannot read {name}"))?;
-            let (mut reader, mut line) = (BufReader::new(file), Vec::new());
+            let mut reader = text::reader(input.into_bytes()?);
+            let mut line = Vec::new();
             let (mut lines, mut bad, mut first_error) = (0_u64, 0_u64, None);
             loop {
                 line.clear();
-                let read = reader
-                    .by_ref()
-                    .take(LONGEST_SPAN_LINE)
-                    .read_until(b'\n', &mut line);
-                match read {
+                let mut bounded = reader.by_ref().take(LONGEST_SPAN_LINE);
+                match bounded.read_until(b'\n', &mut line) {
                     Ok(0) => break,
                     Ok(_) => lines += 1,
                     Err(error) if lines == 0 => bail!("cannot read {name}: {error}"),

@@ -1,9 +1,11 @@
 //! From the files named on the command line to a stream of handshakes.
 
+pub(crate) mod certificates;
 mod ends;
 mod files;
 mod peer;
 mod pipeline;
+
 mod prefetch;
 mod reader;
 mod replay;
@@ -14,17 +16,16 @@ mod tap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use tlsprof_capture::{Batch, Files, Input, Source};
-use tlsprof_dissect::algorithms::{self, Group};
-use tlsprof_dissect::{Explained, Handshake, Provenance};
-use tlsprof_reports::{Analysis, Digest};
-
 use ends::Place;
 #[cfg(all(feature = "lab", target_os = "linux"))]
 pub(crate) use files::default_key_log;
 pub(crate) use replay::Replay;
 pub(crate) use session::Session;
 pub(crate) use tap::Tapped;
+use tlsprof_capture::{Batch, Files, Input, Source};
+use tlsprof_dissect::algorithms::{self, Group};
+use tlsprof_dissect::{Explained, Handshake, Provenance};
+use tlsprof_reports::{Analysis, Digest};
 
 /// The captures to analyze, and what goes with them.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -41,7 +42,7 @@ pub(crate) struct Inputs {
     #[arg(long, value_name = "CAPTURE")]
     pub(crate) peer: Vec<PathBuf>,
 
-    /// Spans that split the hosts' time
+    /// A file of spans, which say what each host did in its time
     #[arg(long, value_name = "FILE")]
     pub(crate) spans: Vec<PathBuf>,
 
@@ -81,12 +82,14 @@ pub(crate) enum Need {
     Packets,
     /// That, and with each handshake what a prediction needs.
     Prediction,
+    /// The packets, and with each handshake every step of its critical path.
+    Reasoning,
 }
 
 /// Inputs whose kind is known, and of which nothing has been used up.
 pub(crate) struct Opened {
     inputs: Inputs,
-    sources: Vec<Input>,
+    pub(crate) sources: Vec<Input>,
 }
 
 impl Inputs {
@@ -165,25 +168,15 @@ impl Opened {
 
     /// The same inputs for one more reading, which prints nothing. None if one of them is a pipe.
     pub(crate) fn for_a_quiet_pass(&self) -> Option<Inputs> {
-        let Inputs {
-            captures,
-            peer,
-            keylog,
-            ..
-        } = &self.inputs;
+        let inputs = &self.inputs;
         let default_keys = files::default_key_log().filter(|path| path.exists());
-        let mut named = captures
-            .iter()
-            .chain(peer)
-            .chain(keylog)
-            .chain(&default_keys);
-        named
-            .all(|path| path != Path::new("-") && path.is_file())
-            .then(|| Inputs {
-                is_quiet: true,
-                spans: Vec::new(),
-                ..self.inputs.clone()
-            })
+        let named = [&inputs.captures, &inputs.peer, &inputs.keylog].into_iter();
+        let is_file = |path: &PathBuf| path != Path::new("-") && path.is_file();
+        (named.flatten().chain(&default_keys).all(is_file)).then(|| Inputs {
+            is_quiet: true,
+            spans: Vec::new(),
+            ..inputs.clone()
+        })
     }
 
     /// Hands `each` every handshake, in an order that depends on the capture alone.
@@ -203,25 +196,18 @@ impl Opened {
         self.map_for_replay(None, prepare, each)
     }
 
-    /// A way to read the frames again, once [`Self::map_for_replay`] has had it.
-    pub(crate) fn replay(&self, scratch: &Path) -> anyhow::Result<Replay> {
-        Replay::of(&self.sources, scratch)
-    }
-
+    /// As `map`, and also keeps piped frames in `replay`.
     pub(crate) fn map_for_replay<T: Send>(
         self,
         replay: Option<&mut Replay>,
         prepare: impl Fn(Explained) -> T + Sync,
         mut each: impl FnMut(T) -> anyhow::Result<()>,
     ) -> anyhow::Result<Provenance> {
-        if self.sources.iter().any(stored::holds_results) {
+        if self.sources.iter().any(Input::is_stored_results) {
             return stored::read(&self.inputs, self.sources, |row| each(prepare(row.into())));
         }
         let spool = replay.and_then(Replay::spool);
-        let source = &mut match spool {
-            Some(_) => Files::with_details(self.sources)?,
-            None => Files::of(self.sources)?,
-        };
+        let source = &mut Files::new(self.sources, spool.is_some())?;
         let reads_on = source.is_live() && !self.inputs.is_quiet;
         let mut session = Session::open(self.inputs, source.is_live())?;
         if reads_on {

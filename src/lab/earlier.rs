@@ -1,37 +1,37 @@
 //! Which files in a folder an earlier run, sweep, profile, `serve` or `load` is known to have written.
 //!
-//! A name proves nothing. A file counts only if it has the very form that tlsprof gives it, and
-//! the files beside it show that the command which writes it ran here.
+//! A file's name proves nothing. A file counts only if it has exactly the form that tlsprof writes,
+//! and the other files show that the command which writes such a file ran in this folder.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use tlsprof_dissect::chain::CertificateFile;
-use tlsprof_reports::StoredReport;
 use tlsprof_workload::lab::Network;
 use tlsprof_workload::scenario::Scenario;
 
-use super::folder::SCENARIO_FILE;
+use super::files::SCENARIO_FILE;
 use super::record::{self, Record};
-use super::sweep;
+use super::runs::run_names;
+use crate::output::StoredReport;
 
 /// More than a chain that can be sent, or a line of spans.
 const SAMPLE_BYTES: u64 = 256 << 10;
 
-/// The files, relative to `folder`. It fails if a page or a link of the user's is in the way.
+/// The files, relative to `folder`. Fails if a page or a symbolic link of the user's is in the way.
 pub(crate) fn files(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let mut files = StoredReport::find(folder)?.files;
     files.extend(Contents(folder).of_run().into_iter().map(PathBuf::from));
     if let Some(scenario) = Contents(folder).sweep() {
-        let runs = sweep::run_names(&scenario.points().unwrap_or_default());
+        let runs = run_names(&scenario.points().unwrap_or_default());
         let before = files.len();
         for run in runs.iter().filter(|run| is_folder(&folder.join(run))) {
             let inside = self::files(&folder.join(run))?;
             files.extend(inside.iter().map(|name| Path::new(run).join(name)));
         }
         let has_results = Contents(folder).starts("sweep.json", "{\n  \"schema_version\"");
-        // `run --dry-run` prints the same text, which alone may be the user's own scenario.
+        // `run --dry-run` prints the same text, so this file alone may be the user's own scenario.
         if has_results || files.len() > before {
             files.push(SCENARIO_FILE.into());
             files.extend(has_results.then(|| "sweep.json".into()));
@@ -49,54 +49,41 @@ struct Contents<'a>(&'a Path);
 
 impl Contents<'_> {
     fn of_run(&self) -> Vec<&'static str> {
-        let record = self
-            .start(record::FILE)
-            .and_then(|_| Record::read(self.0).ok()?);
+        let is_file = self.open(record::FILE).is_some();
+        let record = is_file.then(|| Record::read(self.0).ok()?).flatten();
         let asked = |key: &str| record.as_ref()?.scenario.get(key)?.as_deref();
-        let is_profile = record
-            .as_ref()
-            .is_some_and(|record| record.profile.is_some());
-        let spans = self
-            .start("spans.jsonl")
-            .filter(|spans| are_own_spans(spans, is_profile));
+        let is_profile = record.as_ref().is_some_and(|run| run.profile.is_some());
+        let spans = self.start("spans.jsonl");
+        let spans = spans.filter(|spans| are_own_spans(spans, is_profile));
         // A profile also keeps the keys of handshakes that never ended, and so have no spans.
         let keys = self.are_own_keys(spans.as_deref().filter(|_| !is_profile));
-        let in_lab = |name| {
-            self.capture(name)
-                .is_some_and(|c| c.contains(Network::INTERFACE))
-        };
+        let client_capture = self.capture("client.pcapng");
+        let has_client = client_capture.is_some();
+        let has_server = self.capture("server.pcapng").is_some();
+        let in_lab = |capture: &String| capture.contains(Network::INTERFACE);
         // A run that was killed has no record, and `serve` and `load` write none.
-        let ran = record.is_some() || in_lab("client.pcapng");
-        let half = !ran && keys && spans.is_some();
+        let ran = record.is_some() || client_capture.iter().any(in_lab);
+        let standalone = !ran && keys && spans.is_some();
         let side = |name: &str| {
             let other = |spans: &str| !spans.is_empty() && !spans.contains(&format!("\"{name}\""));
-            half && !spans.as_deref().is_some_and(other)
+            standalone && !spans.as_deref().is_some_and(other)
         };
         let (served, loaded) = (side("server"), side("client"));
         let copied_chain = asked("cert").is_some() || served;
+        let own_chain =
+            ran && self.is_generated("chain.pem") || copied_chain && self.is_bare_chain();
         let logged =
             record.is_none() && ran || asked("server-log").is_some_and(|log| log != "none");
+        let has_rows = self.starts("handshakes.jsonl", "{\"schema_version\":");
         let found = [
             (record::FILE, record.is_some()),
-            ("spans.jsonl", (ran || half) && spans.is_some()),
-            ("keys.log", (ran || half) && keys),
-            (
-                "client.pcapng",
-                (ran || loaded) && self.capture("client.pcapng").is_some(),
-            ),
-            (
-                "server.pcapng",
-                (ran || served) && self.capture("server.pcapng").is_some(),
-            ),
-            (
-                "handshakes.jsonl",
-                (ran || loaded) && self.starts("handshakes.jsonl", "{\"schema_version\":"),
-            ),
+            ("spans.jsonl", (ran || standalone) && spans.is_some()),
+            ("keys.log", (ran || standalone) && keys),
+            ("client.pcapng", has_client && (ran || loaded)),
+            ("server.pcapng", has_server && (ran || served)),
+            ("handshakes.jsonl", has_rows && (ran || loaded)),
             ("server.log", (logged || served) && self.is_own_log()),
-            (
-                "chain.pem",
-                ran && self.is_generated("chain.pem") || copied_chain && self.is_bare_chain(),
-            ),
+            ("chain.pem", own_chain),
             ("root.pem", served && self.is_generated("root.pem")),
             ("client.pem", served && self.is_generated("client.pem")),
         ];
@@ -116,7 +103,8 @@ impl Contents<'_> {
         (start.starts_with("\n\r\r\n") && start.contains("tlsprof ")).then_some(start)
     }
 
-    /// Tidy lines, which begin and end with connections that the spans have too, if there are any.
+    /// Whether the first and last lines are well formed, and name connections that the spans also
+    /// name.
     fn are_own_keys(&self, spans: Option<&str>) -> bool {
         let Some(start) = self.start("keys.log") else {
             return false;
@@ -125,9 +113,8 @@ impl Contents<'_> {
             return true;
         };
         let end = self.end("keys.log").unwrap_or_default();
-        let last = end
-            .rsplit_once('\n')
-            .and_then(|(whole, _)| whole.lines().last());
+        let whole_lines = end.rsplit_once('\n').unwrap_or_default().0;
+        let last = whole_lines.lines().last();
         let randoms = [first, last.unwrap_or(first)].map(|line| {
             let fields: Vec<_> = line.split(' ').collect();
             (fields.len() == 3 && fields[0].contains('_') && fields[1].len() == 64)
@@ -152,11 +139,11 @@ impl Contents<'_> {
         (self.start("server.log")).is_some_and(|log| log.lines().next().is_none_or(is_stamped))
     }
 
-    /// Whether its first certificate is from the lab's own authority.
+    /// Whether the lab's own certificate authority issued the file's first certificate.
     fn is_generated(&self, name: &str) -> bool {
         let file = self
             .start(name)
-            .and_then(|pem| CertificateFile::parse(pem.as_bytes()).ok());
+            .and_then(|pem| CertificateFile::parse(pem.as_bytes(), &pem).ok());
         let issuer = file.and_then(|mut file| file.certificates.swap_remove(0).issuer);
         issuer.is_some_and(|issuer| issuer.starts_with("CN=tlsprof "))
     }
@@ -169,16 +156,14 @@ impl Contents<'_> {
         chain.starts_with("-----BEGIN") && chain.lines().all(is_plain)
     }
 
-    /// An empty file, which has nothing to lose, starts with anything.
+    /// An empty file matches any start, because replacing an empty file loses nothing.
     fn starts(&self, name: &str, with: &str) -> bool {
         (self.start(name)).is_some_and(|start| start.starts_with(with) || start.is_empty())
     }
 
     fn mentions(&self, name: &str, word: &str) -> bool {
-        let lines = self
-            .open(name)
-            .into_iter()
-            .flat_map(|file| BufReader::new(file).lines());
+        let file = self.open(name).map(BufReader::new);
+        let lines = file.into_iter().flat_map(BufRead::lines);
         lines.map_while(Result::ok).any(|line| line.contains(word))
     }
 
@@ -194,7 +179,7 @@ impl Contents<'_> {
         sample(file)
     }
 
-    /// tlsprof makes no links, so one is the user's.
+    /// tlsprof makes no symbolic links, so any link is the user's.
     fn open(&self, name: &str) -> Option<File> {
         let path = self.0.join(name);
         let is_file = path.symlink_metadata().ok()?.is_file();
@@ -202,7 +187,7 @@ impl Contents<'_> {
     }
 }
 
-/// The format is public, but these spans are the workload's and the preloaded library's own.
+/// Anyone may write the span format, so this looks for span names that only tlsprof writes.
 fn are_own_spans(spans: &str, is_profile: bool) -> bool {
     let own = if is_profile {
         r#"["tls","libssl","#

@@ -1,5 +1,5 @@
-//! The folder of a run or a sweep. Earlier results go only when the user says so, and only once
-//! the new ones are whole.
+//! The folder of a run or a sweep. Earlier results are replaced only with `--force`, and only after
+//! the new results are complete.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -8,17 +8,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use tlsprof_reports::draft::{self, Access, Scrap};
-use tlsprof_reports::in_the_way;
 use tlsprof_workload::endpoint::{ServerLog, Settings};
 
+use super::files::{SCENARIO_FILE, write};
 use super::{earlier, record};
-use crate::output::{self, Claims};
+use crate::output::draft::{self, Access, Scrap};
+use crate::output::{self, Claims, in_the_way};
 
-/// In a sweep's folder, the scenario that it was begun with.
-pub(crate) const SCENARIO_FILE: &str = "sweep.toml";
-
-/// The names that make a folder a run's or a sweep's, to whoever reads it later.
+/// The file names by which a later command recognises the folder of a run or a sweep.
 const RESULTS: [&str; 9] = [
     "client.pcapng",
     "server.pcapng",
@@ -63,7 +60,7 @@ pub(crate) struct Folder {
     work: PathBuf,
     /// Those older results, relative to `path`.
     old: BTreeSet<PathBuf>,
-    /// What goes if the command fails, in that order.
+    /// What is removed if the command fails, in the order of removal.
     scraps: Vec<Scrap>,
 }
 
@@ -93,10 +90,8 @@ impl Folder {
         claims.write(&path)?;
         let (mut scraps, work) = if old.is_empty() {
             let own = planned.iter().filter(|name| name.components().count() == 1);
-            (
-                own.map(|name| Scrap::file(path.join(name))).collect(),
-                path.clone(),
-            )
+            let scraps = own.map(|name| Scrap::file(path.join(name)));
+            (scraps.collect(), path.clone())
         } else {
             let (scrap, hidden) = Scrap::hidden_folder(&path).with_context(cannot_make)?;
             (vec![scrap], hidden)
@@ -110,23 +105,17 @@ impl Folder {
         })
     }
 
-    /// The folder of a sweep that goes on where it stopped.
-    pub(crate) fn take_up(path: &Path, plan: &Plan, claims: &mut Claims) -> anyhow::Result<Self> {
+    /// The folder of an interrupted sweep.
+    pub(crate) fn resume(path: &Path, plan: &Plan, claims: &mut Claims) -> anyhow::Result<Self> {
         let old: BTreeSet<_> = earlier::files(path)?.into_iter().collect();
-        for name in old
-            .union(&plan.names())
-            .filter(|&name| name != SCENARIO_FILE)
-        {
+        let planned = plan.names();
+        for name in old.union(&planned).filter(|&name| name != SCENARIO_FILE) {
             claims.write(&path.join(name))?;
         }
-        let (results, own) = (
-            path.join("sweep.json"),
-            old.contains(Path::new("sweep.json")),
-        );
-        ensure!(
-            own || results.symlink_metadata().is_err(),
-            in_the_way(&results)
-        );
+        let results = path.join("sweep.json");
+        let is_ours = old.contains(Path::new("sweep.json"));
+        let is_free = results.symlink_metadata().is_err();
+        ensure!(is_ours || is_free, in_the_way(&results));
         Ok(Self {
             path: path.to_owned(),
             work: path.to_owned(),
@@ -135,7 +124,7 @@ impl Folder {
         })
     }
 
-    /// The earlier results in `path`. It fails if an input or a file of the user's is in the way.
+    /// The earlier results in `path`. Fails if an input or a file of the user's is in the way.
     fn inspect(path: &Path, plan: &Plan, claims: &mut Claims) -> anyhow::Result<BTreeSet<PathBuf>> {
         let mut old: BTreeSet<_> = earlier::files(path)?.into_iter().collect();
         for run in plan.runs.iter().map(Path::new) {
@@ -149,7 +138,8 @@ impl Folder {
             claims.write(&path.join(name))?;
         }
         let mut foreign = planned.difference(&old).map(|name| path.join(name));
-        // Where no report has been, any of the user's charts may have the name of one of ours.
+        // If the folder has no earlier report, any chart in it is the user's and could be
+        // overwritten.
         let chart = || Some(fs::read_dir(path.join("charts")).ok()?.next()?.ok()?.path());
         let foreign = foreign.find(|file| file.symlink_metadata().is_ok());
         match foreign.or_else(|| chart().filter(|_| old.is_empty())) {
@@ -163,7 +153,7 @@ impl Folder {
         &self.path
     }
 
-    /// Where to write them.
+    /// Where to write the results now.
     pub(crate) fn work(&self) -> &Path {
         &self.work
     }
@@ -172,7 +162,7 @@ impl Folder {
         self.work != self.path
     }
 
-    /// What has been recorded in a new folder is whole, and stays even if its analysis fails.
+    /// Keeps what was recorded in a new folder, even if the analysis then fails.
     pub(crate) fn keep_records(&mut self) {
         if !self.replaces_results() {
             self.scraps.drain(..).for_each(Scrap::keep);
@@ -185,8 +175,8 @@ impl Folder {
         write(&self.path.join(name), text.as_bytes(), access)
     }
 
-    /// Results that were cut short do not replace whole ones: they get a folder beside them.
-    pub(crate) fn spare_earlier_results(&mut self) -> anyhow::Result<()> {
+    /// Incomplete results must not replace complete ones, so they go to a subfolder.
+    pub(crate) fn keep_earlier_results(&mut self) -> anyhow::Result<()> {
         if self.replaces_results() {
             let beside = numbered(&self.path, "unfinished-")?;
             output::note(format_args!(
@@ -210,7 +200,7 @@ impl Folder {
             };
             if let Some(name) = new.iter().find(is_foreign) {
                 output::warn(in_the_way(&self.path.join(name)));
-                self.spare_earlier_results()?;
+                self.keep_earlier_results()?;
             }
             let swapped = draft::without_interruption(|| self.swap(new));
             swapped.with_context(|| {
@@ -231,7 +221,7 @@ impl Folder {
                 _ => {}
             }
         }
-        // The record says that the files beside it are whole, so it comes last.
+        // The record shows that the other files are complete, so the record is moved last.
         new.sort_by_key(|name| name.ends_with(record::FILE));
         let mut stale = self.old.clone();
         for name in &new {
@@ -243,7 +233,7 @@ impl Folder {
         for name in stale {
             fs::remove_file(self.path.join(&name))?;
             let folders = name.ancestors().skip(1).filter(|folder| *folder != "");
-            // One that is not empty holds more results, or files of the user's.
+            // A folder that is not empty holds more results, or files of the user's.
             let _ = { folders }.try_for_each(|folder| fs::remove_dir(self.path.join(folder)));
         }
         Ok(())
@@ -279,9 +269,4 @@ fn files_below(root: &Path, folder: &Path) -> io::Result<Vec<PathBuf>> {
         }
     }
     Ok(files)
-}
-
-/// Writes a file that is never seen half written.
-pub(crate) fn write(path: &Path, bytes: &[u8], access: Access) -> anyhow::Result<()> {
-    draft::write(path, bytes, access).with_context(|| format!("cannot write {}", path.display()))
 }

@@ -5,13 +5,15 @@
 
 mod earlier;
 pub(crate) mod facts;
+pub(crate) mod files;
 pub(crate) mod folder;
 mod host;
-pub(crate) mod journal;
+
 pub(crate) mod perform;
 pub(crate) mod progress;
 pub(crate) mod record;
 pub(crate) mod results;
+pub(crate) mod runs;
 pub(crate) mod setting;
 pub(crate) mod side;
 pub(crate) mod stored_runs;
@@ -21,16 +23,18 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, bail};
+use folder::{Folder, Plan};
+use indicatif::ProgressBar;
+use progress::Progress;
 use tlsprof_workload::endpoint::{Credentials, Settings};
 use tlsprof_workload::lab::{Network, Path, gain_privileges};
 use tlsprof_workload::meter::{EnergyMeter, EnergySource};
-use tlsprof_workload::scenario::{Point, Scenario};
+use tlsprof_workload::scenario::Point;
 
+use crate::capture::Capture;
+use crate::error::Error;
 use crate::output::Claims;
-use crate::{Capture, Error};
-use folder::{Folder, Plan};
-use progress::Progress;
 
 /// Performs handshakes over an emulated path, in network namespaces that need no root.
 ///
@@ -44,12 +48,12 @@ use progress::Progress;
 pub struct Lab(());
 
 impl Lab {
-    /// Call this first in `main`, before any thread starts. It moves the process into a user
-    /// namespace, and the lab's client and server are copies of the program that never return
-    /// from it.
+    /// Call this first in `main`, before any thread starts. The call moves the process into a user
+    /// namespace. The lab's client and server are copies of the program, and in those copies the
+    /// call never returns.
     pub fn enter() -> Result<Self, Error> {
         if std::env::args_os().skip(1).eq(side::ARGUMENTS) {
-            side::obey_parent();
+            side::run_as_child();
         }
         gain_privileges().map_err(|error| Error(error.into()))?;
         Ok(Self(()))
@@ -69,34 +73,22 @@ impl Lab {
 }
 
 fn run_quietly(settings: &[(&str, &str)], folder: &std::path::Path) -> anyhow::Result<PathBuf> {
-    let mut scenario = Scenario::default();
-    scenario.apply_flags(settings.iter().copied())?;
-    let [point] = <[Point; 1]>::try_from(scenario.points()?)
-        .map_err(|_| anyhow!("a run takes one value for each setting"))?;
-    let (credentials, setup, uninterrupted) =
-        (prepare(&point)?, &point.setup, AtomicBool::new(false));
+    let point = Point::of(settings.iter().copied())?;
+    let credentials = prepare(&point)?;
     let claims = &mut Claims::reading(files_read(&point));
-    let mut folder = Folder::claim(
-        Some(folder),
-        false,
-        &Plan::serving(&setup.endpoints),
-        claims,
-    )?;
-    perform::perform(
-        setup,
-        &credentials,
-        folder.work(),
-        Progress::hidden(&uninterrupted),
-    )?;
-    folder.keep_records();
+    let plan = Plan::serving(&point.setup.endpoints);
+    let mut folder = Folder::claim(Some(folder), false, &plan, claims)?;
+    let never_set = AtomicBool::new(false);
+    let progress = Progress::new(ProgressBar::hidden(), &point.setup.endpoints, &never_set);
+    perform::perform(&point.setup, &credentials, &mut folder, progress)?;
+
     folder.commit()
 }
 
 /// The certificates and keys that an endpoint reads.
 pub(crate) fn credential_files(settings: &Settings) -> impl Iterator<Item = &PathBuf> {
-    [&settings.cert, &settings.key, &settings.ca]
-        .into_iter()
-        .flatten()
+    let files = [&settings.cert, &settings.key, &settings.ca];
+    files.into_iter().flatten()
 }
 
 pub(crate) fn files_read(point: &Point) -> impl Iterator<Item = &PathBuf> {
@@ -107,24 +99,24 @@ pub(crate) fn files_read(point: &Point) -> impl Iterator<Item = &PathBuf> {
     credential_files(&point.setup.endpoints).chain(power_log)
 }
 
-/// Makes a point's certificates, and finds out now what would stop it later.
+/// Makes a point's certificates, and reports now any error that would stop the run later.
 pub(crate) fn prepare(point: &Point) -> anyhow::Result<Credentials> {
     EnergyMeter::open(&point.setup.energy).context("--energy")?;
     let settings = &point.setup.endpoints;
     let mut pinned = settings.server_cpus.iter().chain(&settings.client_cpus);
     if let Some(cpu) = pinned.find(|&&cpu| host::lacks_cpu(cpu)) {
-        bail!("this host has no CPU {cpu}; they count from 0 in server-cpus and client-cpus");
+        bail!("this host has no CPU {cpu}; server-cpus and client-cpus number the CPUs from 0");
     }
     let credentials = Credentials::prepare(settings);
     match &point.labels[..] {
         [] => Ok(credentials?),
-        _ => credentials.with_context(|| sweep::describe(point)),
+        _ => credentials.with_context(|| runs::describe(point)),
     }
 }
 
-/// Only the kernel knows which it has, and it may have to load a module to say.
+/// Only the kernel knows which algorithms it has, and it may have to load a module to answer.
 pub(crate) fn check_congestion_controls(points: &[Point]) -> anyhow::Result<()> {
-    let names = points.iter().map(|p| perform::tcp_congestion(&p.setup));
+    let names = points.iter().map(|point| point.setup.tcp_congestion());
     for name in names.collect::<BTreeSet<_>>() {
         Network::build(&Path::default(), name, 0)?;
     }

@@ -1,20 +1,20 @@
 //! What a report knows of a run beside its handshakes.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use tlsprof_reports::draft::resolve;
 use tlsprof_reports::{Analysis, LabError};
 
 use super::facts::{self, Facts};
-use super::folder::SCENARIO_FILE;
+use super::files::SCENARIO_FILE;
 use super::record::Record;
 use crate::output;
+use crate::output::draft::resolve;
 
 #[derive(Default)]
 pub(crate) struct Setting {
     pub(crate) facts: Facts,
     pub(crate) lab_error: Option<LabError>,
-    /// From the run's report to that of the sweep that it belongs to.
+    /// The relative path from the run's report to its sweep's report.
     pub(crate) sweep_page: Option<PathBuf>,
 }
 
@@ -33,14 +33,9 @@ impl Setting {
         }
     }
 
-    /// Nothing, if `folder` is not a run's. `report` is where its page will be.
+    /// Empty if `folder` is not a run's folder. `report` is the folder in which the page will be.
     pub(crate) fn stored(folder: &Path, report: Option<&Path>) -> anyhow::Result<Self> {
-        let Some(record) = folder
-            .is_dir()
-            .then(|| Record::read(folder))
-            .transpose()?
-            .flatten()
-        else {
+        let Some(record) = Record::read(folder)? else {
             return Ok(Self::default());
         };
         let sweep = resolve(folder).with_file_name("");
@@ -54,7 +49,8 @@ impl Setting {
         })
     }
 
-    /// The handshakes can be shown without it.
+    /// An unreadable record is only a warning, because the handshakes can be shown without the
+    /// record.
     pub(crate) fn stored_or_warn(folder: &Path, report: Option<&Path>) -> Self {
         Self::stored(folder, report).unwrap_or_else(|error| {
             output::warn(format_args!(
@@ -64,22 +60,15 @@ impl Setting {
         })
     }
 
-    pub(crate) fn apply(self, analysis: Analysis) -> Analysis {
+    pub(crate) fn apply(self, mut analysis: Analysis) -> Analysis {
+        analysis.facts = self.facts;
+        analysis.lab_error = self.lab_error;
+        analysis.sweep_page = self.sweep_page;
         analysis
-            .with_facts(self.facts)
-            .with_lab_error(self.lab_error)
-            .with_sweep_page(self.sweep_page)
     }
 }
 
 /// The relative path from one folder to another.
 pub(crate) fn path_between(from: &Path, to: &Path) -> PathBuf {
-    let (from, to) = (resolve(from), resolve(to));
-    let shared = from
-        .components()
-        .zip(to.components())
-        .take_while(|(a, b)| a == b)
-        .count();
-    let up = from.components().skip(shared).map(|_| Component::ParentDir);
-    up.chain(to.components().skip(shared)).collect()
+    pathdiff::diff_paths(resolve(to), resolve(from)).unwrap_or_else(|| resolve(to))
 }

@@ -55,7 +55,10 @@ fn the_text_answers_first_and_names_the_remedy() {
         &text,
         "73% went to round trips, 18% to the server and 9.1% to window stalls",
     );
-    assert_says(&text, "liboqs took 1.8%, and server waiting for a CPU 16%");
+    assert_says(
+        &text,
+        "The liboqs calls took 1.8%, and server waiting for a CPU 16%",
+    );
     assert_says(&text, "Give the server more CPU cores");
     assert_says(&text, "1 failed alert unknown_ca, by the client");
     assert_says(
@@ -241,4 +244,23 @@ fn the_stored_samples_still_open() {
         assert!((55.0..65.0).contains(&window_ms), "{name}: {window_ms}");
         assert!(summary["oqs_share"].as_f64().unwrap() > 0.0);
     }
+}
+
+#[test]
+fn the_reasoning_gives_each_step_its_frames_and_its_rule() {
+    let desk = desk();
+    let plain = desk.ok("analyze stall.pcap --handshake 1");
+    assert!(!plain.contains("Reasoning"), "{plain}");
+    let text = desk.ok("analyze stall.pcap --handshake 1 --reasoning");
+    let reasoning = text.split_once("Reasoning").unwrap().1;
+    let steps: Vec<_> = reasoning.split("• At ").skip(1).collect();
+    let rule_of = |cause: &str| {
+        let step = steps.iter().find(|step| step.contains(cause)).unwrap();
+        step.lines().nth(1).unwrap().trim()
+    };
+    assert!(steps[0].starts_with("0: ") && steps[0].contains("of propagation, frame 1\n"));
+    assert!(rule_of("of window, frames ").starts_with("The congestion window was full"));
+    assert!(rule_of("of loss, frames ").contains("retransmi"));
+    let stored = desk.fails("analyze known.jsonl --handshake 1 --reasoning");
+    assert!(stored.contains("needs the packets"), "{stored}");
 }

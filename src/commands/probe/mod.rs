@@ -7,21 +7,23 @@ mod wording;
 use std::time::Duration;
 
 use anyhow::ensure;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
 use tlsprof_dissect::units::parse_duration;
 use tlsprof_workload::endpoint::KeyExchange;
 use tlsprof_workload::endpoint::probe::{self, Attempt, Prober, Step, next_step};
+use tlsprof_workload::lab::Network;
 
 use super::Verdict;
-use super::half::resolve;
+use super::standalone::resolve;
+use crate::lab::progress;
 use crate::output::{self, Claims, OutputArgs};
 use crate::signals;
 use lab::Lab;
 use report::Report;
 
 const EXAMPLES: &str = "\
-It makes 12 handshakes at most, one at a time, sends no request, and accepts any
-certificate. The exit status is 2 if none of them completes.
+The probe makes at most 12 handshakes, one at a time. It sends no request and
+accepts any certificate. The exit status is 2 if no handshake completes.
 
 Examples:
   tlsprof probe staging.example.com
@@ -29,9 +31,9 @@ Examples:
   tlsprof probe --lab black-hole=1400";
 
 const DEFAULT_PORT: u16 = 443;
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// Find out whether a server and the path to it are ready for ML-KEM
+/// Test whether a server, and the network path to the server, are ready for ML-KEM
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -39,7 +41,7 @@ pub(crate) struct Args {
     #[arg(value_name = "HOST[:PORT]", required_unless_present = "lab")]
     server: Option<String>,
 
-    /// The name to ask for [default: HOST]
+    /// The server name to send (SNI) [default: HOST]
     #[arg(long, value_name = "NAME")]
     server_name: Option<String>,
 
@@ -47,11 +49,11 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME", default_value = "X25519MLKEM768")]
     kx: KeyExchange,
 
-    /// Give up on each handshake after this long
+    /// The timeout of each handshake
     #[arg(long, value_name = "TIME", default_value = "3s", value_parser = parse_timeout)]
     timeout: Duration,
 
-    /// Exit with 1 unless the verdict is at least this
+    /// Exit with status 1 unless the probe reaches this verdict or a better one
     #[arg(long, value_enum, value_name = "VERDICT")]
     require: Option<Requirement>,
 
@@ -66,9 +68,9 @@ pub(crate) struct Args {
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Requirement {
-    /// Post-quantum clients get through
+    /// Post-quantum clients can connect
     Ready,
-    /// They do, and the server chooses their group
+    /// Post-quantum clients can connect, and the server chooses the post-quantum group
     PostQuantum,
 }
 
@@ -76,12 +78,11 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
     let lab = args.server.is_none().then(|| Lab::enter(&args.lab));
     let lab = lab.transpose()?;
     signals::watch()?;
-    let mut out = args
-        .output
-        .open(&mut Claims::reading(lab.iter().flat_map(Lab::files_read)))?;
+    let claims = &mut Claims::reading(lab.iter().flat_map(Lab::files_read));
+    let mut out = args.output.open(claims)?;
     out.outlive_reader();
 
-    let target = args.server.clone().unwrap_or_else(Lab::server);
+    let target = args.server.unwrap_or_else(|| Network::SERVER.to_string());
     let (host, address) = resolve(&target, DEFAULT_PORT)?;
     let name = args.server_name.as_deref().unwrap_or(host);
     let prober = Prober::new(address, name, args.kx, args.timeout)?;
@@ -97,15 +98,12 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
         "no handshake with {address} completed. {}",
         wording::remedy(verdict, &attempts).unwrap_or_default()
     );
-    Ok(output::verdict(
-        args.require.and_then(|wanted| wanted.breach(verdict)),
-    ))
+    let breach = args.require.and_then(|wanted| wanted.breach(verdict));
+    Ok(output::verdict(breach))
 }
 
 fn investigate(prober: &Prober) -> anyhow::Result<(probe::Verdict, Vec<Attempt>)> {
-    let bar = ProgressBar::new_spinner()
-        .with_style(ProgressStyle::with_template("{wide_msg}")?)
-        .with_finish(ProgressFinish::AndClear);
+    let bar = progress::bar("{wide_msg}");
     let mut attempts = Vec::new();
     loop {
         match next_step(&attempts) {
@@ -121,24 +119,24 @@ fn investigate(prober: &Prober) -> anyhow::Result<(probe::Verdict, Vec<Attempt>)
 
 impl Requirement {
     fn breach(self, verdict: probe::Verdict) -> Option<&'static str> {
-        if verdict.is_ready() != Some(true) {
-            return Some("the probe did not find the path ready");
+        match (self, verdict) {
+            _ if verdict.is_ready() != Some(true) => {
+                Some("the probe did not show that the server and the path are ready")
+            }
+            (Self::PostQuantum, probe::Verdict::ReadyButClassical) => {
+                Some("the server chose a classical group")
+            }
+            _ => None,
         }
-        matches!(
-            (self, verdict),
-            (Self::PostQuantum, probe::Verdict::ReadyButClassical)
-        )
-        .then_some("the server chose a classical group")
     }
 }
 
 fn parse_timeout(text: &str) -> Result<Duration, String> {
     let timeout = parse_duration(text).map_err(|error| error.to_string())?;
-    match timeout.is_zero() || timeout > LONGEST_TIMEOUT {
-        true => Err(format!(
-            "it must be above zero, and at most {}s",
-            LONGEST_TIMEOUT.as_secs()
-        )),
-        false => Ok(timeout),
+    if timeout.is_zero() || timeout > MAX_TIMEOUT {
+        return Err(format!(
+            "the timeout must be above zero, and at most {MAX_TIMEOUT:?}"
+        ));
     }
+    Ok(timeout)
 }

@@ -1,4 +1,4 @@
-//! The result of a profile without a capture: the host's own account.
+//! The result of a profile without a capture: only the times that were measured inside the program.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use serde::Serialize;
 use tlsprof_dissect::spans::NOT_ACCEPTED;
 use tlsprof_dissect::{HostCause, Side};
 use tlsprof_reports::Document;
-use tlsprof_reports::own_time::OwnTime;
+use tlsprof_reports::profile::OwnTime;
 use tlsprof_workload::profile::OwnSplit;
 
 use crate::lab::facts;
@@ -57,16 +57,16 @@ fn document(record: &Record) -> Document {
         document.answer("No complete handshake was seen inside the program.");
     }
     document.facts(facts::of(record));
-    document
-        .note("With -i INTERFACE, the packets add the network, the other host and the latency.");
+    document.note(
+        "Add -i INTERFACE to capture packets too. The report then shows the latency, the \
+             network and the other host.",
+    );
     document
 }
 
 fn splits(record: &Record) -> impl Iterator<Item = (Side, &OwnSplit)> {
-    let sides = record
-        .profile
-        .iter()
-        .flat_map(|profile| Side::BOTH.map(|side| (side, &profile.sides[side])));
+    let sides = Side::BOTH.into_iter();
+    let sides = sides.filter_map(|side| Some((side, &record.profile.as_ref()?.sides[side])));
     sides.filter(|(_, split)| split.complete > 0)
 }
 

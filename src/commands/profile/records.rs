@@ -1,4 +1,4 @@
-//! The spans, keys and packets of a profile on their way to its folder, whose disk may fill up.
+//! Writes the spans, keys and packets of a profile to its folder, and copes with a full disk.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -7,19 +7,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use tlsprof_capture::{LiveCapture, LiveOptions, Recorder};
+use tlsprof_capture::{LiveCapture, LiveCounts, LiveOptions, Recorder};
 use tlsprof_dissect::Side;
-use tlsprof_reports::draft;
 use tlsprof_reports::text::plural;
 use tlsprof_workload::profile::{Collector, Installation, Lines};
 
-use crate::lab::journal::Journal;
-use crate::lab::record::{CaptureCounts, Record};
+use crate::lab::files::Journal;
+use crate::lab::record::{Record, dropped_packets};
 use crate::output;
+use crate::output::draft;
 
-/// How often the program's batches are taken, which no writer waits for.
+/// How often the program's batches are collected. The program never waits for the collector.
 const COLLECT_EVERY: Duration = Duration::from_millis(20);
-/// So much is written at once, which bounds memory however fast batches come.
+/// Spans are written once they reach this size, which bounds memory however fast batches arrive.
 const ENOUGH_BYTES: usize = 1 << 20;
 /// Enough for `run.json` and a summary.
 const RESERVED_BYTES: usize = 32 << 10;
@@ -28,8 +28,8 @@ pub(super) struct Records {
     spans: Journal,
     keys: Journal,
     recorder: Option<Recorder>,
-    counts: Option<CaptureCounts>,
-    /// A file without a name, which keeps room for the account of what was lost.
+    counts: Option<LiveCounts>,
+    /// An unnamed file that reserves disk space for the record of what was lost.
     reserve: Option<File>,
     /// The first failure to write.
     failure: Option<anyhow::Error>,
@@ -38,7 +38,7 @@ pub(super) struct Records {
 }
 
 impl Records {
-    /// Which side the program is shows only later, so a capture begins as the server's.
+    /// The capture is first named as the server's, because the program's side is known only later.
     pub(super) fn start(folder: &Path, capture: Option<LiveOptions>) -> anyhow::Result<Self> {
         let record =
             |options| Recorder::start(LiveCapture::open(&options)?, &folder.join("server.pcapng"));
@@ -56,7 +56,7 @@ impl Records {
         })
     }
 
-    /// After a failure to write it goes on counting, so that the program never notices.
+    /// After a failed write, collecting continues, so that the program is not affected.
     pub(super) fn collect(
         &mut self,
         installation: &Installation,
@@ -84,42 +84,47 @@ impl Records {
         }
     }
 
-    /// Closes the files and notes in `record` what they lack, which is also the error.
-    pub(super) fn finish(mut self, record: &mut Record, folder: &Path) -> anyhow::Result<()> {
+    /// Closes the files. If they are incomplete, both `record` and the error say what is missing.
+    pub(super) fn finish(
+        mut self,
+        record: &mut Record,
+        side: Side,
+        folder: &Path,
+    ) -> anyhow::Result<()> {
         self.stop_capture();
         self.reserve = None;
-        // An empty one would draw advice about SSLKEYLOGFILE.
+        // An empty key log would cause a warning about SSLKEYLOGFILE.
         let keys = folder.join("keys.log");
         if keys.metadata()?.len() == 0 {
             fs::remove_file(keys)?;
         }
-        let (side, capture) = (record.profiled_side(), folder.join("server.pcapng"));
+        let capture = folder.join("server.pcapng");
         if side == Side::Client && capture.exists() {
             draft::without_interruption(|| fs::rename(capture, folder.join("client.pcapng")))?;
         }
         if let Some(counts) = self.counts {
-            let earlier = record.warnings.len();
+            dropped_packets(side, counts).inspect(|warning| output::warn(warning));
             record.add_capture(side, counts);
-            record.warnings[earlier..].iter().for_each(output::warn);
         }
         let Some(failure) = self.failure else {
             return Ok(());
         };
         let mut text = format!("{failure:#}.");
         if let lost @ 1.. = self.unstored_handshakes {
-            text += &format!(
-                " The folder lacks the spans of {}.",
-                plural(lost, "handshake")
-            );
+            let lost = plural(lost, "handshake");
+            text += &format!(" The folder lacks the spans of {lost}.");
         }
         if self.is_capture_cut {
             text += " The capture ends early.";
         }
         record.warnings.push(text.clone());
-        anyhow::bail!("{text} The summary is the program's own account, and is whole.")
+        anyhow::bail!(
+            "{text} The summary was measured inside the program, and still covers every \
+             handshake."
+        )
     }
 
-    /// Each write is tried afresh, since someone may have made room.
+    /// Each write is tried even after a failure, because someone may have freed disk space.
     fn store(&mut self, lines: &mut Lines) {
         let lines = std::mem::take(lines);
         if lines.spans.is_empty() && lines.keys.is_empty() {
@@ -135,12 +140,7 @@ impl Records {
 
     fn stop_capture(&mut self) {
         match self.recorder.take().map(|recorder| recorder.finish(None)) {
-            Some(Ok(counts)) => {
-                self.counts = Some(CaptureCounts {
-                    packets: counts.frames,
-                    dropped: counts.dropped,
-                });
-            }
+            Some(Ok(counts)) => self.counts = Some(counts),
             Some(Err(error)) => {
                 self.is_capture_cut = true;
                 self.fail(error.into());
@@ -152,7 +152,8 @@ impl Records {
     fn fail(&mut self, error: anyhow::Error) {
         if self.failure.is_none() {
             output::warn(format_args!(
-                "{error:#}. The folder will be incomplete, but the summary will count every handshake."
+                "{error:#}. The folder will be incomplete, but the summary will count every \
+                 handshake."
             ));
             self.failure = Some(error);
         }

@@ -1,6 +1,6 @@
-//! The program's callbacks, each behind a stand-in that times it.
+//! The program's callbacks, each behind a wrapper that times it.
 //!
-//! A callback's arguments leave no room to say which it is, so each has a stand-in of its own.
+//! A callback's arguments do not say which callback was meant, so each has its own wrapper.
 
 use std::ffi::CStr;
 use std::sync::atomic::AtomicUsize;
@@ -10,7 +10,7 @@ use crate::record::{Op, Record};
 use crate::symbols::call;
 use crate::thread;
 
-type StandIn = extern "C-unwind" fn(usize, usize, usize, usize, usize, usize) -> usize;
+type Wrapper = extern "C-unwind" fn(usize, usize, usize, usize, usize, usize) -> usize;
 
 macro_rules! one_for_each_place {
     ($function:ident) => {
@@ -21,11 +21,11 @@ macro_rules! one_for_each_place {
 
 const PLACES: usize = 32;
 static CALLBACKS: [AtomicUsize; PLACES] = [const { AtomicUsize::new(0) }; PLACES];
-static TIMING: [StandIn; PLACES] = one_for_each_place!(timing);
+static TIMING: [Wrapper; PLACES] = one_for_each_place!(timing);
 /// The first place stays empty, for a program that logs no keys itself.
-static LOGGING: [StandIn; PLACES] = one_for_each_place!(logging);
+static LOGGING: [Wrapper; PLACES] = one_for_each_place!(logging);
 
-/// What to give OpenSSL in place of a callback. When the places run out, it goes untimed.
+/// What to give OpenSSL in place of a callback. When the places run out, the callback is not timed.
 pub(crate) fn timed(callback: usize) -> usize {
     let place = place_of(callback).filter(|_| callback != 0);
     place.map_or(callback, |place| TIMING[place] as usize)
@@ -86,12 +86,9 @@ extern "C-unwind" fn logging<const PLACE: usize>(
 }
 
 fn note_secret(line: &[u8]) {
-    let is_of_handshake = line
-        .get(6..)
-        .is_some_and(|rest| rest.starts_with(b"_HANDSHAKE_TRAFFIC_SECRET "));
-    if is_of_handshake
-        || crate::channel().is_some_and(|channel| channel.all_secrets.load(Relaxed) != 0)
-    {
+    let label = line.get(6..).unwrap_or_default();
+    let wants_all = crate::channel().is_some_and(|channel| channel.all_secrets.load(Relaxed) != 0);
+    if wants_all || label.starts_with(b"_HANDSHAKE_TRAFFIC_SECRET ") {
         thread::with(|thread| thread.write(Record::Secret(line)));
     }
 }

@@ -1,9 +1,11 @@
-//! The library that `tlsprof profile` preloads. It stands between a program and OpenSSL, notes
-//! where each thread's time goes, and leaves all judgement to tlsprof.
+//! The library that `tlsprof profile` preloads. The library wraps a program's calls to OpenSSL,
+//! records where each thread's time goes, and leaves all interpretation to tlsprof.
 //!
-//! It must not harm its host. So it starts no thread, keeps no descriptor, takes no lock on the
-//! way of a handshake, never waits, and restores `errno`. Its frames hold nothing to drop, so that
-//! an exception, a cancellation or a `longjmp` can pass through them.
+//! The library must not harm the program. So the library starts no thread, keeps no descriptor,
+//! takes no lock during a handshake, never waits, and restores `errno`. Its frames hold nothing to
+//! drop, so that an exception, a cancellation or a `longjmp` can pass through them.
+
+#![cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 
 mod callbacks;
 #[allow(dead_code, reason = "tlsprof uses the reading half")]
@@ -24,7 +26,7 @@ use channel::Channel;
 
 static CHANNEL: OnceLock<&'static Channel> = OnceLock::new();
 
-/// Until it is open, every call is only passed on.
+/// Until the channel is open, every call is passed on without timing.
 fn channel() -> Option<&'static Channel> {
     CHANNEL.get().copied()
 }
@@ -49,23 +51,14 @@ fn open_channel() -> Option<&'static Channel> {
     let path = std::env::var_os(channel::VARIABLE)?;
     let file = File::options().read(true).write(true).open(path).ok()?;
     let bytes = size_of::<Channel>();
+    let descriptor = file.as_raw_fd();
     if file.metadata().ok()?.len() != bytes as u64 {
         return None;
     }
     // SAFETY: this maps a new range, which is as long as a `Channel` and is never unmapped. Any
     // bytes are a valid one.
     unsafe {
-        let start = sys::mmap(
-            0,
-            bytes,
-            sys::READ_WRITE,
-            sys::MAP_SHARED,
-            file.as_raw_fd(),
-            0,
-        );
-        start
-            .cast::<Channel>()
-            .as_ref()
-            .filter(|_| start as isize != -1)
+        let start = sys::mmap(0, bytes, sys::READ_WRITE, sys::MAP_SHARED, descriptor, 0);
+        (start as isize != -1).then(|| &*start.cast())
     }
 }

@@ -1,6 +1,7 @@
 //! What a thread tells tlsprof. A batch is its process and thread id in one word, and then records.
 //!
-//! A record is a word with its kind, its number of further words and a small value, and then those.
+//! A record starts with one word that holds its kind, its length and a small value. Its data
+//! follows.
 
 /// Nanoseconds of `CLOCK_REALTIME`, which is the capture's clock too.
 pub(crate) type Nanos = u64;
@@ -51,7 +52,7 @@ ops! {
     Runnable,
     /// Asleep until the network has something.
     Waiting,
-    /// Asleep in the program's own code, on a lock or on anything else that has no stand-in.
+    /// Asleep in the program's own code, on a lock or on anything else that has no wrapper.
     Blocked,
     /// Asleep for a time that the program chose.
     Sleep,
@@ -59,7 +60,7 @@ ops! {
     OffCpu,
 }
 
-/// A later time is damage, and sums of earlier ones do not overflow.
+/// A later time can only be corrupt. Sums of earlier times do not overflow.
 const LATEST: Nanos = 1 << 62;
 /// The most words in a text, which is more than any line of a key log takes.
 const TEXT_WORDS: usize = 32;
@@ -72,13 +73,14 @@ pub(crate) enum Record<'a> {
         start: Nanos,
         end: Nanos,
     },
-    /// The pieces until `Leave` are work for this connection. `is_new` if it has not begun.
+    /// The pieces until `Leave` are work for this connection. `is_new` is set before its handshake
+    /// begins.
     Enter {
         ssl: u64,
         is_new: bool,
     },
     Leave,
-    /// The call's first data, which the kernel had held since about then.
+    /// The call read its first data, which had waited in the kernel since about `since`.
     Received {
         fd: u32,
         since: Nanos,
@@ -87,7 +89,8 @@ pub(crate) enum Record<'a> {
         fd: u32,
         at: Nanos,
     },
-    /// A post-quantum call was this provider's. `is_hybrid` if it includes a classical half.
+    /// This provider served a post-quantum call. `is_hybrid` is set if the call included a
+    /// classical half.
     Provider {
         name: &'a [u8],
         is_hybrid: bool,
@@ -100,31 +103,31 @@ pub(crate) enum Record<'a> {
     },
     /// The thread cannot read its run-queue wait, so a sleep may end in an unseen wait for a CPU.
     RunQueueUnknown,
-    /// The handshake is over. `version` is OpenSSL's.
-    End {
-        ssl: u64,
-        is_server: bool,
-        is_complete: bool,
-        random: [u8; 32],
-        version: &'a [u8],
-    },
+    End(Ending<'a>),
+}
+
+/// How a handshake ended. `version` is OpenSSL's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Ending<'a> {
+    pub(crate) ssl: u64,
+    pub(crate) is_server: bool,
+    pub(crate) is_complete: bool,
+    pub(crate) random: [u8; 32],
+    pub(crate) version: &'a [u8],
 }
 
 impl<'a> Record<'a> {
-    /// The most words that one takes.
+    /// The most words that one record takes.
     pub(crate) const WORDS: usize = 6 + TEXT_WORDS;
 
     pub(crate) fn write(self, mut put: impl FnMut(u64)) {
         let mut emit = |kind: u8, small: u32, words: &[u64], texts: &[&[u8]]| {
-            let texts = texts
-                .iter()
-                .map(|text| &text[..text.len().min(8 * TEXT_WORDS)]);
+            let limit = 8 * TEXT_WORDS;
+            let texts = texts.iter().map(|text| &text[..text.len().min(limit)]);
             let bytes: usize = texts.clone().map(<[u8]>::len).sum();
             let count = words.len() + bytes.div_ceil(8);
-            put(u64::from(small) << 32
-                | (bytes as u64) << 16
-                | (count as u64) << 8
-                | u64::from(kind));
+            let lengths = (bytes as u64) << 16 | (count as u64) << 8;
+            put(u64::from(small) << 32 | lengths | u64::from(kind));
             words.iter().for_each(|&word| put(word));
             for chunk in texts.flat_map(|text| text.chunks(8)) {
                 let mut word = [0; 8];
@@ -147,19 +150,9 @@ impl<'a> Record<'a> {
             Self::Secret(line) => emit(6, 0, &[], &[line]),
             Self::Freed { at } => emit(8, 0, &[at], &[]),
             Self::RunQueueUnknown => emit(9, 0, &[], &[]),
-            Self::End {
-                ssl,
-                is_server,
-                is_complete,
-                random,
-                version,
-            } => {
-                emit(
-                    7,
-                    u32::from(is_complete) << 1 | u32::from(is_server),
-                    &[ssl],
-                    &[&random, version],
-                );
+            Self::End(end) => {
+                let flags = u32::from(end.is_complete) << 1 | u32::from(end.is_server);
+                emit(7, flags, &[end.ssl], &[&end.random, end.version]);
             }
         }
     }
@@ -198,13 +191,13 @@ impl<'a> Record<'a> {
             (6, []) => Self::Secret(text),
             (7, &[ssl]) => {
                 let (&random, version) = text.split_first_chunk()?;
-                Self::End {
+                Self::End(Ending {
                     ssl,
                     is_server: small & 1 != 0,
                     is_complete: small & 2 != 0,
                     random,
                     version,
-                }
+                })
             }
             (8, &[at @ ..LATEST]) => Self::Freed { at },
             (9, []) => Self::RunQueueUnknown,

@@ -1,9 +1,9 @@
 //! Finds the function that a caller would have reached without this library.
 //!
-//! `RTLD_NEXT` alone does not. One process may hold OpenSSL 3 and 4, so each function has a stand-in
-//! for each symbol version, and the loader chooses among them as it would among the libraries.
-//! Python loads libssl late and privately, and a package may bring a second copy of the same version,
-//! so each loaded object that calls also has a scope of its own.
+//! `RTLD_NEXT` alone is not enough. One process may hold OpenSSL 3 and 4, so each function has a
+//! wrapper for each symbol version, and the loader chooses among them as it would among the
+//! libraries. Python loads libssl late and privately, and a package may bring a second copy of the
+//! same version, so each loaded object that calls also has a scope of its own.
 
 use std::cell::Cell;
 use std::ffi::{CStr, CString, c_int, c_void};
@@ -47,16 +47,16 @@ pub(crate) struct Scope {
     /// Whether the object, or the process as a whole, was linked to these in this version.
     has_libcrypto: bool,
     has_libssl: bool,
-    /// It is OpenSSL 3 or later. Calls to any other library are only passed on.
+    /// Whether the library is OpenSSL 3 or later. Calls to any other library are only passed on.
     pub(crate) is_supported: bool,
     found: [AtomicUsize; Symbol::NAMES.len()],
 }
 
-const MOST_SCOPES: usize = 256;
-static SCOPES: [AtomicPtr<Scope>; MOST_SCOPES] =
-    [const { AtomicPtr::new(ptr::null_mut()) }; MOST_SCOPES];
+const MAX_SCOPES: usize = 256;
+static SCOPES: [AtomicPtr<Scope>; MAX_SCOPES] =
+    [const { AtomicPtr::new(ptr::null_mut()) }; MAX_SCOPES];
 /// For code in no object, such as a JIT's.
-static STRAY: [Scope; 3] = [
+static WITHOUT_OBJECT: [Scope; 3] = [
     Scope::new(0..0, Version::Unnamed, 0),
     Scope::new(0..0, Version::Three, 0),
     Scope::new(0..0, Version::Four, 0),
@@ -106,7 +106,7 @@ impl Scope {
                     break;
                 };
                 let new = Box::into_raw(Box::new(new));
-                // One that loses the race is leaked, at most once for each place and thread.
+                // A scope that loses the race is leaked, at most once for each place and thread.
                 known = place
                     .compare_exchange(known, new, AcqRel, Acquire)
                     .err()
@@ -118,7 +118,7 @@ impl Scope {
                 return scope;
             }
         }
-        &STRAY[version as usize]
+        &WITHOUT_OBJECT[version as usize]
     }
 
     fn discover(caller: usize, version: Version) -> Option<Self> {
@@ -136,13 +136,13 @@ impl Scope {
         Some(scope)
     }
 
-    /// 0 if nothing that is loaded has it.
+    /// The function's address, or 0 if no loaded object has the function.
     pub(crate) fn address(&self, symbol: Symbol) -> usize {
         let (place, name) = (&self.found[symbol as usize], Symbol::NAMES[symbol as usize]);
         if place.load(Relaxed) == 0 {
             let found = sys::keeping_errno(|| {
-                // The loader, too, makes do with a library that was built without versions.
-                find_other_stand_in(name)
+                // The loader, too, accepts a library that was built without versions.
+                find_other_wrapper(name)
                     .or_else(|| self.find_anywhere(name, self.version))
                     .or_else(|| self.find_anywhere(name, Version::Unnamed))
             });
@@ -164,8 +164,9 @@ impl Scope {
     }
 }
 
-/// That of a library which is preloaded after this one. It has no version, so `dlvsym` misses it.
-fn find_other_stand_in(name: &CStr) -> Option<usize> {
+/// The wrapper in a library that is preloaded after this one. That wrapper has no symbol version,
+/// so `dlvsym` misses it.
+fn find_other_wrapper(name: &CStr) -> Option<usize> {
     let next = find(RTLD_NEXT, name, Version::Unnamed)?;
     let (object, range) = object_at(next)?;
     let defines = |name| {

@@ -1,14 +1,16 @@
 //! The algorithms that the endpoints can use, by name.
 
-use std::fmt;
 use std::str::FromStr;
 
 use oqs::kem::Algorithm as Kem;
 use oqs::sig::Algorithm as Sig;
 use pkcs8::ObjectIdentifier;
 
+use crate::choice::choose;
+
 /// A TLS key exchange group: classical, post-quantum, or a hybrid of the two.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
+#[display("{name}")]
 pub struct KeyExchange {
     name: &'static str,
     pub(super) code: u16,
@@ -17,11 +19,12 @@ pub struct KeyExchange {
 }
 
 /// A signature algorithm for certificates and CertificateVerify.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
+#[display("{name}")]
 pub struct SignatureAlgorithm {
     name: &'static str,
     pub(super) code: u16,
-    /// Of the signature. Post-quantum keys go by the same identifier.
+    /// The identifier of the signature algorithm. Post-quantum keys have the same identifier.
     oid: &'static str,
     pub(super) family: Family,
 }
@@ -72,6 +75,11 @@ impl KeyExchange {
         Self::new("p521_hqc256", 0xfe1f, Some(Curve::P521), Some(Kem::Hqc256)),
     ];
 
+    /// The groups that have no post-quantum half.
+    pub(super) fn classical() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|kx| kx.kem.is_none())
+    }
+
     const fn new(name: &'static str, code: u16, curve: Option<Curve>, kem: Option<Kem>) -> Self {
         Self {
             name,
@@ -115,7 +123,7 @@ impl SignatureAlgorithm {
         Self::new("slhdsa_shake_256f", 0x091c, "2.16.840.1.101.3.4.3.31", Family::SlhDsa),
     ];
 
-    /// Those that are post-quantum, alone or in a hybrid.
+    /// The algorithms that are post-quantum, alone or in a hybrid.
     pub(super) fn post_quantum() -> impl Iterator<Item = Self> {
         let all = Self::ALL.iter().copied();
         all.filter(|a| !matches!(a.family, Family::Ecdsa(_) | Family::Rsa { .. }))
@@ -149,38 +157,6 @@ impl FromStr for SignatureAlgorithm {
     fn from_str(text: &str) -> Result<Self, String> {
         choose(text, "signature algorithm", Self::ALL)
     }
-}
-
-impl fmt::Display for KeyExchange {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name)
-    }
-}
-
-impl fmt::Display for SignatureAlgorithm {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name)
-    }
-}
-
-/// The choice that `text` names, whatever its case, `-` and `_`.
-pub(crate) fn choose<T: Copy + fmt::Display>(
-    text: &str,
-    what: &str,
-    choices: &[T],
-) -> Result<T, String> {
-    let fold = |name: &str| name.trim().replace(['-', '_'], "").to_lowercase();
-    let wanted = match fold(text).as_str() {
-        "secp256r1" | "prime256v1" | "ecdsa" | "ecdsap256" => "p256".to_owned(),
-        "secp384r1" | "ecdsap384" => "p384".to_owned(),
-        "secp521r1" | "ecdsap521" => "p521".to_owned(),
-        other => other.to_owned(),
-    };
-    let found = choices.iter().find(|c| fold(&c.to_string()) == wanted);
-    found.copied().ok_or_else(|| {
-        let names: Vec<_> = choices.iter().map(T::to_string).collect();
-        format!("unknown {what} {text:?}; choose from {}", names.join(", "))
-    })
 }
 
 #[cfg(test)]

@@ -6,18 +6,29 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use nix::time::ClockId;
+use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 use tlsprof_dissect::Side;
 
 use super::trace::Trace;
 
+/// A peer chooses the text of some errors, so only this many reasons are counted separately.
+const MAX_REASONS: usize = 32;
+
 /// One side's counts, spans and secrets.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Tally {
+    pub counts: Counts,
+    traces: Vec<(Side, Trace)>,
+}
+
+/// How one side's connections ended.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Counts {
     /// For a client, connections that were answered to their end or until the time was up. For a
     /// server, handshakes.
     pub completed: u64,
-    /// Those of a client's whose response was still coming when the time was up.
+    /// The client's connections whose response was still arriving when the time was up.
     pub responses_cut: u64,
     pub failed: u64,
     /// The failures by reason.
@@ -27,13 +38,31 @@ pub struct Tally {
     pub cpu: Duration,
     /// By the client's own clock: from the intended start until its Finished is sent.
     pub median_latency: Option<Duration>,
-    traces: Vec<(Side, Trace)>,
+}
+
+impl Counts {
+    /// Adds the counts of a later period, whose median replaces the earlier one.
+    pub fn add(&mut self, later: Self) {
+        self.completed += later.completed;
+        self.responses_cut += later.responses_cut;
+        self.elapsed += later.elapsed;
+        self.cpu += later.cpu;
+        self.median_latency = later.median_latency;
+        for (reason, count) in later.errors {
+            self.add_failures(reason, count);
+        }
+    }
+
+    fn add_failures(&mut self, mut reason: String, count: u64) {
+        if self.errors.len() >= MAX_REASONS && !self.errors.contains_key(&reason) {
+            reason = "other reasons".to_owned();
+        }
+        self.failed += count;
+        *self.errors.entry(reason).or_default() += count;
+    }
 }
 
 impl Tally {
-    /// A peer chooses the words of some errors, so only this many are told apart.
-    pub const MAX_REASONS: usize = 32;
-
     /// Writes a line for each connection. Both sides' lines may share a file.
     pub fn write_spans(&self, out: &mut impl Write) -> io::Result<()> {
         let mut traces = self.traces.iter();
@@ -47,79 +76,60 @@ impl Tally {
     }
 }
 
-/// A tally in the making, which a side's threads share.
-pub(super) struct Ledger {
+/// The tally that a side's threads share while they run.
+pub(super) struct SharedTally {
     side: Side,
-    page: Mutex<Page>,
+    period: Mutex<Period>,
 }
 
-struct Page {
+#[derive(SmartDefault)]
+struct Period {
     tally: Tally,
     latencies: Vec<Duration>,
+    #[default(Instant::now())]
     started: Instant,
+    #[default(process_cpu())]
     cpu_before: Duration,
 }
 
-impl Ledger {
+impl SharedTally {
     pub(super) fn new(side: Side) -> Self {
         Self {
             side,
-            page: Mutex::new(Page::new()),
+            period: Mutex::default(),
         }
     }
 
-    /// Counts a connection. An interrupted one keeps its trace, and counts neither way.
+    /// Counts a connection. An interrupted connection keeps its trace, but is neither completed nor
+    /// failed.
     pub(super) fn record(&self, trace: Trace, outcome: io::Result<Option<Duration>>) {
         let trace = trace.finish();
-        let page = &mut *lock(&self.page);
-        let tally = &mut page.tally;
+        let period = &mut *lock(&self.period);
+        let tally = &mut period.tally;
         tally.traces.extend(trace.map(|trace| (self.side, trace)));
         match outcome {
             Ok(latency) => {
-                tally.completed += 1;
-                page.latencies.extend(latency);
+                tally.counts.completed += 1;
+                period.latencies.extend(latency);
             }
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => {
-                let mut reason = error.to_string();
-                if tally.errors.len() >= Tally::MAX_REASONS && !tally.errors.contains_key(&reason) {
-                    reason = "other reasons".to_owned();
-                }
-                tally.failed += 1;
-                *tally.errors.entry(reason).or_default() += 1;
-            }
+            Err(error) => tally.counts.add_failures(error.to_string(), 1),
         }
     }
 
     pub(super) fn count_cut_response(&self) {
-        lock(&self.page).tally.responses_cut += 1;
+        lock(&self.period).tally.counts.responses_cut += 1;
     }
 
     /// All since the last call.
     pub(super) fn take(&self) -> Tally {
-        let mut page = std::mem::replace(&mut *lock(&self.page), Page::new());
-        let (elapsed, cpu) = (
-            page.started.elapsed(),
-            process_cpu().saturating_sub(page.cpu_before),
-        );
-        page.latencies.sort_unstable();
-        Tally {
-            elapsed,
-            cpu,
-            median_latency: page.latencies.get(page.latencies.len() / 2).copied(),
-            ..page.tally
-        }
-    }
-}
-
-impl Page {
-    fn new() -> Self {
-        Self {
-            tally: Tally::default(),
-            latencies: Vec::new(),
-            started: Instant::now(),
-            cpu_before: process_cpu(),
-        }
+        let mut period = std::mem::take(&mut *lock(&self.period));
+        let counts = &mut period.tally.counts;
+        counts.elapsed = period.started.elapsed();
+        counts.cpu = process_cpu().saturating_sub(period.cpu_before);
+        period.latencies.sort_unstable();
+        counts.median_latency = period.latencies.get(period.latencies.len() / 2).copied();
+        period.tally
     }
 }
 
@@ -128,7 +138,8 @@ fn process_cpu() -> Duration {
     time.map(Duration::from).unwrap_or_default()
 }
 
-/// One connection's panic need not stop the others: nothing behind these locks can be left torn.
+/// A panic in one connection need not stop the others, because no data behind these locks can be
+/// left inconsistent.
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,15 +1,17 @@
 //! The threads of an endpoint: their names, CPUs and clocks.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::prctl::set_thp_disable;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit, setrlimit};
 use nix::unistd::Pid;
 use tlsprof_dissect::Side;
 
 use super::trace::{self, Stretch, Trace};
-use super::{Error, Settings};
+use super::{Error, Settings, TICK};
 
 const THIS_THREAD: Pid = Pid::from_raw(0);
 
@@ -17,12 +19,25 @@ pub(super) fn builder(side: Side) -> thread::Builder {
     thread::Builder::new().name(format!("tls-{side}"))
 }
 
-/// Begins a thread's spans if they are wanted. Returns its start, for the `waiting` connection.
+/// Starts a thread's spans, if spans are on. Returns the thread's start-up time, for the `waiting`
+/// connection.
 pub(super) fn begin(settings: &Settings, waiting: Option<&Trace>) -> Stretch {
     match settings.spans {
         true => trace::start_clock(waiting),
         false => Stretch::default(),
     }
+}
+
+/// Sleeps for `time`. Returns false, and returns early, if `stop` is set.
+pub(super) fn sleep(time: Duration, stop: &AtomicBool) -> bool {
+    let start = Instant::now();
+    while let Some(left) = time.checked_sub(start.elapsed()) {
+        if stop.load(Ordering::Relaxed) {
+            return false;
+        }
+        thread::sleep(left.min(TICK));
+    }
+    true
 }
 
 /// Runs `spawn` on `cpus`, so that the threads which it starts, and theirs, stay there.
@@ -40,7 +55,7 @@ pub(super) fn on_cpus<T>(cpus: &[usize], spawn: impl FnOnce() -> T) -> Result<T,
 pub(super) fn pin(cpus: &[usize]) -> io::Result<()> {
     let mut set = CpuSet::new();
     cpus.iter().try_for_each(|cpu| set.set(*cpu))?;
-    // The kernel drops CPUs that it lacks without a word, unless none is left.
+    // The kernel silently ignores CPUs that do not exist, unless no CPU is left.
     let got = sched_setaffinity(THIS_THREAD, &set).and_then(|()| sched_getaffinity(THIS_THREAD));
     let lacks = |cpu: &&usize| got.and_then(|got| got.is_set(**cpu)) != Ok(true);
     match cpus.iter().find(lacks) {
@@ -65,8 +80,6 @@ pub(super) fn prepare_process() {
 
 /// How many descriptors the process may have open.
 pub(super) fn descriptor_limit() -> usize {
-    let limit = getrlimit(Resource::RLIMIT_NOFILE).ok();
-    limit
-        .and_then(|(soft, _)| soft.try_into().ok())
-        .unwrap_or(usize::MAX)
+    let soft = getrlimit(Resource::RLIMIT_NOFILE).map_or(RLIM_INFINITY, |(soft, _)| soft);
+    soft.try_into().unwrap_or(usize::MAX)
 }

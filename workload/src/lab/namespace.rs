@@ -8,9 +8,10 @@ use nix::sys::prctl;
 use nix::unistd::{getegid, geteuid};
 
 use super::{Error, failed_to};
+use crate::procfs;
 
-/// Lets this process make network namespaces. Unless it already may, it becomes root of a new
-/// user namespace, which gives it no new right over the host or its files.
+/// Lets this process make network namespaces. If the process lacks that right, it becomes root of a
+/// new user namespace, which gives no new right over the host or its files.
 ///
 /// The kernel refuses that to a process with threads, so call this before any starts.
 pub fn gain_privileges() -> Result<(), Error> {
@@ -27,9 +28,8 @@ pub fn gain_privileges() -> Result<(), Error> {
 
 fn may_administer() -> bool {
     const NEEDED: u64 = 1 << 12 | 1 << 13 | 1 << 21; // CAP_NET_ADMIN, CAP_NET_RAW, CAP_SYS_ADMIN
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let effective = status.lines().find_map(|line| line.strip_prefix("CapEff:"));
-    let effective = effective.and_then(|bits| u64::from_str_radix(bits.trim(), 16).ok());
+    let effective = procfs::field("/proc/self/status", "CapEff");
+    let effective = effective.and_then(|bits| u64::from_str_radix(&bits, 16).ok());
     effective.is_some_and(|bits| bits & NEEDED == NEEDED)
 }
 
@@ -46,7 +46,7 @@ fn enter_user_namespace() -> io::Result<()> {
 
 /// What to do about a refusal, judged from the host's settings.
 fn remedy(sysctl: impl Fn(&str) -> Option<String>) -> String {
-    // The setting, the value at which it forbids, and one at which it allows.
+    // Each rule is a sysctl, the value that forbids namespaces, and a value that allows them.
     const RULES: [(&str, &str, &str); 4] = [
         ("user/max_user_namespaces", "0", "10000"),
         ("user/max_net_namespaces", "0", "10000"),
@@ -55,25 +55,26 @@ fn remedy(sysctl: impl Fn(&str) -> Option<String>) -> String {
     ];
     let forbids = |rule: &(_, &str, _)| sysctl(rule.0).is_some_and(|value| value.trim() == rule.1);
     let Some((name, _, allowing)) = RULES.into_iter().find(forbids) else {
-        return "A container or sandbox probably forbids them. Start Docker with \
+        return "A container or sandbox probably forbids namespaces. Start Docker with \
                 `--security-opt seccomp=unconfined --security-opt apparmor=unconfined`, or use \
                 `tlsprof serve` and `tlsprof load`, which need no namespaces."
             .to_owned();
     };
     let name = name.replace('/', ".");
-    let allow = format!("allow them until the next boot:\n  sudo sysctl -w {name}={allowing}");
-    match name.as_str() {
-        apparmor if apparmor.contains("apparmor") => format!(
+    let allow =
+        format!("allow namespaces until the next boot:\n  sudo sysctl -w {name}={allowing}");
+    if name.contains("apparmor") {
+        return format!(
             "AppArmor restricts user namespaces on this host, as Ubuntu does by default. Run \
              with sudo, or give tlsprof the AppArmor profile in docs/lab.md, or {allow}"
-        ),
-        _ => format!("This host's {name} forbids them; {allow}"),
+        );
     }
+    format!("This host's {name} forbids namespaces. You can {allow}")
 }
 
 /// An unnamed network namespace.
 #[derive(Debug)]
-pub(super) struct Namespace(File);
+pub(super) struct Namespace(pub(super) File);
 
 impl Namespace {
     pub(super) fn new() -> io::Result<Self> {
@@ -90,13 +91,9 @@ impl Namespace {
             Ok(work())
         })
     }
-
-    pub(super) fn descriptor(&self) -> &File {
-        &self.0
-    }
 }
 
-/// A thread cannot go back to the host's namespace without root, so each visit spends one.
+/// A thread cannot go back to the host's namespace without root, so each entry uses a new thread.
 fn on_own_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     let joined = thread::scope(|scope| scope.spawn(work).join());
     joined.unwrap_or_else(|panic| panic::resume_unwind(panic))

@@ -10,16 +10,19 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{io, panic};
 
+pub use energy::{Energy, EnergyMeter, EnergySource};
+use process::ProcessMeter;
+pub use process::Usage;
 use tlsprof_dissect::{PerSide, Side};
 
-pub use energy::{Energy, EnergyError, EnergyMeter, EnergySource};
-pub use process::{Sample, Usage};
-
-use process::ProcessMeter;
+/// Why energy could not be measured.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct EnergyError(String);
 
 const INTERVAL: Duration = Duration::from_millis(100);
 
-/// Samples in the background until it is finished or dropped.
+/// Samples in the background until the value is finished or dropped.
 pub struct Meters {
     /// Closing the channel ends the thread.
     running: Sender<()>,
@@ -28,7 +31,6 @@ pub struct Meters {
 
 /// What the meters saw.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Readings {
     /// None for a process whose accounts could not be read.
     pub usage: PerSide<Option<Usage>>,
@@ -48,15 +50,14 @@ impl Meters {
         };
         sample(&mut processes, &mut energy);
         let (running, ended) = mpsc::channel();
-        let thread = thread::Builder::new()
-            .name("meters".into())
-            .spawn(move || {
-                while ended.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                    sample(&mut processes, &mut energy);
-                }
+        let builder = thread::Builder::new().name("meters".into());
+        let thread = builder.spawn(move || {
+            while ended.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 sample(&mut processes, &mut energy);
-                (processes, energy)
-            })?;
+            }
+            sample(&mut processes, &mut energy);
+            (processes, energy)
+        })?;
         Ok(Self { running, thread })
     }
 

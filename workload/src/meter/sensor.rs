@@ -99,16 +99,9 @@ impl Sensor {
             labels if labels.is_empty() => format!("hwmon:{}", chosen[0].0),
             labels => format!("hwmon:{} ({labels})", chosen[0].0),
         };
-        let sensor = match &chosen[..] {
-            [
-                (
-                    _,
-                    Rail {
-                        energy: Some(path), ..
-                    },
-                ),
-            ] => Self::Counters(vec![(path.clone(), None)]),
-            rails => Self::Gauge(rails.iter().map(|(_, rail)| rail.power.clone()).collect()),
+        let sensor = match (&chosen[0].1.energy, chosen.len()) {
+            (Some(counter), 1) => Self::Counters(vec![(counter.clone(), None)]),
+            _ => Self::Gauge(chosen.iter().map(|(_, rail)| rail.power.clone()).collect()),
         };
         sensor.answering(name)
     }
@@ -158,12 +151,8 @@ impl Reading {
             (Self::Counters(now), Self::Counters(then)) => {
                 let steps = now.iter().zip(then).map(|(&(now, wrap), &(then, _))| {
                     // A counter with no known range can only have been reset.
-                    now - then
-                        + if now < then {
-                            wrap.unwrap_or(then)
-                        } else {
-                            0.0
-                        }
+                    let range = wrap.unwrap_or(then);
+                    now - then + if now < then { range } else { 0.0 }
                 });
                 steps.sum::<f64>() / 1e6
             }
@@ -190,7 +179,7 @@ pub(super) fn pmic_watts(listing: &str) -> Option<f64> {
 
 /// One channel of a hwmon chip.
 struct Rail {
-    /// Empty where it has none.
+    /// Empty if the channel has no label.
     label: String,
     energy: Option<PathBuf>,
     power: Vec<PathBuf>,
@@ -237,6 +226,10 @@ fn devices(class: &Path) -> impl Iterator<Item = (PathBuf, String)> + use<> {
 
 fn number(path: &Path) -> Result<f64, EnergyError> {
     let text = fs::read_to_string(path).map_err(|error| error.to_string());
-    let value = text.and_then(|text| text.trim().parse().map_err(|_| "it holds no number".into()));
+    let value = text.and_then(|text| {
+        text.trim()
+            .parse()
+            .map_err(|_| "the file holds no number".into())
+    });
     value.map_err(|why| EnergyError(format!("cannot read {}: {why}", path.display())))
 }

@@ -3,21 +3,21 @@
 use std::collections::HashMap;
 
 use serde::Serialize;
-use tlsprof_dissect::Origin;
+
 use tlsprof_dissect::spans::{Line, Span, VERSION};
-use tlsprof_dissect::{ClientRandom, PerSide, Side};
+use tlsprof_dissect::{ClientRandom, Origin, PerSide, Side};
 
 use super::connection::{Accept, Call, Connection, ThreadId};
 use super::history::{History, Piece, label_of};
-use super::record::{Nanos, Record};
-use super::rivals::Rivals;
+use super::recent_calls::RecentCalls;
+use super::record::{Ending, Nanos, Record};
 use super::split::OwnSplit;
 
-/// Past these, the half that has been silent for longest is forgotten.
-const MOST_THREADS: usize = 16_384;
-const MOST_OPEN: usize = 65_536;
+/// Past these limits, the half of the entries that has been inactive for longest is forgotten.
+const MAX_THREADS: usize = 16_384;
+const MAX_OPEN: usize = 65_536;
 /// Of all threads' histories together: 75 MB.
-const MOST_SEGMENTS: usize = 1 << 20;
+const MAX_SEGMENTS: usize = 1 << 20;
 
 /// A process, and an address or a descriptor in it.
 type InProcess = (u32, u64);
@@ -25,11 +25,11 @@ type InProcess = (u32, u64);
 #[derive(Default)]
 pub struct Collector {
     threads: HashMap<ThreadId, Thread>,
-    /// The connections whose first handshake has begun and not ended. Calls for any other, as for a
-    /// key update, are no handshake's.
+    /// The connections whose first handshake has begun and not ended. A call for any other
+    /// connection, such as a key update, is not part of a handshake.
     open: HashMap<InProcess, Connection>,
     accepted: HashMap<InProcess, Accept>,
-    rivals: HashMap<u32, Rivals>,
+    recent_calls: HashMap<u32, RecentCalls>,
     batches: u64,
     text: Vec<u8>,
     /// What is ready to be written.
@@ -48,7 +48,7 @@ pub struct Lines {
 #[derive(Default)]
 struct Thread {
     history: History,
-    /// The call that it is in, and the connection's address.
+    /// The call that the thread is in, and the connection's address.
     call: Option<(u64, Call)>,
 }
 
@@ -58,10 +58,8 @@ impl Collector {
         let Some((&id, mut words)) = batch.split_first() else {
             return;
         };
-        let (mut thread, mut text) = (
-            self.threads.remove(&id).unwrap_or_default(),
-            std::mem::take(&mut self.text),
-        );
+        let mut thread = self.threads.remove(&id).unwrap_or_default();
+        let mut text = std::mem::take(&mut self.text);
         while let Some(record) = Record::read(&mut words, &mut text) {
             self.take(id, &mut thread, record);
         }
@@ -74,11 +72,9 @@ impl Collector {
 
     /// Keeps the keys of handshakes that never ended, since the capture may hold them.
     pub fn finish(&mut self) {
-        self.lines.keys.extend(
-            self.open
-                .drain()
-                .flat_map(|(_, connection)| connection.secrets),
-        );
+        for (_, connection) in self.open.drain() {
+            self.lines.keys.extend(connection.secrets);
+        }
     }
 
     fn take(&mut self, id: ThreadId, thread: &mut Thread, record: Record) {
@@ -103,21 +99,16 @@ impl Collector {
             }
             Record::Enter { ssl, is_new } => {
                 // `SSL_new` names its connection only as it returns.
-                let unnamed = thread
-                    .call
-                    .take()
-                    .filter(|&(earlier, _)| is_new && earlier == 0);
-                let call = unnamed.map_or_else(
-                    || Call {
-                        thread: id,
-                        ..Call::default()
-                    },
-                    |(_, call)| call,
-                );
+                let mut call = match thread.call.take() {
+                    Some((0, unnamed)) if is_new => unnamed,
+                    _ => Call::default(),
+                };
+                call.thread = id;
                 thread.call = Some((ssl, call));
                 if is_new && ssl != 0 {
                     let connection = self.open.entry((process, ssl)).or_default();
-                    // An earlier connection at this address may have been freed out of sight.
+                    // An earlier connection at this address may have been freed by a call that was
+                    // not seen.
                     if connection.has_begun() {
                         self.lines.keys.extend(std::mem::take(connection).secrets);
                     }
@@ -126,22 +117,23 @@ impl Collector {
             Record::Leave => {
                 let call = thread.call.take();
                 if let Some((ssl, mut call)) = call.filter(|(_, call)| !call.pieces.is_empty()) {
-                    let rivals = self.rivals.entry(process).or_default();
-                    call.contended_until = rivals.latest(call.start(), Some(ssl));
-                    rivals.add(call.end(), Some(ssl));
+                    let recent_calls = self.recent_calls.entry(process).or_default();
+                    call.contended_until = recent_calls.latest(call.start(), Some(ssl));
+                    recent_calls.add(call.end(), Some(ssl));
                     if let Some(connection) = self.open.get_mut(&(process, ssl)) {
                         connection.add(call);
                     }
                 }
             }
-            Record::Freed { at } => self.rivals.entry(process).or_default().add(at, None),
+            Record::Freed { at } => self.recent_calls.entry(process).or_default().add(at, None),
             Record::RunQueueUnknown => thread.history.is_run_queue_unknown = true,
             Record::Accepted { fd, at } => {
-                let rivals = self.rivals.get(&process);
+                let recent_calls = self.recent_calls.get(&process);
                 let accept = Accept {
                     at,
                     thread: id,
-                    contended_until: rivals.map_or(0, |rivals| rivals.latest(at, None)),
+                    contended_until: recent_calls
+                        .map_or(0, |recent_calls| recent_calls.latest(at, None)),
                 };
                 self.accepted.insert((process, fd.into()), accept);
             }
@@ -150,9 +142,8 @@ impl Collector {
                     && let Some(connection) = self.open.get_mut(&(process, *ssl))
                 {
                     call.ready = Some(since);
-                    connection.accepted = connection
-                        .accepted
-                        .or(self.accepted.remove(&(process, fd.into())));
+                    let accept = self.accepted.remove(&(process, fd.into()));
+                    connection.accepted = connection.accepted.or(accept);
                 }
             }
             Record::Provider { name, is_hybrid } => {
@@ -168,29 +159,9 @@ impl Collector {
                 Some(connection) => connection.add_secret(line),
                 None => self.lines.keys.extend(line.iter().chain(b"\n")),
             },
-            Record::End {
-                ssl,
-                is_server,
-                is_complete,
-                random,
-                version,
-            } => {
-                if let Some(connection) = self
-                    .open
-                    .remove(&(process, ssl))
-                    .filter(|_| random != [0; 32])
-                {
-                    let side = if is_server {
-                        Side::Server
-                    } else {
-                        Side::Client
-                    };
-                    let ending = Ending {
-                        side,
-                        is_complete,
-                        random,
-                        version,
-                    };
+            Record::End(ending) => {
+                let connection = self.open.remove(&(process, ending.ssl));
+                if let Some(connection) = connection.filter(|_| ending.random != [0; 32]) {
                     self.end(connection, ending, (id, &thread.history));
                 }
             }
@@ -206,8 +177,12 @@ impl Collector {
             origin: &'a Origin,
         }
 
+        let side = match ending.is_server {
+            true => Side::Server,
+            false => Side::Client,
+        };
         // A client's descriptor may have the number of one that was accepted earlier.
-        connection.accepted = connection.accepted.filter(|_| ending.side == Side::Server);
+        connection.accepted = connection.accepted.filter(|_| ending.is_server);
         let timeline = connection.timeline(|id| match id == own.0 {
             true => Some(own.1),
             false => self.threads.get(&id).map(|thread| &thread.history),
@@ -218,12 +193,8 @@ impl Collector {
         });
         let mut origin = Origin::new(library, connection.has_whole_hybrid);
         origin.certificates_include_signatures = timeline.hides_chain_signatures();
-        let start_ns = timeline
-            .pieces
-            .iter()
-            .map(|piece| piece.start)
-            .min()
-            .unwrap_or(0);
+        let starts = timeline.pieces.iter().map(|piece| piece.start);
+        let start_ns = starts.min().unwrap_or(0);
         let spans = timeline.pieces.iter().map(|piece| Span {
             kind: piece.label.0,
             name: piece.label.1.into(),
@@ -234,51 +205,40 @@ impl Collector {
         let line = Line {
             version: VERSION,
             client_random: ClientRandom(ending.random),
-            side: ending.side,
+            side,
             start_ns,
             late_ns: None,
             spans: spans.collect(),
         };
-        serde_json::to_writer(
-            &mut self.lines.spans,
-            &WithOrigin {
-                line,
-                origin: &origin,
-            },
-        )
-        .expect("it is plain data");
+        let line = WithOrigin {
+            line,
+            origin: &origin,
+        };
+        serde_json::to_writer(&mut self.lines.spans, &line).expect("a line is plain data");
         self.lines.spans.push(b'\n');
         self.lines.handshakes += 1;
         self.lines.keys.append(&mut connection.secrets);
-        self.splits[ending.side].add(&timeline, ending.is_complete, origin);
+        self.splits[side].add(&timeline, ending.is_complete, origin);
     }
 
     fn stay_within_limits(&mut self) {
-        forget_oldest(&mut self.threads, MOST_THREADS, |thread| {
+        forget_oldest(&mut self.threads, MAX_THREADS, |thread| {
             thread.history.last_active()
         });
-        forget_oldest(&mut self.open, MOST_OPEN, Connection::last_active);
-        forget_oldest(&mut self.accepted, MOST_OPEN, |accept| accept.at);
-        forget_oldest(&mut self.rivals, MOST_THREADS, Rivals::last_active);
-        if self
-            .threads
-            .values()
-            .map(|thread| thread.history.len())
-            .sum::<usize>()
-            > MOST_SEGMENTS
-        {
-            self.threads
-                .values_mut()
-                .for_each(|thread| thread.history.halve());
+        forget_oldest(&mut self.open, MAX_OPEN, Connection::last_active);
+        forget_oldest(&mut self.accepted, MAX_OPEN, |accept| accept.at);
+        forget_oldest(
+            &mut self.recent_calls,
+            MAX_THREADS,
+            RecentCalls::last_active,
+        );
+        let lengths = self.threads.values().map(|thread| thread.history.len());
+        if lengths.sum::<usize>() > MAX_SEGMENTS {
+            for thread in self.threads.values_mut() {
+                thread.history.halve();
+            }
         }
     }
-}
-
-struct Ending<'a> {
-    side: Side,
-    is_complete: bool,
-    random: [u8; 32],
-    version: &'a [u8],
 }
 
 fn forget_oldest<K, V>(all: &mut HashMap<K, V>, most: usize, last_active: impl Fn(&V) -> Nanos) {

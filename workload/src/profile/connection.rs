@@ -1,12 +1,12 @@
 //! One connection's calls, and with the time between them, its spans.
 
-use super::history::{Gap, GapKind, History, LONGEST_TICK, Piece, UNACCEPTED, label_of};
+use super::history::{Gap, GapKind, History, MAX_TICK, Piece, UNACCEPTED, label_of};
 use super::record::{Nanos, Op};
 
-/// A handshake has a few dozen. One that never ends must not grow for ever.
-const MOST_PIECES: usize = 4096;
-const MOST_SECRET_BYTES: usize = 4096;
-/// Where nothing dates a hello, its wait is traced back this far.
+/// A handshake has a few dozen pieces. A handshake that never ends must not grow for ever.
+const MAX_PIECES: usize = 4096;
+const MAX_SECRET_BYTES: usize = 4096;
+/// If the arrival time of a ClientHello is unknown, its wait is traced back this far.
 const LOOK_BACK: Nanos = 1_000_000_000;
 
 /// A process's id and a thread's.
@@ -19,7 +19,7 @@ pub(super) struct Connection {
     pub(super) accepted: Option<Accept>,
     /// Lines of a key log.
     pub(super) secrets: Vec<u8>,
-    /// That of its post-quantum calls.
+    /// The OpenSSL provider of the connection's post-quantum calls.
     pub(super) provider: Option<String>,
     pub(super) has_whole_hybrid: bool,
 }
@@ -36,16 +36,16 @@ pub(super) struct Accept {
 pub(super) struct Call {
     pub(super) thread: ThreadId,
     pub(super) pieces: Vec<Piece>,
-    /// About when the data came that it read.
+    /// The approximate arrival time of the data that the call read.
     pub(super) ready: Option<Nanos>,
-    /// When the process last worked for another connection before it.
+    /// When the process last worked for another connection before this call.
     pub(super) contended_until: Nanos,
 }
 
 /// A connection's time, in order.
 pub(super) struct Timeline {
     pub(super) pieces: Vec<Piece>,
-    /// For each piece between calls, from when the connection had something for its host to do.
+    /// For each piece between calls, the time from which the connection was waiting for its host.
     pub(super) due: Vec<Option<Nanos>>,
 }
 
@@ -53,10 +53,7 @@ impl Timeline {
     /// The peer's chain was verified, and the only signature check to be seen is the handshake's own.
     pub(super) fn hides_chain_signatures(&self) -> bool {
         let calls = |op| -> u64 {
-            let pieces = self
-                .pieces
-                .iter()
-                .filter(|piece| piece.label == label_of(op));
+            let pieces = self.pieces.iter().filter(|p| p.label == label_of(op));
             pieces.map(|piece| u64::from(piece.calls)).sum()
         };
         calls(Op::BuildPath) > 0 && calls(Op::Verify) + calls(Op::ClassicalVerify) == 1
@@ -65,7 +62,7 @@ impl Timeline {
 
 impl Call {
     pub(super) fn add(&mut self, piece: Piece) {
-        if self.pieces.len() < MOST_PIECES {
+        if self.pieces.len() < MAX_PIECES {
             self.pieces.push(piece);
         }
     }
@@ -81,19 +78,19 @@ impl Call {
 
 impl Connection {
     pub(super) fn add(&mut self, call: Call) {
-        if self.pieces + call.pieces.len() <= MOST_PIECES {
+        if self.pieces + call.pieces.len() <= MAX_PIECES {
             self.pieces += call.pieces.len();
             self.calls.push(call);
         }
     }
 
     pub(super) fn add_secret(&mut self, line: &[u8]) {
-        if self.secrets.len() < MOST_SECRET_BYTES {
+        if self.secrets.len() < MAX_SECRET_BYTES {
             self.secrets.extend(line.iter().chain(b"\n"));
         }
     }
 
-    /// Whether there is more than the call that made it.
+    /// Whether there has been any call but `SSL_new`.
     pub(super) fn has_begun(&self) -> bool {
         self.calls.len() > 1 || self.calls.iter().any(|call| call.ready.is_some())
     }
@@ -149,23 +146,20 @@ impl Connection {
 
     /// No packet can have been waiting for the first call before this.
     fn earliest(&self, first: &Call, ready: Option<Nanos>) -> Nanos {
-        match (self.accepted, ready) {
-            (Some(accept), Some(ready)) => accept.at.min(ready).saturating_sub(LONGEST_TICK),
-            _ => first
-                .start()
-                .min(ready.unwrap_or(Nanos::MAX))
-                .saturating_sub(LOOK_BACK),
+        if let (Some(accept), Some(ready)) = (self.accepted, ready) {
+            return accept.at.min(ready).saturating_sub(MAX_TICK);
         }
+        let start = first.start().min(ready.unwrap_or(Nanos::MAX));
+        start.saturating_sub(LOOK_BACK)
     }
 }
 
-/// The kernel's date of `ready` may be a tick early. A sleep on the network that ended within that
-/// tick may have been ended by the data itself, so only what follows it was certainly a wait.
+/// The kernel's timestamp `ready` may be a tick early. A sleep on the network that ended within
+/// that tick may have been ended by the data itself, so only what follows that sleep was certainly
+/// a wait.
 fn arrival(ready: Nanos, pieces: &[Piece]) -> Nanos {
-    let sleeps = pieces
-        .iter()
-        .filter(|piece| [UNACCEPTED, label_of(Op::Waiting)].contains(&piece.label));
-    let ends = sleeps.map(|piece| piece.end);
-    ends.filter(|&end| end <= ready + LONGEST_TICK)
-        .fold(ready, Nanos::max)
+    let is_sleep = |piece: &&Piece| [UNACCEPTED, label_of(Op::Waiting)].contains(&piece.label);
+    let ends = pieces.iter().filter(is_sleep).map(|piece| piece.end);
+    let within_tick = ends.filter(|&end| end <= ready + MAX_TICK);
+    within_tick.fold(ready, Nanos::max)
 }

@@ -1,4 +1,4 @@
-//! The inside of an unmodified program that uses OpenSSL 3 or 4, as spans and keys.
+//! Records the spans and keys of an unmodified program that uses OpenSSL 3 or 4.
 //!
 //! `../../preload` is the library that goes into the program, and shares two files with this module.
 
@@ -10,17 +10,17 @@ mod connection;
 mod history;
 mod installation;
 mod obstacle;
+mod recent_calls;
 #[allow(dead_code, reason = "the preloaded library uses the writing half")]
 #[path = "../../preload/src/record.rs"]
 mod record;
-mod rivals;
 mod split;
 #[cfg(test)]
 mod tests;
 mod tree;
 
 pub use collector::{Collector, Lines};
-pub use installation::{Installation, Reader};
+pub use installation::Installation;
 pub use obstacle::{obstacle, privileged};
-pub use split::{OwnOperation, OwnSplit};
+pub use split::OwnSplit;
 pub use tree::ProcessTree;

@@ -1,4 +1,4 @@
-//! What shows, before it starts, that a program cannot be entered.
+//! Finds out, before a program starts, whether the program cannot be profiled.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -12,14 +12,15 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{getgid, getuid};
 
 /// The largest programs with TLS built in, the browsers, are smaller.
-const MOST_BYTES: u64 = 512 << 20;
+const MAX_BYTES: u64 = 512 << 20;
 const CHUNK_BYTES: u64 = 1 << 20;
 /// More than any mark is long.
 const OVERLAP: usize = 64;
 /// `VFS_CAP_FLAGS_EFFECTIVE`
 const EFFECTIVE: u8 = 1;
 
-/// The reason, as a clause that names the program. None leaves it open: Python loads OpenSSL late.
+/// The reason, as a clause that names the program. With `None` the question is still open: Python,
+/// for example, loads OpenSSL late.
 pub fn obstacle(program: &OsStr) -> Option<String> {
     privileged(program).or_else(|| {
         let path = locate(program)?;
@@ -27,17 +28,15 @@ pub fn obstacle(program: &OsStr) -> Option<String> {
     })
 }
 
-/// The same where the program, or the interpreter of a script, gains privileges as it starts.
+/// The reason, if the program, or the interpreter of a script, gains privileges as it starts.
 pub fn privileged(program: &OsStr) -> Option<String> {
     let path = locate(program)?;
     // The kernel ignores a script's own privileges.
     let programs = interpreter(&path).unwrap_or_else(|| vec![path]);
     programs.iter().find_map(|path| {
         let gain = gained_privilege(path)?;
-        Some(clause(
-            path,
-            &format!("{gain}, so the loader preloads nothing into it"),
-        ))
+        let reason = format!("{gain}, so the dynamic loader ignores LD_PRELOAD");
+        Some(clause(path, &reason))
     })
 }
 
@@ -51,11 +50,8 @@ fn interpreter(script: &Path) -> Option<Vec<PathBuf>> {
     /// `BINPRM_BUF_SIZE`
     const LINE_BYTES: u64 = 256;
     let mut start = Vec::new();
-    File::open(script)
-        .ok()?
-        .take(LINE_BYTES)
-        .read_to_end(&mut start)
-        .ok()?;
+    let file = File::open(script).ok()?;
+    file.take(LINE_BYTES).read_to_end(&mut start).ok()?;
     let line = String::from_utf8_lossy(start.strip_prefix(b"#!")?);
     let words = line.lines().next()?.split_whitespace();
     Some(words.filter_map(|word| locate(word.as_ref())).collect())
@@ -83,29 +79,29 @@ fn gained_privilege(path: &Path) -> Option<&'static str> {
 }
 
 fn other_tls(path: &Path) -> Option<&'static str> {
-    // As in a table of strings, each name follows a NUL.
-    let names = [
-        "libssl.so.",
-        "libssl.so.1",
-        ".go.buildinfo",
-        "libjli.so",
-        "libgnutls.so",
-    ]
-    .map(|name| format!("\0{name}"));
-    let [a, b, c, d, e] = names.each_ref().map(|name| name.as_bytes());
-    let [openssl, old_openssl, go, java, gnutls, own_tls] =
-        marks(path, [a, b, c, d, e, b"CLIENT_HANDSHAKE_TRAFFIC_SECRET"])?;
+    // In an ELF string table, each name follows a NUL. The NUL is added at run time, so that
+    // tlsprof's own file does not match.
+    let name = |text| format!("\0{text}");
+    let wanted = [
+        name("libssl.so."),
+        name("libssl.so.1"),
+        name(".go.buildinfo"),
+        name("libjli.so"),
+        name("libgnutls.so"),
+        "CLIENT_HANDSHAKE_TRAFFIC_SECRET".to_owned(),
+    ];
+    let [openssl, old_openssl, go, java, gnutls, own_tls] = marks(path, &wanted)?;
     let reasons = [
-        (go && !openssl, "is written in Go, which has TLS of its own"),
-        (java, "is Java, which has TLS of its own"),
+        (
+            go && !openssl,
+            "is written in Go, which has its own TLS implementation",
+        ),
+        (java, "is Java, which has its own TLS implementation"),
         (old_openssl, "uses an OpenSSL older than 3"),
         (gnutls && !openssl, "uses GnuTLS"),
-        (own_tls && !openssl, "has its TLS library linked in"),
+        (own_tls && !openssl, "has a statically linked TLS library"),
     ];
-    reasons
-        .into_iter()
-        .find(|&(applies, _)| applies)
-        .map(|(_, reason)| reason)
+    Some(reasons.into_iter().find(|&(applies, _)| applies)?.1)
 }
 
 fn locate(program: &OsStr) -> Option<PathBuf> {
@@ -118,23 +114,14 @@ fn locate(program: &OsStr) -> Option<PathBuf> {
 }
 
 /// Which of these an ELF file holds.
-fn marks<const N: usize>(path: &Path, marks: [&[u8]; N]) -> Option<[bool; N]> {
-    let mut file = File::open(path).ok()?.take(MOST_BYTES);
+fn marks<const N: usize>(path: &Path, marks: &[String; N]) -> Option<[bool; N]> {
+    let mut file = File::open(path).ok()?.take(MAX_BYTES);
     let (mut found, mut chunk) = ([false; N], Vec::new());
-    file.by_ref()
-        .take(4)
-        .read_to_end(&mut chunk)
-        .ok()
-        .filter(|_| chunk == b"\x7fELF")?;
-    while file
-        .by_ref()
-        .take(CHUNK_BYTES)
-        .read_to_end(&mut chunk)
-        .ok()?
-        > 0
-    {
+    let mut read = |bytes, chunk: &mut Vec<u8>| file.by_ref().take(bytes).read_to_end(chunk).ok();
+    read(4, &mut chunk).filter(|_| chunk == b"\x7fELF")?;
+    while read(CHUNK_BYTES, &mut chunk)? > 0 {
         for (is_there, mark) in found.iter_mut().zip(marks) {
-            *is_there = *is_there || memmem::find(&chunk, mark).is_some();
+            *is_there = *is_there || memmem::find(&chunk, mark.as_bytes()).is_some();
         }
         chunk.drain(..chunk.len().saturating_sub(OVERLAP));
     }

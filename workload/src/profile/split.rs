@@ -1,12 +1,12 @@
-//! A host's own account of its handshakes, for when there are no packets.
+//! The times that were measured inside the program, for a profile without a capture.
 
 use serde::{Deserialize, Serialize};
-use tlsprof_dissect::{HostCause, HostTime};
-use tlsprof_dissect::{Origin, spans::Kind};
+use tlsprof_dissect::spans::Kind;
+use tlsprof_dissect::{HostCause, HostTime, Origin};
 
 use super::connection::Timeline;
 
-/// One side's time from the arrival of data until it had dealt with that, summed over the complete
+/// One side's time from the arrival of data until that data was processed, summed over the complete
 /// handshakes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct OwnSplit {
@@ -37,29 +37,29 @@ impl OwnSplit {
             let (kind, name) = match piece.label {
                 _ if nanos == 0 => continue,
                 (Kind::Busy(kind), name) => (kind, name),
-                // The data was there, and the thread slept on: for a timer, or another socket.
+                // The data had arrived, but the thread kept sleeping, for a timer or another
+                // socket.
                 (Kind::Wait, name) if due.is_some() => (HostCause::Other, name),
                 (Kind::Wait, _) => continue,
             };
-            let place = self
-                .operations
-                .iter()
-                .position(|known| known.name == name)
-                .unwrap_or_else(|| {
-                    self.operations.push(OwnOperation {
-                        kind,
-                        name: name.into(),
-                        count: 0,
-                        total_us: 0.0,
-                    });
-                    self.operations.len() - 1
-                });
-            self.operations[place].count += u64::from(piece.calls);
-            self.operations[place].total_us += nanos as f64 / 1e3;
+            let count = u64::from(piece.calls);
+            let total_us = nanos as f64 / 1e3;
+            match self.operations.iter_mut().find(|known| known.name == name) {
+                Some(known) => {
+                    known.count += count;
+                    known.total_us += total_us;
+                }
+                None => self.operations.push(OwnOperation {
+                    kind,
+                    name: name.into(),
+                    count,
+                    total_us,
+                }),
+            }
         }
     }
 
-    /// Of one handshake, on average.
+    /// The mean time of one handshake.
     pub fn mean(&self) -> HostTime {
         let mut time = HostTime::default();
         for operation in &self.operations {

@@ -1,6 +1,5 @@
 //! The scenario file: TOML in, with a line for each mistake, and TOML out.
 
-use std::fmt::Write;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{self, Path};
@@ -8,8 +7,9 @@ use std::path::{self, Path};
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
-use super::mistake::{Mistake, Mistakes, Origin};
-use super::setup::{fold, names_file};
+use super::mistake::{Mistakes, Origin};
+use super::parameters::names_file;
+use super::values::fold;
 use super::{Assignment, Layer, Scenario};
 
 const VERSION: &str = "1";
@@ -21,7 +21,8 @@ impl Scenario {
     /// Reads a scenario file. Paths in it are relative to its folder.
     pub fn read(path: &Path) -> Result<Self, Mistakes> {
         let name = path.display().to_string();
-        let text = read_text(path).map_err(|why| Mistake(format!("cannot read {name}: {why}")))?;
+        let unreadable = |why| Mistakes::one(format!("cannot read {name}: {why}"));
+        let text = read_text(path).map_err(unreadable)?;
         Self::parse(&text, &name, path.parent().unwrap_or(path))
     }
 
@@ -32,9 +33,9 @@ impl Scenario {
             folder,
             mistakes: Mistakes::default(),
         };
-        let table = DeTable::parse(text).map_err(|error| reader.syntax(&error))?;
+        let table = DeTable::parse(text).map_err(|error| Mistakes::one(reader.syntax(&error)))?;
         if table.get_ref().is_empty() {
-            return Err(Mistake(format!("{name} is empty: it sets no key")).into());
+            return Err(Mistakes::one(format!("{name} is empty: it sets no key")));
         }
         let scenario = reader.scenario(table.get_ref());
         reader.mistakes.or(scenario)
@@ -44,19 +45,14 @@ impl Scenario {
     pub fn to_toml(&self) -> String {
         let mut text = format!("version = {VERSION}\n");
         if let Some(title) = &self.title {
-            let _ = writeln!(text, "title = {}", quoted(title));
+            text += &format!("title = {}\n", quoted(title));
         }
         text += &self.base.to_toml();
         for (name, case) in &self.cases {
-            let _ = write!(
-                text,
-                "\n[[case]]\nname = {}\n{}",
-                quoted(name),
-                case.to_toml()
-            );
+            text += &format!("\n[[case]]\nname = {}\n{}", quoted(name), case.to_toml());
         }
         if let Some(full) = &self.full {
-            let _ = write!(text, "\n[full]\n{}", full.to_toml());
+            text += &format!("\n[full]\n{}", full.to_toml());
         }
         text
     }
@@ -68,10 +64,9 @@ impl Layer {
             Ok(number) if number.to_string() == *value => value.clone(),
             _ => quoted(value),
         };
-        let line = |Assignment { key, values, .. }: &Assignment| match &values
-            .iter()
-            .map(literal)
-            .collect::<Vec<_>>()[..]
+        let line = |Assignment { key, values, .. }: &Assignment| match &Vec::from_iter(
+            values.iter().map(literal),
+        )[..]
         {
             [one] => format!("{key} = {one}\n"),
             several => format!("{key} = [{}]\n", several.join(", ")),
@@ -80,14 +75,14 @@ impl Layer {
     }
 }
 
-/// Always a basic string beyond ASCII, because only there can a character be made an escape.
+/// Text that is not ASCII is always a TOML basic string, because only a basic string allows
+/// escapes.
 fn quoted(text: &str) -> String {
-    match text.is_ascii() {
-        true => toml::Value::from(text).to_string(),
-        false => serde_json::Value::from(text)
-            .to_string()
-            .replace('\x7f', "\\u007F"),
+    if text.is_ascii() {
+        return toml::Value::from(text).to_string();
     }
+    let json = serde_json::Value::from(text).to_string();
+    json.replace('\x7f', "\\u007F")
 }
 
 /// `file` as seen from `folder`, in a form that does not depend on the working directory.
@@ -103,10 +98,11 @@ fn read_text(path: &Path) -> io::Result<String> {
     File::open(path)?
         .take(MAX_FILE_BYTES + 1)
         .read_to_end(&mut bytes)?;
-    let text = tlsprof_dissect::text::decode(&bytes);
+    let text = tlsprof_capture::text::decode(&bytes);
     if bytes.len() as u64 > MAX_FILE_BYTES || text.contains('\0') {
         return Err(io::Error::other(
-            "it is not a scenario, which is a short TOML text; `tlsprof analyze` reads captures",
+            "the file is not a scenario, which is a short TOML text; `tlsprof analyze` reads \
+             captures",
         ));
     }
     // Text that was copied from a web page has no-break spaces.
@@ -133,7 +129,7 @@ impl Reader<'_> {
                     break;
                 }
                 ("title", DeValue::String(title)) => scenario.title = Some(title.to_string()),
-                ("title", _) => self.refuse(entry, "write it in quotes"),
+                ("title", _) => self.refuse(entry, "write the title in quotes"),
                 ("case", DeValue::Array(cases)) => {
                     for case in cases.iter() {
                         self.case((key, case), &mut scenario.cases);
@@ -143,7 +139,7 @@ impl Reader<'_> {
                 ("full", DeValue::Table(full)) => {
                     scenario.full = Some(self.layer(in_file_order(full)));
                 }
-                ("full", _) => self.refuse(entry, "it is a table, which starts with [full]"),
+                ("full", _) => self.refuse(entry, "this must be a table that starts with [full]"),
                 _ => self.assign(entry, &mut scenario.base),
             }
         }
@@ -159,10 +155,8 @@ impl Reader<'_> {
         let name = names.first().and_then(|name| scalar(name.1.get_ref()));
         let name = name.unwrap_or_else(|| (cases.len() + 1).to_string());
         if cases.iter().any(|case| case.0 == name) {
-            self.refuse(
-                *names.first().unwrap_or(&entry),
-                "another case has this name",
-            );
+            let blamed = *names.first().unwrap_or(&entry);
+            self.refuse(blamed, "another case has this name");
         }
         cases.push((name, self.layer(keys)));
     }
@@ -185,23 +179,21 @@ impl Reader<'_> {
             one => scalar(one).map(|one| vec![one]),
         };
         let Some(mut values) = values else {
-            return self.refuse(
-                entry,
-                "write a number, a string, true, false, or a list of them",
-            );
+            let why = "write a number, a string, true, false, or a list of them";
+            return self.refuse(entry, why);
         };
         for value in &mut values {
             if names_file(key, value) {
                 *value = resolve(self.folder, value);
             } else if value.contains(',') {
-                let why =
-                    "no value has a comma; write a list as [\"a\", \"b\"], and 1.5 with a point";
+                let why = "a value cannot contain a comma; write a list as [\"a\", \"b\"], and a \
+                     decimal as 1.5";
                 return self.refuse(entry, why);
             }
         }
         match Assignment::new(key, values, origin) {
             Ok(new) if layer.0.iter().any(|old| old.key == new.key) => {
-                self.refuse(entry, "it is set twice");
+                self.refuse(entry, "the key is set twice");
             }
             Ok(new) => layer.0.push(new),
             Err(mistake) => self.mistakes.add(mistake),
@@ -213,7 +205,7 @@ impl Reader<'_> {
         self.mistakes.add(mistake);
     }
 
-    fn syntax(&self, error: &toml::de::Error) -> Mistake {
+    fn syntax(&self, error: &toml::de::Error) -> String {
         let offset = error.span().map_or(0, |span| span.start);
         let line = self.text.lines().nth(self.line_number(offset) - 1);
         let line = line.unwrap_or_default().trim();
@@ -236,12 +228,8 @@ impl Reader<'_> {
     }
 
     fn line_number(&self, offset: usize) -> usize {
-        1 + self
-            .text
-            .bytes()
-            .take(offset)
-            .filter(|&b| b == b'\n')
-            .count()
+        let before = self.text.bytes().take(offset);
+        1 + before.filter(|&byte| byte == b'\n').count()
     }
 }
 

@@ -6,14 +6,13 @@ mod split;
 #[cfg(test)]
 mod tests;
 
+use activity::Activity;
 use foldhash::HashMap;
-
 pub use format::{Kind, Line, NOT_ACCEPTED, Span, SpanError, VERSION};
 pub(crate) use split::{HostFacts, HostInterval};
 
 use crate::base::secrets::ClientRandom;
 use crate::model::{Origin, Side};
-use activity::Activity;
 
 /// How many different kinds and names of span one analysis takes.
 const MAX_OPERATIONS: usize = 4096;
@@ -31,7 +30,7 @@ impl Spans {
     /// Reads one line of a spans file. A later line for the same connection and side replaces
     /// the earlier one.
     pub fn insert_line(&mut self, line: &str) -> Result<(), SpanError> {
-        let text = line.trim_start_matches('\u{feff}').trim();
+        let text = line.trim();
         if text.is_empty() {
             return Ok(());
         }

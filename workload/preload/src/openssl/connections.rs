@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Call, Symbol};
-use crate::record::{Op, Record};
+use crate::record::{Ending, Op, Record};
 use crate::{callbacks, thread};
 
 /// `OPENSSL_VERSION_STRING`
@@ -23,14 +23,12 @@ pub(super) fn make_context(call: Call) -> usize {
     let context = call.pass_on();
     if let Some(channel) = crate::channel().filter(|_| context != 0) {
         thread::USES_TLS.store(true, Relaxed);
-        channel.entered.store(1, Relaxed);
-        // SAFETY: the context is new, and the stand-in takes a key log callback's arguments.
+        channel.uses_openssl.store(1, Relaxed);
+        // SAFETY: the context is new, and the wrapper takes a key log callback's arguments.
         unsafe {
             let own = callbacks::original(call.ask(Symbol::SSL_CTX_get_keylog_callback, [context]));
-            call.ask(
-                Symbol::SSL_CTX_set_keylog_callback,
-                [context, callbacks::sharing_secrets(own)],
-            );
+            let wrapper = callbacks::sharing_secrets(own);
+            call.ask(Symbol::SSL_CTX_set_keylog_callback, [context, wrapper]);
         }
     }
     context
@@ -45,7 +43,7 @@ pub(super) fn get_key_log(call: Call) -> usize {
     callbacks::original(call.pass_on())
 }
 
-/// Where OpenSSL has a getter for the callback, that needs a stand-in too.
+/// Where OpenSSL has a getter for the callback, that needs a wrapper too.
 pub(super) fn set_callback(mut call: Call, place: usize) -> usize {
     call.arguments[place] = callbacks::timed(call.arguments[place]);
     call.pass_on()
@@ -124,17 +122,16 @@ pub(super) fn advance(call: Call) -> usize {
     advance_connection(call, call.arguments[0])
 }
 
-/// libssl's own calls are hidden, so a chain of BIOs with TLS in it is met at its top.
+/// libssl's internal calls are hidden, so a chain of BIOs that includes TLS is intercepted at its
+/// top.
 pub(super) fn through_filter(call: Call) -> usize {
     let (chain, mut ssl) = (call.arguments[0], 0_usize);
     if thread::current() == Op::Application && chain != 0 && thread::USES_TLS.load(Relaxed) {
         // SAFETY: the chain is the call's own, and a filter of that type stores one pointer.
         unsafe {
             if let filter @ 1.. = call.ask(Symbol::BIO_find_type, [chain, BIO_TYPE_SSL]) {
-                call.ask(
-                    Symbol::BIO_ctrl,
-                    [filter, BIO_C_GET_SSL, 0, (&raw mut ssl).expose_provenance()],
-                );
+                let result = (&raw mut ssl).expose_provenance();
+                call.ask(Symbol::BIO_ctrl, [filter, BIO_C_GET_SSL, 0, result]);
             }
         }
     }
@@ -156,7 +153,7 @@ fn advance_connection(call: Call, ssl: usize) -> usize {
         thread::with(|thread| thread.end_slice(Op::Others));
         return result;
     }
-    // SAFETY: it is the call's connection.
+    // SAFETY: `ssl` is the call's connection.
     let is_new = unsafe { call.ask(Symbol::SSL_in_before, [ssl]) as i32 != 0 };
     thread::with(|thread| {
         thread.enter(Op::Tls);
@@ -184,11 +181,12 @@ fn advance_connection(call: Call, ssl: usize) -> usize {
 /// state is left only in the middle of a later handshake message, and tlsprof, which knows whose
 /// handshakes have ended, sets those calls aside.
 fn is_finished(call: Call, ssl: usize) -> bool {
-    // SAFETY: it is the call's connection, which the program holds through the call.
+    // SAFETY: `ssl` is the call's connection, which the program holds through the call.
     unsafe { call.ask(Symbol::SSL_get_state, [ssl]) as i32 == TLS_ST_OK }
 }
 
-/// The program may never free such a connection, or do so out of sight.
+/// The program may never free such a connection, or may free it in a call that this library does
+/// not see.
 fn has_failed(call: Call, ssl: usize) -> bool {
     // SAFETY: as above; the string is a constant.
     unsafe { call.ask_text(Symbol::SSL_state_string, ssl) == FAILED_STATE }
@@ -197,23 +195,16 @@ fn has_failed(call: Call, ssl: usize) -> bool {
 fn end(call: Call, ssl: usize, is_complete: bool) {
     let mut random = [0; 32];
     // SAFETY: as above; the buffer is as long as stated, and the version is a constant.
-    let (is_server, version) = unsafe {
-        call.ask(
-            Symbol::SSL_get_client_random,
-            [ssl, random.as_mut_ptr() as usize, random.len()],
-        );
-        (
-            call.ask(Symbol::SSL_is_server, [ssl]) as i32 != 0,
-            call.ask_text(Symbol::OpenSSL_version, VERSION_NUMBER),
-        )
-    };
-    thread::with(|thread| {
-        thread.write(Record::End {
+    let ending = unsafe {
+        let arguments = [ssl, random.as_mut_ptr() as usize, random.len()];
+        call.ask(Symbol::SSL_get_client_random, arguments);
+        Ending {
             ssl: ssl as u64,
-            is_server,
+            is_server: call.ask(Symbol::SSL_is_server, [ssl]) as i32 != 0,
             is_complete,
             random,
-            version,
-        })
-    });
+            version: call.ask_text(Symbol::OpenSSL_version, VERSION_NUMBER),
+        }
+    };
+    thread::with(|thread| thread.write(Record::End(ending)));
 }

@@ -1,10 +1,10 @@
-//! What one connection must do and by when, whatever carries it.
+//! The requests and deadlines of one connection, over TCP or QUIC.
 
 use std::io;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use super::{Client, Progress};
+use super::Client;
 use crate::endpoint::{http, trace};
 
 /// How long responses may go on once a load's duration is over.
@@ -12,12 +12,12 @@ const GRACE: Duration = Duration::from_secs(2);
 
 pub(super) struct Attempt<'a> {
     pub(super) client: &'a Client,
-    progress: &'a Progress,
+    stop: &'a AtomicBool,
     pub(super) began: Instant,
     /// When the client's Finished was sent.
     pub(super) established: Option<Instant>,
-    patient_since: Instant,
-    own_server: bool,
+    last_progress: Instant,
+    pub(super) own_server: bool,
     /// When the load's duration is over.
     load_ends: Option<Instant>,
     was_answered: bool,
@@ -26,18 +26,18 @@ pub(super) struct Attempt<'a> {
 impl<'a> Attempt<'a> {
     pub(super) fn new(
         client: &'a Client,
-        progress: &'a Progress,
+        stop: &'a AtomicBool,
         load_ends: Option<Instant>,
     ) -> Self {
         let now = Instant::now();
         Self {
             client,
-            progress,
+            stop,
             began: now,
             established: None,
             load_ends,
             was_answered: false,
-            patient_since: now,
+            last_progress: now,
             own_server: client.own_server.load(Ordering::Relaxed),
         }
     }
@@ -46,15 +46,10 @@ impl<'a> Attempt<'a> {
     pub(super) fn establish(&mut self, protocol: Option<&[u8]>) {
         trace::end_handshake();
         self.established = Some(Instant::now());
-        self.patient_since = Instant::now();
+        self.last_progress = Instant::now();
         self.own_server = protocol == Some(http::OWN_PROTOCOL);
-        self.client
-            .own_server
-            .store(self.own_server, Ordering::Relaxed);
-    }
-
-    pub(super) fn is_own_server(&self) -> bool {
-        self.own_server
+        let shared = &self.client.own_server;
+        shared.store(self.own_server, Ordering::Relaxed);
     }
 
     /// The request that follows `answered` others, if there is one.
@@ -62,23 +57,19 @@ impl<'a> Attempt<'a> {
         let settings = &self.client.settings;
         let left = settings.requests.checked_sub(answered + 1)?;
         let host = self.client.name.to_str();
-        Some(http::request(
-            &host,
-            self.own_server,
-            settings.response_bytes,
-            left == 0,
-        ))
+        let bytes = settings.response_bytes;
+        Some(http::request(&host, self.own_server, bytes, left == 0))
     }
 
-    /// Notes that something came after the handshake, which starts the timeout afresh.
-    pub(super) fn renew(&mut self) {
+    /// Notes that data arrived after the handshake, which restarts the timeout.
+    pub(super) fn restart_timeout(&mut self) {
         self.was_answered = true;
-        self.patient_since = Instant::now();
+        self.last_progress = Instant::now();
     }
 
-    /// Whether a response is still coming well after the load's end. One from a stranger, which
-    /// may be a stream without end, also has to fit the timeout.
-    pub(super) fn outstays_welcome(&self) -> bool {
+    /// Whether a response is still arriving long after the load has ended. Another server's
+    /// response may be an endless stream, so that response must also end within the timeout.
+    pub(super) fn response_is_overdue(&self) -> bool {
         let Some(established) = self.established.filter(|_| self.was_answered) else {
             return false;
         };
@@ -86,24 +77,24 @@ impl<'a> Attempt<'a> {
             .load_ends
             .is_some_and(|end| end.max(established).elapsed() > GRACE);
         let timeout = self.client.settings.timeout;
-        let is_flowing = self.patient_since.elapsed() < timeout;
-        is_late || !self.own_server && is_flowing && self.patient_since - established > timeout
+        let is_flowing = self.last_progress.elapsed() < timeout;
+        is_late || !self.own_server && is_flowing && self.last_progress - established > timeout
     }
 
     /// Fails once the load is stopped or the time is up.
     pub(super) fn check(&self) -> io::Result<()> {
-        if self.progress.is_stopped() {
+        if self.stop.load(Ordering::Relaxed) {
             return Err(io::ErrorKind::Interrupted.into());
         }
-        if self.outstays_welcome() {
+        if self.response_is_overdue() {
             return Err(io::Error::other("the response did not end"));
         }
-        if self.patient_since.elapsed() < self.client.settings.timeout {
+        if self.last_progress.elapsed() < self.client.settings.timeout {
             return Ok(());
         }
         Err(io::Error::other(match self.established {
             None => "the handshake timed out",
-            Some(_) => "the response timed out; if the server is not for HTTP, set requests to 0",
+            Some(_) => "the response timed out; if the server does not use HTTP, set requests to 0",
         }))
     }
 }

@@ -1,6 +1,6 @@
 //! When connections start.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, mpsc};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
@@ -11,11 +11,12 @@ use tlsprof_dissect::Side;
 
 use super::attempt::Attempt;
 use super::{Client, Progress, quic, tcp};
-use crate::endpoint::tally::{Ledger, lock};
+use crate::endpoint::tally::{SharedTally, lock};
 use crate::endpoint::trace::Trace;
-use crate::endpoint::{Arrivals, Error, Settings, TICK, Tally, threads};
+use crate::endpoint::{Arrivals, Error, Settings, Tally, threads};
 
-/// Past this many connections under way, an open loop's next ones start late, and say so.
+/// With this many connections open, an open loop's next connections start late, and record how
+/// late.
 const MAX_OPEN_CONNECTIONS: usize = 1000;
 /// Keeps a closed loop from spinning against a server that is down.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(10);
@@ -23,19 +24,26 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(10);
 pub(super) struct Load<'a> {
     client: &'a Client,
     plan: &'a Settings,
+    stop: &'a AtomicBool,
     progress: &'a Progress,
-    ledger: Ledger,
+    tally: SharedTally,
     started: Instant,
     claimed: AtomicU64,
 }
 
 impl<'a> Load<'a> {
-    pub(super) fn new(client: &'a Client, plan: &'a Settings, progress: &'a Progress) -> Self {
+    pub(super) fn new(
+        client: &'a Client,
+        plan: &'a Settings,
+        stop: &'a AtomicBool,
+        progress: &'a Progress,
+    ) -> Self {
         Self {
             client,
             plan,
+            stop,
             progress,
-            ledger: Ledger::new(Side::Client),
+            tally: SharedTally::new(Side::Client),
             started: Instant::now(),
             claimed: AtomicU64::new(0),
         }
@@ -46,7 +54,7 @@ impl<'a> Load<'a> {
             Some(rate) => self.open_loop(rate),
             None => self.closed_loop(),
         })??;
-        Ok(self.ledger.take())
+        Ok(self.tally.take())
     }
 
     fn closed_loop(&self) -> Result<(), Error> {
@@ -70,7 +78,7 @@ impl<'a> Load<'a> {
             lock(&queue)
                 .recv()
                 .ok()
-                .filter(|_| !self.progress.is_stopped())
+                .filter(|_| !self.stop.load(Ordering::Relaxed))
         };
         let worker = || {
             while let Some(intended) = next() {
@@ -79,7 +87,8 @@ impl<'a> Load<'a> {
             }
         };
         thread::scope(|scope| {
-            // Owned here, so that the workers see it close before the scope waits for them.
+            // Owned here, so that the workers see the channel close before the scope waits for
+            // them.
             let starts = starts;
             let mut workers = 0;
             let schedule = schedule(self.plan.arrivals, rate, self.plan.seed);
@@ -90,7 +99,8 @@ impl<'a> Load<'a> {
                     workers += 1;
                 }
                 let intended = self.started + offset;
-                if !self.sleep_until(intended) || starts.send(intended).is_err() {
+                let wait = intended.saturating_duration_since(Instant::now());
+                if !threads::sleep(wait, self.stop) || starts.send(intended).is_err() {
                     break;
                 }
             }
@@ -101,19 +111,9 @@ impl<'a> Load<'a> {
     /// Whether one more connection may start, this long into the load.
     fn claim(&self, offset: Duration) -> bool {
         let planned = self.plan.planned_handshakes().unwrap_or(u64::MAX);
-        !self.progress.is_stopped()
+        !self.stop.load(Ordering::Relaxed)
             && self.plan.duration.is_none_or(|duration| offset < duration)
             && self.claimed.fetch_add(1, Ordering::Relaxed) < planned
-    }
-
-    fn sleep_until(&self, moment: Instant) -> bool {
-        while let Some(left) = moment.checked_duration_since(Instant::now()) {
-            if self.progress.is_stopped() {
-                return false;
-            }
-            thread::sleep(left.min(TICK));
-        }
-        true
     }
 
     fn spawn<'s>(
@@ -125,16 +125,15 @@ impl<'a> Load<'a> {
             threads::begin(self.plan, None);
             work();
         });
-        spawned
-            .map(drop)
-            .map_err(Error::system("start a client's thread"))
+        spawned.map_err(Error::system("start a client's thread"))?;
+        Ok(())
     }
 
-    /// Makes one connection, and tells whether it went well.
+    /// Makes one connection, and returns whether the connection succeeded.
     fn connect(&self, intended: Option<Instant>) -> bool {
         let mut trace = Trace::default();
         let ends = self.plan.duration.map(|duration| self.started + duration);
-        let mut attempt = Attempt::new(self.client, self.progress, ends);
+        let mut attempt = Attempt::new(self.client, self.stop, ends);
         let mut result = trace.during(|| match &self.client.quic {
             Some(config) => quic::connect(config, &mut attempt),
             None => tcp::connect(&mut attempt),
@@ -142,21 +141,22 @@ impl<'a> Load<'a> {
         if result.is_err() && attempt.established.is_some() {
             trace.cut_response();
         }
-        // The handshake, which is what a load measures, went well.
-        if result.is_err() && attempt.outstays_welcome() {
-            self.ledger.count_cut_response();
+        // A load measures the handshake, and the handshake succeeded.
+        if result.is_err() && attempt.response_is_overdue() {
+            self.tally.count_cut_response();
             result = Ok(());
         }
         trace.late = intended.map(|intended| attempt.began - intended);
         let start = intended.unwrap_or(attempt.began);
         let latency = attempt.established.map(|end| end - start);
-        let went_well = result.is_ok();
-        self.ledger.record(trace, result.map(|()| latency));
-        self.progress
+        let succeeded = result.is_ok();
+        self.tally.record(trace, result.map(|()| latency));
+        let progress = self.progress;
+        progress
             .completed
-            .fetch_add(went_well.into(), Ordering::Relaxed);
-        self.progress.finished.fetch_add(1, Ordering::Relaxed);
-        went_well
+            .fetch_add(succeeded.into(), Ordering::Relaxed);
+        progress.finished.fetch_add(1, Ordering::Relaxed);
+        succeeded
     }
 }
 

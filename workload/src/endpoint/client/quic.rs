@@ -16,10 +16,10 @@ use crate::endpoint::interfaces::any_source;
 use crate::endpoint::quic::{self, Port};
 use crate::endpoint::trace::{Op, timed};
 use crate::endpoint::wire::is_pending;
-use crate::endpoint::{Error, Settings, repairs};
+use crate::endpoint::{Error, Settings, retransmission};
 
-/// H3_NO_ERROR, which suits an HTTP/3 server as well as ours.
-const GOODBYE: u16 = 0x100;
+/// RFC 9114 §8.1. This code suits an HTTP/3 server as well as tlsprof's own.
+const H3_NO_ERROR: u16 = 0x100;
 
 pub(super) struct Config {
     endpoint: Arc<EndpointConfig>,
@@ -57,12 +57,11 @@ pub(super) fn connect(config: &Config, attempt: &mut Attempt<'_>) -> io::Result<
         handle,
         connection,
         answered: 0,
-        asking: None,
+        request_stream: None,
     };
     let result = exchange.run(attempt);
-    exchange
-        .connection
-        .close(Instant::now(), GOODBYE.into(), Default::default());
+    let connection = &mut exchange.connection;
+    connection.close(Instant::now(), H3_NO_ERROR.into(), Default::default());
     result.and(exchange.transmit())
 }
 
@@ -71,20 +70,21 @@ struct Exchange {
     handle: ConnectionHandle,
     connection: Connection,
     answered: usize,
-    asking: Option<(StreamId, ResponseReader)>,
+    request_stream: Option<(StreamId, ResponseReader)>,
 }
 
 impl Exchange {
     fn run(&mut self, attempt: &mut Attempt<'_>) -> io::Result<()> {
         if self.connection.has_0rtt() {
-            self.converse(attempt)?;
+            self.exchange_requests(attempt)?;
         }
         loop {
             self.transmit()?;
             self.handle_events(attempt)?;
             if attempt.established.is_some() {
-                let more = self.converse(attempt)?;
-                // Until HANDSHAKE_DONE, the server may lack our Finished, and we its tickets.
+                let more = self.exchange_requests(attempt)?;
+                // Until HANDSHAKE_DONE, the server may lack the client's Finished, and the client
+                // may lack its tickets.
                 if !more && self.connection.stats().frame_rx.handshake_done > 0 {
                     return Ok(());
                 }
@@ -101,51 +101,50 @@ impl Exchange {
         while let Some(event) = self.connection.poll() {
             match event {
                 Event::Connected => {
-                    repairs::end_handshake(&self.connection);
+                    retransmission::end_handshake(&self.connection);
                     let data = self.connection.crypto_session().handshake_data();
                     let data = data.and_then(|data| data.downcast::<HandshakeData>().ok());
                     attempt.establish(data.and_then(|data| data.protocol).as_deref());
                     if !self.connection.accepted_0rtt() {
-                        self.asking = None;
+                        self.request_stream = None;
                     }
                 }
                 Event::ConnectionLost { reason } => return Err(io::Error::other(reason)),
-                Event::Stream(_) => attempt.renew(),
+                Event::Stream(_) => attempt.restart_timeout(),
                 _ => {}
             }
         }
         Ok(())
     }
 
-    /// Reads the current response, and asks again once it is whole. Tells whether any is left.
-    fn converse(&mut self, attempt: &Attempt<'_>) -> io::Result<bool> {
-        if let Some((id, response)) = &mut self.asking {
+    /// Reads the current response, and sends the next request once the response is complete.
+    /// Returns whether any request or response is left.
+    fn exchange_requests(&mut self, attempt: &Attempt<'_>) -> io::Result<bool> {
+        if let Some((id, response)) = &mut self.request_stream {
             if !quic::read(&mut self.connection, *id, |bytes| response.push(bytes))? {
                 return Ok(true);
             }
             if !response.is_done() {
                 return Err(io::Error::other("the response was cut short"));
             }
-            (self.asking, self.answered) = (None, self.answered + 1);
+            (self.request_stream, self.answered) = (None, self.answered + 1);
         }
         // Any other server speaks HTTP/3, and gets the handshake alone.
         let request = attempt.request(self.answered);
-        let Some(request) = request.filter(|_| attempt.is_own_server()) else {
+        let Some(request) = request.filter(|_| attempt.own_server) else {
             return Ok(false);
         };
         if let Some(id) = self.connection.streams().open(Dir::Bi) {
             quic::write(&mut self.connection, id, &request)?;
-            self.connection
-                .send_stream(id)
-                .finish()
-                .map_err(io::Error::other)?;
-            self.asking = Some((id, ResponseReader::default()));
+            let finished = self.connection.send_stream(id).finish();
+            finished.map_err(io::Error::other)?;
+            self.request_stream = Some((id, ResponseReader::default()));
         }
         Ok(true)
     }
 
     fn receive(&mut self) -> io::Result<()> {
-        // A bound, so that a long response is acknowledged as it comes.
+        // The loop is bounded, so that a long response is acknowledged while it arrives.
         for _ in 0..64 {
             match self.port.receive() {
                 Ok(Some(DatagramEvent::ConnectionEvent(_, event))) => {

@@ -1,6 +1,6 @@
 //! One connection over TCP, with blocking calls.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
@@ -14,9 +14,10 @@ use crate::endpoint::http::ResponseReader;
 use crate::endpoint::trace::{Op, timed};
 use crate::endpoint::wire::{self, Wire, is_pending};
 
-/// The longest that a server gets to close first.
+/// The longest that the client waits for the server to close first.
 const LINGER: Duration = Duration::from_secs(1);
-/// Beyond a round trip, for another's server that has nothing more to send. A judgement.
+/// How long, beyond one RTT, the client waits for another server to close. This is a judgement
+/// call.
 const TIME_TO_CLOSE: Duration = Duration::from_millis(2);
 
 pub(super) fn connect(attempt: &mut Attempt<'_>) -> io::Result<()> {
@@ -26,9 +27,8 @@ pub(super) fn connect(attempt: &mut Attempt<'_>) -> io::Result<()> {
     let tls = timed(Op::Tls, || ClientConnection::new(config, name));
     let mut tls = tls.map_err(io::Error::other)?;
     let mut sent_early = false;
-    if let Some((mut early, request)) = tls
-        .early_data()
-        .and_then(|e| Some((e, attempt.request(0)?)))
+    if let Some(mut early) = tls.early_data()
+        && let Some(request) = attempt.request(0)
         && early.bytes_left() >= request.len()
     {
         timed(Op::Tls, || early.write_all(&request))?;
@@ -51,7 +51,7 @@ fn open(attempt: &mut Attempt<'_>) -> io::Result<Socket> {
     })?;
     attempt.began = Instant::now();
     loop {
-        // After each tick the call gives up, and the next one waits on for the same SYN-ACK.
+        // The call times out after each tick, and the next call keeps waiting for the same SYN-ACK.
         let Err(error) = timed(Op::Connect, || socket.connect(&server.into())) else {
             return Ok(socket);
         };
@@ -73,7 +73,9 @@ impl Exchange<'_, '_> {
         self.flush()?;
         while self.wire.tls.is_handshaking() {
             if self.wire.closed {
-                return Err(io::Error::other("the server closed during the handshake"));
+                return Err(io::Error::other(
+                    "the server closed the connection during the handshake",
+                ));
             }
             self.receive()?;
             self.flush()?;
@@ -94,12 +96,12 @@ impl Exchange<'_, '_> {
             }
             while !self.response.is_done() && !self.wire.closed {
                 if self.receive()? {
-                    self.attempt.renew();
+                    self.attempt.restart_timeout();
                 }
             }
             if !self.response.may_end_here() {
                 return Err(io::Error::other(
-                    "the server closed before its response was whole",
+                    "the server closed the connection before its response was complete",
                 ));
             }
             answered += 1;
@@ -107,22 +109,22 @@ impl Exchange<'_, '_> {
         Ok(())
     }
 
-    /// The side that closes first keeps the port in TIME_WAIT, and a client would run out. But a
-    /// server may be waiting for the client, with other clients queued behind it.
+    /// The side that closes first keeps the port in TIME_WAIT, and a client would run out of ports.
+    /// But a server may be waiting for the client, with other clients queued behind this one.
     fn close(mut self, round_trip: Duration) -> io::Result<()> {
         let since = Instant::now();
-        let patient = |attempt: &Attempt<'_>| since.elapsed() < LINGER && attempt.check().is_ok();
+        let may_wait = |attempt: &Attempt<'_>| since.elapsed() < LINGER && attempt.check().is_ok();
         let unanswered = self.attempt.client.settings.requests == 0;
-        let is_own_server = self.attempt.is_own_server();
-        // Our own server closes unasked after its last response.
+        let is_own_server = self.attempt.own_server;
+        // tlsprof's own server closes by itself after its last response.
         if unanswered || !is_own_server {
             self.wire.tls.send_close_notify();
-            // After a whole response, it is no failure that the server has gone already.
+            // After a complete response, a server that has already closed is not a failure.
             self.flush()
                 .or_else(|error| if unanswered { Err(error) } else { Ok(()) })?;
         }
         // Tickets may still come, or the server's refusal of the client's certificate.
-        while (unanswered || is_own_server) && !self.wire.closed && patient(self.attempt) {
+        while (unanswered || is_own_server) && !self.wire.closed && may_wait(self.attempt) {
             match self.receive() {
                 Err(error) if unanswered && error.kind() == io::ErrorKind::Other => {
                     return Err(error);
@@ -145,10 +147,7 @@ impl Exchange<'_, '_> {
         {
             let socket = PollFd::new(self.wire.socket.as_fd(), PollFlags::POLLIN);
             if ppoll(&mut [socket], Some(left.min(TICK).into()), None) == Ok(1)
-                && !matches!(
-                    io::Read::read(&mut self.wire.socket, &mut [0; 1024]),
-                    Ok(1..)
-                )
+                && !matches!(self.wire.socket.read(&mut [0; 1024]), Ok(1..))
             {
                 return;
             }
@@ -164,7 +163,7 @@ impl Exchange<'_, '_> {
         }
     }
 
-    /// Waits for a tick at most, and tells whether anything came.
+    /// Waits for one tick at most, and returns whether any data arrived.
     fn receive(&mut self) -> io::Result<bool> {
         self.attempt.check()?;
         match self.wire.receive(|bytes| self.response.push(bytes)) {

@@ -8,7 +8,7 @@ use super::{MAX_BUFFERED, MAX_HEADERS, content_length, header, malformed};
 
 const BODY_BYTES: usize = 100;
 
-/// A POST for our own server. Any other gets `GET /`, which changes nothing there.
+/// A POST for tlsprof's own server. Any other server gets `GET /`, which changes nothing there.
 pub(crate) fn request(
     host: &str,
     own_server: bool,
@@ -25,11 +25,8 @@ pub(crate) fn request(
     }
     let path = response_bytes.map_or("echo".to_owned(), |bytes| format!("bytes/{bytes}"));
     let head = format!("POST /{path} HTTP/1.1\r\nHost: {host}\r\n{close}");
-    format!(
-        "{head}Content-Length: {BODY_BYTES}\r\n\r\n{}",
-        "x".repeat(BODY_BYTES)
-    )
-    .into()
+    let body = "x".repeat(BODY_BYTES);
+    format!("{head}Content-Length: {BODY_BYTES}\r\n\r\n{body}").into()
 }
 
 #[derive(Default)]
@@ -45,7 +42,7 @@ enum Awaiting {
     Body(usize),
     Close,
     ChunkSize,
-    /// With its line end.
+    /// The bytes left in the chunk, including its line end.
     Chunk(usize),
     Trailers,
     Nothing,
@@ -61,7 +58,7 @@ impl ResponseReader {
         self.unread.drain(..start);
         match self.unread.len() {
             ..=MAX_BUFFERED => Ok(()),
-            _ => Err(malformed("an endless head")),
+            _ => Err(malformed("headers over 64 KiB")),
         }
     }
 

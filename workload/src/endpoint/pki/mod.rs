@@ -3,33 +3,30 @@
 mod hierarchy;
 mod issue;
 mod pem;
-mod rehearsal;
 mod verifier;
 
-use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
+use hierarchy::Hierarchy;
+use issue::Role;
 use rustls::client::danger::ServerCertVerifier;
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::ServerName;
 use rustls::server::danger::ClientCertVerifier;
 use rustls::sign::CertifiedKey;
 use serde::{Deserialize, Serialize};
 use tlsprof_dissect::{PerSide, Side};
+use verifier::Trust;
 
 use super::provider::load_key;
-use super::trace::Trace;
 use super::{Error, Settings};
-use hierarchy::Hierarchy;
-use issue::Role;
-use verifier::Trust;
 
 /// The name that every generated server certificate has.
 const LAB_NAME: &str = "tlsprof.test";
 
-/// What the endpoints prove themselves with, and what they trust. It holds private keys, and
-/// serializes so that each side can run in a process of its own.
-#[derive(Clone, Serialize, Deserialize)]
+/// The endpoints' certificates, keys and trusted roots. The type holds private keys. It can be
+/// serialized, so that each side can run in its own process.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Credentials {
     identities: PerSide<Option<Identity>>,
     server_name: String,
@@ -46,24 +43,13 @@ struct Identity {
 }
 
 impl Credentials {
-    /// For both ends of a run: generates or reads them, and proves that they work.
-    pub fn prepare(settings: &Settings) -> Result<Self, Error> {
-        Self::for_both(settings, &[])
+    /// Accepts the clients of the roots in this file, in place of the generated client.
+    pub(super) fn trust_clients_of(&mut self, roots: &Path) -> Result<(), Error> {
+        (self.client_roots, self.identities.client) = (pem::read_certificates(roots)?, None);
+        Ok(())
     }
 
-    /// For a server on its own, under these further host names and addresses. `ca` names the
-    /// roots of its clients.
-    pub fn for_server(settings: &Settings, names: &[String]) -> Result<Self, Error> {
-        let mut own = settings.clone();
-        let client_roots = own.ca.take().map(|path| pem::read_certificates(&path));
-        let mut credentials = Self::for_both(&own, names)?;
-        if let Some(roots) = client_roots {
-            (credentials.client_roots, credentials.identities.client) = (roots?, None);
-        }
-        Ok(credentials)
-    }
-
-    /// For a client on its own. With `verify`, it trusts `ca`, or else the system's roots.
+    /// For a client on its own. With `verify`, the client trusts `ca`, or else the system's roots.
     pub fn for_client(settings: &Settings, server_name: &str, verify: bool) -> Result<Self, Error> {
         settings.check()?;
         let trusted_servers = match &settings.ca {
@@ -74,31 +60,24 @@ impl Credentials {
                 Trust::named(roots.iter().map(|der| der.to_vec()).collect())
             }
         };
-        Ok(Self {
-            identities: PerSide {
-                client: Identity::read(settings)?,
-                server: None,
-            },
+        let mut credentials = Self {
             server_name: server_name.to_owned(),
             trusted_servers,
-            client_roots: Vec::new(),
-            generated_root: None,
-        })
+            ..Self::default()
+        };
+        credentials.identities.client = Identity::read(settings)?;
+        Ok(credentials)
     }
 
-    fn for_both(settings: &Settings, names: &[String]) -> Result<Self, Error> {
+    pub(super) fn for_both(settings: &Settings, names: &[String]) -> Result<Self, Error> {
         settings.check()?;
         let own = Identity::read(settings)?;
         let mut credentials = Self {
             trusted_servers: own.as_ref().map_or(Trust::Anyone, Identity::own_trust),
-            identities: PerSide {
-                client: None,
-                server: own,
-            },
             server_name: LAB_NAME.to_owned(),
-            client_roots: Vec::new(),
-            generated_root: None,
+            ..Self::default()
         };
+        credentials.identities.server = own;
         let generated = credentials.generate_missing(settings, names);
         generated.map_err(|error| Error::Issue(error.to_string()))?;
         if let Some(path) = &settings.ca {
@@ -111,7 +90,6 @@ impl Credentials {
         if let Some(wanted) = settings.chain_bytes.filter(|wanted| bytes > *wanted) {
             return Err(Error::ChainTooLarge { bytes, wanted });
         }
-        Trace::ended().during(|| rehearsal::rehearse(settings, &credentials))?;
         Ok(credentials)
     }
 
@@ -145,7 +123,7 @@ impl Credentials {
     }
 
     /// The DER size of the certificates that the server sends.
-    pub fn chain_bytes(&self) -> usize {
+    fn chain_bytes(&self) -> usize {
         self.server_chain().iter().map(Vec::len).sum()
     }
 
@@ -161,10 +139,8 @@ impl Credentials {
     }
 
     fn server_chain(&self) -> &[Vec<u8>] {
-        self.identities
-            .server
-            .as_ref()
-            .map_or(&[], |server| &server.chain)
+        let server = self.identities.server.as_ref();
+        server.map_or(&[], |server| &server.chain)
     }
 
     pub(super) fn server_name(&self) -> Result<ServerName<'static>, Error> {
@@ -184,17 +160,8 @@ impl Credentials {
         self.trusted_servers.verifier()
     }
 
-    pub(super) fn client_verifier(
-        &self,
-        provider: Arc<CryptoProvider>,
-    ) -> Result<Arc<dyn ClientCertVerifier>, Error> {
-        Ok(verifier::client_verifier(&self.client_roots, provider)?)
-    }
-}
-
-impl fmt::Debug for Credentials {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Credentials({})", self.server_name)
+    pub(super) fn client_verifier(&self) -> Result<Arc<dyn ClientCertVerifier>, Error> {
+        verifier::client_verifier(&self.client_roots)
     }
 }
 

@@ -2,7 +2,6 @@
 
 mod memory;
 
-use std::fmt;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
@@ -17,7 +16,7 @@ use super::{Error, KeyExchange, SignatureAlgorithm};
 const MESSAGE: [u8; 146] = [0x20; 146];
 
 /// An algorithm to measure.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, derive_more::Display)]
 pub enum Primitive {
     KeyExchange(KeyExchange),
     Signature(SignatureAlgorithm),
@@ -32,7 +31,6 @@ pub struct Effort {
 
 /// One operation of one algorithm.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Measurement {
     /// `key_exchange` or `signature`.
     pub kind: &'static str,
@@ -40,7 +38,7 @@ pub struct Measurement {
     pub operation: &'static str,
     pub calls: usize,
     pub median_us: f64,
-    /// It takes a hundred calls to know.
+    /// None with fewer than 100 calls.
     pub p99_us: Option<f64>,
     /// What the operation gives to send: a public key, a ciphertext or a signature.
     pub output_bytes: Option<usize>,
@@ -49,7 +47,8 @@ pub struct Measurement {
 }
 
 impl Primitive {
-    /// Times its three operations. Memory is measured only in a process with no other thread.
+    /// Times the algorithm's three operations. Memory is measured only in a process with no other
+    /// thread.
     pub fn measure(self, effort: Effort) -> Result<[Measurement; 3], Error> {
         provider::warm_up();
         let bench = Bench {
@@ -59,15 +58,6 @@ impl Primitive {
         match self {
             Self::KeyExchange(kx) => bench.key_exchange(kx),
             Self::Signature(algorithm) => bench.signature(algorithm),
-        }
-    }
-}
-
-impl fmt::Display for Primitive {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::KeyExchange(kx) => kx.fmt(f),
-            Self::Signature(algorithm) => algorithm.fmt(f),
         }
     }
 }

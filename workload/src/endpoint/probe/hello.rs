@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use rustls::client::{KeyShareSelection, KeyShareSelector, Resumption};
+use rustls::client::Resumption;
 use rustls::crypto::{ActiveKeyExchange, SharedSecret, SupportedKxGroup};
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection, NamedGroup, PeerMisbehaved, ProtocolVersion};
 
 use super::Shape;
+use crate::endpoint::config::FirstGroups;
 use crate::endpoint::provider::{group, provider};
 use crate::endpoint::{Credentials, Error, KeyExchange, Settings};
 
-/// A group that no server has, and that each must ignore (RFC 8701 §3.2).
+/// A group that no server supports, and that every server must ignore (RFC 8701 §3.2).
 const GREASE: u16 = 0x4a4a;
 
 pub(super) struct Hellos {
@@ -28,7 +29,7 @@ impl Hellos {
             return Err(Error::Tls(why));
         }
         let credentials = Credentials::for_client(&Settings::default(), name, false)?;
-        // rustls wants its groups to live for ever.
+        // rustls needs its groups to be `'static`.
         let padding = Box::leak(Box::new(Padding(kx)));
         Ok(Self {
             name: credentials.server_name()?,
@@ -38,7 +39,7 @@ impl Hellos {
         })
     }
 
-    /// A connection that takes its hello for sent, and that hello.
+    /// A connection that regards its ClientHello as sent, and the bytes of that ClientHello.
     pub(super) fn begin(&self, shape: Shape) -> Result<(ClientConnection, Vec<u8>), Error> {
         let config = match shape {
             Shape::Classical | Shape::Split | Shape::ClassicalClamped => &self.classical,
@@ -53,13 +54,14 @@ impl Hellos {
     }
 }
 
-/// Offers the classical groups with a key share for the first, and before them `large` with its own.
+/// Offers the classical groups, with a key share for the first. `large` goes before them, with its
+/// own key share.
 fn config(
     credentials: &Credentials,
     large: Option<&'static dyn SupportedKxGroup>,
 ) -> Result<Arc<ClientConfig>, Error> {
-    let classical = KeyExchange::ALL.iter().filter(|kx| kx.kem.is_none());
-    let mut provider = Arc::unwrap_or_clone(provider(&Vec::from_iter(classical.copied())));
+    let classical = Vec::from_iter(KeyExchange::classical());
+    let mut provider = Arc::unwrap_or_clone(provider(&classical));
     provider.kx_groups.splice(0..0, large);
     let mut config = ClientConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()?
@@ -72,19 +74,6 @@ fn config(
         None => &FirstGroups(1),
     };
     Ok(Arc::new(config))
-}
-
-#[derive(Debug)]
-struct FirstGroups(usize);
-
-impl KeyShareSelector for FirstGroups {
-    fn select_key_shares(
-        &self,
-        _hint: Option<usize>,
-        _groups: &[&'static dyn SupportedKxGroup],
-    ) -> KeyShareSelection {
-        (0..self.0).fold(KeyShareSelection::new(), KeyShareSelection::with)
-    }
 }
 
 /// A post-quantum key share under a [`GREASE`] name. The padded hello then has the hybrid's size
@@ -129,7 +118,7 @@ mod tests {
 
     #[test]
     fn only_the_large_hellos_outgrow_a_segment_and_by_the_same_amount() {
-        // An address gives the shortest hellos, as it is not sent.
+        // An IP address gives the shortest ClientHello, because no SNI is sent.
         let hellos = Hellos::new("192.0.2.1", KeyExchange::ALL[0]).unwrap();
         let bytes = |shape| hellos.begin(shape).unwrap().1.len();
         assert!(bytes(Shape::Classical) < SMALL_MSS as usize - 200);

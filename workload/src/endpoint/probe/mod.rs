@@ -16,14 +16,17 @@ use super::wire::{self, Wire, is_pending};
 use super::{Error, KeyExchange, Settings};
 pub use attempt::{Attempt, Ending, Shape, Stage};
 use hello::Hellos;
-pub use verdict::{MOST_ATTEMPTS, Step, Verdict, next_step};
+pub use verdict::{Step, Verdict, next_step};
 
-/// What every IPv4 path must carry (RFC 9293 §3.7.1). Our SYN asks the server for it too.
+/// The default MSS, which every IPv4 path must carry (RFC 9293 §3.7.1). The SYN advertises this
+/// MSS, so the server uses it too.
 pub const SMALL_MSS: u32 = 536;
-/// Between the halves of a split hello, so that no host reads them as one. A judgement.
+/// The pause between the two segments of a split ClientHello, so that no host reads both at once.
+/// This is a judgement call.
 const SPLIT_PAUSE: Duration = Duration::from_millis(50);
 
-/// Makes single handshakes with one server. It sends no request, and accepts any certificate.
+/// Makes single handshakes with one server. The prober sends no request, and accepts any
+/// certificate.
 pub struct Prober {
     server: SocketAddr,
     hellos: Hellos,
@@ -49,12 +52,9 @@ impl Prober {
     pub fn attempt(&self, shape: Shape) -> Result<Attempt, Error> {
         let (tls, hello) = self.hellos.begin(shape)?;
         let socket = self.socket(shape).map_err(Error::system("open a socket"))?;
-        let mut wire = Wire::new(socket, tls);
-
         let began = Instant::now();
-        let connected = wire
-            .socket
-            .connect_timeout(&self.server.into(), self.timeout);
+        let connected = socket.connect_timeout(&self.server.into(), self.timeout);
+        let mut wire = Wire::new(socket, tls);
         let is_connected = connected.is_ok();
         let result = connected
             .and_then(|()| send(&wire.socket, &hello, shape))
@@ -70,7 +70,7 @@ impl Prober {
         };
         let group = wire.tls.negotiated_key_exchange_group();
         if result.is_ok() {
-            take_leave(wire);
+            close_cleanly(wire);
         }
         Ok(Attempt {
             shape,
@@ -125,8 +125,9 @@ fn is_all_acknowledged(socket: &Socket) -> bool {
     status == 0 && unacknowledged == 0
 }
 
-/// Spares the server's log an error. The handshake is over, whatever comes of this.
-fn take_leave(mut wire: Wire) {
+/// Sends close_notify, so that the server logs no error. The handshake is over, so a failure is
+/// ignored.
+fn close_cleanly(mut wire: Wire) {
     wire.tls.send_close_notify();
     let _ = wire.flush().and_then(|()| wire.receive(|_| Ok(())));
 }

@@ -1,6 +1,5 @@
 //! Loads private keys, and signs with them.
 
-use std::fmt;
 use std::sync::Arc;
 
 use aws_lc_rs::encoding::AsRawBytes;
@@ -14,10 +13,10 @@ use rustls::sign::{Signer, SigningKey};
 use rustls::{Error, SignatureScheme};
 
 use super::slh_dsa::SlhDsa;
-use super::{STOCK, failure, hybrid};
+use super::{DEFAULT_PROVIDER, failure, hybrid};
 use crate::endpoint::SignatureAlgorithm;
 use crate::endpoint::algorithm::{Curve, Family};
-use crate::endpoint::trace::{Op, timed};
+use crate::endpoint::trace::{Op, forward, timed};
 
 /// Loads the DER of a key in PKCS#8, or of a classical one in SEC1 or PKCS#1.
 pub(crate) fn load_key(der: &[u8]) -> Result<Arc<dyn SigningKey>, Error> {
@@ -28,7 +27,7 @@ pub(crate) fn load_key(der: &[u8]) -> Result<Arc<dyn SigningKey>, Error> {
     });
     let Some((algorithm, encoded)) = post_quantum else {
         let key = PrivateKeyDer::try_from(der).map_err(failure)?.clone_key();
-        let key = STOCK.key_provider.load_private_key(key)?;
+        let key = DEFAULT_PROVIDER.key_provider.load_private_key(key)?;
         return Ok(Arc::new(Classical(key)));
     };
     let secret = Secret::decode(algorithm, encoded);
@@ -47,26 +46,21 @@ impl SigningKey for Classical<Arc<dyn SigningKey>> {
         Some(Box::new(Classical(self.0.choose_scheme(offered)?)))
     }
 
-    fn public_key(&self) -> Option<SubjectPublicKeyInfoDer<'_>> {
-        self.0.public_key()
-    }
-
-    fn algorithm(&self) -> rustls::SignatureAlgorithm {
-        self.0.algorithm()
+    forward! {
+        fn public_key(&self) -> Option<SubjectPublicKeyInfoDer<'_>>;
+        fn algorithm(&self) -> rustls::SignatureAlgorithm;
     }
 }
 
 impl Signer for Classical<Box<dyn Signer>> {
-    fn sign(&self, message: &[u8]) -> Result<Vec<u8>, Error> {
-        timed(Op::ClassicalSign, || self.0.sign(message))
-    }
-
-    fn scheme(&self) -> SignatureScheme {
-        self.0.scheme()
+    forward! {
+        fn sign(&self, message: &[u8]) -> Result<Vec<u8>, Error> => timed(Op::ClassicalSign);
+        fn scheme(&self) -> SignatureScheme;
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("{algorithm} key")]
 struct PostQuantum {
     algorithm: SignatureAlgorithm,
     secret: Arc<Secret>,
@@ -79,7 +73,7 @@ impl SigningKey for PostQuantum {
     }
 
     fn algorithm(&self) -> rustls::SignatureAlgorithm {
-        // It selects TLS 1.2 cipher suites only, and none may match.
+        // This value selects TLS 1.2 cipher suites only, and none may match.
         rustls::SignatureAlgorithm::Unknown(0)
     }
 }
@@ -99,12 +93,6 @@ impl Signer for PostQuantum {
 
     fn scheme(&self) -> SignatureScheme {
         self.algorithm.code.into()
-    }
-}
-
-impl fmt::Debug for PostQuantum {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} key", self.algorithm)
     }
 }
 

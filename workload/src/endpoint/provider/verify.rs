@@ -8,10 +8,10 @@ use rustls::crypto::WebPkiSupportedAlgorithms;
 use rustls::pki_types::{AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm};
 
 use super::slh_dsa::SlhDsa;
-use super::{STOCK, forever, hybrid};
+use super::{DEFAULT_PROVIDER, hybrid, leak};
 use crate::endpoint::SignatureAlgorithm;
 use crate::endpoint::algorithm::Family;
-use crate::endpoint::trace::{Op, timed};
+use crate::endpoint::trace::{Op, forward, timed};
 
 type Verifier = &'static dyn SignatureVerificationAlgorithm;
 
@@ -21,19 +21,17 @@ pub(crate) static ALGORITHMS: LazyLock<WebPkiSupportedAlgorithms> = LazyLock::ne
     for algorithm in SignatureAlgorithm::post_quantum() {
         let oid = algorithm.oid().to_der().expect("an OID encodes");
         let id = AlgorithmIdentifier::from_slice(oid.leak());
-        let verifier: Verifier = forever(PostQuantum { algorithm, id });
+        let verifier: Verifier = leak(PostQuantum { algorithm, id });
         all.push(verifier);
-        mapping.push((algorithm.code.into(), forever([verifier]).as_slice()));
+        mapping.push((algorithm.code.into(), leak([verifier]).as_slice()));
     }
     let taken: Vec<_> = all.iter().map(|v| v.signature_alg_id()).collect();
     let classical = |stock: &[Verifier]| -> Vec<Verifier> {
-        let rest = stock
-            .iter()
-            .filter(|v| !taken.contains(&v.signature_alg_id()));
-        rest.map(|verifier| forever(Classical(*verifier)) as _)
-            .collect()
+        let is_classical = |v: &&Verifier| !taken.contains(&v.signature_alg_id());
+        let rest = stock.iter().filter(is_classical);
+        rest.map(|v| leak(Classical(*v)) as _).collect()
     };
-    let stock = STOCK.signature_verification_algorithms;
+    let stock = DEFAULT_PROVIDER.signature_verification_algorithms;
     all.extend(classical(stock.all));
     for (scheme, verifiers) in stock.mapping {
         mapping.push((*scheme, classical(verifiers).leak()));
@@ -49,23 +47,11 @@ pub(crate) static ALGORITHMS: LazyLock<WebPkiSupportedAlgorithms> = LazyLock::ne
 struct Classical(Verifier);
 
 impl SignatureVerificationAlgorithm for Classical {
-    fn verify_signature(
-        &self,
-        key: &[u8],
-        message: &[u8],
-        signature: &[u8],
-    ) -> Result<(), InvalidSignature> {
-        timed(Op::ClassicalVerify, || {
-            self.0.verify_signature(key, message, signature)
-        })
-    }
-
-    fn public_key_alg_id(&self) -> AlgorithmIdentifier {
-        self.0.public_key_alg_id()
-    }
-
-    fn signature_alg_id(&self) -> AlgorithmIdentifier {
-        self.0.signature_alg_id()
+    forward! {
+        fn verify_signature(&self, key: &[u8], message: &[u8], signature: &[u8])
+            -> Result<(), InvalidSignature> => timed(Op::ClassicalVerify);
+        fn public_key_alg_id(&self) -> AlgorithmIdentifier;
+        fn signature_alg_id(&self) -> AlgorithmIdentifier;
     }
 }
 

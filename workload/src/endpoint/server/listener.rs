@@ -19,13 +19,13 @@ use crate::endpoint::{ServerModel, Settings, TICK, wire};
 const LISTENER: Token = Token(usize::MAX);
 const BACKLOG: usize = 4096;
 /// How often a listener that leaves connections in the kernel's queue looks for a free worker.
-const GLANCE: Duration = Duration::from_millis(1);
+const BUSY_RECHECK: Duration = Duration::from_millis(1);
 
 pub(super) struct Listener {
     socket: Socket,
     poll: Poll,
     events: Events,
-    /// Whether it stopped accepting for want of a worker.
+    /// Whether the listener stopped accepting because no worker was free.
     is_busy: bool,
     pub(super) wakeup: Wakeup,
 }
@@ -59,20 +59,19 @@ impl Listener {
     /// Makes `socket` non-blocking, and has [`Self::ready`] name it by `key`.
     pub(super) fn watch(&self, socket: &Socket, key: usize) -> io::Result<()> {
         socket.set_nonblocking(true)?;
-        let (source, interest) = (socket.as_raw_fd(), Interest::READABLE | Interest::WRITABLE);
-        self.poll
-            .registry()
-            .register(&mut SourceFd(&source), Token(key), interest)
+        let source = &mut SourceFd(&socket.as_raw_fd());
+        let interest = Interest::READABLE | Interest::WRITABLE;
+        self.poll.registry().register(source, Token(key), interest)
     }
 
     /// Sleeps until something is ready, or for a tick, and returns the new connections.
     pub(super) fn wait(&mut self, shared: &Arc<Shared>) -> Vec<Accepted> {
-        let timeout = if self.is_busy { GLANCE } else { TICK };
-        // It fails only when a signal interrupts it.
-        let _ = self
-            .wakeup
-            .sleep(|| self.poll.poll(&mut self.events, Some(timeout)));
-        // After a quiet tick too: a connection that found no descriptor gives no second event.
+        let timeout = if self.is_busy { BUSY_RECHECK } else { TICK };
+        let poll = || self.poll.poll(&mut self.events, Some(timeout));
+        // The call fails only when a signal interrupts it.
+        let _ = self.wakeup.sleep(poll);
+        // Also accept after a tick without events: if `accept` ran out of descriptors, no second
+        // event comes.
         let mut accepting = self.is_busy
             || self.events.is_empty()
             || self.events.iter().any(|e| e.token() == LISTENER);
@@ -83,8 +82,8 @@ impl Listener {
                 break;
             }
             match self.socket.accept() {
-                Ok(_) if shared.open.load(Ordering::Relaxed) >= shared.most_open => {
-                    shared.turn_away(too_many_connections(shared.most_open));
+                Ok(_) if shared.open.load(Ordering::Relaxed) >= shared.max_open => {
+                    shared.reject(too_many_connections(shared.max_open));
                 }
                 Ok((socket, _)) => {
                     let mut trace = Trace::default();
@@ -99,9 +98,7 @@ impl Listener {
 
     /// The watched sockets that the last wait found ready.
     pub(super) fn ready(&self) -> impl Iterator<Item = usize> {
-        let tokens = self.events.iter().map(|event| event.token());
-        tokens
-            .filter(|token| *token != LISTENER)
-            .map(|token| token.0)
+        let keys = self.events.iter().map(|event| event.token().0);
+        keys.filter(|key| *key != LISTENER.0)
     }
 }

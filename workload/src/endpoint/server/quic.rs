@@ -15,7 +15,7 @@ use quinn_proto::{
 use super::{MAX_CONNECTIONS, Shared, too_many_connections};
 use crate::endpoint::http::Responder;
 use crate::endpoint::quic::{self, Port};
-use crate::endpoint::repairs;
+use crate::endpoint::retransmission;
 use crate::endpoint::trace::{self, Op, Stretch, Trace, Wakeup, timed};
 
 /// Datagrams read before the connections get their turns.
@@ -24,7 +24,7 @@ const BATCH: usize = 1024;
 pub(super) struct QuicServer {
     port: Port,
     sessions: HashMap<ConnectionHandle, Session>,
-    /// Those with something to do, in order of arrival.
+    /// The sessions that have something to do, in order of arrival.
     ready: Vec<ConnectionHandle>,
     wakeup: Wakeup,
 }
@@ -90,15 +90,15 @@ impl QuicServer {
             }
         }
         for trace in self.sessions.into_values().filter_map(|s| s.trace) {
-            shared
-                .ledger
-                .record(trace, Err(io::ErrorKind::Interrupted.into()));
+            let stopped = io::ErrorKind::Interrupted.into();
+            shared.tally.record(trace, Err(stopped));
         }
     }
 
-    /// Sorts the waiting datagrams by connection, and returns those that begin one.
+    /// Sorts the waiting datagrams by connection, and returns the datagrams that start a new
+    /// connection.
     fn receive(&mut self) -> Vec<(Incoming, Trace)> {
-        let mut newcomers = Vec::new();
+        let mut new_connections = Vec::new();
         for _ in 0..BATCH {
             let (Ok(event), reading) = Stretch::record(|| self.port.receive()) else {
                 break;
@@ -115,28 +115,27 @@ impl QuicServer {
                     let mut trace = Trace::default();
                     trace.woken_by(&self.wakeup);
                     trace.adopt(&reading);
-                    newcomers.push((incoming, trace));
+                    new_connections.push((incoming, trace));
                 }
                 Some(DatagramEvent::Response(transmit)) => drop(self.port.send(&transmit)),
                 None => {}
             }
         }
-        newcomers
+        new_connections
     }
 
     fn accept(&mut self, incoming: Incoming, mut trace: Trace, shared: &Shared) {
-        let Port {
-            endpoint, outgoing, ..
-        } = &mut self.port;
+        let port = &mut self.port;
         if self.sessions.len() >= MAX_CONNECTIONS {
-            endpoint.ignore(incoming);
-            return shared.turn_away(too_many_connections(MAX_CONNECTIONS));
+            port.endpoint.ignore(incoming);
+            return shared.reject(too_many_connections(MAX_CONNECTIONS));
         }
-        outgoing.clear();
+        port.outgoing.clear();
         let accept = || {
-            endpoint
-                .accept(incoming, Instant::now(), outgoing, None)
-                .map_err(Box::new)
+            let accepted = port
+                .endpoint
+                .accept(incoming, Instant::now(), &mut port.outgoing, None);
+            accepted.map_err(Box::new)
         };
         match trace.during(|| timed(Op::Quic, accept)) {
             Ok((handle, connection)) => {
@@ -145,11 +144,11 @@ impl QuicServer {
                 self.take_turn(handle, shared);
             }
             Err(refusal) => {
-                // The answer is a courtesy; the error to report is the one that caused it.
+                // Sending the refusal is best effort. The error to report is the cause of the
+                // refusal.
                 let _ = refusal.response.map(|transmit| self.port.send(&transmit));
-                shared
-                    .ledger
-                    .record(trace, Err(io::Error::other(refusal.cause)));
+                let error = io::Error::other(refusal.cause);
+                shared.tally.record(trace, Err(error));
             }
         }
     }
@@ -159,12 +158,11 @@ impl QuicServer {
             return;
         };
         let mut turn = || session.exchange.turn(handle, &mut self.port, shared);
-        let outcome = session
-            .trace
-            .as_mut()
-            .and_then(|trace| trace.during(&mut turn));
-        if let Some((outcome, trace)) = outcome.and_then(|o| Some((o, session.trace.take()?))) {
-            shared.ledger.record(trace, outcome.map(|()| None));
+        if let Some(trace) = &mut session.trace
+            && let Some(outcome) = trace.during(&mut turn)
+            && let Some(trace) = session.trace.take()
+        {
+            shared.tally.record(trace, outcome.map(|()| None));
         }
         if session.trace.is_none() {
             while Trace::ended().during(&mut turn).is_some() {}
@@ -205,7 +203,8 @@ impl Session {
 }
 
 impl Exchange {
-    /// A turn that brings an outcome ends there, so that it is recorded before the client knows.
+    /// A turn ends as soon as the handshake does, so that the outcome is recorded before the client
+    /// learns it.
     fn turn(
         &mut self,
         handle: ConnectionHandle,
@@ -228,7 +227,7 @@ impl Exchange {
             });
         }
         if outcome.is_some() {
-            repairs::end_handshake(connection);
+            retransmission::end_handshake(connection);
             trace::end_handshake();
             return outcome;
         }
@@ -262,10 +261,8 @@ impl Stream {
             .respond(write, |path| shared.log.write(path))?;
         let more = !self.request_ended || self.responder.is_sending();
         if !more {
-            connection
-                .send_stream(self.id)
-                .finish()
-                .map_err(io::Error::other)?;
+            let finished = connection.send_stream(self.id).finish();
+            finished.map_err(io::Error::other)?;
         }
         Ok(more)
     }

@@ -1,6 +1,6 @@
 //! The two designs with blocking sockets: a thread for each connection, and a pool.
 
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{Receiver, Sender};
 use std::sync::{Arc, Mutex};
 
 use tlsprof_dissect::Side;
@@ -12,8 +12,6 @@ use crate::endpoint::tally::lock;
 use crate::endpoint::threads;
 use crate::endpoint::trace::{Op, Stretch, timed};
 
-type Queue = Arc<Mutex<Receiver<Accepted>>>;
-
 pub(super) fn spawn_for_each(mut listener: Listener, shared: &Arc<Shared>) {
     while !shared.is_stopped() {
         for accepted in listener.wait(shared) {
@@ -23,35 +21,30 @@ pub(super) fn spawn_for_each(mut listener: Listener, shared: &Arc<Shared>) {
                 serve(accepted, &start);
             };
             if let Err(error) = threads::builder(Side::Server).spawn(work) {
-                shared.turn_away(error);
+                shared.reject(error);
             }
         }
     }
 }
 
-pub(super) fn queue() -> (Sender<Accepted>, Queue) {
-    let (jobs, queue) = mpsc::channel();
-    (jobs, Arc::new(Mutex::new(queue)))
-}
-
 pub(super) fn enqueue_each(mut listener: Listener, jobs: &Sender<Accepted>, shared: &Arc<Shared>) {
     while !shared.is_stopped() {
         for accepted in listener.wait(shared) {
-            // It fails only if every worker has panicked.
+            // Sending fails only if every worker has panicked.
             let _ = jobs.send(accepted);
         }
     }
 }
 
-/// A pool's worker. It ends when the listener does.
-pub(super) fn work(queue: &Queue) {
+/// A pool's worker, which ends when the listener does.
+pub(super) fn work(queue: &Mutex<Receiver<Accepted>>) {
     let next = || Stretch::record(|| timed(Op::Queued, || lock(queue).recv()));
     while let (Ok(accepted), waking) = next() {
         serve(accepted, &waking);
     }
 }
 
-/// `waking` is what it took this thread to get here.
+/// `waking` is the time that this thread took to start or to wake.
 fn serve(mut accepted: Accepted, waking: &Stretch) {
     accepted.trace.adopt(waking);
     if let Some(session) = accepted.begin() {

@@ -1,9 +1,9 @@
 //! One thread's time, cut into pieces at the boundaries of operations.
 //!
-//! Three clocks are read, each as seldom as its cost demands. The wall clock, at every boundary.
-//! The thread's CPU time, after a slice that was long enough to hide a preemption or a sleep. The
-//! run-queue wait, only when the thread is about to sleep: any sooner, it would delay the answer
-//! to a packet.
+//! Three clocks are read, each as seldom as its cost demands. The wall clock is read at every
+//! boundary. The thread's CPU time is read after a slice that was long enough to hide a preemption
+//! or a sleep. The run-queue wait is read only when the thread is about to sleep, because an
+//! earlier reading would delay the response to a packet.
 
 use std::cell::OnceCell;
 use std::fs::File;
@@ -12,6 +12,7 @@ use std::os::unix::fs::FileExt;
 
 use nix::sys::time::TimeValLike;
 use nix::time::ClockId;
+use smart_default::SmartDefault;
 
 use super::Op;
 use super::piece::{Nanos, Piece, Waking};
@@ -27,7 +28,9 @@ const LONG_READING: Nanos = 25_000;
 /// The clocks are not read at one instant, so they disagree by up to this much.
 const NOISE: Nanos = 2_000;
 
+#[derive(SmartDefault)]
 pub(super) struct Clock {
+    #[default(Op::Queued)]
     current: Op,
     /// Whether the current slice is the first of its call.
     uncounted: bool,
@@ -38,7 +41,7 @@ pub(super) struct Clock {
     runnable: Nanos,
     /// The times off the CPU since then.
     absences: Vec<Absence>,
-    /// How many of them came before the last write.
+    /// How many of the absences came before the last write.
     before_write: usize,
     schedstat: OnceCell<Option<File>>,
     /// Time and calls by operation since `batch_start`. Between two packets the order of work
@@ -50,28 +53,24 @@ pub(super) struct Clock {
 
 struct Absence {
     length: Nanos,
-    /// The operation that it interrupted.
+    /// The operation that was running when the thread left the CPU.
     op: Op,
     waking: Waking,
 }
 
 impl Clock {
-    /// For a thread that has just begun, for which a connection may have waited `since` then.
+    /// For a thread that has just started. A connection may have been waiting for the thread
+    /// `since` then.
     pub(super) fn start(since: Option<Nanos>) -> Self {
         let (cpu, now) = (cpu_time(), now());
         let since = since.unwrap_or(now).min(now - cpu);
         let mut clock = Self {
-            current: Op::Queued,
-            uncounted: false,
             slice_start: now,
             off_cpu: now - cpu,
-            runnable: 0,
-            absences: Vec::new(),
-            before_write: 0,
-            schedstat: OnceCell::new(),
             batch: Vec::with_capacity(16),
             batch_start: since,
             pieces: Vec::with_capacity(48),
+            ..Self::default()
         };
         clock.add_absence(now - cpu - since);
         clock.current = Op::Application;
@@ -127,7 +126,8 @@ impl Clock {
         }
     }
 
-    /// A preemption is all waiting for a CPU. Sleeps get what is left, the longest first.
+    /// Divides the run-queue wait. A preemption is all waiting for a CPU. Sleeps get the rest, the
+    /// longest first.
     fn share_out(&mut self, mut runnable: Nanos) {
         self.absences
             .sort_by_key(|absence| (absence.op.may_sleep(), -absence.length));
@@ -154,13 +154,14 @@ impl Clock {
         self.end_batch();
     }
 
-    /// Since this was last asked. `now` was read just now.
+    /// The time off the CPU since the last call. `now` must have been read just before.
     fn newly_off_cpu(&mut self, now: Nanos) -> Nanos {
         let total = now - cpu_time();
         total - mem::replace(&mut self.off_cpu, total)
     }
 
-    /// Since this was last asked. If the reading is preempted, it moves the slice's `end` on.
+    /// The run-queue wait since the last call. If the reading is preempted, the slice's `end` moves
+    /// later.
     fn newly_runnable(&mut self, end: &mut Nanos, off_cpu: &mut Nanos) -> Nanos {
         let before = self.runnable;
         for _ in 0..4 {
@@ -182,12 +183,8 @@ impl Clock {
         let file = self.schedstat.get_or_init(open).as_ref()?;
         let mut text = [0; 64];
         let length = file.read_at(&mut text, 0).ok()?;
-        str::from_utf8(&text[..length])
-            .ok()?
-            .split(' ')
-            .nth(1)?
-            .parse()
-            .ok()
+        let text = str::from_utf8(&text[..length]).ok()?;
+        text.split(' ').nth(1)?.parse().ok()
     }
 
     fn add(&mut self, op: Op, length: Nanos, calls: u32) {
@@ -221,13 +218,8 @@ impl Clock {
     fn lay_out(&mut self, op: Op, length: Nanos, calls: u32, waking: Option<Waking>) {
         let start = self.batch_start;
         self.batch_start += length;
-        self.pieces.push(Piece {
-            start,
-            end: self.batch_start,
-            op,
-            calls,
-            waking,
-        });
+        let piece = Piece::new(op, start, self.batch_start, calls);
+        self.pieces.push(Piece { waking, ..piece });
     }
 }
 

@@ -19,12 +19,12 @@ use clock::Clock;
 pub(super) use op::Op;
 use piece::{Nanos, Piece};
 
-/// A peer that trickles bytes could otherwise grow a trace for as long as it is tolerated.
+/// A peer that trickles bytes could otherwise grow a trace until the timeout.
 const MAX_PIECES: usize = 4096;
 
 thread_local! {
     static CLOCK: RefCell<Option<Clock>> = const { RefCell::new(None) };
-    /// Of the connection that the thread is working for.
+    /// The state of the connection that the thread is working for.
     static STATE: RefCell<State> = RefCell::default();
 }
 
@@ -43,14 +43,14 @@ pub(super) struct Trace {
 struct State {
     random: Option<ClientRandom>,
     secrets: Vec<(Box<str>, Box<[u8]>)>,
-    greeted: bool,
+    has_client_hello: bool,
     /// The handshake is over, and no more time is recorded.
     ended: bool,
-    /// The pieces from before that, until the trace collects them.
+    /// The pieces from before the end, until the trace collects them.
     last_pieces: Vec<Piece>,
 }
 
-/// What a thread did for a while, before it was known for which connection.
+/// A period of a thread's work, recorded before its connection was known.
 #[derive(Debug, Default)]
 pub(super) struct Stretch(Vec<Piece>);
 
@@ -58,11 +58,12 @@ pub(super) struct Stretch(Vec<Piece>);
 #[derive(Debug, Default)]
 pub(super) struct Wakeup {
     poll: Stretch,
-    /// When the sleep before it ended. Nothing that this one reports was ready earlier.
+    /// When the previous sleep ended. No socket that this sleep reports was ready earlier.
     busy_since: Option<Nanos>,
 }
 
-/// Starts the clock of a new thread, and returns what that took of the `waiting` connection.
+/// Starts the clock of a new thread, and returns the time that the start cost the `waiting`
+/// connection.
 pub(super) fn start_clock(waiting: Option<&Trace>) -> Stretch {
     CLOCK.set(Some(Clock::start(waiting.and_then(|trace| trace.end))));
     Stretch(drain())
@@ -76,6 +77,22 @@ pub(super) fn timed<T>(op: Op, work: impl FnOnce() -> T) -> T {
     leave(outer);
     result
 }
+
+/// Implements methods of a trait for a wrapper, by calling the same methods of its field `0`.
+/// A method that ends in `=> timed(op)` is called through that function.
+macro_rules! forward {
+    ($(
+        fn $method:ident $(<$life:lifetime>)? (&self $(, $argument:ident: $kind:ty)*)
+        $(-> $result:ty)? $(=> $timer:ident($op:expr))?;
+    )+) => {$(
+        fn $method $(<$life>)? (&self $(, $argument: $kind)*) $(-> $result)? {
+            forward!(@call self.0.$method($($argument),*) $(, $timer, $op)?)
+        }
+    )+};
+    (@call $call:expr) => { $call };
+    (@call $call:expr, $timer:ident, $op:expr) => { $timer($op, || $call) };
+}
+pub(super) use forward;
 
 fn enter(op: Op) -> Option<Op> {
     if STATE.with_borrow(|state| state.ended) {
@@ -91,11 +108,8 @@ fn leave(outer: Option<Op>) {
 }
 
 fn drain() -> Vec<Piece> {
-    CLOCK.with_borrow_mut(|clock| {
-        clock
-            .as_mut()
-            .map_or_else(Vec::new, |c| c.drain().collect())
-    })
+    let pieces = CLOCK.with_borrow_mut(|clock| Some(clock.as_mut()?.drain().collect()));
+    pieces.unwrap_or_default()
 }
 
 /// Ends the current connection's spans. Requests may go on for ever, and are no part of them.
@@ -109,8 +123,8 @@ pub(super) fn end_handshake() {
 }
 
 /// Whether this is the current connection's first ClientHello.
-pub(super) fn first_greeting() -> bool {
-    STATE.with_borrow_mut(|state| !mem::replace(&mut state.greeted, true))
+pub(super) fn is_first_client_hello() -> bool {
+    STATE.with_borrow_mut(|state| !mem::replace(&mut state.has_client_hello, true))
 }
 
 impl Stretch {
@@ -135,7 +149,7 @@ impl Wakeup {
 }
 
 impl Trace {
-    /// One that records nothing, for work after the handshake.
+    /// A trace that records nothing, for work after the handshake.
     pub(super) fn ended() -> Self {
         let mut trace = Self::default();
         trace.state.ended = true;
@@ -197,7 +211,7 @@ impl Trace {
         }
     }
 
-    /// The finished trace, unless the handshake ended before it had a name.
+    /// The finished trace, unless the handshake ended before its ClientHello random was known.
     pub(super) fn finish(mut self) -> Option<Self> {
         self.pieces.shrink_to_fit();
         self.state.random.is_some().then_some(self)
@@ -207,17 +221,14 @@ impl Trace {
         let (Some(client_random), Some(first)) = (self.state.random, self.pieces.first()) else {
             return Ok(());
         };
-        let spans = self
-            .pieces
-            .iter()
-            .flat_map(Piece::resolve)
-            .map(|piece| Span {
-                kind: piece.op.label().0,
-                name: piece.op.label().1.into(),
-                offset_ns: (piece.start - first.start) as u64,
-                duration_ns: (piece.end - piece.start) as u64,
-                count: piece.calls,
-            });
+        let pieces = self.pieces.iter().flat_map(Piece::resolve);
+        let spans = pieces.map(|piece| Span {
+            kind: piece.op.label().0,
+            name: piece.op.label().1.into(),
+            offset_ns: (piece.start - first.start) as u64,
+            duration_ns: (piece.end - piece.start) as u64,
+            count: piece.calls,
+        });
         let line = Line {
             version: VERSION,
             client_random,

@@ -1,4 +1,4 @@
-//! What the emulator reads of a frame: whose it is, and what kind.
+//! What the emulator reads from a frame: its connection and its kind.
 
 use etherparse::{Ethernet2Header, SlicedPacket, TransportSlice};
 use tlsprof_dissect::Side;
@@ -20,7 +20,7 @@ pub(super) enum Kind {
 pub(super) struct Header {
     pub(super) client_port: u16,
     pub(super) kind: Kind,
-    /// On a packet that can open a connection, a number that its repeats share and that the
+    /// On a packet that can open a connection, a number that its retransmissions share and that the
     /// next connection from the same port does not.
     pub(super) opening: Option<u32>,
     pub(super) ip_bytes: usize,
@@ -67,12 +67,9 @@ fn quic_source_id(datagram: &[u8]) -> Option<u32> {
     let [0x80..=0xFF, _, _, _, _, destination_length, rest @ ..] = datagram else {
         return None;
     };
-    let (length, rest) = rest
-        .get(usize::from(*destination_length)..)?
-        .split_first()?;
+    let rest = rest.get(usize::from(*destination_length)..)?;
+    let (length, rest) = rest.split_first()?;
     let id = rest.get(..usize::from(*length))?;
-    Some(
-        id.iter()
-            .fold(0, |sum: u32, &b| sum.rotate_left(8) ^ u32::from(b)),
-    )
+    let mix = |digest: u32, &byte| digest.rotate_left(8) ^ u32::from(byte);
+    Some(id.iter().fold(0, mix))
 }

@@ -1,4 +1,5 @@
-//! Each packet's fate: when it is delivered, if ever. Time is passed in.
+//! Decides when each packet is delivered, or that the packet is dropped. The caller passes the time
+//! in.
 
 use std::collections::{HashMap, VecDeque};
 use std::f64::consts::SQRT_2;
@@ -12,6 +13,7 @@ use super::header::{Header, Kind};
 use super::{Fault, Impairments, LinkReport, Middlebox, middlebox};
 
 /// In each direction: random loss, a queue, the bottleneck, and then the delay.
+#[derive(Default)]
 pub(super) struct Link {
     wanted: Impairments,
     seed: u64,
@@ -37,7 +39,7 @@ struct Connection {
     seen: PerSide<[u32; 3]>,
 }
 
-/// What chance and the script hold for one packet.
+/// The random impairments and scripted faults that apply to one packet.
 #[derive(Default)]
 struct Fate {
     lost: bool,
@@ -46,7 +48,7 @@ struct Fate {
     dropped: bool,
     hold: Option<Duration>,
     duplicated: bool,
-    draws_resets: bool,
+    triggers_resets: bool,
 }
 
 impl Link {
@@ -54,11 +56,7 @@ impl Link {
         Self {
             wanted,
             seed,
-            armed: false,
-            directions: PerSide::default(),
-            connections: HashMap::new(),
-            opened: 0,
-            report: LinkReport::default(),
+            ..Self::default()
         }
     }
 
@@ -72,7 +70,8 @@ impl Link {
         self.report
     }
 
-    /// Hands `deliver` each frame that this one gives rise to, with its time and its receiver.
+    /// Calls `deliver` for each frame that results from this frame, with the delivery time and the
+    /// receiver.
     pub(super) fn admit(
         &mut self,
         from: Side,
@@ -87,7 +86,7 @@ impl Link {
             (0..=usize::from(fate.duplicated)).for_each(|_| deliver(due, from.other(), frame));
         }
         // The middlebox stands halfway, so both resets arrive when the segment would have.
-        if fate.draws_resets
+        if fate.triggers_resets
             && let Some(resets) = middlebox::resets(frame)
         {
             for to in Side::BOTH {
@@ -109,7 +108,7 @@ impl Link {
         let is_too_large = wanted
             .black_hole
             .is_some_and(|most| header.ip_bytes > most as usize);
-        let objecting = wanted
+        let blocking_middlebox = wanted
             .middlebox
             .filter(|_| scripted && header.begins_split_hello);
         let mut random = packet_random(self.seed, number, from, header.kind, ordinal);
@@ -118,8 +117,8 @@ impl Link {
             jitter: wanted.distribution.sample(&mut random),
             dropped: wanted.drop.iter().any(|fault| hits(&fault))
                 || scripted && is_too_large
-                || objecting.is_some(),
-            draws_resets: objecting == Some(Middlebox::Reset),
+                || blocking_middlebox.is_some(),
+            triggers_resets: blocking_middlebox == Some(Middlebox::Reset),
             hold: wanted.hold.iter().find(hits).and_then(|fault| fault.delay),
             duplicated: wanted.duplicate.iter().any(|fault| hits(&fault)),
         })
@@ -194,8 +193,8 @@ impl Direction {
     }
 }
 
-/// A generator for one packet. A single stream for the link would deal out its numbers by how
-/// the connections happen to interleave, and no seed could repeat that.
+/// A random generator for one packet. With a single generator for the link, the results would
+/// depend on how the connections interleave, and no seed could repeat them.
 fn packet_random(
     seed: u64,
     connection: u64,

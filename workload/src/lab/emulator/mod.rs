@@ -1,7 +1,8 @@
-//! The link emulator: one thread that forwards frames between two interfaces, late or never.
+//! The link emulator: one thread that forwards frames between two interfaces, and delays or drops
+//! them.
 //!
-//! It does the job of netem, which some kernels lack. `link` decides each packet's fate without
-//! any I/O; this module keeps the time.
+//! The emulator does the job of netem, which some kernels lack. `link` decides what happens to each
+//! packet, without any I/O. This module keeps the time.
 
 mod fault;
 mod header;
@@ -33,7 +34,7 @@ use link::Link;
 use report::Lateness;
 
 /// The longest sleep, and so how soon the thread notices that it is to stop.
-const NAP: Duration = Duration::from_millis(20);
+const MAX_SLEEP: Duration = Duration::from_millis(20);
 
 /// Frames taken from one port before those that are due get their turn.
 const BATCH: usize = 32;
@@ -123,7 +124,8 @@ impl Forwarder {
 
     fn receive(&mut self, from: Side) -> usize {
         let mut take = |frame: &[u8], stamp: SystemTime| {
-            // Count from the kernel's stamp, so that the time it took to wake is not added.
+            // Count from the kernel's timestamp, so that this thread's wake-up time is not added to
+            // the delay.
             let age = stamp.elapsed().unwrap_or_default();
             let arrival = self.epoch.elapsed().saturating_sub(age);
             let in_flight = &mut self.in_flight;
@@ -151,7 +153,9 @@ impl Forwarder {
     fn sleep(&self) -> io::Result<()> {
         let next = self.in_flight.next_due();
         self.flags.busy.store(next.is_some(), Ordering::Relaxed);
-        let wait = next.map_or(NAP, |due| due.saturating_sub(self.epoch.elapsed()).min(NAP));
+        let wait = next.map_or(MAX_SLEEP, |due| {
+            due.saturating_sub(self.epoch.elapsed()).min(MAX_SLEEP)
+        });
         let mut ports = Side::BOTH.map(|s| PollFd::new(self.ports[s].as_fd(), PollFlags::POLLIN));
         match ppoll(&mut ports, Some(wait.into()), None) {
             Ok(_) | Err(Errno::EINTR) => Ok(()),
@@ -196,7 +200,8 @@ impl InFlight {
 /// which is measured.
 fn wake_promptly() {
     let _ = nix::sys::prctl::set_timerslack(1);
-    // Real time needs root. Failing that, a short time slice preempts others from Linux 6.12 on.
+    // Real-time priority needs root. Otherwise, a short time slice preempts others from Linux 6.12
+    // on.
     for (policy, priority, slice_nanos) in
         [(libc::SCHED_FIFO, 1, 0), (libc::SCHED_OTHER, 0, 100_000)]
     {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 use tlsprof_dissect::units::{format_count, format_micros};
 
 /// A delay below this changes no conclusion about a handshake.
@@ -10,7 +11,6 @@ const TOLERATED_LATENESS_US: f64 = 1000.0;
 
 /// Counts of packets in both directions, after the warm-up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct LinkReport {
     /// All that reached the link.
     pub packets: u64,
@@ -20,13 +20,13 @@ pub struct LinkReport {
     pub dropped: u64,
     pub held: u64,
     pub duplicated: u64,
-    /// Lost unasked, because the emulator fell behind.
+    /// Lost unintentionally, because the emulator fell behind.
     pub overrun: u64,
-    /// How long after its time a packet was delivered.
+    /// How long after its scheduled time a packet was delivered.
     pub lateness_p50_us: Option<f64>,
     pub lateness_p99_us: Option<f64>,
     pub lateness_max_us: Option<f64>,
-    /// False when packets were lost unasked, or over 1% were over a millisecond late.
+    /// False when packets were lost unintentionally, or over 1% were over a millisecond late.
     pub kept_time: bool,
 }
 
@@ -36,32 +36,26 @@ impl LinkReport {
         let symptom = match self.overrun {
             _ if self.kept_time => return None,
             0 => format!(
-                "1% of packets were {} late or more, and one {}",
+                "1% of packets were {} late or more, and the worst delay was {}",
                 format_micros(self.lateness_p99_us?),
                 format_micros(self.lateness_max_us?)
             ),
-            lost => format!("it lost {} packets unasked", format_count(lost)),
+            lost => format!("{} packets were lost unintentionally", format_count(lost)),
         };
         Some(format!(
-            "the link emulator could not keep time: {symptom}. That is the lab's error, and it \
-             shows as time on the network. Lower the load, or leave the emulator a free CPU."
+            "the link emulator could not keep time: {symptom}. This error comes from the lab, but \
+             the results count it as network time. Lower the load, or leave a CPU free for the \
+             emulator."
         ))
     }
 }
 
 /// Packets by whole microseconds of lateness. The last bin takes all the rest.
+#[derive(SmartDefault)]
 pub(super) struct Lateness {
+    #[default(vec![0; 100_000])]
     bins: Vec<u64>,
     max: Duration,
-}
-
-impl Default for Lateness {
-    fn default() -> Self {
-        Self {
-            bins: vec![0; 100_000],
-            max: Duration::ZERO,
-        }
-    }
 }
 
 impl Lateness {
@@ -114,6 +108,11 @@ mod tests {
         assert_eq!(report(2, 0).lateness_max_us, Some(5000.0));
         assert_eq!(report(3, 0).lateness_p50_us, Some(40.0));
         assert!(report(3, 0).warning().unwrap().contains("5.00 ms late"));
-        assert!(report(0, 7).warning().unwrap().contains("lost 7 packets"));
+        assert!(
+            report(0, 7)
+                .warning()
+                .unwrap()
+                .contains("7 packets were lost")
+        );
     }
 }

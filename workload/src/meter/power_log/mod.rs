@@ -6,8 +6,9 @@ use std::fs;
 use std::path::Path;
 use std::time::SystemTime;
 
-use super::EnergyError;
 use columns::{Columns, cells};
+
+use super::EnergyError;
 
 /// Samples in order of time.
 #[derive(Debug)]
@@ -17,13 +18,13 @@ pub(super) struct PowerLog {
 }
 
 impl PowerLog {
-    /// Unless it `is_finished`, a last line with no line end is left out, as the logger may be
-    /// halfway through it.
+    /// Unless the log `is_finished`, a last line with no line end is left out, because the logger
+    /// may still be writing that line.
     pub(super) fn read(path: &Path, is_finished: bool) -> Result<Self, EnergyError> {
         let name = path.display().to_string();
         let bytes = fs::read(path).map_err(|e| EnergyError(format!("cannot read {name}: {e}")))?;
         let ending = if is_finished { "\n" } else { "" };
-        Self::parse(&(tlsprof_dissect::text::decode(&bytes) + ending), name)
+        Self::parse(&(tlsprof_capture::text::decode(&bytes) + ending), name)
     }
 
     /// Lines of text above the first sample are a title and a header.
@@ -32,7 +33,7 @@ impl PowerLog {
         let (mut samples, mut above, mut columns) = (Vec::new(), Vec::new(), None::<Columns>);
         for (number, line) in (1..).zip(whole_lines.lines()) {
             let refuse = |why| EnergyError(format!("{name}, line {number}: {why}"));
-            let row = cells(line.trim_start_matches(['#', '\u{feff}']));
+            let row = cells(line.trim_start_matches('#'));
             let is_remark = line.trim_start().starts_with('#') || !columns::has_time(&row);
             match &columns {
                 _ if row.iter().all(|cell| cell.is_empty()) => continue,
@@ -47,12 +48,9 @@ impl PowerLog {
                 Some(columns) => samples.extend(columns.sample(&row).map_err(refuse)?),
             }
         }
+        let is_number = |cell: &&String| cell.starts_with(|c: char| c.is_ascii_digit());
         if let (None, [_, .., last]) = (&columns, &above[..])
-            && last
-                .iter()
-                .filter(|cell| cell.starts_with(|c: char| c.is_ascii_digit()))
-                .count()
-                > 1
+            && last.iter().filter(is_number).count() > 1
         {
             return Err(EnergyError(format!("{name}: {}", columns::NO_TIME)));
         }
@@ -61,9 +59,8 @@ impl PowerLog {
     }
 
     pub(super) fn reaches(&self, time: SystemTime) -> bool {
-        self.samples
-            .last()
-            .is_some_and(|last| last.0 >= seconds(time))
+        let last = self.samples.last();
+        last.is_some_and(|last| last.0 >= seconds(time))
     }
 
     /// The area under the straight lines between the samples.
@@ -75,15 +72,11 @@ impl PowerLog {
                 self.name
             )));
         }
-        let areas = self.samples.windows(2).map(|pair| {
+        let areas = self.samples.windows(2).filter_map(|pair| {
             let ((t0, w0), (t1, w1)) = (pair[0], pair[1]);
             let (left, right) = (t0.max(from), t1.min(to));
             let middle = w0 + (w1 - w0) * ((left + right) / 2.0 - t0) / (t1 - t0);
-            if left < right {
-                middle * (right - left)
-            } else {
-                0.0
-            }
+            (left < right).then_some(middle * (right - left))
         });
         Ok(areas.sum())
     }
