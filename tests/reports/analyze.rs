@@ -260,7 +260,7 @@ fn the_reasoning_gives_each_step_its_frames_and_its_rule() {
     };
     assert!(steps[0].starts_with("0: ") && steps[0].contains("of propagation, frame 1\n"));
     assert!(rule_of("of window, frames ").starts_with("The congestion window was full"));
-    assert!(rule_of("of loss, frames ").contains("retransmi"));
+    assert!(rule_of("of loss, frame 36").ends_with("without the drop"));
     let stored = desk.fails("analyze known.jsonl --handshake 1 --reasoning");
     assert!(stored.contains("needs the packets"), "{stored}");
 }
