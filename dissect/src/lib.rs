@@ -22,7 +22,8 @@
 //!    trip is charged to `window`. Where a packet was dropped, a model of the sender says what the
 //!    flight would have taken otherwise (`sender`).
 //! 8. The wait becomes a [`Finding`] with its frames and a sentence (`wording`), in a [`Handshake`]
-//!    (`model`). That is the row which every report and export reads.
+//!    (`model`). That is the row which every report and export reads. Had the handshake failed,
+//!    [`Explained::compare`] would add what the capture's other handshakes show, from their [`History`].
 //! 9. [`whatif`] and [`chain`] play the same flight through the sender model after a change
 //!    (`predict`).
 //!

@@ -3,6 +3,7 @@
 pub(crate) mod certificates;
 mod ends;
 mod files;
+mod held;
 mod peer;
 mod pipeline;
 
@@ -12,6 +13,7 @@ mod replay;
 mod session;
 mod stored;
 mod tap;
+mod unopened;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};

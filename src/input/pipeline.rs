@@ -18,10 +18,28 @@ type Order = (u64, u32, u64);
 struct Chunk<T> {
     results: VecDeque<(Order, T)>,
     horizon: Order,
+    /// For live traffic, the capture's time after these results.
+    now: Option<Timestamp>,
+}
+
+/// What comes out of a pipeline.
+pub(super) enum Event<T> {
+    Result(T),
+    /// Live traffic has reached this time.
+    Tick(Timestamp),
+}
+
+impl<T> Event<T> {
+    pub(super) fn into_result(self) -> Option<T> {
+        match self {
+            Self::Result(result) => Some(result),
+            Self::Tick(_) => None,
+        }
+    }
 }
 
 /// Connections that are counted, since they have no row.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub(super) struct Rowless {
     pub(super) evicted: u64,
     pub(super) unopened: Unopened,
@@ -58,8 +76,15 @@ impl<'scope, T: Send + 'scope> Pipeline<'scope, T> {
             };
             workers.push(thread("worker").spawn_scoped(scope, move || worker.run(messages))?);
             inboxes.push(inbox);
-            let (results, horizon) = Default::default();
-            lanes.push((Chunk { results, horizon }, chunks));
+            let (results, horizon, now) = Default::default();
+            lanes.push((
+                Chunk {
+                    results,
+                    horizon,
+                    now,
+                },
+                chunks,
+            ));
         }
         let read = move || reader.run(&inboxes, show_progress);
         Ok(Self {
@@ -87,15 +112,17 @@ impl<'scope, T: Send + 'scope> Pipeline<'scope, T> {
 }
 
 impl<T> Iterator for Pipeline<'_, T> {
-    type Item = T;
+    type Item = Event<T>;
 
-    fn next(&mut self) -> Option<T> {
+    fn next(&mut self) -> Option<Event<T>> {
         loop {
             let next = |chunk: &Chunk<T>| chunk.results.front().map_or(chunk.horizon, |r| r.0);
             let earliest = (0..self.lanes.len()).min_by_key(|&lane| next(&self.lanes[lane].0))?;
             let (chunk, chunks) = &mut self.lanes[earliest];
             if let Some((_, result)) = chunk.results.pop_front() {
-                return Some(result);
+                return Some(Event::Result(result));
+            } else if let Some(now) = chunk.now.take() {
+                return Some(Event::Tick(now));
             }
             match chunks.recv() {
                 Ok(later) => *chunk = later,
@@ -124,9 +151,18 @@ impl<F: Fn(Observation) -> T, T> Worker<'_, F, T> {
             batch += 1;
             let results = self.analyze(batch, &work);
             reached = work.reached().unwrap_or(reached);
+            let now = work.now;
             drop(work);
             let horizon = (batch + 1, 0, 0);
-            if self.outbox.send(Chunk { results, horizon }).is_err() {
+            if self
+                .outbox
+                .send(Chunk {
+                    results,
+                    horizon,
+                    now,
+                })
+                .is_err()
+            {
                 return Default::default();
             }
         }
@@ -203,7 +239,15 @@ impl<F: Fn(Observation) -> T, T> Worker<'_, F, T> {
             let Some(&(horizon, _)) = results.back() else {
                 return;
             };
-            if self.outbox.send(Chunk { results, horizon }).is_err() {
+            if self
+                .outbox
+                .send(Chunk {
+                    results,
+                    horizon,
+                    now: None,
+                })
+                .is_err()
+            {
                 return;
             }
         }

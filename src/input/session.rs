@@ -10,14 +10,16 @@ use anyhow::bail;
 use tlsprof_capture::{Files, KeyLog, Source};
 use tlsprof_dissect::units::format_count;
 use tlsprof_dissect::{
-    Context, Explained, History, Observation, Precedent, Provenance, Secrets, explain,
+    Context, Explained, History, Observation, Precedent, Provenance, Secrets, Unopened, explain,
     needs_history,
 };
 use tlsprof_reports::text::plural;
 
+use super::held::{Entry, Held};
 use super::peer::{ClockFit, Peer};
-use super::pipeline::{Pipeline, Rowless};
+use super::pipeline::{Event, Pipeline, Rowless};
 use super::reader::{Reader, Reading};
+use super::unopened;
 use super::{Inputs, Need};
 use crate::output;
 
@@ -37,7 +39,7 @@ pub(crate) struct Session {
 
 /// A handshake that earlier ones may explain waits for its turn.
 enum Begun<T> {
-    Prepared(Precedent, T),
+    Explained(Precedent, Entry<T>),
     Waiting(Box<Observation>),
 }
 
@@ -102,67 +104,84 @@ impl Session {
         let read_peer = |peer| Reader::new(peer, &mut [], secrets, &self.interrupted);
         let peer = self.peer.as_mut().map(|peer| read_peer(peer as _));
         let no_history = History::default();
+        let entry = |observation: Observation, history: &History| {
+            let bytes = observation.memory();
+            let (explained, precedent) = explain(observation, None, context, history);
+            (precedent, Entry::of(explained, bytes, &prepare))
+        };
         let begin = |observation: Observation| {
             if needs_history(&observation) {
                 return Begun::Waiting(Box::new(observation));
             }
-            let (explained, precedent) = explain(observation, None, context, &no_history);
-            Begun::Prepared(precedent, prepare(explained))
+            let (precedent, entry) = entry(observation, &no_history);
+            Begun::Explained(precedent, entry)
         };
-        let (mut clocks, mut count, mut history) = (ClockFit::default(), 0_u64, History::default());
+        let (mut clocks, mut count, mut held) = (ClockFit::default(), 0_u64, Held::new(&prepare));
 
         let mut only_in_peer = 0_u64;
         let readings = thread::scope(|scope| -> anyhow::Result<_> {
             let Some(peer) = peer.transpose()? else {
                 let mut results =
                     Pipeline::start(scope, reader, secrets, jobs, !self.is_quiet, &begin)?;
-                for begun in results.by_ref() {
-                    let (precedent, result) = match begun {
-                        Begun::Prepared(precedent, result) => (precedent, result),
-                        Begun::Waiting(observation) => {
-                            let (explained, precedent) =
-                                explain(*observation, None, context, &history);
-                            (precedent, prepare(explained))
+                for event in results.by_ref() {
+                    let (precedent, entry) = match event {
+                        Event::Result(Begun::Explained(precedent, entry)) => (precedent, entry),
+                        Event::Result(Begun::Waiting(observation)) => {
+                            entry(*observation, &held.history)
+                        }
+                        Event::Tick(now) => {
+                            held.tick(now, &mut each)?;
+                            continue;
                         }
                     };
-                    history.add(precedent);
                     count += 1;
-                    each(result)?;
+                    held.push(precedent, entry, &mut each)?;
                 }
+                held.finish(&mut each)?;
                 return Ok(vec![results.finish()?]);
             };
             let mut ours =
                 Pipeline::start(scope, reader, secrets, jobs, !self.is_quiet, &Box::new)?;
             let mut theirs =
                 Pipeline::start(scope, peer, secrets, jobs.div_ceil(2), false, &Box::new)?;
-            let mut peer = Peer::new(theirs.by_ref().map(|observation| *observation));
-            let mut report =
-                |observation: Observation, counterpart: Option<Observation>, is_ours: bool| {
-                    if !is_ours && !self.reports_all_of_peer {
-                        return Ok(());
-                    }
-                    let (explained, precedent) =
-                        explain(observation, counterpart.as_ref(), context, &history);
-                    if is_ours {
-                        clocks.add(&explained.handshake);
-                        count += 1;
-                    } else {
-                        only_in_peer += 1;
-                    }
-                    history.add(precedent);
-                    each(prepare(explained))
+            let mut peer = Peer::new(
+                theirs
+                    .by_ref()
+                    .filter_map(Event::into_result)
+                    .map(|observation| *observation),
+            );
+            let reports_all = self.reports_all_of_peer;
+            let mut report_unmatched =
+                |unmatched: Observation, held: &mut Held<_, _>, each: &mut _| {
+                    only_in_peer += 1;
+                    let (precedent, entry) = entry(unmatched, &held.history);
+                    held.push(precedent, entry, each)
                 };
-            for observation in ours.by_ref() {
+            for event in ours.by_ref() {
+                let observation = match event {
+                    Event::Result(observation) => *observation,
+                    Event::Tick(now) => {
+                        held.tick(now, &mut each)?;
+                        continue;
+                    }
+                };
                 let counterpart = peer.find(&observation);
-                for unmatched in peer.take_unmatched() {
-                    report(unmatched, None, false)?;
+                for unmatched in peer.take_unmatched().into_iter().filter(|_| reports_all) {
+                    report_unmatched(unmatched, &mut held, &mut each)?;
                 }
-                report(*observation, counterpart, true)?;
+                let bytes = observation.memory();
+                let (explained, precedent) =
+                    explain(observation, counterpart.as_ref(), context, &held.history);
+                clocks.add(&explained.handshake);
+                count += 1;
+                held.push(precedent, Entry::of(explained, bytes, &prepare), &mut each)?;
             }
-            if self.reports_all_of_peer {
-                peer.into_unmatched()
-                    .try_for_each(|unmatched| report(unmatched, None, false))?;
+            if reports_all {
+                for unmatched in peer.into_unmatched() {
+                    report_unmatched(unmatched, &mut held, &mut each)?;
+                }
             }
+            held.finish(&mut each)?;
             Ok(vec![ours.finish()?, theirs.finish()?])
         })?;
         if self.reports_all_of_peer {
@@ -185,8 +204,10 @@ impl Session {
         provenance.frames = first.frames;
         provenance.duration_us = first.span.map(|(first, last)| (last - first) as f64 / 1e3);
         provenance.peer_clock = clocks.clock();
-        provenance.unanswered_syns = readings[0].1.unopened.unanswered;
-        provenance.refused_syns = readings[0].1.unopened.refused;
+        let unopened = readings[0].1.unopened.clone();
+        provenance.unanswered_syns = unopened.unanswered;
+        provenance.refused_syns = unopened.refused;
+        provenance.empty_connections = unopened.empty;
         let names = [
             provenance.captures.join(", "),
             provenance.peer_captures.join(", "),
@@ -201,7 +222,8 @@ impl Session {
         }
         let warnings = &mut provenance.warnings;
         warnings.extend(self.key_logs.iter().flat_map(KeyLog::warnings));
-        if count == 0 && provenance.frames > 0 && !saw_unanalyzed {
+        if count == 0 && provenance.frames > 0 && !saw_unanalyzed && unopened == Unopened::default()
+        {
             warnings.push(format!(
                 "{}: no TLS handshake begins in its {} frames. Capture from before the connections open, with whole packets.",
                 names[0],
@@ -214,15 +236,7 @@ impl Session {
                 format_count(provenance.evicted_connections)
             ));
         }
-        for (count, fate) in [
-            (provenance.unanswered_syns, "went unanswered"),
-            (provenance.refused_syns, "was refused"),
-        ] {
-            let connections = plural(count, "connection");
-            warnings.extend((count > 0).then(|| {
-                format!("the SYN of {connections} to a TLS port {fate}. Those connections are not counted as handshakes.")
-            }));
-        }
+        warnings.extend(unopened::warnings(&unopened));
         if clocks.unmatched > 0 {
             let (unmatched, count) = (format_count(clocks.unmatched), format_count(count));
             warnings.push(format!(

@@ -40,7 +40,21 @@ pub(crate) const ECH_TRIALS_FOR_SUCCESS: usize = 1024;
 /// Hosts whose lookups are remembered, and how many of each.
 pub(crate) const LOOKUP_HOSTS: usize = 4096;
 pub(crate) const LOOKUPS_EACH: usize = 8;
-/// Servers, and paths to them, of which earlier handshakes are remembered.
+/// Attempts to connect that await their answer.
+pub(crate) const ATTEMPTS: usize = 256;
+/// The latest addresses that DNS gave, up to twice this many, and how many names of each.
+pub(crate) const RESOLVED_ADDRESSES: usize = 4096;
+pub(crate) const NAMES_OF_ADDRESS: usize = 4;
+/// The latest handshakes through a relay, up to twice this many, and how many legs of each.
+pub(crate) const RELAYED_HANDSHAKES: usize = 2048;
+pub(crate) const RELAY_LEGS: usize = 4;
+/// The steps of a leg's critical path that are kept to explain the next leg.
+pub(crate) const LEG_STEPS: usize = 32;
+/// What a server chose in one dimension, and the names that a client asked it for. A server that
+/// chooses more widely is taken to accept anything.
+pub(crate) const CHOICES: usize = 8;
+pub(crate) const NAMES_ON_PATH: usize = 32;
+/// Servers, paths to them, leaves and issuers, of which other handshakes are remembered.
 pub(crate) const HISTORY_ENTRIES: usize = 16_384;
 /// The periods in which one server was busy that are remembered. Each is many handshakes that overlap.
 pub(crate) const BUSY_PERIODS: usize = 64;

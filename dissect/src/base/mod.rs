@@ -6,6 +6,7 @@ pub(crate) mod endpoint;
 pub(crate) mod limits;
 pub(crate) mod offset;
 pub(crate) mod reader;
+pub(crate) mod recent;
 pub(crate) mod secrets;
 pub(crate) mod stream;
 pub(crate) mod thresholds;

@@ -11,7 +11,7 @@ use crate::base::time::Nanos;
 use crate::decode::packet::{Lookup, Packet, is_tls_port};
 use crate::model::LookupKind;
 
-const DNS_PORT: u16 = 53;
+pub(super) const DNS_PORT: u16 = 53;
 /// A shorter wait is not worth naming, and a longer one has been given up. Judgements.
 const WAIT: std::ops::Range<Nanos> = Nanos::millis(10)..Nanos::seconds(60);
 /// A host that was waiting goes on within this of the answer. A judgement.

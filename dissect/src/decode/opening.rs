@@ -9,7 +9,7 @@ use crate::decode::packet::Packet;
 use crate::decode::recognize::LEAST_DATAGRAM_BYTES;
 
 /// The record and message headers and the version, which come before a ClientHello's random.
-const RANDOM: std::ops::Range<usize> = 11..43;
+pub(super) const RANDOM: std::ops::Range<usize> = 11..43;
 /// Of a QUIC Initial packet, so many bytes include its connection ids and some cipher text.
 const INITIAL_SAMPLE_BYTES: usize = 96;
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::base::endpoint::Endpoint;
 use crate::base::time::Timestamp;
-use crate::model::LookupKind;
+use crate::model::{LookupKind, Transport};
 
 /// A `LINKTYPE_` number from the tcpdump.org registry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -59,6 +59,10 @@ pub struct Packet {
     pub(crate) icmp: Option<Icmp>,
     /// What its sender may have been waiting for elsewhere.
     pub(crate) lookups: Option<Box<[Lookup]>>,
+    /// It opens a connection in place of one that got no answer.
+    pub(crate) fallback: Option<Box<Fallback>>,
+    /// Its connection shares its ClientHello with another, as the legs of a relay do.
+    pub(crate) is_relayed: bool,
     pub(crate) radio: Option<Radio>,
     /// None for UDP.
     pub(crate) tcp: Option<TcpHeader>,
@@ -178,4 +182,14 @@ pub(crate) struct Lookup {
     pub(crate) frame: u64,
     /// When the peer last sent anything.
     pub(crate) answered: Option<Timestamp>,
+}
+
+/// An attempt to connect that a client gave up, or stopped waiting for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Fallback {
+    pub(crate) peer: Endpoint,
+    pub(crate) transport: Transport,
+    /// The attempt's first packet or, if the attempt followed others, that of the earliest.
+    pub(crate) began: Timestamp,
+    pub(crate) frame: u64,
 }

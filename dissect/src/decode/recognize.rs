@@ -28,3 +28,9 @@ pub(crate) fn find_client_hello(bytes: &[u8], from: usize) -> Option<usize> {
         _ => false,
     })
 }
+
+/// Whether these bytes begin with a header of HAProxy's PROXY protocol, in either version.
+#[inline]
+pub(crate) fn is_proxy_header(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"PROXY ") || bytes.starts_with(b"\r\n\r\n\0\r\nQUIT\n")
+}

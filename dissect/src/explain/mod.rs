@@ -1,6 +1,7 @@
 //! From an observed handshake to its row: the causes of its latency, and why it failed.
 
 mod attribution;
+mod comparison;
 mod diagnosis;
 mod extra_round_trips;
 mod flights;
@@ -48,6 +49,22 @@ pub struct Explained {
     pub logged_random: Option<ClientRandom>,
     /// With [`Context::keeps_reasoning`], every step of the critical path.
     pub reasoning: Vec<Reasoning>,
+    /// What is left to [`Self::compare`].
+    question: Option<Box<comparison::Question>>,
+}
+
+impl Explained {
+    /// Whether the other handshakes of the capture, later ones too, may add to its findings.
+    pub fn awaits_comparison(&self) -> bool {
+        self.question.is_some()
+    }
+
+    /// Adds those findings. `history` must have this handshake's own precedent.
+    pub fn compare(&mut self, history: &History) {
+        if let Some(question) = self.question.take() {
+            question.answer(&mut self.handshake, history);
+        }
+    }
 }
 
 /// Finds where a handshake's time went. `peer` is the same handshake in the other end's capture, and
@@ -75,10 +92,10 @@ pub fn explain(
         },
         peer,
         attribution,
-        history,
     };
     let diagnosis = case.diagnose();
-    let precedent = precedent::of(&own, &timeline, attribution);
+    let precedent = precedent::of(&own, &timeline, attribution, &diagnosis);
+    let question = comparison::Question::of(&own, &precedent);
     let replay = attribution
         .filter(|attribution| context.for_prediction || replay::has_remedies(attribution, &own))
         .and_then(|attribution| replay::of(&timeline, attribution, &own));
@@ -93,6 +110,7 @@ pub fn explain(
         handshake,
         replay: replay.filter(|_| context.for_prediction).map(Box::new),
         logged_random,
+        question,
         reasoning: attribution
             .map(|attribution| attribution.reasoning.clone())
             .unwrap_or_default(),
@@ -107,6 +125,7 @@ impl From<Handshake> for Explained {
             hello_frame: handshake.first_frame,
             logged_random: handshake.client_random,
             replay: None,
+            question: None,
             reasoning: Vec::new(),
             handshake,
         }

@@ -1,13 +1,19 @@
-//! What a handshake leaves for later ones to go by, and which handshakes need that.
+//! What a handshake leaves for the others to go by, and which handshakes need that.
 
+use crate::base::limits::LEG_STEPS;
 use crate::base::offset::Offset;
 use crate::base::thresholds::{EARLIEST_TIMER, FIRST_TIMEOUT};
 use crate::base::time::Nanos;
 use crate::explain::attribution::Attribution;
-use crate::explain::history::{Drops, Precedent, Success};
-use crate::model::{Cause, Side};
+use crate::explain::diagnosis::Diagnosis;
+use crate::explain::history::{
+    ChainUse, Choice, Drops, Fate, Hello, Leg, Precedent, Success, hash_name,
+};
+use crate::explain::row::hello_frame;
+use crate::model::{Cause, Code, Evidence, Side, Stage};
 use crate::observed::trace::Trace;
 use crate::place::Timeline;
+use crate::tls::Reading;
 use crate::transport::{Delivered, Observation};
 
 /// Whether earlier handshakes can change its explanation: it did not complete, or a packet of
@@ -30,6 +36,7 @@ pub(super) fn of(
     observation: &Observation,
     timeline: &Timeline,
     attribution: Option<&Attribution>,
+    diagnosis: &Diagnosis,
 ) -> Precedent {
     let success = |attribution: &Attribution| {
         let spent = attribution.spent();
@@ -58,13 +65,103 @@ pub(super) fn of(
     Precedent {
         client: observation.envelope.ends.client.ip(),
         server: observation.envelope.ends.server.socket(),
-        group: observation
-            .reading
-            .shares
-            .named_group(&[])
-            .map(|(group, _)| group),
+        transport: observation.trace.transport,
+        hello: hello(observation, diagnosis),
+        choice: choice(&observation.reading),
+        chain: (observation.reading.chains.server.as_ref())
+            .map(|chain| ChainUse::of(&chain.certificates, diagnosis.reception)),
+        leg: leg(observation, timeline, attribution, diagnosis).map(Box::new),
         success: attribution.map(success),
     }
+}
+
+fn hello(observation: &Observation, diagnosis: &Diagnosis) -> Option<Hello> {
+    let reading = &observation.reading;
+    let (message, _) = reading
+        .offered
+        .as_ref()
+        .and(reading.sent_by(Side::Client).next())?;
+    let is_refused = observation
+        .abort_signal
+        .is_some_and(|signal| signal.by == Side::Server);
+    let by = diagnosis.failure.as_ref().and_then(|failure| failure.by);
+    // These tell of the host or the port, whatever the name.
+    let has_other_cause = diagnosis.findings.iter().any(|finding| {
+        matches!(finding.code, Code::ListenQueue | Code::StarttlsExpected)
+            || matches!(
+                finding.evidence,
+                Some(Evidence::TooBig { .. } | Evidence::Unreachable { .. })
+            )
+    });
+    let is_stopped = diagnosis.hung.is_some()
+        && by != Some(Side::Client)
+        && !has_other_cause
+        && !observation.notes.blind_spots.hide_messages();
+    let has_answered = observation.trace.packets.iter().any(|packet| {
+        packet.from == Side::Server && packet.start > observation.trace.hello_start.server + 1
+    });
+    Some(Hello {
+        name: reading.server_name.as_deref().map(hash_name),
+        bytes: message.bytes,
+        is_split: is_hello_split(&observation.trace),
+        frame: hello_frame(observation)?,
+        fate: if reading.reached > Stage::ClientHello || is_refused && by == Some(Side::Server) {
+            Fate::Answered
+        } else if is_stopped && (is_refused || !has_answered) {
+            Fate::Stopped
+        } else {
+            Fate::Unknown
+        },
+    })
+}
+
+fn choice(reading: &Reading) -> Option<Choice> {
+    reading.version.is_some().then(|| Choice {
+        version: reading.version,
+        group: reading.shares.group_code(),
+        signature_scheme: reading.signature_scheme,
+        cipher_suite: reading.cipher_suite,
+        protocol: reading.alpn.clone(),
+    })
+}
+
+fn leg(
+    observation: &Observation,
+    timeline: &Timeline,
+    attribution: Option<&Attribution>,
+    diagnosis: &Diagnosis,
+) -> Option<Leg> {
+    let random = observation
+        .reading
+        .client_random
+        .filter(|_| observation.related_traffic.is_relayed)?;
+    let (envelope, trace) = (&observation.envelope, &observation.trace);
+    let first = |side: Side| {
+        let mut packets = trace.packets.iter();
+        packets.find(|packet| {
+            packet.from == side && packet.has_data() && packet.end > trace.hello_start[side]
+        })
+    };
+    let mut steps: Vec<_> = attribution
+        .iter()
+        .flat_map(|attribution| attribution.intervals(timeline))
+        .collect();
+    steps.sort_by_key(|(_, time)| time.start.since(time.end));
+    steps.truncate(LEG_STEPS);
+    Some(Leg {
+        random,
+        client: envelope.ends.client.socket(),
+        server: envelope.ends.server.socket(),
+        opening: envelope.opening,
+        hello_frame: first(Side::Client)?.frame,
+        hello_time: first(Side::Client)?.at,
+        answered: first(Side::Server).map(|answer| answer.at),
+        steps,
+        failure: diagnosis
+            .failure
+            .as_ref()
+            .map(|failure| failure.reason.clone()),
+    })
 }
 
 /// Of the client's segments that the server acknowledged.

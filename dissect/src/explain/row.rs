@@ -4,10 +4,11 @@ use super::{Context, extra_round_trips, flights};
 use crate::base::offset::Offset;
 use crate::base::time::{Nanos, Timestamp};
 use crate::explain::attribution::Attribution;
-use crate::explain::diagnosis::Diagnosis;
+use crate::explain::diagnosis::{Diagnosis, long_ca_list};
 use crate::explain::spans::HostFacts;
 use crate::model::{
-    Cause, Causes, Evidence, Finding, Handshake, PathFacts, PerSide, Phases, SCHEMA_VERSION, Side,
+    Cause, Causes, Evidence, Finding, Handshake, PathFacts, PerSide, Phases, Preamble,
+    SCHEMA_VERSION, Side,
 };
 use crate::observed::notes::{BlindSpot, Notes};
 use crate::sender::InitialWindow;
@@ -38,6 +39,7 @@ pub(super) fn of(
         phases_us.last_byte = None;
     }
     let path = path_facts(&observation, timeline, attribution);
+    let fallback = observation.fallback();
 
     let Observation {
         envelope,
@@ -76,9 +78,20 @@ pub(super) fn of(
         let held_back = hosts.as_ref().map_or(Nanos::ZERO, |hosts| hosts.held_back);
         attribution.findings(timeline, diagnosis.explains_drops_of, held_back)
     }));
+    findings.extend(
+        envelope
+            .preamble
+            .as_ref()
+            .and_then(|preamble| proxy(preamble, first.frame)),
+    );
+    let relay = envelope.preamble.as_ref().and_then(Preamble::relay);
+    if let Some(side) = relay.or(timeline.geometry.is_relayed().then_some(Side::Server)) {
+        look_beyond_relay(&mut findings, side);
+    }
+    let ca_list = long_ca_list(&mut findings, &reading, &trace, server_flight.bytes);
+    findings.extend(ca_list);
     findings.splice(..0, diagnosis.findings);
-    let cost = |finding: &Finding| finding.cost_us.unwrap_or(-1.0);
-    findings.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
+    Finding::rank(&mut findings);
 
     let chain = |side: Side| reading.chains[side].as_deref();
     let latency = attribution.map(|_| timeline.end);
@@ -142,6 +155,7 @@ pub(super) fn of(
             .and_then(|attribution| attribution.window_rounds)
             .map(|rounds| rounds + u32::from(reading.hello_retry)),
         latency_us: latency.map(Nanos::as_micros),
+        waited_before_us: fallback.map(|(_, waited)| waited.as_micros()),
         phases_us,
         preamble: envelope.preamble,
         causes_us,
@@ -245,6 +259,21 @@ fn of_the_path(
     extra_round_trips::spurious_retransmission(timeline)
         .into_iter()
         .chain(general)
+}
+
+fn proxy(preamble: &Preamble, frame: u64) -> Option<Finding> {
+    let protocol = preamble.protocol.clone();
+    (preamble.relay() == Some(Side::Server))
+        .then(|| Finding::of(Evidence::Proxy { protocol }, vec![frame]))
+}
+
+/// A relay that seems slow waits for what lies beyond it, so profiling the relay would not help.
+fn look_beyond_relay(findings: &mut [Finding], relay: Side) {
+    for finding in findings {
+        if matches!(finding.evidence, Some(Evidence::SlowHost { side, .. }) if side == relay) {
+            finding.reinterpret(Evidence::WaitAtRelay { side: relay });
+        }
+    }
 }
 
 /// In a handshake that hung, the last copy of a packet went the way of the others.

@@ -225,7 +225,7 @@ impl Analyzer {
     }
 
     pub fn unopened(&self) -> Unopened {
-        self.unopened
+        self.unopened.clone()
     }
 
     fn sweep(&mut self, now: Timestamp, live: bool, secrets: &Secrets) {
@@ -242,6 +242,14 @@ impl Analyzer {
         let mut due: Vec<_> = due.map(|(&key, flow)| (flow.first_frame, key)).collect();
         due.sort_unstable_by_key(|&(frame, _)| frame);
         for (_, key) in due {
+            let now = self.watched_until();
+            if let Some(Flow {
+                state: State::Tcp(connection),
+                ..
+            }) = self.flows.get_mut(&key)
+            {
+                connection.watch_until(now);
+            }
             let flow = &self.flows[&key];
             let was_reset = matches!(&flow.state, State::Tcp(connection) if connection.was_reset());
             if flow.state.eviction_rank() == EvictionRank::Opening && !was_reset {

@@ -55,6 +55,24 @@ named_enum! {
         NoSharedGroup = "no-shared-group",
         EchAccepted = "ech-accepted",
         HeldBack = "held-back",
+        NoSharedVersion = "no-shared-version",
+        NoSharedSignature = "no-shared-signature",
+        NoSharedCipher = "no-shared-cipher",
+        NoSharedAlpn = "no-shared-alpn",
+        NoServerName = "no-server-name",
+        NameBlocked = "name-blocked",
+        ServerSilent = "server-silent",
+        NoHello = "no-hello",
+        StarttlsExpected = "starttls-expected",
+        MessageTooLarge = "message-too-large",
+        LongCaList = "long-ca-list",
+        LeafOnly = "leaf-only",
+        NameMismatch = "name-mismatch",
+        CertificateExpired = "certificate-expired",
+        NoClientCertificate = "no-client-certificate",
+        ResumptionRefused = "resumption-refused",
+        EarlyDataRefused = "early-data-refused",
+        SlowFallback = "slow-fallback",
         // Only `chain` gives these.
         ChainUnreadable = "chain-unreadable",
         ChainUnexpected = "chain-unexpected",
@@ -77,6 +95,36 @@ impl Code {
     pub fn is_of_handshake(self) -> bool {
         self < Self::ChainUnreadable
     }
+
+    /// Whether such a finding is about the server's leaf, which a client may reject after its Finished.
+    pub fn is_of_leaf(self) -> bool {
+        matches!(
+            self,
+            Self::LeafOnly | Self::NameMismatch | Self::CertificateExpired
+        )
+    }
+
+    /// Whether such a finding leaves nothing to look for in a log or another capture.
+    pub(crate) fn is_reason_to_fail(self) -> bool {
+        use Code::*;
+        self.is_of_leaf()
+            || matches!(
+                self,
+                NoSharedVersion
+                    | NoSharedGroup
+                    | NoSharedSignature
+                    | NoSharedCipher
+                    | NoSharedAlpn
+                    | NoServerName
+                    | NameBlocked
+                    | ServerSilent
+                    | NoHello
+                    | StarttlsExpected
+                    | MessageTooLarge
+                    | NoClientCertificate
+            )
+    }
+
     /// The cause to which such a finding's cost is charged, if it has one.
     pub fn cause(self) -> Option<Cause> {
         use Code::*;

@@ -5,7 +5,8 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Code, Key, Remedy, Side, Stage, Transport};
+use super::{Cause, Causes, Code, Key, Remedy, Side, Stage, Transport};
+use crate::base::time::Timestamp;
 
 /// A finding as data. Its JSON is stable; in Rust, kinds and fields come and go.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -145,8 +146,88 @@ pub enum Evidence {
     RequestHeld {
         held_us: f64,
     },
-    NoSharedGroup {
-        server_groups: Vec<u16>,
+    /// There is one such finding for each of the `differences`, and its code is of `dimension`.
+    Refused {
+        dimension: Dimension,
+        differences: Vec<Difference>,
+        /// No handshake shows how the server signs, so that may differ too.
+        signature_is_unread: bool,
+    },
+    /// The counts are of one client's hellos to one server: with this name, and with the others.
+    NameBlocked {
+        name: String,
+        stopped: u32,
+        passed: u32,
+    },
+    ServerSilent {
+        waited_us: f64,
+        /// No later packet shows that the server had not sent an answer.
+        may_be_lost: bool,
+    },
+    NoHello {
+        port: u16,
+        waited_us: f64,
+        /// No later packet shows that the client had not sent a hello.
+        may_be_lost: bool,
+    },
+    PlainGreeting {
+        protocol: Cow<'static, str>,
+    },
+    /// `bytes` is without the header.
+    MessageTooLarge {
+        sender: Side,
+        message_type: u8,
+        bytes: u32,
+        is_estimate: bool,
+    },
+    /// `bytes` is the whole CertificateRequest.
+    LongCaList {
+        bytes: u32,
+        flight_bytes: u32,
+    },
+    LeafOnly {
+        issuer: String,
+        sign: IssuerSign,
+    },
+    /// `names` are the first few that the leaf covers.
+    NameMismatch {
+        name: String,
+        names: Vec<String>,
+    },
+    CertificateExpired {
+        sender: Side,
+        not_before: Timestamp,
+        not_after: Timestamp,
+        time: Timestamp,
+    },
+    NoClientCertificate,
+    ResumptionRefused,
+    EarlyDataRefused {
+        obstacle: EarlyDataObstacle,
+    },
+    /// `peer` and `transport` are those of the attempt that got no answer.
+    SlowFallback {
+        peer: SocketAddr,
+        transport: Transport,
+        waited_us: f64,
+    },
+    /// The preamble asked the peer to connect onwards.
+    Proxy {
+        protocol: Cow<'static, str>,
+    },
+    /// A slow side that is a relay, whose other leg is not in the capture.
+    WaitAtRelay {
+        side: Side,
+    },
+    /// That side is a relay, and the capture holds its leg from `client` to `server`.
+    OtherLeg {
+        side: Side,
+        client: SocketAddr,
+        server: SocketAddr,
+        /// What that leg waited for, while this one waited for the relay.
+        causes_us: Option<Box<Causes>>,
+        /// Why that leg is not complete.
+        failure: Option<String>,
     },
     Malformed {
         sender: Side,
@@ -194,6 +275,55 @@ pub enum Evidence {
     Limit {
         limit: Limit,
     },
+}
+
+/// A respect in which a ClientHello may not suit a server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Dimension {
+    Version,
+    Group,
+    SignatureScheme,
+    CipherSuite,
+    Alpn,
+    /// The hello has a server name that the server is not seen to serve.
+    Name,
+    /// The hello has no server name.
+    NoName,
+}
+
+/// What a refused hello offered in one dimension, and what the server chose in other handshakes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Difference {
+    pub dimension: Dimension,
+    pub offered: Vec<String>,
+    /// Empty for names, and where only the alert names the dimension.
+    pub chosen: Vec<String>,
+}
+
+/// What shows that a leaf needs its issuer beside it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum IssuerSign {
+    /// Another chain holds the issuer, which is no root.
+    Intermediate,
+    Rejected,
+    /// The leaf says where to fetch its issuer (RFC 5280 §4.2.2.1).
+    CaIssuers,
+}
+
+/// Why a server did not take 0-RTT data (RFC 8446 §4.2.10).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum EarlyDataObstacle {
+    Ticket,
+    HelloRetry,
+    /// The server resumed the session, and declined only the data.
+    Declined,
 }
 
 /// What sent a dropped packet again.
@@ -393,6 +523,26 @@ impl Evidence {
             } => Remedy::CaptureAtServer,
             Self::Hung { .. } => Remedy::FindStop,
             Self::Unreachable { .. } => Remedy::OpenPath,
+            Self::Refused { differences, .. } if differences.len() > 1 => Remedy::NarrowRefusal,
+            Self::Refused {
+                dimension: Dimension::Name,
+                ..
+            } => Remedy::ServeName,
+            Self::ServerSilent {
+                may_be_lost: true, ..
+            } => Remedy::FindStop,
+            Self::EarlyDataRefused {
+                obstacle: EarlyDataObstacle::Ticket,
+            } => Remedy::ShareTicketKeys,
+            Self::EarlyDataRefused {
+                obstacle: EarlyDataObstacle::HelloRetry,
+            } => Remedy::NoHelloRetry,
+            Self::SlowFallback {
+                transport: Transport::Quic,
+                ..
+            } => Remedy::OpenUdpOrRace,
+            Self::WaitAtRelay { .. } => Remedy::CaptureBeyondRelay,
+            Self::OtherLeg { .. } => Remedy::SeeOtherLeg,
             _ => Remedy::of(self.code()),
         }
     }
@@ -442,7 +592,34 @@ impl Evidence {
             Self::ListenQueue { .. } => Code::ListenQueue,
             Self::SideLookup { .. } => Code::SideLookup,
             Self::RequestHeld { .. } => Code::RequestHeld,
-            Self::NoSharedGroup { .. } => Code::NoSharedGroup,
+            Self::Refused { dimension, .. } => match dimension {
+                Dimension::Version => Code::NoSharedVersion,
+                Dimension::Group => Code::NoSharedGroup,
+                Dimension::SignatureScheme => Code::NoSharedSignature,
+                Dimension::CipherSuite => Code::NoSharedCipher,
+                Dimension::Alpn => Code::NoSharedAlpn,
+                Dimension::Name => Code::NameBlocked,
+                Dimension::NoName => Code::NoServerName,
+            },
+            Self::NameBlocked { .. } => Code::NameBlocked,
+            Self::ServerSilent { .. } => Code::ServerSilent,
+            Self::NoHello { .. } => Code::NoHello,
+            Self::PlainGreeting { .. } => Code::StarttlsExpected,
+            Self::MessageTooLarge { .. } => Code::MessageTooLarge,
+            Self::LongCaList { .. } => Code::LongCaList,
+            Self::LeafOnly { .. } => Code::LeafOnly,
+            Self::NameMismatch { .. } => Code::NameMismatch,
+            Self::CertificateExpired { .. } => Code::CertificateExpired,
+            Self::NoClientCertificate => Code::NoClientCertificate,
+            Self::ResumptionRefused => Code::ResumptionRefused,
+            Self::EarlyDataRefused { .. } => Code::EarlyDataRefused,
+            Self::SlowFallback { .. } => Code::SlowFallback,
+            Self::Proxy { .. }
+            | Self::OtherLeg {
+                side: Side::Server, ..
+            } => Code::Relay,
+            Self::WaitAtRelay { side: Side::Server } => Code::ServerDelay,
+            Self::WaitAtRelay { .. } | Self::OtherLeg { .. } => Code::ClientDelay,
             Self::Malformed { .. } => Code::Malformed,
             Self::CapturedTwice { .. } => Code::CaptureDuplicates,
             Self::MissedData { .. } | Self::MissedSynAck => Code::CaptureGap,

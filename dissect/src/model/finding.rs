@@ -56,6 +56,31 @@ impl Finding {
         }
     }
 
+    /// Puts the costliest first, and keeps the order of those without a cost. Where one of those says
+    /// why the handshake failed, the bare failure gets its remedy.
+    pub(crate) fn rank(findings: &mut [Self]) {
+        let reason = findings
+            .iter()
+            .find(|finding| finding.code.is_reason_to_fail());
+        if let Some(remedy) = reason.map(|reason| reason.remedy.clone())
+            && let Some(failure) = findings
+                .iter_mut()
+                .find(|finding| finding.code == Code::HandshakeFailed)
+        {
+            failure.remedy = remedy;
+        }
+        let cost = |finding: &Self| finding.cost_us.unwrap_or(-1.0);
+        findings.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
+    }
+
+    /// Whether its cost is charged to a relay, which only waited for its other leg.
+    pub(crate) fn is_beyond_relay(&self) -> bool {
+        matches!(
+            self.evidence,
+            Some(Evidence::WaitAtRelay { .. } | Evidence::OtherLeg { .. })
+        )
+    }
+
     /// Says what the finding cost, and which cause that is charged to.
     pub fn costing(mut self, cause: Cause, cost_us: f64) -> Self {
         (self.cause, self.cost_us) = (Some(cause), Some(cost_us));

@@ -98,6 +98,9 @@ pub struct Handshake {
 
     /// Present for a complete handshake, as `causes_us` is.
     pub latency_us: Option<f64>,
+    /// Before `start_time`, the client waited so long on another address or transport of the server.
+    #[serde(default)]
+    pub waited_before_us: Option<f64>,
     pub phases_us: Phases,
     pub preamble: Option<Preamble>,
     pub causes_us: Option<Causes>,
@@ -190,6 +193,7 @@ impl Default for Handshake {
             retransmissions: PerSide::default(),
             extra_round_trips: None,
             latency_us: None,
+            waited_before_us: None,
             phases_us: Phases::default(),
             preamble: None,
             causes_us: None,
@@ -302,6 +306,21 @@ pub struct Preamble {
     pub duration_us: f64,
 }
 
+impl Preamble {
+    pub(crate) const CONNECT: &str = "HTTP CONNECT";
+    pub(crate) const SOCKS: &str = "SOCKS";
+    pub(crate) const PROXY_PROTOCOL: &str = "PROXY protocol";
+
+    /// The side that this preamble shows to be a relay.
+    pub(crate) fn relay(&self) -> Option<Side> {
+        match &*self.protocol {
+            Self::CONNECT | Self::SOCKS => Some(Side::Server),
+            Self::PROXY_PROTOCOL => Some(Side::Client),
+            _ => None,
+        }
+    }
+}
+
 /// What the handshake showed of the path and the server's sender.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -337,7 +356,8 @@ impl Handshake {
         let by_findings = self.findings.iter().filter_map(move |finding| {
             let (remedy, cause) = (Remedy::of(finding.code), finding.cause?);
             // A host is taken whole below, and a better capture saves no time.
-            let is_apart = matches!(remedy, Remedy::Host(..)) || cause == Cause::Unattributed;
+            let is_apart = matches!(remedy, Remedy::Host(..) | Remedy::CaptureBeyondRelay)
+                || cause == Cause::Unattributed;
             (!is_apart && !is_predicted(remedy)).then_some((remedy, cause, finding.cost_us?))
         });
         // These are the server's time too, and have remedies of their own.
@@ -356,10 +376,16 @@ impl Handshake {
                     .as_ref()
                     .and_then(|hosts| hosts[side].as_ref()),
             );
+            // A relay's time is spent elsewhere, and its other leg has the remedies.
+            let findings = self
+                .findings
+                .iter()
+                .filter(|finding| finding.cause == Some(cause) && finding.is_beyond_relay());
+            let relayed: f64 = findings.filter_map(|finding| finding.cost_us).sum();
             let whole = self.causes_us.filter(|_| split.is_none()).map(|causes| {
                 (
                     None,
-                    causes[cause] - if side == Side::Server { queued } else { 0.0 },
+                    causes[cause] - relayed - if side == Side::Server { queued } else { 0.0 },
                 )
             });
             let parts = split

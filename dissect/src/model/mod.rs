@@ -17,7 +17,8 @@ pub use breakdown::{Breakdown, Bytes, Cause, Causes, HostCause, HostTime, Key, P
 pub use certificate::{Certificate, Certificates, ChainEstimate, Compression};
 pub use code::Code;
 pub use evidence::{
-    Culprit, Doubt, Evidence, Forgery, Ignored, KeyProblem, Limit, LookupKind, RelaySign, Repair,
+    Culprit, Difference, Dimension, Doubt, EarlyDataObstacle, Evidence, Forgery, Ignored,
+    IssuerSign, KeyProblem, Limit, LookupKind, RelaySign, Repair,
 };
 pub use finding::Finding;
 pub use handshake::{

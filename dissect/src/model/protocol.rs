@@ -13,6 +13,8 @@ named_enum! {
 named_enum! {
     /// The last milestone that a handshake passed.
     Stage {
+        /// The connection opened, and the client sent nothing.
+        Connected = "connected",
         ClientHello = "client_hello",
         HelloRetry = "hello_retry",
         ServerHello = "server_hello",

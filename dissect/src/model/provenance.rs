@@ -22,6 +22,9 @@ pub struct Provenance {
     pub unanswered_syns: u64,
     #[serde(default)]
     pub refused_syns: u64,
+    /// Connections to TLS ports that closed soon and without a byte, as health checks do.
+    #[serde(default)]
+    pub empty_connections: u64,
     pub peer_clock: Option<PeerClock>,
     /// Whole sentences, which were also printed to standard error.
     pub warnings: Vec<String>,
@@ -40,6 +43,9 @@ impl Provenance {
         self.warnings.extend(other.warnings);
         self.unanswered_syns = self.unanswered_syns.saturating_add(other.unanswered_syns);
         self.refused_syns = self.refused_syns.saturating_add(other.refused_syns);
+        self.empty_connections = self
+            .empty_connections
+            .saturating_add(other.empty_connections);
         self.embedded_secrets |= other.embedded_secrets;
         self.frames = self.frames.saturating_add(other.frames);
         self.evicted_connections =

@@ -2,7 +2,7 @@
 
 use crate::base::limits::LOOKUPS_EACH;
 use crate::base::time::Timestamp;
-use crate::decode::packet::{Icmp, Lookup, Packet};
+use crate::decode::packet::{Fallback, Icmp, Lookup, Packet};
 use crate::model::Side;
 
 #[derive(Debug, Default)]
@@ -11,6 +11,10 @@ pub(crate) struct RelatedTraffic {
     pub(crate) reports: Vec<Report>,
     /// Each with the side that began it, and the frame with which that side went on.
     pub(crate) lookups: Vec<(Side, Lookup, u64)>,
+    /// What the client waited for before this connection.
+    pub(crate) fallback: Option<Box<Fallback>>,
+    /// Another connection has the same ClientHello.
+    pub(crate) is_relayed: bool,
     /// The capture is known to go on until then.
     pub(crate) watched_until: Timestamp,
 }
@@ -28,6 +32,10 @@ pub(crate) struct Report {
 impl RelatedTraffic {
     /// Returns whether the packet is only such news, and none of the connection's own.
     pub(crate) fn take_from(&mut self, sender: Side, packet: &Packet) -> bool {
+        self.is_relayed |= packet.is_relayed;
+        if packet.fallback.is_some() {
+            self.fallback.clone_from(&packet.fallback);
+        }
         for lookup in packet.lookups.iter().flatten() {
             let is_new = self
                 .lookups

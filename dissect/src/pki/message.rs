@@ -6,11 +6,23 @@ use crate::pki::compression;
 /// The handshake header, the algorithm, and the two lengths of a CompressedCertificate.
 const COMPRESSED_HEADER_BYTES: u32 = 4 + 2 + 3 + 3;
 
+/// Java refuses a handshake message whose body is longer, by the default of
+/// `jdk.tls.maxHandshakeMessageSize`. No common stack has a lower limit.
+pub(crate) const JAVA_MESSAGE_BYTES: u32 = 32_768;
+
 /// How hard to compress.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effort {
     Quick,
     Best,
+}
+
+/// Whether a CertificateRequest is why a flight is `bytes_over` the window: it names many CAs, and
+/// the flight would fit without it, or it is most of the flight.
+pub(crate) fn is_long_ca_list(request_bytes: u32, flight_bytes: u32, bytes_over: u32) -> bool {
+    /// About a dozen names. A judgement.
+    const LONG_BYTES: u32 = 1500;
+    request_bytes >= LONG_BYTES && request_bytes >= bytes_over.min(flight_bytes / 2)
 }
 
 /// What quick compression takes off the Certificate message.

@@ -47,6 +47,10 @@ pub(crate) struct Dialogue {
     pub(super) retry_end: Option<Offset>,
     pub(super) server_hello_end: Option<Offset>,
     pub(super) has_ended_early_data: bool,
+    /// None until EncryptedExtensions is read.
+    pub(super) accepts_early_data: Option<bool>,
+    /// Each side's longest message so far, whole or not: its type, and the length of its body.
+    pub(super) longest: PerSide<(u8, u32)>,
     pub(super) shares: KeyShares,
     pub(super) chains: PerSide<Option<Arc<Chain>>>,
     sent_chain: PerSide<bool>,
@@ -152,7 +156,10 @@ impl Dialogue {
     /// The messages whose reading cannot fail.
     fn plain_message(&mut self, from: Side, kind: u8, body: &[u8]) {
         match (from, kind) {
-            (Side::Server, ENCRYPTED_EXTENSIONS) => self.alpn = hello::encrypted_alpn(body),
+            (Side::Server, ENCRYPTED_EXTENSIONS) => {
+                self.alpn = hello::encrypted_alpn(body);
+                self.accepts_early_data = hello::accepts_early_data(body);
+            }
             (Side::Server, CERTIFICATE_STATUS) => self.staple_bytes = Some(staple_length(body)),
             (Side::Client, CLIENT_KEY_EXCHANGE) => match self.shares.chosen {
                 Some(Offer { group, .. }) => {
@@ -269,6 +276,13 @@ impl Dialogue {
     /// Moves bytes of the message at hand from `other` to their purpose.
     fn assign(&mut self, purpose: Purpose, count: usize) {
         super::shares::reassign(&mut self.bytes, purpose, count as u32);
+    }
+
+    /// A receiver may refuse a message for the length in its header, so that the rest never comes.
+    pub(super) fn note_header(&mut self, from: Side, kind: u8, length: usize) {
+        if length as u32 > self.longest[from].1 {
+            self.longest[from] = (kind, length as u32);
+        }
     }
 
     pub(super) fn note_malformed(&mut self, from: Side, offset: Offset, reason: String) {

@@ -85,6 +85,7 @@ impl Framer {
                 dialogue.note_limit(from, end, Limit::MessageBytes);
                 return None;
             }
+            dialogue.note_header(from, kind, length);
             let Some(left) = bytes.len().checked_sub(start + length) else {
                 break;
             };

@@ -13,6 +13,7 @@ const SUPPORTED_GROUPS: u16 = 10;
 const SIGNATURE_ALGORITHMS: u16 = 13;
 const ALPN: u16 = 16;
 const PADDING: u16 = 21;
+const SESSION_TICKET: u16 = 35;
 const DRAFT_KEY_SHARE: u16 = 40;
 const PRE_SHARED_KEY: u16 = 41;
 const EARLY_DATA: u16 = 42;
@@ -30,8 +31,32 @@ pub(super) struct Offer {
     pub(super) bytes: u32,
 }
 
+/// What a ClientHello offers beside [`Offered`], which only diagnoses need.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct FurtherOffers {
+    pub(crate) cipher_suites: Vec<u16>,
+    /// The content of the ALPN extension.
+    alpn: Vec<u8>,
+    /// Without `supported_versions`, the hello names its highest version, and takes lower ones too.
+    pub(crate) lists_versions: bool,
+    /// To resume in TLS 1.3, and below it (RFC 5077).
+    pub(crate) pre_shared_key: bool,
+    pub(crate) ticket: bool,
+}
+
+impl FurtherOffers {
+    pub(crate) fn protocols(&self) -> Vec<String> {
+        protocols(&self.alpn).collect()
+    }
+
+    pub(crate) fn memory(&self) -> usize {
+        size_of_val(&self.cipher_suites[..]) + self.alpn.len()
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct ClientHello {
+    pub(super) further: FurtherOffers,
     pub(super) server_name: Option<String>,
     pub(super) shares: Vec<Offer>,
     pub(super) offered: Option<Offered>,
@@ -56,6 +81,9 @@ impl ClientHello {
                 SIGNATURE_ALGORITHMS => offered.signature_schemes = code_points(data, 2),
                 PADDING => hello.padding += data.len() as u32,
                 EARLY_DATA => hello.early_data = true,
+                ALPN => hello.further.alpn = data.to_vec(),
+                PRE_SHARED_KEY => hello.further.pre_shared_key = true,
+                SESSION_TICKET => hello.further.ticket = !data.is_empty(),
                 ENCRYPTED_HELLO => hello.encrypted_hello = true,
                 _ => {}
             }
@@ -66,6 +94,9 @@ impl ClientHello {
             .map(|share| share.group)
             .filter(|&group| !is_grease(group))
             .collect();
+        let suites = parsed.ciphers.iter().map(|suite| suite.0);
+        hello.further.cipher_suites = suites.filter(|&suite| !is_grease(suite)).collect();
+        hello.further.lists_versions = !offered.versions.is_empty();
         if offered.versions.is_empty() {
             offered.versions.push(parsed.version.0);
         }
@@ -103,7 +134,7 @@ impl ServerHello {
                     hello.share = offer(&mut Reader(data)).or(named);
                 }
                 PRE_SHARED_KEY => hello.pre_shared_key = true,
-                ALPN => hello.alpn = protocol(data),
+                ALPN => hello.alpn = protocols(data).next(),
                 SIGNED_TIMESTAMPS => hello.sct_bytes = Some(data.len() as u32),
                 _ => {}
             }
@@ -146,14 +177,19 @@ pub(super) fn draft(version: u16) -> Option<u8> {
     matches!(family, 0x7f | 0xfb).then_some(number)
 }
 
-pub(super) fn is_tls13(version: u16) -> bool {
+pub(crate) fn is_tls13(version: u16) -> bool {
     version == 0x0304 || draft(version).is_some()
 }
 
 /// The protocol that an EncryptedExtensions message selects.
 pub(super) fn encrypted_alpn(body: &[u8]) -> Option<String> {
     let (_, data) = extensions(Reader(body).prefixed(2)?).find(|&(kind, _)| kind == ALPN)?;
-    protocol(data)
+    protocols(data).next()
+}
+
+/// Whether an EncryptedExtensions message accepts 0-RTT data.
+pub(super) fn accepts_early_data(body: &[u8]) -> Option<bool> {
+    Some(extensions(Reader(body).prefixed(2)?).any(|(kind, _)| kind == EARLY_DATA))
 }
 
 /// What is used of one side's QUIC transport parameters (RFC 9000 §18.2).
@@ -245,11 +281,9 @@ fn server_name(data: &[u8]) -> Option<String> {
     Some(String::from_utf8_lossy(name).into_owned())
 }
 
-fn protocol(data: &[u8]) -> Option<String> {
-    match tls_parser::parse_tls_extension_alpn_content(data).ok()? {
-        (_, TlsExtension::ALPN(names)) => {
-            Some(String::from_utf8_lossy(names.first()?).into_owned())
-        }
-        _ => None,
-    }
+/// The names in an ALPN extension.
+fn protocols(data: &[u8]) -> impl Iterator<Item = String> {
+    let mut list = Reader(Reader(data).prefixed(2).unwrap_or_default());
+    std::iter::from_fn(move || list.prefixed(1))
+        .map(|name| String::from_utf8_lossy(name).into_owned())
 }

@@ -23,6 +23,7 @@ pub(crate) use ech::InnerRandoms;
 pub(crate) use estimate::{FlightSize, separate_messages};
 pub(crate) use flights_without_keys::AckedWhenSent;
 pub(crate) use framer::Framer;
+pub(crate) use hello::{FurtherOffers, is_tls13};
 pub(crate) use keys::{Opener, Secret, Suite, handshake_label, why_no_key};
 pub(crate) use milestones::Milestones;
 pub(crate) use padding::JAVA_PADDING;

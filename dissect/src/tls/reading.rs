@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::message::{CERTIFICATE, SERVER_HELLO_DONE};
-use super::{Chain, Dialogue, KeyShares, Milestones};
+use super::{Chain, Dialogue, FurtherOffers, KeyShares, Milestones};
 use crate::base::offset::Offset;
 use crate::base::secrets::ClientRandom;
 use crate::model::{Evidence, Message, Offered, PerSide, Side, Stage};
@@ -17,8 +17,11 @@ pub(crate) struct Reading {
     pub(crate) inner_random: Option<ClientRandom>,
     pub(crate) server_name: Option<String>,
     pub(crate) offered: Option<Offered>,
+    pub(crate) further_offers: FurtherOffers,
     pub(crate) alpn: Option<String>,
     pub(crate) early_data: bool,
+    /// None unless EncryptedExtensions was read.
+    pub(crate) accepts_early_data: Option<bool>,
     pub(crate) ech_offered: bool,
     pub(crate) version: Option<u16>,
     pub(crate) cipher_suite: Option<u16>,
@@ -29,6 +32,8 @@ pub(crate) struct Reading {
     pub(crate) messages: Vec<Message>,
     /// For each message, where it ends in its sender's stream.
     pub(crate) message_ends: Vec<Offset>,
+    /// Each side's longest message, whole or not: its type, and the length of its body.
+    pub(crate) longest: PerSide<(u8, u32)>,
     pub(crate) chains: PerSide<Option<Arc<Chain>>>,
     pub(crate) staple_bytes: Option<u32>,
     pub(crate) sct_bytes: Option<u32>,
@@ -77,6 +82,9 @@ impl Dialogue {
             inner_random: self.inner_random,
             server_name: hello.server_name,
             offered: hello.offered,
+            further_offers: hello.further,
+            accepts_early_data: self.accepts_early_data,
+            longest: self.longest,
             alpn: self.alpn,
             early_data: hello.early_data,
             ech_offered: hello.encrypted_hello,

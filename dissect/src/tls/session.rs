@@ -135,7 +135,12 @@ impl Session {
                 crate::decode::recognize::sslv2_hello(stream.bytes())?,
             ),
             None => {
-                let reason = "it sent bytes that are not a TLS record".to_owned();
+                let what = match stream.bytes() {
+                    [b'H', b'T', b'T', b'P', b'/', ..] => "plain HTTP",
+                    [b'S', b'S', b'H', b'-', ..] => "an SSH greeting",
+                    _ => "bytes that are not a TLS record",
+                };
+                let reason = format!("it sent {what}");
                 self.dialogue
                     .note_malformed(from, stream.start() + 1, reason);
                 self.lanes[from].done = true;

@@ -32,6 +32,10 @@ impl KeyShares {
         }
     }
 
+    pub(crate) fn group_code(&self) -> Option<u16> {
+        self.chosen.map(|share| share.group)
+    }
+
     /// The group's code point and name. `renamed` holds the user's meanings for code points.
     pub(crate) fn named_group(&self, renamed: &Renamed) -> Option<(u16, Cow<'static, str>)> {
         let code = self.chosen?.group;

@@ -5,11 +5,13 @@ mod observation;
 pub(crate) mod quic;
 mod scene;
 pub(crate) mod tcp;
+mod unopened;
 
 pub(crate) use observation::{Abort, AbortSignal, Envelope, Initials, ResponseTimes};
 pub use observation::{Identity, Observation};
 
 pub(crate) use scene::{Clue, Delivered, Scene};
+pub use unopened::Unopened;
 
 use crate::model::{Side, Transport};
 use crate::observed::trace::{CapturedPacket, Trace};
@@ -51,21 +53,6 @@ pub(crate) fn rules_of(transport: Transport) -> &'static dyn TransportRules {
     match transport {
         Transport::Tcp => &tcp::Rules,
         Transport::Quic => &quic::Rules,
-    }
-}
-
-/// Connections to TLS ports that got no further than their SYN.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Unopened {
-    pub unanswered: u64,
-    /// By a reset or by ICMP.
-    pub refused: u64,
-}
-
-impl std::ops::AddAssign for Unopened {
-    fn add_assign(&mut self, other: Self) {
-        self.unanswered += other.unanswered;
-        self.refused += other.refused;
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::base::endpoint::Endpoint;
 use crate::base::secrets::ClientRandom;
 use crate::base::time::{Nanos, Timestamp};
+use crate::decode::packet::Fallback;
 use crate::model::{Bytes, Evidence, PerSide, Preamble, Record, Side, Stage, Wifi};
 use crate::observed::notes::Notes;
 use crate::observed::related_traffic::RelatedTraffic;
@@ -40,6 +41,8 @@ pub(crate) struct Envelope {
     /// From the SYN until the ClientHello.
     pub(crate) connecting: Option<Nanos>,
     pub(crate) preamble: Option<Preamble>,
+    /// The protocol in which the server greeted, in place of answering the ClientHello.
+    pub(crate) greeting: Option<&'static str>,
     pub(crate) wifi: Option<Wifi>,
     /// Where offload made the capture show fewer.
     pub(crate) wire_packets: Option<u32>,
@@ -116,6 +119,18 @@ impl Observation {
         self.reading.reached == Stage::Finished && self.abort_signal.is_none()
     }
 
+    /// The attempt that the client waited for before this connection, and for how long. Where only
+    /// one direction was captured, every attempt looks unanswered.
+    pub(crate) fn fallback(&self) -> Option<(Fallback, Nanos)> {
+        let fallback = **self.related_traffic.fallback.as_ref()?;
+        let is_heard = self
+            .trace
+            .packets
+            .iter()
+            .any(|packet| packet.from == Side::Server);
+        is_heard.then(|| (fallback, self.start_time().since(fallback.began).or_zero()))
+    }
+
     /// When this capture saw its first packet.
     pub fn start_time(&self) -> Timestamp {
         self.trace.packets[0].at
@@ -134,6 +149,7 @@ impl Observation {
             + size_of_val(&self.records[..])
             + 2 * size_of_val(&self.reading.messages[..])
             + self.reading.new_chain_bytes
+            + self.reading.further_offers.memory()
             + self.notes.memory()
     }
 }

@@ -4,8 +4,7 @@ use std::net::SocketAddr;
 
 use super::{count, stage};
 use crate::base::units::format_micros;
-use crate::model::{Culprit, Forgery, Ignored, LookupKind, Side, Stage};
-use crate::pki::algorithms::group_name;
+use crate::model::{Culprit, Forgery, Ignored, LookupKind, Side, Stage, Transport};
 
 /// A shorter wait before the end is not worth telling of.
 const NOTABLE_WAIT_US: f64 = 1e6;
@@ -35,7 +34,7 @@ pub(super) fn ended(
 fn meaning(alert: u8) -> Option<&'static str> {
     Some(match alert {
         0 => "the sender chose to close",
-        10 => "a message came in the wrong order",
+        10 => "a message came in the wrong order, or was too long for Java",
         20 => "a record did not decrypt",
         22 => "a record was too long",
         40 => {
@@ -65,6 +64,7 @@ fn meaning(alert: u8) -> Option<&'static str> {
 
 pub(super) fn hung(reached: Stage, hung_us: f64) -> String {
     let awaited = match reached {
+        Stage::Connected => "a ClientHello",
         Stage::ClientHello => "a ServerHello",
         Stage::HelloRetry => "the second ClientHello or the ServerHello",
         Stage::ServerHello => "the rest of the server's flight",
@@ -195,13 +195,37 @@ pub(super) fn side_lookup(
     )
 }
 
-pub(super) fn no_shared_group(server_groups: &[u16]) -> String {
-    let names: Vec<_> = server_groups
-        .iter()
-        .map(|&group| group_name(group, None))
-        .collect();
+pub(super) fn server_silent(waited_us: f64, may_be_lost: bool) -> String {
+    let wait = format_micros(waited_us);
+    let start = "the server's host acknowledged the whole ClientHello";
+    if may_be_lost {
+        format!(
+            "{start}, and no answer came for {wait}. Either the server sent none, or the path dropped all of it"
+        )
+    } else {
+        format!("{start}, and the server sent nothing for {wait}")
+    }
+}
+
+pub(super) fn no_hello(port: u16, waited_us: f64, may_be_lost: bool) -> String {
+    let why = if may_be_lost {
+        "Either the client sent no ClientHello, or the path dropped it"
+    } else {
+        "The server waited for a ClientHello, and the client either waited for a plain-text greeting or had no use for the connection"
+    };
     format!(
-        "the server rejected the ClientHello. In other handshakes it chose only {}, which this client does not offer",
-        names.join(" or ")
+        "neither side sent a byte for {} on port {port}, which begins with TLS. {why}",
+        format_micros(waited_us)
+    )
+}
+
+pub(super) fn slow_fallback(peer: SocketAddr, transport: Transport, waited_us: f64) -> String {
+    let attempt = match transport {
+        Transport::Tcp => "a TCP connection",
+        Transport::Quic => "a QUIC connection",
+    };
+    format!(
+        "before this handshake, the client waited {} for {attempt} to {peer}, which never opened",
+        format_micros(waited_us)
     )
 }

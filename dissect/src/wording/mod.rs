@@ -1,14 +1,20 @@
 //! Every finding in words. Nothing here decides anything: it only tells what the evidence holds.
 
+mod certificates;
 mod failures;
+mod offers;
+mod relays;
 
+use certificates::*;
 use failures::*;
+use offers::*;
+use relays::*;
 
 use crate::base::limits::*;
 use crate::base::time::Nanos;
 use crate::base::units::{format_count, format_micros, format_rate};
 use crate::model::{
-    Cause, Doubt, Evidence, Finding, KeyProblem, Limit, RelaySign, Repair, Side, Stage, Transport,
+    Cause, Doubt, Evidence, Finding, KeyProblem, Limit, Repair, Side, Stage, Transport,
 };
 
 impl Finding {
@@ -19,6 +25,15 @@ impl Finding {
     /// A finding that cost time. No other finding of the handshake may count the same time.
     pub(crate) fn charged(evidence: Evidence, frames: Vec<u64>, cause: Cause, cost: Nanos) -> Self {
         Self::in_words(evidence, frames, Some(cost.as_micros())).costing(cause, cost.as_micros())
+    }
+
+    /// Gives the same frames and the same cost another meaning.
+    pub(crate) fn reinterpret(&mut self, evidence: Evidence) {
+        *self = Self {
+            cause: self.cause,
+            cost_us: self.cost_us,
+            ..Self::in_words(evidence, std::mem::take(&mut self.frames), self.cost_us)
+        };
     }
 
     fn in_words(evidence: Evidence, frames: Vec<u64>, cost_us: Option<f64>) -> Self {
@@ -206,7 +221,29 @@ fn clause(evidence: &Evidence) -> String {
             "after the handshake, the client held its first request for {}, until its Finished was acknowledged (Nagle's algorithm)",
             format_micros(held_us)
         ),
-        NoSharedGroup { server_groups } => no_shared_group(server_groups),
+        Refused { differences, signature_is_unread, .. } => refused(differences, *signature_is_unread),
+        NameBlocked { name, stopped, passed } => name_blocked(name, *stopped, *passed),
+        &ServerSilent { waited_us, may_be_lost } => server_silent(waited_us, may_be_lost),
+        &NoHello { port, waited_us, may_be_lost } => no_hello(port, waited_us, may_be_lost),
+        PlainGreeting { protocol } => format!("the client began with TLS, and the server with a plain-text greeting in {protocol}"),
+        &MessageTooLarge { sender, message_type, bytes, is_estimate } => {
+            message_too_large(sender, message_type, bytes, is_estimate)
+        }
+        &LongCaList { bytes, flight_bytes } => long_ca_list(bytes, flight_bytes),
+        LeafOnly { issuer, sign } => leaf_only(issuer, *sign),
+        NameMismatch { name, names } => name_mismatch(name, names),
+        &CertificateExpired { sender, not_before, not_after, time } => {
+            not_valid(sender, not_before..=not_after, time)
+        }
+        NoClientCertificate => "the server asked for a client certificate, got none, and refused".into(),
+        ResumptionRefused => "the client offered a session ticket, and the server chose a full handshake".into(),
+        &EarlyDataRefused { obstacle } => early_data_refused(obstacle),
+        &SlowFallback { peer, transport, waited_us } => slow_fallback(peer, transport, waited_us),
+        Proxy { protocol } => format!("the peer is a proxy, as {protocol} shows. The RTT is that to the proxy, and the server's time includes the path and the server beyond it"),
+        WaitAtRelay { side } => format!("the {side} is a proxy or a balancer, so this time includes the path and the {side} beyond it"),
+        OtherLeg { side, client, server, causes_us, failure } => {
+            other_leg(*side, (*client, *server), causes_us.as_deref(), failure.as_deref())
+        }
         Malformed { sender, reason } => format!("the {sender} broke the protocol: {reason}"),
         &CapturedTwice { packets } => {
             format!("{} captured twice, and counted once", packets_were(packets))
@@ -280,26 +317,6 @@ fn dropped(sender: Side, repair: Repair, wait_us: f64, lost_retransmissions: u32
         Repair::ProbeTimer => "The sender had to wait for the probe timeout",
     };
     format!("a packet from the {sender} {again}. {how}")
-}
-
-fn relay(sign: RelaySign, hides_path: bool) -> String {
-    let why = match sign {
-        RelaySign::QuickAck => "ACKs come far sooner than the SYN-ACK and the data".to_owned(),
-        RelaySign::Ttl { syn_ack, data } => {
-            format!("the SYN-ACK's TTL is {syn_ack}, and the data's {data}")
-        }
-        RelaySign::IpId => {
-            "the SYN-ACK came far sooner than the data, and its IP ID is from another sequence"
-                .to_owned()
-        }
-    };
-    let effect = match hides_path {
-        true => {
-            "Only the SYN measures the round trip, and all that happens beyond the proxy counts as the server's time"
-        }
-        false => "The time that the NAT or proxy takes counts as the server's",
-    };
-    format!("a NAT or proxy answers in the server's name: {why}. {effect}")
 }
 
 fn undecided(between: Doubt, sender: Side, segments_sent: Option<u32>) -> String {
@@ -492,6 +509,7 @@ fn packets_were(packets: u32) -> String {
 /// The last thing that was sent by this stage.
 fn stage(stage: Stage) -> &'static str {
     match stage {
+        Stage::Connected => "the TCP handshake",
         Stage::ClientHello => "the ClientHello",
         Stage::HelloRetry => "the HelloRetryRequest",
         Stage::ServerHello => "the ServerHello",
@@ -503,4 +521,13 @@ fn stage(stage: Stage) -> &'static str {
 
 fn count(count: u32) -> String {
     format_count(count.into())
+}
+
+/// `a, b and c`
+fn list(items: &[String]) -> String {
+    match items {
+        [] => String::new(),
+        [only] => only.clone(),
+        [first @ .., last] => format!("{} and {last}", first.join(", ")),
+    }
 }

@@ -27,6 +27,7 @@ static COLUMNS: LazyLock<[Vec<Column>; 2]> = LazyLock::new(|| {
         // No column ever moves, so newer ones follow those of a prediction.
         columns.addresses();
         columns.offer();
+        columns.float("waited_before_us", |h| h.waited_before_us);
         columns.0
     })
 });

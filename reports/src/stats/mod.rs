@@ -46,6 +46,7 @@ pub(crate) struct Statistics {
     outcomes: [u64; Outcome::ALL.len()],
     pub(crate) latencies: Latencies,
     pub(crate) intended: Fine,
+    waited_before: Fine,
     phases: Phases<Fine>,
     rtt: Fine,
     extra_round_trips: Fine,
@@ -123,6 +124,7 @@ impl Statistics {
 
     fn add_phases(&mut self, handshake: &Handshake) {
         self.intended.add(handshake.intended_latency_us);
+        self.waited_before.add(handshake.waited_before_us);
         self.phases.tcp.add(handshake.phases_us.tcp);
         self.phases.tls.add(handshake.phases_us.tls);
         self.phases
@@ -158,6 +160,7 @@ impl Statistics {
             incomplete: self.outcomes[Outcome::Incomplete.index()],
             latency_us: outline.map(|outline| outline.latency_us),
             intended_latency_us: self.intended.distribution(),
+            waited_before_us: self.waited_before.distribution(),
             phases_us: self.phases.map(Fine::distribution),
             rtt_us: self.rtt.distribution(),
             mean,

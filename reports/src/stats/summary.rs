@@ -18,6 +18,8 @@ pub(crate) struct Summary {
     /// Of the complete handshakes.
     pub(crate) latency_us: Option<Distribution>,
     pub(crate) intended_latency_us: Option<Distribution>,
+    /// Of the complete handshakes that followed a slow fallback.
+    pub(crate) waited_before_us: Option<Distribution>,
     pub(crate) phases_us: Phases<Option<Distribution>>,
     pub(crate) rtt_us: Option<Distribution>,
     pub(crate) mean: Option<Makeup>,

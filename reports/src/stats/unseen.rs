@@ -18,6 +18,8 @@ pub(crate) struct Unseen {
     pub(crate) start: Doubtful,
     /// They completed, with an unknown number of extra round trips.
     pub(crate) round_trips: Doubtful,
+    /// The server sent a chain that could not be read.
+    pub(crate) chain: Doubtful,
     /// For each cause, those with unattributed time that may belong to it.
     pub(crate) causes: [Doubtful; Cause::ALL.len()],
 }
@@ -32,6 +34,15 @@ pub(crate) struct Doubtful {
 impl Unseen {
     pub(super) fn add(&mut self, number: u64, handshake: &Handshake) {
         let mut codes = handshake.findings.iter().map(|finding| finding.code);
+        let hides_chain = |code: &Code| {
+            MISSING_PACKETS.contains(code) || matches!(code, Code::KeysMissing | Code::KeysWrong)
+        };
+        if handshake.server_certificates.is_none()
+            && handshake.resumed != Some(true)
+            && let Some(code) = codes.clone().find(hides_chain)
+        {
+            self.chain.add(number, code);
+        }
         if handshake.outcome == Outcome::Incomplete {
             if let Some(code) = codes.find(|code| MISSING_PACKETS.contains(code)) {
                 self.outcome.add(number, code);

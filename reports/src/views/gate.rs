@@ -189,7 +189,12 @@ fn finding(code: Code, summary: &Summary) -> Option<String> {
 
 /// Why a finding that no handshake has cannot be ruled out.
 fn hidden_finding(code: Code, summary: &Summary, statistics: &Statistics) -> Option<String> {
-    let (unseen, cause) = (&statistics.unseen, code.cause()?);
+    let unseen = &statistics.unseen;
+    if code.is_of_leaf() || matches!(code, Code::LongCaList | Code::MessageTooLarge) {
+        let why = hidden("the server's certificate", unseen.chain)?;
+        return Some(format!("{code} cannot be ruled out: {why}"));
+    }
+    let cause = code.cause()?;
     let is_of_opening = matches!(code, Code::SynLoss | Code::SynAckLoss | Code::ListenQueue);
     // These are read from the messages, and need no timing.
     let is_timed = cause != Cause::Propagation;

@@ -29,8 +29,10 @@ use ip::Network;
 use skipped::{Skip, Skipped};
 use translation::Translations;
 
+use crate::decode::attempts::Attempts;
 use crate::decode::lookups::Lookups;
 use crate::decode::packet::{Frame, LinkType, Packet, Payload, Radio};
+use crate::decode::relays::Relays;
 use crate::decode::unanalyzed::Unanalyzed;
 
 /// Headers in one frame. A VXLAN tunnel takes four, so this allows over a dozen tunnels.
@@ -42,6 +44,8 @@ pub struct Decoder {
     fragments: Reassembler,
     skipped: Skipped,
     lookups: Lookups,
+    attempts: Attempts,
+    relays: Relays,
     translations: Translations,
     unanalyzed: Unanalyzed,
 }
@@ -122,6 +126,8 @@ impl Decoder {
             .undo(packet, frame.bytes, walk.is_outgoing);
         if !packet.is_copy {
             packet.lookups = self.lookups.note(packet, frame.bytes);
+            packet.fallback = self.attempts.note(packet, frame.bytes);
+            packet.is_relayed = self.relays.note(packet, frame.bytes);
             self.unanalyzed.note(packet, frame.bytes);
         }
         true

@@ -4,13 +4,13 @@
 //! The two forms would go to different analyzers, so the decoder gives the later one the addresses
 //! of the earlier, and marks its packets as copies.
 
-use std::hash::{BuildHasher, Hash};
+use std::hash::BuildHasher;
 
-use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
 use crate::base::endpoint::Endpoint;
 use crate::base::limits::{OPENINGS, TRANSLATIONS};
+use crate::base::recent::Recent;
 use crate::base::time::{Nanos, Timestamp};
 use crate::decode::packet::Packet;
 use crate::decode::recognize::LEAST_DATAGRAM_BYTES;
@@ -119,45 +119,5 @@ fn opening_mark(packet: &Packet, payload: &[u8]) -> Option<u64> {
             Some(hasher.hash_one(&payload[..payload.len().min(SAMPLE_BYTES)]))
         }
         _ => None,
-    }
-}
-
-/// A map of the latest `N` entries, or up to twice that.
-struct Recent<K, V, const N: usize> {
-    newer: HashMap<K, V>,
-    older: HashMap<K, V>,
-}
-
-impl<K, V, const N: usize> Default for Recent<K, V, N> {
-    fn default() -> Self {
-        Self {
-            newer: HashMap::default(),
-            older: HashMap::default(),
-        }
-    }
-}
-
-impl<K: Eq + Hash, V, const N: usize> Recent<K, V, N> {
-    fn insert(&mut self, key: K, value: V) {
-        if self.newer.len() >= N {
-            std::mem::swap(&mut self.newer, &mut self.older);
-            self.newer.clear();
-        }
-        self.newer.insert(key, value);
-    }
-
-    fn get(&self, key: &K) -> Option<&V> {
-        self.newer.get(key).or_else(|| self.older.get(key))
-    }
-
-    fn remove(&mut self, key: &K) {
-        if !self.is_empty() {
-            self.newer.remove(key);
-            self.older.remove(key);
-        }
-    }
-
-    fn is_empty(&self) -> bool {
-        self.newer.is_empty() && self.older.is_empty()
     }
 }

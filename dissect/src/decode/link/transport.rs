@@ -132,6 +132,8 @@ pub(super) fn describe(
         is_copy,
         icmp,
         lookups,
+        fallback,
+        is_relayed,
         radio,
         tcp: _,
     } = packet;
@@ -147,4 +149,5 @@ pub(super) fn describe(
     *place = Payload::InFrame(payload.range());
     (*tag, *radio) = (walk.tag.0, walk.radio);
     (*is_copy, *icmp, *lookups) = (false, None, None);
+    (*fallback, *is_relayed) = (None, false);
 }

@@ -152,6 +152,20 @@ impl<'a> Attribution<'a> {
         self.path.iter().map(step).collect()
     }
 
+    /// The critical path on the first capture's clock.
+    pub(crate) fn intervals(
+        &self,
+        timeline: &Timeline,
+    ) -> impl Iterator<Item = (Cause, std::ops::Range<crate::base::time::Timestamp>)> {
+        let origin = timeline.origin;
+        self.path.iter().map(move |stretch| {
+            (
+                stretch.cause,
+                origin.after(stretch.start)..origin.after(stretch.end),
+            )
+        })
+    }
+
     /// The server's initial window. Only a stall reveals it exactly.
     pub(crate) fn server_window(&self) -> Option<InitialWindow> {
         let has_stalled = self.window_rounds.is_some_and(|rounds| rounds > 0);

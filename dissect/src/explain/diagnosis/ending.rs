@@ -5,6 +5,7 @@ use crate::base::offset::Offset;
 use crate::base::thresholds::{EARLIEST_TIMER, FIRST_TIMEOUT, HANG};
 use crate::base::time::Nanos;
 use crate::decode::packet::Icmp;
+use crate::explain::history::Reception;
 use crate::model::{Evidence, Failure, Finding, Ignored, Outcome, PerSide, Side, Stage};
 use crate::observed::notes::BlindSpot;
 use crate::observed::trace::CapturedPacket;
@@ -46,7 +47,16 @@ impl Case<'_> {
                 hung: None,
                 findings: vec![Finding::of(Evidence::UnreadEnding, vec![last.packet.frame])],
                 explains_drops_of: None,
+                reception: Reception::Unknown,
             };
+        }
+        if let Some(diagnosis) = self.plain_greeting(act.map(|act| act.packet)) {
+            return diagnosis;
+        } else if large.is_none()
+            && ignored.is_none()
+            && let Some(diagnosis) = self.silence(act.map(|act| act.packet))
+        {
+            return diagnosis;
         }
         // Silence after the last packet counts only if a fault explains it, since a capture filter
         // may have left the rest out.
@@ -129,6 +139,7 @@ impl Case<'_> {
                 .map(|(evidence, frames)| Finding::of(evidence, frames))
                 .collect(),
             explains_drops_of: None,
+            reception: Reception::Unknown,
         }
     }
 
@@ -217,13 +228,15 @@ impl Case<'_> {
             .sent_by(Side::Server)
             .filter(|packet| packet.has_data());
         match end.zip(answers.next()) {
-            Some((end, first)) if end.packet.frame < first.frame => Stage::ClientHello,
+            Some((end, first)) if end.packet.frame < first.frame => {
+                Stage::ClientHello.min(self.scene.own.reading.reached)
+            }
             _ => self.scene.own.reading.reached,
         }
     }
 
     /// The last packet before the end that brought anything new.
-    fn last_progress(&self) -> &CapturedPacket {
+    pub(super) fn last_progress(&self) -> &CapturedPacket {
         let (trace, abort) = (&self.scene.own.trace, self.scene.own.abort_signal);
         let is_end = |packet: &CapturedPacket| {
             packet.closes.is_some() || abort.is_some_and(|abort| abort.frame == packet.frame)
@@ -291,14 +304,8 @@ impl Case<'_> {
             }
             (self.reason(how), Some(by), Vec::from_iter(split))
         };
-        let refusal = match (by, how) {
-            (Some(by), Abort::Alert(Some(alert))) => self.no_shared_group(by, alert),
-            _ => None,
-        };
         Verdict {
-            clues: (refusal.into_iter().chain(clues))
-                .chain([ended(by, &reason)])
-                .collect(),
+            clues: clues.into_iter().chain([ended(by, &reason)]).collect(),
             reason,
             by,
         }

@@ -1,4 +1,5 @@
-//! Waits beside a complete handshake: for a lookup during it, and for an ACK after it.
+//! Waits beside a handshake: for another connection before it, for a lookup during it, and for an
+//! ACK after it.
 
 use super::Case;
 use crate::base::thresholds::{KERNEL_REACTION, SCHEDULING};
@@ -20,6 +21,17 @@ const SHORTEST_HOLD: Nanos = Nanos::millis(5);
 const SHORTEST_REQUEST_HOLD: (Nanos, Nanos) = (Nanos::millis(15), Nanos::millis(25));
 
 impl Case<'_> {
+    /// The rule is in `decode::attempts`, which sees all connections.
+    pub(super) fn slow_fallback(&self) -> Option<Clue> {
+        let (fallback, waited) = self.scene.own.fallback()?;
+        let evidence = Evidence::SlowFallback {
+            peer: fallback.peer.socket(),
+            transport: fallback.transport,
+            waited_us: waited.as_micros(),
+        };
+        Some((evidence, vec![fallback.frame, self.scene.own.first_frame()]))
+    }
+
     /// Rule: a host waited for a lookup that began with its pause, and ended with it or never.
     pub(super) fn side_lookup(&self, attribution: &Attribution) -> Option<Clue> {
         let awaited =

@@ -3,6 +3,7 @@
 //! Looking up a known code point allocates nothing, and an unknown one is named in hex. Names
 //! given by people ignore case, `-` and `_`.
 
+pub(crate) mod alert;
 mod groups;
 mod kem_keys;
 mod protocol;

@@ -9,6 +9,7 @@ pub(crate) const SUBJECT_KEY_ID: &[u8] = &[0x55, 0x1d, 14];
 pub(crate) const SUBJECT_ALT_NAME: &[u8] = &[0x55, 0x1d, 17];
 pub(crate) const ISSUER_ALT_NAME: &[u8] = &[0x55, 0x1d, 18];
 pub(crate) const AUTHORITY_KEY_ID: &[u8] = &[0x55, 0x1d, 35];
+pub(crate) const AUTHORITY_INFO_ACCESS: &[u8] = &[0x2b, 6, 1, 5, 5, 7, 1, 1];
 pub(crate) const SCT_LIST: &[u8] = &[0x2b, 6, 1, 4, 1, 0xd6, 0x79, 2, 4, 2];
 
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +18,7 @@ pub(crate) struct Fields<'a> {
     /// The copy of `signature_algorithm` inside `signed`.
     pub(crate) signed_algorithm: Element<'a>,
     pub(crate) issuer: Element<'a>,
+    pub(crate) validity: Element<'a>,
     pub(crate) subject: Element<'a>,
     pub(crate) key_info: Element<'a>,
     pub(crate) extensions: Option<Element<'a>>,
@@ -31,13 +33,14 @@ impl<'a> Fields<'a> {
         // Version 1 leaves the version out. The serial number follows it.
         let mut inner = signed.children().skip_while(|e| e.tag == CONTEXT).skip(1);
         let mut sequence = || inner.next()?.tagged(SEQUENCE);
-        let (signed_algorithm, issuer, _validity) = (sequence()?, sequence()?, sequence()?);
+        let (signed_algorithm, issuer, validity) = (sequence()?, sequence()?, sequence()?);
         let (subject, key_info) = (sequence()?, sequence()?);
         let extensions = inner.find(|element| element.tag == CONTEXT + 3);
         Some(Self {
             signed,
             signed_algorithm,
             issuer,
+            validity,
             subject,
             key_info,
             extensions: extensions.and_then(|wrapper| wrapper.children().next()),

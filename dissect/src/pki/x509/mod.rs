@@ -3,6 +3,7 @@
 mod algorithm;
 pub(crate) mod der;
 pub(crate) mod fields;
+pub(crate) mod leaf;
 pub(crate) mod merkle;
 
 use algorithm::KeyAlgorithm;

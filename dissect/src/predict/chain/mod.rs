@@ -3,6 +3,7 @@
 //! A [`Survey`] collects the distinct chains of files and handshakes, and gives an
 //! [`Assessment`] of each.
 
+mod acceptance;
 mod assessment;
 mod conditions;
 mod expect;

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use super::Options;
 use super::subject::{Subject, window_shown};
-use crate::model::{Certificate, Certificates, Handshake, Side};
+use crate::model::{Certificate, Certificates, Code, Finding, Handshake, Side};
 
 /// The addresses and names that are kept for each chain.
 const MOST_EXAMPLES: usize = 8;
@@ -22,6 +22,8 @@ pub(super) struct Sighting {
     /// The one with the most extra round trips and, among those, the largest flight.
     pub(super) worst: Option<Box<Handshake>>,
     senders: Vec<Sender>,
+    /// From the first handshake that showed the leaf to need its issuer.
+    pub(super) leaf_only: Option<Finding>,
 }
 
 /// One server's handshakes over one transport, either with a HelloRetryRequest or without.
@@ -46,6 +48,7 @@ impl Sighting {
             delayed_handshakes: 0,
             worst: None,
             senders: Vec::new(),
+            leaf_only: None,
         }
     }
 
@@ -82,6 +85,13 @@ impl Sighting {
         self.delayed_handshakes += u64::from(handshake.extra_round_trips > Some(0));
         remember(&mut self.servers, Some(&handshake.server));
         remember(&mut self.server_names, handshake.sni.as_ref());
+        if self.leaf_only.is_none() {
+            self.leaf_only = handshake
+                .findings
+                .iter()
+                .find(|finding| finding.code == Code::LeafOnly)
+                .cloned();
+        }
         let cost = |h: &Handshake| (h.extra_round_trips, h.server_flight_bytes);
         if self
             .worst

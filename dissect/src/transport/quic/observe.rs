@@ -86,6 +86,7 @@ impl Connection {
                 client_hello_time: Some(first.at),
                 connecting: None,
                 preamble: None,
+                greeting: None,
                 wifi: self.faults.wifi(),
                 wire_packets,
                 initials: self.initials(),

@@ -10,7 +10,7 @@ use crate::base::limits::{
 };
 use crate::base::offset::Offset;
 use crate::base::stream::Stream;
-use crate::base::time::Nanos;
+use crate::base::time::{Nanos, Timestamp};
 use crate::decode::packet::{Packet, TcpHeader, is_tls_port};
 use crate::decode::recognize::find_client_hello;
 use crate::decode::unanalyzed::is_openvpn_segment;
@@ -18,7 +18,7 @@ use crate::model::{Limit, PerSide, Side};
 use crate::observed::faults::Faults;
 use crate::observed::related_traffic::RelatedTraffic;
 use crate::tls::{self, Resources, Session};
-use crate::transport::{Progress, Unopened};
+use crate::transport::Progress;
 
 /// A hole that was acknowledged this many packets ago will not be filled: the capture missed it.
 /// A judgement.
@@ -57,6 +57,8 @@ pub(super) struct Tls {
     /// Where each side's first record starts, once found.
     pub(super) start: PerSide<Option<Offset>>,
     pub(super) preamble: Option<&'static str>,
+    /// The protocol in which the server greeted a client that began with TLS.
+    pub(super) greeting: Option<&'static str>,
     pub(super) tds: Option<Box<Tds>>,
     /// The first offset that the capture missed, and its side.
     pub(super) gap: Option<(Side, Offset)>,
@@ -226,6 +228,12 @@ impl Connection {
             return;
         };
         let stream = &mut self.streams[from];
+        if from == Side::Server
+            && stream.start() == Offset::FIRST
+            && tls.start.client == Some(Offset::FIRST)
+        {
+            tls.greeting = tls.greeting.or(preamble::greeting(stream.bytes()));
+        }
         if tls.start[from].is_none() {
             let Some(at) = tls::find_server_reply(stream.bytes()) else {
                 return stream.consume(stream.bytes().len().saturating_sub(8 + tds::HEADER_BYTES));
@@ -269,6 +277,7 @@ impl Connection {
         };
         let direct = at == 0 && sent.server.is_empty();
         let preamble = (!direct).then(|| preamble::protocol(sent));
+        let greeting = preamble::greeting(sent.server).filter(|_| at == 0);
         self.streams.client.consume(at);
         let start = PerSide {
             client: Some(self.streams.client.start()),
@@ -278,6 +287,7 @@ impl Connection {
         self.tls = Some(Box::new(Tls {
             start,
             preamble,
+            greeting,
             tds: is_tds.then(Box::default),
             ..Tls::default()
         }));
@@ -326,20 +336,9 @@ impl Connection {
         })
     }
 
-    /// Whether it never opened: its SYN to a TLS port was refused, or went unanswered twice.
-    pub(crate) fn unopened(&self) -> Unopened {
-        let PerSide { client, server } = &self.log.directions;
-        let is_unopened = is_tls_port(self.ends.server.port())
-            && client.syn.is_some()
-            && server.syn.is_none()
-            && client.acked == Offset::ZERO
-            && self.tls.is_none();
-        let is_refused = server.packets > 0 && self.reset_at.is_some()
-            || !self.related_traffic.reports.is_empty();
-        Unopened {
-            refused: u64::from(is_unopened && is_refused),
-            unanswered: u64::from(is_unopened && !is_refused && client.packets > 1),
-        }
+    /// Says that the capture went on until then.
+    pub(crate) fn watch_until(&mut self, at: Timestamp) {
+        self.related_traffic.watched_until = at;
     }
 
     pub(crate) fn was_reset(&self) -> bool {

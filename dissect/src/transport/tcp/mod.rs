@@ -1,5 +1,6 @@
 //! TLS over TCP: from a connection's segments to what was observed of its handshake.
 
+mod before_hello;
 mod bytes;
 mod connection;
 mod counters;

@@ -5,7 +5,7 @@ use super::trace::{Wire, order_by_time, unsend_refused_fast_open};
 use super::{Response, bytes};
 use crate::base::limits::HANDSHAKE_PACKETS;
 use crate::base::offset::Offset;
-use crate::model::{Evidence, Limit, PerSide, Preamble, Purpose, Side};
+use crate::model::{Code, Evidence, Limit, PerSide, Preamble, Purpose, Side, Stage};
 use crate::observed::notes::{BlindSpot, Notes};
 use crate::observed::trace::{CapturedPacket, last_needed};
 use crate::tls::{Alert, Milestones, Resources};
@@ -17,11 +17,14 @@ const REPORTED_DUPLICATES: u32 = 8;
 impl Connection {
     /// None if it held no TLS.
     pub(crate) fn observe(mut self, resources: &mut Resources) -> Option<Response> {
+        if self.is_empty() {
+            return None;
+        }
+        let lacks_hello = self.lacks_hello();
         self.skip_holes(resources);
-        let (tls, mut notes) = (
-            *self.tls.take().or_else(|| self.presumed_tls())?,
-            Notes::default(),
-        );
+        let tls = self.tls.take().or_else(|| self.presumed_tls());
+        let tls = *tls.or_else(|| lacks_hello.then(Box::default))?;
+        let mut notes = Notes::default();
         let client_hello_time = self.hello_packet(&tls).map(|hello| hello.at);
         notes.extend(order_by_time(&mut self.log.entries));
         let (milestones, response) = {
@@ -73,7 +76,7 @@ impl Connection {
         tls.session.note_keys(covered, &trace, &mut notes);
         tls.session.dialogue.note_faults(&trace, &mut notes);
 
-        let observation = Observation {
+        let mut observation = Observation {
             envelope: Envelope {
                 ends: self.ends,
                 quic_version: None,
@@ -86,6 +89,7 @@ impl Connection {
                 client_hello_time,
                 connecting,
                 preamble,
+                greeting: None,
                 wifi: self.faults.wifi(),
                 wire_packets: packets,
                 initials: None,
@@ -101,6 +105,19 @@ impl Connection {
             response: ResponseTimes::default(),
             notes,
         };
+        if lacks_hello {
+            observation.reading.reached = Stage::Connected;
+        } else if let Some(protocol) = tls
+            .greeting
+            .filter(|_| observation.reading.reached == Stage::ClientHello)
+        {
+            (observation.envelope.greeting, observation.envelope.preamble) = (Some(protocol), None);
+            // The greeting has a finding of its own.
+            observation
+                .notes
+                .findings
+                .retain(|finding| !matches!(finding.code, Code::Malformed | Code::Preamble));
+        }
         let base = PerSide::from_fn(|side| self.log.directions[side].base.unwrap_or(0));
         Some(match response {
             Some(start) => Response::new(observation, base, start.offset, start.may_be_ticket),

@@ -2,7 +2,8 @@
 
 use super::log::Entry;
 use crate::base::offset::Offset;
-use crate::model::{PerSide, Side};
+use crate::decode::recognize::is_proxy_header;
+use crate::model::{PerSide, Preamble, Side};
 use crate::observed::trace::Turn;
 
 /// Names the protocol from what each side sent before its hello.
@@ -13,17 +14,13 @@ pub(super) fn protocol(sent: PerSide<&[u8]>) -> &'static str {
             .any(|w| w.eq_ignore_ascii_case(word.as_bytes()))
     };
     match (sent.client, sent.server) {
-        (client, _)
-            if client.starts_with(b"PROXY ") || client.starts_with(b"\r\n\r\n\0\r\nQUIT\n") =>
-        {
-            "PROXY protocol"
-        }
-        (client, _) if client.starts_with(b"CONNECT ") => "HTTP CONNECT",
+        (client, _) if is_proxy_header(client) => Preamble::PROXY_PROTOCOL,
+        (client, _) if client.starts_with(b"CONNECT ") => Preamble::CONNECT,
         ([.., 0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f], _) => "PostgreSQL",
         ([0x12, 0 | 1, _, _, _, _, _, 0, ..], _) => "TDS",
         (_, [_, _, _, 0, 10, ..]) => "MySQL",
         ([3, 0, _, _, _, 0xe0, ..], _) => "RDP",
-        ([4, ..], [0, ..]) | ([5, ..], [5, ..]) => "SOCKS",
+        ([4, ..], [0, ..]) | ([5, ..], [5, ..]) => Preamble::SOCKS,
         ([0x30, ..], _) if has(sent.client, "1.3.6.1.4.1.1466.20037") => "LDAP StartTLS",
         (client, _) if has(client, "AUTH TLS") || has(client, "AUTH SSL") => "FTP AUTH TLS",
         (client, _) if has(client, "<starttls") => "XMPP STARTTLS",
@@ -33,6 +30,19 @@ pub(super) fn protocol(sent: PerSide<&[u8]>) -> &'static str {
         (client, _) if has(client, "STARTTLS") => "STARTTLS",
         _ => "unknown",
     }
+}
+
+/// The protocol of a server's first bytes, if they are a greeting after which TLS has to be asked for.
+pub(super) fn greeting(bytes: &[u8]) -> Option<&'static str> {
+    Some(match bytes {
+        [b'2', b'0', b'0' | b'1', b' ', ..] => "NNTP",
+        [b'1'..=b'5', b'0'..=b'9', b'0'..=b'9', b' ' | b'-', ..] => "SMTP or FTP",
+        [_, 0, 0, 0, 10, b'0'..=b'9', ..] => "MySQL",
+        _ if bytes.starts_with(b"* OK") || bytes.starts_with(b"* BYE") => "IMAP",
+        _ if bytes.starts_with(b"+OK") || bytes.starts_with(b"-ERR") => "POP3",
+        _ if bytes.starts_with(b"<?xml") || bytes.starts_with(b"<stream:") => "XMPP",
+        _ => return None,
+    })
 }
 
 /// The turns before the ClientHello: the SYNs, then the preamble wherever its direction changes.

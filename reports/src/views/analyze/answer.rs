@@ -14,9 +14,10 @@ use crate::views::common::phrases::{NOTABLE_SHARE, best_remedy, main_causes};
 const MOSTLY: f64 = 0.75;
 
 pub(super) fn section(document: &mut Document, summary: &Summary, lab_error: Option<&LabError>) {
-    let is_healthy = trouble::leading(summary).is_none();
+    let has_failures = trouble::leading(summary).is_some();
     trouble::lead(document, summary);
-    if is_healthy || summary.complete > 0 {
+    let is_healthy = !trouble::behind_completion(document, summary) && !has_failures;
+    if !has_failures || summary.complete > 0 {
         document
             .answer(where_the_time_went(summary) + &post_quantum_time(summary).unwrap_or_default());
     }

@@ -1,9 +1,9 @@
-//! Handshakes that failed or hung.
+//! Handshakes that failed or hung, and troubles that a complete one hides.
 
-use tlsprof_dissect::Outcome;
+use tlsprof_dissect::{Code, Outcome};
 
 use crate::render::document::{Document, Table};
-use crate::render::text::{percent, when, whole};
+use crate::render::text::{percent, plural, time, when, whole};
 use crate::stats::{Contrast, FailureTotal, Summary, ratio};
 use crate::views::common::phrases::{message_with_remedy, milestone};
 
@@ -48,6 +48,42 @@ pub(super) fn lead(document: &mut Document, summary: &Summary) {
         let number = commonest.example_handshake;
         document.trouble(format!("Handshake {number}: {diagnosis}"));
     }
+}
+
+/// What the latency of complete handshakes does not show: a wait before their first packet, and a
+/// leaf that a client may reject after its Finished. Returns whether there is any.
+pub(super) fn behind_completion(document: &mut Document, summary: &Summary) -> bool {
+    let shown = leading(summary).and_then(|failure| Some(failure.diagnosis.as_ref()?.code));
+    let mut is_any = false;
+    for total in summary.findings.iter().filter(|total| total.complete > 0) {
+        let count = plural(total.complete, "handshake");
+        let mut text = match summary.waited_before_us {
+            Some(waited) if total.code == Code::SlowFallback => format!(
+                "Before {count} began, the client had already waited {}{}, which the latency does not include.",
+                time(waited.p50),
+                when(waited.count > 1, " at the median")
+            ),
+            _ if total.code.is_of_leaf()
+                && ratio(total.handshakes, summary.handshakes) >= NOTABLE_SHARE =>
+            {
+                format!(
+                    "{count} completed in spite of {}. A client may reject a certificate after it has sent Finished.",
+                    total.code
+                )
+            }
+            _ => continue,
+        };
+        if shown != Some(total.code) {
+            text += &format!(
+                " Handshake {}: {}",
+                total.example_handshake,
+                message_with_remedy(&total.example)
+            );
+        }
+        document.trouble(text);
+        is_any = true;
+    }
+    is_any
 }
 
 fn contrast(contrast: &Contrast) -> String {

@@ -11,13 +11,13 @@ use itertools::Itertools;
 pub use plan::Plans;
 use serde::Serialize;
 use tlsprof_dissect::chain::{Assessment, Forecast};
-use tlsprof_dissect::{Key, Side};
+use tlsprof_dissect::{Code, Key, Side};
 
 use super::common::View;
 use crate::export;
 use crate::render::chart::FlightBar;
 use crate::render::document::{Document, Table};
-use crate::render::text::{plural, when, whole};
+use crate::render::text::{first_of, plural, when, whole};
 
 /// Of many chains, the costliest are shown in full, and more in the overview.
 const MOST_IN_FULL: usize = 10;
@@ -40,6 +40,22 @@ impl View for Chains {
         ranked.sort_by_key(|c| Reverse((worst(c), c.chain_bytes, c.flight_bytes)));
         let mut document = Document::new("Certificate chains");
         document.answer(answer(&ranked));
+        for (code, fault) in [
+            (
+                Code::LeafOnly,
+                "lacks its leaf's issuer, which many clients do not fetch",
+            ),
+            (
+                Code::MessageTooLarge,
+                "comes with a message that Java refuses for its size",
+            ),
+        ] {
+            let faulty = ranked.iter().filter(|chain| has_finding(chain, code));
+            let names = faulty.map(|chain| chain.name()).collect_vec();
+            if !names.is_empty() {
+                document.trouble(format!("The chain of {} {fault}.", first_of(&names, 3)));
+            }
+        }
         if ranked.len() > 1 {
             document.table(overview(&ranked));
         }
@@ -115,6 +131,10 @@ fn worst(chain: &Assessment) -> Option<u32> {
     as_asked(chain).max(if_all_change(chain))
 }
 
+fn has_finding(chain: &Assessment, code: Code) -> bool {
+    chain.findings.iter().any(|finding| finding.code == code)
+}
+
 fn verdict(chain: &Assessment) -> String {
     let Some(bytes) = chain.chain_bytes.map(whole) else {
         return "The chain could not be read, so its size is unknown.".to_owned();
@@ -136,6 +156,9 @@ fn verdict(chain: &Assessment) -> String {
         (Some(0), Some(spare)) => {
             format!("{subject} fits: {cost} over {over}, with {spare} bytes to spare.")
         }
+        _ if has_finding(chain, Code::LongCaList) => format!(
+            "{subject} shares its flight with a long list of acceptable CAs, which does not fit: {cost} over {over}."
+        ),
         _ if waits => format!("{subject} does not fit: {cost} over {over}."),
         _ => format!(
             "{subject} fits the initial congestion window, but a handshake took {cost}. `tlsprof analyze` says why."

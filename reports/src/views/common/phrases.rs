@@ -36,6 +36,7 @@ pub(crate) fn phrase(cause: Cause) -> &'static str {
 
 pub(crate) fn milestone(stage: Stage) -> &'static str {
     match stage {
+        Stage::Connected => "the TCP handshake",
         Stage::ClientHello => "ClientHello",
         Stage::HelloRetry => "HelloRetryRequest",
         Stage::ServerHello => "ServerHello",

@@ -76,6 +76,7 @@ pub(crate) fn facts(h: &Handshake) -> Vec<(&'static str, String)> {
         h.vantage.map(|at| format!("captured {}", place(at))),
     ];
     let phases = [
+        timed("waited beforehand", h.waited_before_us),
         timed("TCP", h.phases_us.tcp),
         (h.preamble.as_ref()).map(|p| format!("of which {} {}", p.protocol, time(p.duration_us))),
         timed("TLS", h.phases_us.tls),

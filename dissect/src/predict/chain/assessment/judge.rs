@@ -3,7 +3,7 @@
 use super::{Assessment, Basis, CompressedSize, Improvement, Reissuance, SplitCertificate};
 use crate::base::units::format_count;
 use crate::model::{
-    Certificate, Code, Finding, Handshake, Remedy, SCHEMA_VERSION, Side, Transport,
+    Certificate, Code, Evidence, Finding, Handshake, Remedy, SCHEMA_VERSION, Side, Transport,
 };
 use crate::pki::compression;
 use crate::pki::message::{Effort, compressions, plain_bytes};
@@ -11,7 +11,7 @@ use crate::predict::chain::forecast::FirstFlight;
 use crate::predict::chain::order::Links;
 use crate::predict::chain::sighting::Sighting;
 use crate::predict::chain::subject::{Subject, window_rounds};
-use crate::predict::chain::{Forecast, Options, Reissue, sizes};
+use crate::predict::chain::{Forecast, Options, Reissue, acceptance, sizes};
 
 impl Assessment {
     pub(in crate::predict::chain) fn of(
@@ -41,6 +41,10 @@ impl Assessment {
         }
         if sighting.side == Side::Server {
             assessment.judge_every_sender(sighting, &subject, reissue);
+            let in_file = || acceptance::leaf_only(chain).filter(|_| !sighting.files.is_empty());
+            assessment
+                .findings
+                .extend(sighting.leaf_only.clone().or_else(in_file));
         }
         assessment
             .findings
@@ -62,6 +66,8 @@ impl Assessment {
             self.predict(flight, seen);
             self.remedies = self.remedies(chain, &links, flight);
         }
+        self.findings
+            .extend(acceptance::too_large(chain, self.side, seen));
         self.findings.extend(links.wrong_order());
         self.findings
             .extend(links.needless().map(|(_, finding)| finding));
@@ -209,7 +215,12 @@ impl Assessment {
             .and_then(window_rounds);
         if waits.is_none_or(|waits| waits >= forecast.extra_round_trips) {
             self.headroom_bytes = Some(forecast.headroom_bytes);
-            self.findings.extend(over_limit(&forecast, flight));
+            let mut over = over_limit(&forecast, flight);
+            let ca_list = seen.and_then(|seen| acceptance::long_ca_list(&forecast, seen));
+            if let Some((over, ca_list)) = over.as_mut().zip(ca_list.as_ref()) {
+                over.remedy.clone_from(&ca_list.remedy);
+            }
+            self.findings.extend(ca_list.into_iter().chain(over));
         }
     }
 
@@ -262,6 +273,19 @@ impl Assessment {
                 Remedy::RaiseInitcwnd,
                 format!("{} to {window}", Remedy::RaiseInitcwnd.label()),
                 0,
+            );
+        }
+        if let Some(Evidence::LongCaList { bytes, .. }) = self.findings.iter().find_map(|finding| {
+            finding
+                .evidence
+                .clone()
+                .filter(|_| finding.code == Code::LongCaList)
+        }) {
+            let remedy = Remedy::ShortenCaList;
+            offer(
+                remedy,
+                remedy.label().into(),
+                flight.with_request_shorter_by(bytes).extra_round_trips(),
             );
         }
         if let Some(bytes) = flight.shortening_needed() {

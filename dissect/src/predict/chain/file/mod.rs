@@ -1,5 +1,6 @@
-//! Certificate files: PEM, DER and PKCS#7. A file gives all of its chain or an error, never a part.
+//! Certificate files: PEM, DER, PKCS#7 and Kubernetes secrets. A file gives all of its chain or an error, never a part.
 
+mod kubernetes;
 mod pem;
 mod s_client;
 
@@ -66,6 +67,10 @@ pub enum FileError {
     NotAllPrinted { listed: usize, printed: usize },
     #[error("it holds `openssl s_client`'s output for different chains. Give each its own file")]
     SeveralChains,
+    #[error("it holds several Kubernetes secrets with different chains. Give each its own file")]
+    SeveralSecrets,
+    #[error("in its tls.crt, {0}")]
+    InSecret(Box<FileError>),
 }
 
 impl CertificateFile {
@@ -77,9 +82,28 @@ impl CertificateFile {
         start.first() == Some(&SEQUENCE) || !start.iter().take(512).any(is_binary)
     }
 
-    /// Reads PEM with any text around it, DER, bare Base64 or PKCS#7. `text` is the same file,
+    /// Reads PEM with any text around it, DER, PKCS#7, Base64 of these, or a Kubernetes secret. `text` is the same file,
     /// decoded by the caller.
     pub fn parse(bytes: &[u8], text: &str) -> Result<Self, FileError> {
+        // A shell on Windows keeps the quotes of kubectl's `jsonpath='…'`.
+        if let Some(decoded) = decode(text.trim_ascii().trim_matches(['\'', '"']))
+            && let Ok(inner) = str::from_utf8(&decoded)
+            && !inner.is_empty()
+        {
+            // Each decoding is shorter by a quarter, so this ends.
+            return Self::parse(&decoded, inner);
+        }
+        let Some(secret) = kubernetes::secret(text).transpose()? else {
+            return Self::parse_plain(bytes, text);
+        };
+        let decoded = decode(&secret.chain).unwrap_or(secret.chain.into_bytes());
+        let file = Self::parse_plain(&decoded, &String::from_utf8_lossy(&decoded));
+        let mut file = file.map_err(|error| FileError::InSecret(error.into()))?;
+        file.has_private_key |= secret.has_private_key;
+        Ok(file)
+    }
+
+    fn parse_plain(bytes: &[u8], text: &str) -> Result<Self, FileError> {
         if bytes.trim_ascii().is_empty() {
             return Err(FileError::Empty);
         }

@@ -83,6 +83,11 @@ impl FirstFlight {
         }
     }
 
+    pub(super) fn with_request_shorter_by(mut self, bytes: u32) -> Self {
+        self.messages.extensions = self.messages.extensions.saturating_sub(bytes);
+        self
+    }
+
     /// Accounts for what the model leaves out of a measured flight: padding, and smaller records.
     pub(super) fn padded_to(mut self, flight_bytes: u32) -> Self {
         self.messages.extensions += flight_bytes.saturating_sub(self.bytes());

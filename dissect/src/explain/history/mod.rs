@@ -1,4 +1,17 @@
-//! What earlier handshakes showed of each server, and of the paths to it.
+//! What the other handshakes of a capture show of each server, of the paths to it, and of chains.
+//!
+//! A handshake consults it twice: for its causes when its turn comes, and for
+//! [`super::Explained::compare`] once later handshakes have been added too.
+
+mod chains;
+mod choices;
+mod legs;
+mod names;
+
+pub(crate) use chains::{ChainUse, Chains, Reception};
+pub(crate) use choices::{Choice, Choices, Chosen};
+pub(crate) use legs::{Leg, Legs};
+pub(crate) use names::{Contrast, Fate, Hello, Names, hash_name};
 
 use std::net::{IpAddr, SocketAddr};
 use std::ops::Range;
@@ -7,11 +20,10 @@ use foldhash::HashMap;
 
 use crate::base::limits::{BUSY_PERIODS, HISTORY_ENTRIES};
 use crate::base::time::Timestamp;
+use crate::model::{Handshake, Transport};
 use crate::sender::InitialWindow;
 use crate::transport::Delivered;
 
-/// A server that chooses among more groups than this is not strict about them. A judgement.
-pub(crate) const MOST_GROUPS: usize = 8;
 /// So many drops that no listen queue explains show a lossy path, unless the lost SYNs and hellos
 /// outnumber them by the second figure. Judgements.
 const LOSSY_PATH: (u64, u64) = (3, 9);
@@ -21,8 +33,15 @@ const LOSSY_PATH: (u64, u64) = (3, 9);
 pub struct Precedent {
     pub client: IpAddr,
     pub server: SocketAddr,
-    /// The group of its ServerHello or HelloRetryRequest.
-    pub group: Option<u16>,
+    pub(crate) transport: Transport,
+    /// None where the ClientHello is unreadable.
+    pub(crate) hello: Option<Hello>,
+    /// None without a ServerHello or a HelloRetryRequest.
+    pub(crate) choice: Option<Choice>,
+    /// None where the server's chain is unreadable.
+    pub(crate) chain: Option<ChainUse>,
+    /// None unless another connection has the same ClientHello.
+    pub(crate) leg: Option<Box<Leg>>,
     /// None unless the handshake completed.
     pub(crate) success: Option<Success>,
 }
@@ -50,11 +69,14 @@ pub(crate) struct Drops {
 pub struct History {
     servers: HashMap<SocketAddr, ServerHistory>,
     paths: HashMap<(IpAddr, IpAddr), Delivered>,
+    choices: HashMap<(SocketAddr, Transport), Choices>,
+    names: HashMap<(IpAddr, SocketAddr, Transport), Names>,
+    pub(crate) chains: Chains,
+    pub(crate) legs: Legs,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct ServerHistory {
-    pub(crate) groups: Vec<u16>,
     pub(crate) window: Option<InitialWindow>,
     drops: Drops,
     /// When the server was serving handshakes, in order.
@@ -66,12 +88,24 @@ impl History {
         if self.servers.len().max(self.paths.len()) >= HISTORY_ENTRIES {
             *self = Self::default();
         }
+        // Clients are many, so forgetting their names must not cost what is known of the servers.
+        if self.names.len() >= HISTORY_ENTRIES {
+            self.names.clear();
+        }
         let server = self.servers.entry(precedent.server).or_default();
-        if let Some(group) = precedent.group
-            && !server.groups.contains(&group)
-            && server.groups.len() <= MOST_GROUPS
-        {
-            server.groups.push(group);
+        if let Some(hello) = precedent.hello {
+            let path = (precedent.client, precedent.server, precedent.transport);
+            self.names.entry(path).or_default().add(hello);
+            if let Some(choice) = precedent.choice {
+                let service = (precedent.server, precedent.transport);
+                self.choices.entry(service).or_default().add(choice, hello);
+            }
+        }
+        if let Some(chain) = precedent.chain {
+            self.chains.add(chain);
+        }
+        if let Some(leg) = precedent.leg {
+            self.legs.add(*leg);
         }
         let Some(success) = precedent.success else {
             return;
@@ -88,6 +122,17 @@ impl History {
 
     pub(crate) fn of_server(&self, server: SocketAddr) -> Option<&ServerHistory> {
         self.servers.get(&server)
+    }
+
+    /// What this handshake's server chose, over the same transport.
+    pub(crate) fn choices(&self, handshake: &Handshake) -> Option<&Choices> {
+        self.choices.get(&(handshake.server, handshake.transport))
+    }
+
+    /// The names that this handshake's client asked its server for.
+    pub(crate) fn names(&self, handshake: &Handshake) -> Option<&Names> {
+        self.names
+            .get(&(handshake.client.ip(), handshake.server, handshake.transport))
     }
 
     pub(crate) fn delivered(&self, client: IpAddr, server: IpAddr) -> Option<Delivered> {
