@@ -17,7 +17,7 @@
 //!    packet of its trace (`observed`), which says when it passed the capture point.
 //! 6. [`explain()`] works out when each packet left its sender and reached its receiver, and which
 //!    ones were dropped (`place`).
-//! 7. It then walks back from the last Finished, and asks of each packet what released it
+//! 7. It then walks back from the last Finished, and asks the transport what released each packet
 //!    (`explain`). This one left as an ACK arrived, with a full congestion window, so that round
 //!    trip is charged to `window`. Where a packet was dropped, a model of the sender says what the
 //!    flight would have taken otherwise (`sender`).

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::base::time::Nanos;
 use crate::model::{Cause, Evidence, Finding, Side};
 use crate::observed::trace::Trace;
-use crate::place::Timeline;
+use crate::place::{Basis, Timeline};
 use crate::tls::{Reading, message};
 
 pub(super) fn hello_retry(
@@ -41,12 +41,12 @@ pub(super) fn findings(
     restarts
         .into_iter()
         .map(move |(evidence, frames)| match rtt {
-            Some(rtt) => {
+            Some(rtt) if !matches!(evidence, Evidence::NoSharedVersion { .. }) => {
                 let cost = rtt.min(propagation);
                 propagation -= cost;
                 Finding::charged(evidence, frames, Cause::Propagation, cost)
             }
-            None => Finding::of(evidence, frames),
+            _ => Finding::of(evidence, frames),
         })
 }
 
@@ -55,8 +55,12 @@ pub(super) fn spurious_retransmission(timeline: &Timeline) -> Option<Finding> {
     let (copy, original) = timeline.packets.iter().find_map(|copy| {
         let original = &timeline.packets[copy.original?];
         let is_whole_copy = original.start <= copy.start && copy.end <= original.end;
+        // No kernel acknowledges a datagram, so one that is not known to be lost may still be.
+        let has_arrived = original.marks.acknowledged
+            || original.fate.rests_on(Basis::Captured)
+            || timeline.datagrams.is_empty() && !original.is_dropped();
         let is_needless =
-            is_whole_copy && !original.is_dropped() && original.is_first_copy() && copy.has_data();
+            is_whole_copy && has_arrived && original.is_first_copy() && copy.has_data();
         (is_needless && copy.sent <= timeline.end).then_some((copy, original))
     })?;
     let evidence = Evidence::NeedlessRepeat {

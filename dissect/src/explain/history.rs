@@ -84,6 +84,8 @@ impl History {
         let path = self.paths.entry(hosts).or_default();
         path.largest_packet = path.largest_packet.max(success.delivered.largest_packet);
         path.split_hello |= success.delivered.split_hello;
+        path.segments |= success.delivered.segments;
+        path.datagrams |= success.delivered.datagrams;
     }
 
     pub(crate) fn of_server(&self, server: SocketAddr) -> Option<&ServerHistory> {

@@ -46,6 +46,8 @@ pub(super) fn of(
             delivered: Delivered {
                 largest_packet,
                 split_hello: largest_packet > 0 && is_hello_split(&observation.trace),
+                segments: timeline.datagrams.is_empty(),
+                datagrams: !timeline.datagrams.is_empty(),
             },
             window: attribution.server_window(),
             drops: Drops {

@@ -10,10 +10,9 @@ use crate::model::{
     Cause, Causes, Evidence, Finding, Handshake, PathFacts, PerSide, Phases, SCHEMA_VERSION, Side,
 };
 use crate::observed::notes::{BlindSpot, Notes};
-use crate::sender::InitialWindow;
-
 use crate::pki::algorithms::{cipher_suite_name, signature_scheme_name, version_name};
 use crate::place::{Basis, PlacedPacket, Timeline};
+use crate::sender::InitialWindow;
 use crate::transport::Observation;
 
 pub(super) fn of(
@@ -136,6 +135,7 @@ pub(super) fn of(
         peer_clock_offset_us: timeline
             .geometry
             .peer_clock
+            .filter(|_| timeline.geometry.is_timed)
             .map(|(_, offset)| offset.as_micros()),
         retransmissions: timeline.retransmissions(),
         extra_round_trips: attribution

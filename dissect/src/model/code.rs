@@ -48,6 +48,7 @@ named_enum! {
         LimitReached = "limit-reached",
         SplitHello = "split-hello",
         LargePacketsDropped = "large-packets-dropped",
+        UdpBlocked = "udp-blocked",
         ForgedReset = "forged-reset",
         ListenQueue = "listen-queue",
         SideLookup = "side-lookup",

@@ -42,6 +42,16 @@ pub enum Evidence {
     },
     QuicRetry,
     VersionNegotiation,
+    /// The server listed its QUIC versions, and the client did not start again in one of them.
+    NoSharedVersion {
+        version: u32,
+        server_versions: Vec<u32>,
+    },
+    /// No datagram of the `sender`'s had any effect, while the client sent so many `copies` of its hello.
+    UdpBlocked {
+        sender: Side,
+        copies: u32,
+    },
     SlowLink {
         sender: Side,
         bytes: u32,
@@ -406,7 +416,8 @@ impl Evidence {
             Self::Nagle { .. } => Code::NagleStall,
             Self::HelloRetry { .. } => Code::HelloRetry,
             Self::QuicRetry => Code::QuicRetry,
-            Self::VersionNegotiation => Code::VersionNegotiation,
+            Self::VersionNegotiation | Self::NoSharedVersion { .. } => Code::VersionNegotiation,
+            Self::UdpBlocked { .. } => Code::UdpBlocked,
             Self::SlowLink { .. } => Code::SlowLink,
             Self::Queueing => Code::Queueing,
             Self::Reordering { .. } => Code::Reordering,

@@ -8,7 +8,6 @@ pub(crate) mod tcp;
 
 pub(crate) use observation::{Abort, AbortSignal, Envelope, Initials, ResponseTimes};
 pub use observation::{Identity, Observation};
-
 pub(crate) use scene::{Clue, Delivered, Scene};
 
 use crate::model::{Side, Transport};
@@ -42,6 +41,11 @@ pub(crate) trait TransportRules {
 
     /// Whether the server ended the handshake with `closer` because it read the ClientHello in part.
     fn split_hello(&self, scene: &Scene, closer: &CapturedPacket, how: Abort) -> Option<Clue>;
+
+    /// Whether nothing of this transport's gets through in one direction, whatever its size.
+    fn blocked(&self, _: &Scene) -> Option<Clue> {
+        None
+    }
 
     /// What to call the packet that ends a handshake in this way.
     fn abort_name(&self, how: Abort) -> Option<&'static str>;

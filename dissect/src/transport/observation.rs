@@ -74,6 +74,8 @@ pub(crate) enum Abort {
     /// A last packet that cannot be read, and may be a refusal.
     MayBeClose,
     QuicRefusal,
+    /// A Version Negotiation packet, after which the client did not start again.
+    QuicVersion,
     QuicError(u64),
 }
 

@@ -60,4 +60,7 @@ impl<'a> Scene<'a> {
 pub(crate) struct Delivered {
     pub(crate) largest_packet: u32,
     pub(crate) split_hello: bool,
+    /// Whether a handshake was completed over TCP, and whether one was over UDP.
+    pub(crate) segments: bool,
+    pub(crate) datagrams: bool,
 }

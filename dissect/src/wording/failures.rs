@@ -136,6 +136,32 @@ pub(super) fn datagrams(sender: Side, sent: Option<(u32, u32)>, culprit: Culprit
     format!("{what}. {}", why_dropped(culprit))
 }
 
+pub(super) fn udp_blocked(sender: Side, copies: u32) -> String {
+    match sender {
+        Side::Client => format!(
+            "the client sent its ClientHello {copies} times and no datagram came back, although the same hosts completed a handshake over TCP. Either UDP is blocked, or the server does not listen for QUIC"
+        ),
+        Side::Server => format!(
+            "the server answered with short and full-size datagrams, and the client still sent its ClientHello {copies} times as if it had received none. UDP is blocked on the way to the client"
+        ),
+    }
+}
+
+pub(super) fn no_shared_version(version: u32, server_versions: &[u32]) -> String {
+    let listed: Vec<_> = server_versions
+        .iter()
+        .map(|own| format!("{own:#010x}"))
+        .collect();
+    let listed = if listed.is_empty() {
+        "no other".into()
+    } else {
+        listed.join(", ")
+    };
+    format!(
+        "the server does not support QUIC version {version:#010x}, and lists {listed}. The client did not start again"
+    )
+}
+
 fn why_dropped(culprit: Culprit) -> &'static str {
     match culprit {
         Culprit::Mtu => "The path MTU is smaller, and the capture has no ICMP message that says so",

@@ -107,6 +107,11 @@ fn clause(evidence: &Evidence) -> String {
         VersionNegotiation => {
             "the server does not support the QUIC version that the client began with".into()
         }
+        NoSharedVersion {
+            version,
+            server_versions,
+        } => no_shared_version(*version, server_versions),
+        &UdpBlocked { sender, copies } => udp_blocked(sender, copies),
         &SlowLink {
             sender,
             bytes,

@@ -99,7 +99,7 @@ fn without_keys_a_repair_looks_like_new_data() {
           41 > ACK
           66 < 3
           87 > finished
-         107 < done",
+         107 < ticket",
     );
     diagram
         .at_client()
@@ -197,15 +197,16 @@ fn a_dropped_ack_is_not_the_limit_s_or_the_server_s_time() {
          161 > PING
          181 < 4-6
          202 > finished
-         222 < done",
+         222 < done
+         242 > ACK",
     );
-    diagram.at_both().charges(&[(Window, 40), (Loss, 120)]);
-    let verdict = diagram.at_server();
-    verdict.charges(&[(Window, 40), (Unattributed, 120)]);
+    for verdict in [diagram.at_server(), diagram.at_both()] {
+        verdict.charges(&[(Window, 40), (Loss, 120)]);
+    }
 }
 
 #[test]
-fn a_late_ack_leaves_the_path_and_the_far_host_in_doubt() {
+fn an_ack_that_passes_over_a_datagram_shows_that_the_path_delayed_it() {
     let diagram = Diagram::quic(
         40,
         "
@@ -218,8 +219,11 @@ fn a_late_ack_leaves_the_path_and_the_far_host_in_doubt() {
           52 > finished
           72 < done",
     );
-    diagram.at_both().charges(&[(NetworkQueue, 10)]);
-    diagram.at_server().charges(&[(Unattributed, 10)]);
+    for verdict in diagram.at_each_end() {
+        verdict
+            .charges(&[(NetworkQueue, 10)])
+            .finds(Code::Reordering);
+    }
 }
 
 #[test]
@@ -270,14 +274,14 @@ fn without_keys_a_repair_soon_after_a_stall_is_not_the_server_s_time() {
           61 < 4-5
           71 < 3
           92 > finished
-         112 < done",
+         112 < ticket",
     );
     let verdict = diagram.without_keys().at_server();
     verdict.charges(&[(Window, 40), (Unattributed, 10)]);
 }
 
 #[test]
-fn a_window_that_a_drop_kept_from_showing_is_not_blamed() {
+fn a_drop_costs_only_the_round_trip_that_the_window_would_not_have_cost() {
     let diagram = Diagram::quic(
         40,
         "
@@ -295,6 +299,121 @@ fn a_window_that_a_drop_kept_from_showing_is_not_blamed() {
          182 < done",
     );
     for verdict in diagram.at_each_end() {
-        verdict.charges(&[(Window, 40), (Unattributed, 40), (Loss, 40)]);
+        verdict.charges(&[(Window, 80), (Loss, 40)]);
+    }
+}
+
+#[test]
+fn the_client_obeys_the_first_retry_that_it_receives() {
+    let diagram = Diagram::quic(
+        40,
+        "
+           0 > hello1
+           0 > hello2
+          20 < retry other lost
+          20 < retry
+          40 > hello1
+          40 > hello2
+          61 < 1-6
+          81 > ACK
+          82 > finished
+         102 < ticket
+         122 > ACK",
+    );
+    for verdict in diagram.at_each_end() {
+        verdict.charges(&[(Propagation, 80)]).finds(Code::QuicRetry);
+    }
+}
+
+#[test]
+fn a_retry_that_the_server_goes_on_without_costs_nothing() {
+    let diagram = Diagram::quic(
+        40,
+        "
+           0 > hello
+          20 < retry lost
+          21 < 1-2
+          42 > finished
+          62 < ticket
+          82 > ACK",
+    );
+    diagram.at_server().lacks(Code::QuicRetry);
+}
+
+#[test]
+fn a_dropped_finished_is_loss_and_not_the_client_s_time() {
+    let diagram = Diagram::quic(
+        40,
+        "
+           0 > hello
+          21 < 1-2
+          41 > ACK
+          42 > finished lost
+         162 > finished
+         182 < ticket
+         202 > ACK",
+    );
+    for verdict in diagram.at_each_end() {
+        verdict.charges(&[(Loss, 120)]).finds(Code::ProbeTimeout);
+    }
+}
+
+#[test]
+fn datagrams_that_came_before_a_dropped_server_hello_are_that_drop_s_cost() {
+    let diagram = Diagram::quic(
+        40,
+        "
+           0 > hello
+          21 < 1 lost
+          21 < 2-3
+         999 > hello
+        1019 < 1
+        1040 > finished
+        1060 < ticket
+        1080 > ACK",
+    );
+    for verdict in [diagram.at_server(), diagram.at_both()] {
+        verdict.charges(&[(Loss, 998)]);
+    }
+}
+
+#[test]
+fn even_gaps_inside_a_message_are_pacing_and_a_late_flight_is_the_server_s() {
+    let flight = |text: &str| {
+        let end = "120 > ACK\n121 > finished\n141 < ticket\n161 > ACK";
+        Diagram::quic(
+            40,
+            &format!("0 > hello1\n0 > hello2\n20 < ACK\n{text}\n{end}"),
+        )
+    };
+    let paced = flight("22 < 1-2\n48 < 3\n74 < 4\n100 < 5");
+    for verdict in [paced.at_server(), paced.at_both()] {
+        verdict.charges(&[(Window, 78)]).finds(Code::Pacing);
+    }
+    let slow = flight("100 < 1-5");
+    for verdict in slow.at_each_end() {
+        verdict.charges(&[(Server, 80)]).lacks(Code::Pacing);
+    }
+}
+
+#[test]
+fn the_rest_of_a_hello_that_waits_for_an_ack_after_a_retry_is_no_loss() {
+    let diagram = Diagram::quic(
+        40,
+        "
+           0 > hello1
+           0 > hello2
+          20 < retry
+          40 > hello1
+          60 < ACK
+          80 > hello2
+         101 < 1-3
+         121 > ACK
+         122 > finished
+         142 < ticket
+         162 > ACK",
+    );
+    for verdict in diagram.at_each_end() {
+        verdict.charges(&[(Propagation, 120)]);
     }
 }

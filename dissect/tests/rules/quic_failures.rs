@@ -154,16 +154,18 @@ fn without_keys_a_refusal_is_a_close_at_both_levels_and_then_silence() {
         verdict.fails("encrypted close", Some(Side::Server));
         assert_eq!(verdict.handshake.outcome, Outcome::Failed);
     }
-    for (text, watched_ms) in [
-        ("62 < refusal", 500),
-        ("62 < done\n82 > ACK", 2_000),
-        ("62 < done\n200 < done", 2_000),
-        ("62 < goodbye", 2_000),
-        ("62 < done", 2_000),
-        ("43 > goodbye\n62 < done", 2_000),
+    for (text, watched_ms, outcome) in [
+        ("62 < refusal", 500, Outcome::Incomplete),
+        ("62 < goodbye", 2_000, Outcome::Incomplete),
+        ("62 < done", 2_000, Outcome::Incomplete),
+        ("62 < goodbye", 500, Outcome::Complete),
+        ("62 < ticket", 2_000, Outcome::Complete),
+        ("62 < done\n82 > ACK", 2_000, Outcome::Complete),
+        ("62 < done\n200 < done", 2_000, Outcome::Complete),
+        ("43 > goodbye\n62 < ticket", 2_000, Outcome::Complete),
     ] {
         for verdict in ending(text, watched_ms).at_each_end() {
-            assert_eq!(verdict.handshake.outcome, Outcome::Complete, "{text}");
+            assert_eq!(verdict.handshake.outcome, outcome, "{text} {verdict}");
         }
     }
 }
@@ -177,9 +179,69 @@ fn a_finished_that_is_repaired_behind_the_first_request_completes_the_handshake(
           42 > finished lost
           43 > request
          200 > finished
-         220 < done",
+         220 < ticket",
     );
     let verdict = diagram.watched_until(5_000).at_server();
     assert_eq!(verdict.handshake.outcome, Outcome::Complete, "{verdict}");
     assert!(verdict.handshake.latency_us > Some(199e3));
+}
+
+#[test]
+fn a_client_that_does_not_start_again_shares_no_version_with_the_server() {
+    let diagram = Diagram::quic(40, "0 > hello\n20 < versions");
+    for verdict in diagram.clone().watched_until(2_000).at_each_end() {
+        verdict.fails("QUIC version not supported", Some(Side::Server));
+        let expected = Evidence::NoSharedVersion {
+            version: 0xff00_001d,
+            server_versions: vec![1],
+        };
+        assert_eq!(verdict.evidence(Code::VersionNegotiation), &expected);
+        assert_eq!(verdict.finds(Code::VersionNegotiation).cost_us, None);
+    }
+    // The capture ends before the client could have started again.
+    assert_eq!(diagram.at_server().handshake.outcome, Outcome::Incomplete);
+}
+
+#[test]
+fn a_client_that_hears_no_datagram_of_any_size_has_a_blocked_return_path() {
+    let round = |at: i64| format!("{at} > hello1\n{at} > hello2\n{} < ACK lost\n", at + 20);
+    let text = format!(
+        "20 < ACK lost\n21 < 1-3 lost\n{}{}",
+        round(1_000),
+        round(3_000)
+    );
+    let diagram = after_split_hello(&text);
+    for verdict in [diagram.at_server(), diagram.at_both()] {
+        assert_evidence!(
+            verdict.fails("UDP blocked", None),
+            Code::UdpBlocked,
+            Evidence::UdpBlocked {
+                sender: Side::Server,
+                copies: 3
+            }
+        );
+    }
+    diagram
+        .at_client()
+        .fails("no answer", None)
+        .lacks(Code::UdpBlocked);
+}
+
+#[test]
+fn an_unanswered_hello_is_blocked_udp_only_if_tcp_alone_gets_through() {
+    let silent = Diagram::quic(40, "0 > hello lost\n1000 > hello lost\n3000 > hello lost");
+    let over_tcp = Diagram::after_hello("61 < 1-3.\n81 > ACK\n82 > finished").at_client();
+    let over_udp = Diagram::quic(40, "0 > hello\n21 < 1-2\n42 > finished\n62 < ticket").at_client();
+    assert_evidence!(
+        silent.after(&[&over_tcp.precedent]).at_client(),
+        Code::UdpBlocked,
+        Evidence::UdpBlocked {
+            sender: Side::Client,
+            ..
+        }
+    );
+    for earlier in [&[][..], &[&over_tcp.precedent, &over_udp.precedent]] {
+        let verdict = silent.after(earlier).at_client();
+        verdict.fails("no answer", None).lacks(Code::UdpBlocked);
+    }
 }

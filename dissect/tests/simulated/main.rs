@@ -18,8 +18,6 @@ use support::tls::{HYBRID, Script, X25519};
 use tlsprof_dissect::{Cause, Causes, Handshake, Key, Outcome, Side, Transport, Vantage};
 
 const CASES: u64 = 400;
-/// Over QUIC: two drops on a slow link, and two held datagrams that lengthen a stall.
-const WRONG_IN_EVERY_VIEW: [u64; 4] = [230, 232, 355, 378];
 
 struct Case {
     transport: Transport,
@@ -214,8 +212,6 @@ fn assert_findings_fit_their_causes(handshake: &Handshake, seed: u64) {
 /// `docs/attribution.md` quotes these floors.
 fn expect(transport: Transport, place: f64, peer: Option<f64>, least_right: u64, known: &[u64]) {
     let (right, mut blamed) = score(transport, place, peer);
-    eprintln!("quic at {place} {peer:?}\n{}", blamed.join("\n"));
-    blamed.clear(); // TEMP
     blamed.retain(|line| {
         !known
             .iter()
@@ -223,17 +219,6 @@ fn expect(transport: Transport, place: f64, peer: Option<f64>, least_right: u64,
     });
     assert!(blamed.is_empty(), "wrong blame:\n{}", blamed.join("\n"));
     assert!(right >= least_right, "only {right} of {CASES} are right");
-}
-
-/// QUIC's wrong blame is of the kinds that `docs/quic.md` lists. No further seed may join them.
-fn expect_quic(place: f64, peer: Option<f64>, least_right: u64, known: &[u64]) {
-    expect(
-        Transport::Quic,
-        place,
-        peer,
-        least_right,
-        &[known, &WRONG_IN_EVERY_VIEW].concat(),
-    );
 }
 
 #[test]
@@ -259,21 +244,23 @@ fn a_capture_in_between_blames_next_to_nothing_wrongly() {
 
 #[test]
 fn quic_from_both_ends() {
-    expect_quic(0.0, Some(1.0), 343, &[]);
+    expect(Transport::Quic, 0.0, Some(1.0), 378, &[]);
 }
+
+// The wrong blame from one end is of the kinds that `docs/quic.md` lists. No further seed may join them.
 
 #[test]
 fn quic_from_the_client() {
-    expect_quic(0.0, None, 328, &[]);
+    let last_datagram_delayed = [16, 31, 267];
+    expect(Transport::Quic, 0.0, None, 370, &last_datagram_delayed);
 }
 
 #[test]
 fn quic_from_the_server() {
-    let held_finished = [73, 200, 201];
-    let rate_unseen = [2, 14, 89, 117, 205, 285];
-    let held_in_a_stall = [269, 376];
-    let known = [&held_finished[..], &rate_unseen, &held_in_a_stall].concat();
-    expect_quic(1.0, None, 300, &known);
+    let last_datagram_delayed = [73, 83, 154, 200, 220, 304, 307, 365];
+    let rate_unseen = [2, 14, 173, 285];
+    let known = [&last_datagram_delayed[..], &rate_unseen].concat();
+    expect(Transport::Quic, 1.0, None, 318, &known);
 }
 
 #[test]
@@ -382,22 +369,3 @@ fn below_tls_1_3_a_missing_last_flight_is_the_server_s_finished() {
         "{message}"
     );
 }
-#[test]
-#[ignore]
-fn zz_debug() {
-    // TEMP
-    for s in std::env::var("SEED").unwrap().split(' ') {
-        let (seed, v) = s.split_once('/').unwrap();
-        let case = Case::draw(Transport::Quic, seed.parse().unwrap());
-        let p = case.plan();
-        eprintln!(
-            "== {s} rtt {} bps {:?} win {:?} delays {} drop {:?} hold {:?}",
-            p.rtt, p.bits_per_second, p.server_window, p.delays_acks, p.drop, p.hold
-        );
-        match v {
-            "c" => case.analyze(p, 0.0, None),
-            "s" => case.analyze(p, 1.0, None),
-            _ => case.analyze(p, 0.0, Some(1.0)),
-        };
-    } // TEMP
-} // TEMP

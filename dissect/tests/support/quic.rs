@@ -64,6 +64,7 @@ pub(crate) fn secrets() -> Secrets {
     for (label, side, level) in [
         (SecretLabel::ClientHandshake, Side::Client, HANDSHAKE),
         (SecretLabel::ServerHandshake, Side::Server, HANDSHAKE),
+        (SecretLabel::ClientTraffic, Side::Client, ONE_RTT),
         (SecretLabel::ServerTraffic, Side::Server, ONE_RTT),
     ] {
         secrets.insert(

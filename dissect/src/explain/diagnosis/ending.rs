@@ -9,8 +9,7 @@ use crate::model::{Evidence, Failure, Finding, Ignored, Outcome, PerSide, Side, 
 use crate::observed::notes::BlindSpot;
 use crate::observed::trace::CapturedPacket;
 use crate::pki::algorithms;
-use crate::transport::Clue;
-use crate::transport::{Abort, rules_of};
+use crate::transport::{Abort, Clue, rules_of};
 
 const LISTEN_QUEUE_FULL: &str = "listen queue full";
 
@@ -68,17 +67,22 @@ impl Case<'_> {
             by,
             clues,
         };
+        let blocked = rules_of(self.scene.timeline.transport).blocked(&self.scene);
+        let broken = (large
+            .clone()
+            .map(|(_, clue)| ("large packets dropped", clue)))
+        .or(blocked.map(|clue| ("UDP blocked", clue)));
         // Whoever gives up on a path that is broken only reacts.
-        let verdict = match (large, ignored, act) {
+        let verdict = match (broken, ignored, act) {
             (
-                Some((_, large)),
+                Some((reason, clue)),
                 _,
                 None
                 | Some(Act {
                     how: Abort::Close | Abort::Reset,
                     ..
                 }),
-            ) => verdict("large packets dropped", None, vec![large, stuck]),
+            ) => verdict(reason, None, vec![clue, stuck]),
             (
                 _,
                 Some(ignored),
@@ -91,7 +95,7 @@ impl Case<'_> {
             (None, None, Some(act)) if hung >= HANG && self.gave_up_unheard(act, hung) => {
                 verdict("no answer", None, vec![stuck])
             }
-            (large, ignored, Some(act)) => {
+            (_, ignored, Some(act)) => {
                 let mut verdict = self.ended_by(act, hung);
                 verdict
                     .clues
@@ -336,6 +340,7 @@ impl Case<'_> {
             Abort::QuicUnread => "encrypted close".to_owned(),
             Abort::MayBeClose => "its last packet cannot be read".to_owned(),
             Abort::QuicRefusal => "connection refused".to_owned(),
+            Abort::QuicVersion => "QUIC version not supported".to_owned(),
             Abort::QuicError(code) => format!("QUIC error {code:#x}"),
         }
     }

@@ -58,9 +58,9 @@ impl Log {
             if is_far { least / 2 } else { Nanos::ZERO }
         });
         self.geometry.captured_at = PerSide::from_fn(|side| self.gap[side] == Nanos::ZERO);
-        self.geometry.is_timed = true;
+
         self.geometry.vantage = Some(match away {
-            _ if self.rtt() <= Geometry::LOCAL => Vantage::Local,
+            _ if self.geometry.is_timed && self.rtt() <= Geometry::LOCAL => Vantage::Local,
             _ if !self.geometry.captured_at[away.other()] => Vantage::Between,
             Side::Server => Vantage::Client,
             Side::Client => Vantage::Server,

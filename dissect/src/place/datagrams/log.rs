@@ -54,7 +54,7 @@ impl Log {
         }
     }
 
-    /// None unless some datagram each way is in both captures.
+    /// None unless some datagram of the client's is in both captures.
     pub(super) fn of_both(own: &Trace, peer: &Trace) -> Option<Self> {
         let name = |entry: &Entry| (entry.captured.from, entry.captured.fingerprint);
         let mut others: HashMap<_, _> = Entry::all(peer).map(|own| (name(&own), own)).collect();
@@ -66,14 +66,22 @@ impl Log {
                 .filter(move |(_, own)| own.captured.from == side);
             own.filter_map(|(other, own)| Some(other.as_ref()?.left - own.left))
         };
-        // A datagram reaches the capture nearer to its receiver later.
-        let home = if lags(Side::Client).min()? >= lags(Side::Server).max()? {
-            Side::Client
-        } else {
-            Side::Server
+        // A datagram reaches the capture nearer to its receiver later. If none of the server's got
+        // through, only the server's capture has any, and the time between the two stays unknown.
+        let (forth, answered) = (lags(Side::Client).min()?, lags(Side::Server).max());
+        let has_answers = |trace: &Trace| trace.packets.iter().any(|own| own.from == Side::Server);
+        let home = match answered {
+            Some(back) if forth >= back => Side::Client,
+            None if has_answers(own) == has_answers(peer) => return None,
+            None if has_answers(peer) => Side::Client,
+            _ => Side::Server,
         };
         // As in NTP, the quickest datagram each way is taken to have needed the same time.
-        let (out, back) = (lags(home).min()?, -lags(home.other()).max()?);
+        let (out, back) = match (home, answered) {
+            (_, Some(_)) => (lags(home).min()?, -lags(home.other()).max()?),
+            (Side::Client, None) => (forth, -forth),
+            (Side::Server, None) => lags(Side::Client).max().map(|lag| (lag, -lag))?,
+        };
         let (between, shift) = (((out + back) / 2).or_zero(), (out - back) / 2);
 
         let mut only_far: Vec<_> = others.into_values().collect();
@@ -105,6 +113,7 @@ impl Log {
             between,
             geometry: Geometry {
                 peer_clock: Some((home.other(), offset)),
+                is_timed: answered.is_some(),
                 ..Geometry::default()
             },
         })

@@ -58,8 +58,12 @@ impl TransportRules for Rules {
         scene.split_initial(closer, how)
     }
 
-    fn abort_name(&self, _: Abort) -> Option<&'static str> {
-        Some("CONNECTION_CLOSE")
+    fn blocked(&self, scene: &Scene) -> Option<Clue> {
+        scene.udp_blocked()
+    }
+
+    fn abort_name(&self, how: Abort) -> Option<&'static str> {
+        (how != Abort::QuicVersion).then_some("CONNECTION_CLOSE")
     }
 }
 

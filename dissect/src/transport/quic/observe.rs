@@ -1,9 +1,12 @@
 //! Sums up a connection's datagrams as the observation of its handshake.
 
+use std::ops::Range;
+
 use super::connection::Connection;
-use super::header::{self, Kind};
+use super::header::{self};
 use super::logged::Logged;
 use crate::base::offset::Offset;
+use crate::base::thresholds::FIRST_TIMEOUT;
 use crate::base::time::Timestamp;
 use crate::model::{Bytes, Evidence, PerSide, Purpose, Side, Transport};
 use crate::observed::faults::Tally;
@@ -12,7 +15,6 @@ use crate::observed::trace::{CPU_SKEW, Trace, correct_clock, last_needed};
 use crate::place::datagrams;
 use crate::tls::{FlightSize, Milestones, Reading};
 use crate::transport::{Abort, AbortSignal, Envelope, Observation, ResponseTimes};
-use std::ops::Range;
 
 /// Error codes from here carry a TLS alert (RFC 9001 §4.8).
 const CRYPTO_ERRORS: std::ops::Range<u64> = 0x100..0x200;
@@ -29,11 +31,17 @@ impl Connection {
             CPU_SKEW,
         ));
         let (milestones, unread) = self.place_pieces();
-        let pieces = self.log.iter().enumerate().flat_map(|(index, own)| {
-            own.contents
-                .pieces()
-                .map(move |piece| (index, own.captured.from, piece))
-        });
+        let is_current = |(_, own): &(_, &Logged)| own.contents.attempt == self.restarts.attempt();
+        let pieces = self
+            .log
+            .iter()
+            .enumerate()
+            .filter(is_current)
+            .flat_map(|(index, own)| {
+                own.contents
+                    .pieces()
+                    .map(move |piece| (index, own.captured.from, piece))
+            });
         let finished = milestones
             .complete()
             .and_then(|ends| last_needed(pieces, ends));
@@ -70,14 +78,7 @@ impl Connection {
         self.note_capture(last, &mut notes);
         let wire_packets = self.note_offload(last, &mut notes);
         self.dialogue.note_faults(&trace, &mut notes);
-        let restart = |&(kind, frame)| {
-            let evidence = if kind == Kind::Retry {
-                Evidence::QuicRetry
-            } else {
-                Evidence::VersionNegotiation
-            };
-            (evidence, vec![first.frame, frame])
-        };
+        let restarts = self.restart_clues();
         Some(Observation {
             envelope: Envelope {
                 ends: self.ends,
@@ -96,7 +97,7 @@ impl Connection {
             trace,
             abort_signal,
             related_traffic: std::mem::take(&mut self.related_traffic),
-            restarts: self.restarts.requested.iter().map(restart).collect(),
+            restarts,
             response: ResponseTimes {
                 first_byte: self.response.first_byte,
                 last_byte: self.response.last_byte.filter(|_| self.response.is_whole()),
@@ -118,6 +119,11 @@ impl Connection {
     fn ending(&self, finished: Option<usize>, watched: Timestamp) -> Option<(Abort, Side, usize)> {
         if self.dialogue.limit.is_some() {
             return None;
+        }
+        // A client that knows one of the listed versions starts again at once.
+        let is_final = |&index: &usize| watched.since(self.log[index].captured.at) >= FIRST_TIMEOUT;
+        if let Some(index) = self.version_refusal().filter(is_final) {
+            return Some((Abort::QuicVersion, Side::Server, index));
         }
         let Some((by, code, index)) = self.close else {
             let (how, index) = self.unread_refusal(finished?, watched)?;

@@ -23,7 +23,9 @@ impl Connection {
             let bytes = &payload[at..payload.len().min(at + length)];
             at += long.length;
             match long.kind {
-                Kind::Retry | Kind::VersionNegotiation => self.note_restart(from, &long, index),
+                Kind::Retry | Kind::VersionNegotiation => {
+                    self.note_restart(from, &long, bytes, index);
+                }
                 Kind::Reserved => {
                     self.log[index].repeated += length as u32;
                     self.log[index].note_piece(Level::Initial, Offset::ZERO..Offset(length as u32));

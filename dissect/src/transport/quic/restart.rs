@@ -1,13 +1,16 @@
 //! Retry and Version Negotiation packets, which make a client start again.
 
 use super::connection::Connection;
-use super::header::{Kind, Long};
-use crate::model::Side;
+use super::header::{Kind, Long, is_reserved};
+use crate::model::{Evidence, Side};
 use crate::observed::trace::Restart;
 use crate::tls::Dialogue;
+use crate::transport::Clue;
 
 /// Each datagram of a ClientHello may draw one, and so may each of its retransmissions.
 const MOST_OFFERS: usize = 32;
+/// So many of the versions that a server lists are kept.
+const MOST_VERSIONS: usize = 8;
 
 /// A request to start again.
 pub(super) struct Offer {
@@ -22,7 +25,9 @@ pub(super) struct Restarts {
     /// The client obeys the first that it receives, which need not be the first that was sent.
     offers: Vec<Offer>,
     /// Each kind that was asked for, with the frame of the request that counted.
-    pub(super) requested: Vec<(Kind, u64)>,
+    requested: Vec<(Kind, u64)>,
+    /// What the latest Version Negotiation packet lists, without the reserved versions.
+    server_versions: Vec<u32>,
     obeyed: Vec<Kind>,
     /// The ids that abandoned attempts were sent to.
     abandoned_ids: Vec<Box<[u8]>>,
@@ -46,7 +51,7 @@ impl Restarts {
 
 impl Connection {
     /// A client obeys one of each kind, and only before the server's first Initial packet.
-    pub(super) fn note_restart(&mut self, from: Side, long: &Long, index: usize) {
+    pub(super) fn note_restart(&mut self, from: Side, long: &Long, packet: &[u8], index: usize) {
         let (restarts, datagram) = (&mut self.restarts, &mut self.log[index]);
         if from != Side::Server {
             return;
@@ -67,11 +72,44 @@ impl Connection {
                 .requested
                 .push((long.kind, datagram.captured.frame));
         }
+        if long.kind == Kind::VersionNegotiation {
+            let (listed, _) = packet.get(long.number_at..).unwrap_or_default().as_chunks();
+            let listed = listed.iter().map(|&version| u32::from_be_bytes(version));
+            let usable = listed.filter(|&version| !is_reserved(version));
+            restarts.server_versions = usable.take(MOST_VERSIONS).collect();
+        }
         restarts.offers.push(Offer {
             kind: long.kind,
             id: long.source.into(),
             index,
         });
+    }
+
+    /// Rule: the server refused the client's version if it listed only others, and sent nothing else.
+    /// Returns the datagram with that list.
+    pub(super) fn version_refusal(&self) -> Option<usize> {
+        let mut offers = self.restarts.offers.iter();
+        let offer = offers.find(|offer| offer.kind == Kind::VersionNegotiation)?;
+        let is_supported = self.restarts.server_versions.contains(&self.version);
+        (self.ids.server.is_none() && !is_supported).then_some(offer.index)
+    }
+
+    /// A request that the client ignored cost nothing, if the server then went on without it.
+    pub(super) fn restart_clues(&self) -> Vec<Clue> {
+        let restarts = &self.restarts;
+        let clue = |&(kind, frame): &(Kind, u64)| {
+            let evidence = match kind {
+                _ if !restarts.has_obeyed(kind) && self.ids.server.is_some() => return None,
+                Kind::Retry => Evidence::QuicRetry,
+                _ if restarts.has_obeyed(kind) => Evidence::VersionNegotiation,
+                _ => self.version_refusal().map(|_| Evidence::NoSharedVersion {
+                    version: self.version,
+                    server_versions: restarts.server_versions.clone(),
+                })?,
+            };
+            Some((evidence, vec![self.log[0].captured.frame, frame]))
+        };
+        restarts.requested.iter().filter_map(clue).collect()
     }
 
     pub(super) fn obey_restart(&mut self, long: &Long) {

@@ -3,7 +3,7 @@
 use super::header::Level;
 use crate::base::coverage::Coverage;
 use crate::base::offset::Offset;
-use crate::base::thresholds::{FIRST_TIMEOUT, HANG, VANISHED_COPIES};
+use crate::base::thresholds::{EARLIEST_TIMER, FIRST_TIMEOUT, HANG, VANISHED_COPIES};
 use crate::decode::recognize::LEAST_DATAGRAM_BYTES;
 use crate::model::{Culprit, Evidence, Side, Stage};
 use crate::observed::trace::{CapturedPacket, Datagram};
@@ -33,6 +33,44 @@ impl Scene<'_> {
             .hello_acknowledged_in_part()
             .or_else(|| self.hello_lacks_its_start());
         Some((Side::Client, of_client?))
+    }
+
+    /// Rule: UDP is blocked if the client sends its hello again and again, and never hears the server.
+    /// Evidence against the way back: the server sent short datagrams too. Where the server's side is
+    /// silent, that is no more than a dead host, unless the same hosts get through over TCP alone.
+    pub(super) fn udp_blocked(&self) -> Option<Clue> {
+        let is_seen_whole = !self.own.notes.blind_spots.hide_packets();
+        let initials = self.own.envelope.initials.filter(|_| is_seen_whole)?;
+        let hellos = || {
+            self.timed(Side::Client)
+                .filter(|copy| copy.carries(Offset::FIRST))
+        };
+        let (first, last) = (hellos().next()?, hellos().last()?);
+        let is_unheard = !initials.server_was_heard
+            && hellos().count() >= VANISHED_COPIES
+            && last.sent - first.sent >= FIRST_TIMEOUT * EARLIEST_TIMER;
+        let answers = || self.timed(Side::Server);
+        let is_answered = answers().next().is_some();
+        let is_shown = if is_answered {
+            // Each had time to arrive before the client's last try.
+            let early = answers().filter(|own| own.sent + self.timeline.rtt() < last.sent);
+            let short = early.filter(|own| !self.is_large(own));
+            // A client may ignore a Retry or a Version Negotiation packet that it did receive.
+            let mut all = self.datagrams(Side::Server);
+            short.count() >= 2 && all.all(|(_, own)| own.restart.is_none())
+        } else {
+            self.delivered_before
+                .is_some_and(|earlier| earlier.segments && !earlier.datagrams)
+        };
+        let evidence = Evidence::UdpBlocked {
+            sender: if is_answered {
+                Side::Server
+            } else {
+                Side::Client
+            },
+            copies: hellos().count() as u32,
+        };
+        (is_unheard && is_shown).then(|| (evidence, self.frames(hellos().map(|own| own.frame))))
     }
 
     /// Rule: the server sends its hello again and again, and no large datagram is acknowledged.

@@ -66,7 +66,16 @@ impl Connection {
         let flight = self.log[..finished]
             .iter()
             .rfind(|own| is_server(own) && own.captured.has_data())?;
-        let reaction = self.log[finished].captured.at.since(flight.captured.at) * SOONEST_FEEDBACK;
+        // Nearer to the server, a client's datagram may have crossed this one on the way.
+        let sent = self.log[finished].captured.at;
+        let (to_client, to_server) = (
+            sent.since(flight.captured.at),
+            close.captured.at.since(sent),
+        );
+        let reaction = match to_client < to_server {
+            true => Nanos::ZERO,
+            false => to_client * SOONEST_FEEDBACK,
+        };
         let is_answered = self.log[index + 1..]
             .iter()
             .any(|own| own.captured.at.since(close.captured.at) >= reaction);

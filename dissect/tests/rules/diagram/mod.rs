@@ -10,8 +10,8 @@
 //! ```
 //!
 //! The others are `finished`, `ccs`, `request`, `upload` (a full one), `FIN` and `RST`, and in QUIC
-//! `retry`, `versions`, `hello reserved` (in a reserved version),
-//! `done`, `CLOSE code 10` (in an Initial packet), `goodbye` (a 1-RTT close) and `refusal` (a close
+//! `retry`, `retry other` (with another id), `versions`, `hello reserved` (in a reserved version),
+//! `done`, `ticket` (with HANDSHAKE_DONE), `CLOSE code 10` (in an Initial packet), `goodbye` (a 1-RTT close) and `refusal` (a close
 //! at the Handshake level too). `PSH`, `ttl 200`, `ack 1449`, `stamped-early 30` and a SYN's `mss 1400` and `id 7`
 //! set those fields.
 

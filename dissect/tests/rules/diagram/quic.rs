@@ -5,12 +5,15 @@ use std::ops::Range;
 use tlsprof_dissect::{PerSide, Side};
 
 use super::{Hosts, Line};
-use crate::support::quic::{Datagram, End, HANDSHAKE, INITIAL, ONE_RTT, VERSION_1, frame};
+use crate::support::quic::{
+    Datagram, End, HANDSHAKE, INITIAL, ONE_RTT, VERSION_1, crypto_frame, frame,
+};
 use crate::support::tls::{HYBRID, Script, X25519};
 
 const DRAFT_29: u32 = 0xff00_001d;
 const RESERVED: u32 = 0x1a2a_3a4a;
 const RETRY_ID: [u8; 8] = [0x77; 8];
+const TICKET_BYTES: usize = 500;
 const TOKEN: &[u8] = b"token";
 const BAD_CERTIFICATE: u16 = 0x100 + 42;
 
@@ -114,6 +117,10 @@ impl Hosts for Quic {
             }
             ("request", _) => end.send(0..0, Some((ONE_RTT, &[1]))),
             ("done", _) => end.send(0..0, Some((ONE_RTT, &[0x1e]))),
+            ("ticket", _) => {
+                let frames = [&[0x1e][..], &crypto_frame(0, &[4; TICKET_BYTES])].concat();
+                end.send(0..0, Some((ONE_RTT, &frames)))
+            }
             ("CLOSE", _) => {
                 let code = line.value("code").unwrap().parse().unwrap();
                 end.send(0..0, Some((INITIAL, &close(code))))
@@ -123,12 +130,14 @@ impl Hosts for Quic {
                 end.send(0..0, Some((ONE_RTT, &close(0))))
             }
             ("refusal", _) => {
+                end.owes_ack[ONE_RTT] = false;
                 let mut datagram = end.send(0..0, Some((HANDSHAKE, &close(BAD_CERTIFICATE))));
                 datagram
                     .payload
                     .extend(end.seal(ONE_RTT, close(BAD_CERTIFICATE)));
                 datagram
             }
+            ("retry", _) if line.has("other") => Datagram::retry([0x78; 8], TOKEN),
             ("retry", _) => Datagram::retry(RETRY_ID, TOKEN),
             ("versions", _) => Datagram::version_negotiation(end.first_id),
             (other, _) => panic!("QUIC has no {other}"),
