@@ -24,10 +24,11 @@ fuzz_target!(|data: &[u8]| {
         let peer = peers
             .iter()
             .find(|peer| peer.identity() == observation.identity());
-        let (explained, precedent) =
+        let (mut explained, precedent) =
             tlsprof_dissect::explain(observation, peer, &context, &history);
-        check(&explained.handshake);
         history.add(precedent);
+        explained.compare(&history);
+        check(&explained.handshake);
     }
     for observation in peers {
         let (explained, _) = tlsprof_dissect::explain(observation, None, &context, &history);

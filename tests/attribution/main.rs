@@ -1,6 +1,7 @@
 //! Causes and predictions on captures of real stacks whose truth is known.
 
 mod blind_gates;
+mod everyday;
 mod misread;
 mod padding;
 mod peer;

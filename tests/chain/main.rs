@@ -1,6 +1,7 @@
 //! `tlsprof chain`, end to end.
 
 mod captures;
+mod clients;
 mod damaged;
 mod files;
 mod findings;

@@ -26,6 +26,9 @@ const AT_ONCE: Nanos = Nanos::millis(100);
 /// leaves a margin. A judgement.
 const NEXT_TIMEOUT: Ratio = Ratio(5, 4);
 
+/// The latest SYNs, against which the first QUIC attempt of a capture may be racing.
+const RACING_SYNS: usize = 4;
+
 /// A client and a server.
 type Ends = (Endpoint, Endpoint);
 type Resolutions = SmallVec<[Resolution; 1]>;
@@ -36,6 +39,7 @@ pub(super) struct Attempts {
     unanswered: VecDeque<Attempt>,
     /// QUIC connections whose Initial packets no longer open anything.
     answered: Recent<Ends, (), OPENINGS>,
+    has_quic: bool,
     /// By host.
     resolved: Recent<Endpoint, Resolutions, RESOLVED_ADDRESSES>,
 }
@@ -136,7 +140,14 @@ impl Attempts {
             is_raced: false,
         };
         let fallback = self.fall_back_to(&mut attempt);
-        if self.unanswered.len() == ATTEMPTS {
+        // Until the capture has QUIC or DNS, no attempt is another's alternative, and a short list is quicker.
+        self.has_quic |= transport == Transport::Quic;
+        let most = if self.has_quic || !self.resolved.is_empty() {
+            ATTEMPTS
+        } else {
+            RACING_SYNS
+        };
+        if self.unanswered.len() >= most {
             self.unanswered.pop_front();
         }
         self.unanswered.push_back(attempt);

@@ -2,7 +2,7 @@
 
 use crate::base::limits::LEG_STEPS;
 use crate::base::offset::Offset;
-use crate::base::thresholds::{EARLIEST_TIMER, FIRST_TIMEOUT};
+use crate::base::thresholds::{EARLIEST_TIMER, FIRST_TIMEOUT, VANISHED_COPIES};
 use crate::base::time::Nanos;
 use crate::explain::attribution::Attribution;
 use crate::explain::diagnosis::Diagnosis;
@@ -13,7 +13,6 @@ use crate::explain::row::hello_frame;
 use crate::model::{Cause, Code, Evidence, Side, Stage};
 use crate::observed::trace::Trace;
 use crate::place::Timeline;
-use crate::tls::Reading;
 use crate::transport::{Delivered, Observation};
 
 /// Whether earlier handshakes can change its explanation: it did not complete, or a packet of
@@ -69,7 +68,7 @@ pub(super) fn of(
         server: observation.envelope.ends.server.socket(),
         transport: observation.trace.transport,
         hello: hello(observation, diagnosis),
-        choice: choice(&observation.reading),
+        choice: choice(observation),
         chain: (observation.reading.chains.server.as_ref())
             .map(|chain| ChainUse::of(&chain.certificates, diagnosis.reception)),
         leg: leg(observation, timeline, attribution, diagnosis).map(Box::new),
@@ -95,8 +94,14 @@ fn hello(observation: &Observation, diagnosis: &Diagnosis) -> Option<Hello> {
                 Some(Evidence::TooBig { .. } | Evidence::Unreachable { .. })
             )
     });
+    let trace = &observation.trace;
+    let copies = trace
+        .packets
+        .iter()
+        .filter(|packet| packet.from == Side::Client && packet.carries(trace.hello_start.client))
+        .count();
     let is_stopped = diagnosis.hung.is_some()
-        && by != Some(Side::Client)
+        && (by != Some(Side::Client) || copies >= VANISHED_COPIES)
         && !has_other_cause
         && !observation.notes.blind_spots.hide_messages();
     let has_answered = observation.trace.packets.iter().any(|packet| {
@@ -117,11 +122,13 @@ fn hello(observation: &Observation, diagnosis: &Diagnosis) -> Option<Hello> {
     })
 }
 
-fn choice(reading: &Reading) -> Option<Choice> {
+fn choice(observation: &Observation) -> Option<Choice> {
+    let reading = &observation.reading;
     reading.version.is_some().then(|| Choice {
         version: reading.version,
         group: reading.shares.group_code(),
         signature_scheme: reading.signature_scheme,
+        proof_bytes: observation.server_flight.proof_bytes,
         cipher_suite: reading.cipher_suite,
         protocol: reading.alpn.clone(),
     })

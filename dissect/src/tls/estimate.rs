@@ -55,6 +55,14 @@ fn certificate_message(pieces: &[u32], finished: u32) -> Option<(u32, u32)> {
     }
 }
 
+/// The size of CertificateVerify among the plain-text sizes of a flight's records.
+pub(super) fn proof_bytes(pieces: &[u32]) -> Option<u32> {
+    /// With SHA-384.
+    const LONGEST_FINISHED_BYTES: u32 = 52;
+    let [_, proof, finished] = separate_messages(pieces)?;
+    (finished <= LONGEST_FINISHED_BYTES + JAVA_PADDING).then_some(proof)
+}
+
 /// Certificate, CertificateVerify and Finished, where each message has records of its own.
 pub(crate) fn separate_messages(pieces: &[u32]) -> Option<[u32; 3]> {
     let messages: Vec<u32> = (pieces.split_inclusive(|&piece| piece < FULL_BYTES))
@@ -98,4 +106,6 @@ pub(crate) struct FlightSize {
     pub(crate) bytes: Option<u32>,
     pub(crate) encrypted_bytes: Option<u32>,
     pub(crate) chain_estimate: Option<ChainEstimate>,
+    /// An unread CertificateVerify, where it has a record of its own that is not padded to a block.
+    pub(crate) proof_bytes: Option<u32>,
 }

@@ -56,18 +56,20 @@ impl Session {
             flight()
                 .filter(|record| record.kind == Some(APPLICATION_DATA) && self.dialogue.is_tls13())
         };
-        let estimate = || {
-            let pieces: Vec<_> = encrypted()
-                .map(|record| record.bytes() - record.overhead)
-                .collect();
-            self.dialogue.estimate_chain(&pieces)
-        };
         let can_estimate =
             self.dialogue.chains.server.is_none() && flight().all(|record| record.kind.is_some());
+        let pieces: Option<Vec<_>> = can_estimate.then(|| {
+            encrypted()
+                .map(|record| record.bytes() - record.overhead)
+                .collect()
+        });
         FlightSize {
             bytes: flight().next().map(|first| offsets.end - first.start),
             encrypted_bytes: encrypted().next().map(|first| offsets.end - first.start),
-            chain_estimate: can_estimate.then(estimate).flatten(),
+            chain_estimate: pieces
+                .as_ref()
+                .and_then(|pieces| self.dialogue.estimate_chain(pieces)),
+            proof_bytes: pieces.as_deref().and_then(super::estimate::proof_bytes),
         }
     }
 

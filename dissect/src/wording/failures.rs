@@ -251,7 +251,7 @@ pub(super) fn slow_fallback(peer: SocketAddr, transport: Transport, waited_us: f
         Transport::Quic => "a QUIC connection",
     };
     format!(
-        "before this handshake, the client waited {} for {attempt} to {peer}, which never opened",
+        "the client first waited {} for {attempt} to {peer}, which never opened",
         format_micros(waited_us)
     )
 }

@@ -54,14 +54,14 @@ fn differs(difference: &Difference) -> String {
     };
     match (difference.dimension, noun(difference.dimension)) {
         (Dimension::NoName, _) => {
-            "The client sent no server name, and the server is seen to serve no hello without one"
+            "The client sent no server name, and every hello that the server is seen to serve has one"
                 .into()
         }
         (Dimension::Name, _) => format!(
             "The client asked for {offered}, and the server is seen to serve only other names"
         ),
         (_, noun) if difference.chosen.is_empty() => {
-            format!("Its alert says that it has no {noun} of the client's, which offers {offered}")
+            format!("Its alert says that no {noun} is shared, and the client offers {offered}")
         }
         (_, noun) => format!(
             "In other handshakes the server's {noun} is only {}, and this client offers {offered}",
@@ -72,7 +72,7 @@ fn differs(difference: &Difference) -> String {
 
 pub(super) fn name_blocked(name: &str, stopped: u32, passed: u32) -> String {
     format!(
-        "no ClientHello for {name} gets an answer ({} tried), although the same server answers this client's like hellos for other names ({} answered)",
+        "no ClientHello for {name} gets an answer ({} tried), although the same server answers this client's hellos of that size for other names ({} answered)",
         count(stopped),
         count(passed)
     )

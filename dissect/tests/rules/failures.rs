@@ -212,7 +212,7 @@ fn a_client_that_gives_up_on_a_hello_that_nobody_acknowledges_only_reacts() {
     )
     .at_client()
     .fails("no answer", None);
-    Diagram::tcp(40, &format!("{opening}40 > hello\n60 < ACK\n5000 > FIN"))
+    Diagram::tcp(40, &format!("{opening}40 > hello\n60 < ACK\n500 > FIN"))
         .at_client()
         .fails("connection closed", Some(Side::Client));
 }

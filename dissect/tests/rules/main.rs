@@ -1,10 +1,13 @@
 //! Each rule of attribution and diagnosis, on a short diagram that shows its evidence.
 
+mod comparisons;
+mod conversation;
 mod diagram;
 mod doubts;
 mod drops;
 mod ech;
 mod failures;
+mod fallbacks;
 mod filtered;
 mod flights;
 mod holds;
@@ -14,6 +17,7 @@ mod predictions;
 mod quic;
 mod quic_failures;
 mod related_traffic;
+mod silence;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -16,7 +16,7 @@ pub(crate) struct Script {
     pub(crate) turns: Vec<(Side, Vec<u8>)>,
 }
 
-fn prefixed(width: usize, body: &[u8]) -> Vec<u8> {
+pub(crate) fn prefixed(width: usize, body: &[u8]) -> Vec<u8> {
     [&body.len().to_be_bytes()[8 - width..], body].concat()
 }
 
@@ -36,7 +36,7 @@ pub(crate) fn sealed(bytes: usize) -> Vec<u8> {
     records(23, &vec![0xaa; bytes + 17], 16_401)
 }
 
-fn extension(kind: u8, body: &[u8]) -> Vec<u8> {
+pub(crate) fn extension(kind: u8, body: &[u8]) -> Vec<u8> {
     [vec![0, kind], prefixed(2, body)].concat()
 }
 

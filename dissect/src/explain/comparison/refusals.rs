@@ -71,7 +71,8 @@ pub(super) fn explain(
 
 impl Sides<'_> {
     /// Rule: no hello with this name is ever answered, and like hellos from the same client with
-    /// another name are. One hello alone may have met chance, unless a forged reset singled it out.
+    /// another name are. One hello alone may have met chance, unless something on the path singled
+    /// it out: by a forged reset, or by dropping its first packet while others arrived.
     fn name_blocked(&self) -> Option<Finding> {
         let name = self
             .handshake
@@ -88,8 +89,10 @@ impl Sides<'_> {
             stopped,
             passed,
         };
-        (stopped > 1 || self.has_finding(Code::ForgedReset))
-            .then(|| Finding::of(evidence, ordered([self.hello.frame, frame])))
+        (stopped > 1
+            || self.has_finding(Code::ForgedReset)
+            || self.has_finding(Code::LargePacketsDropped))
+        .then(|| Finding::of(evidence, ordered([self.hello.frame, frame])))
     }
 
     fn has_finding(&self, code: Code) -> bool {
@@ -116,7 +119,8 @@ impl Sides<'_> {
             .filter_map(|&dimension| self.difference(dimension, suspects.len() == 1))
             .collect();
         let signature_is_unread = suspects.contains(&Dimension::SignatureScheme)
-            && self.choices.signature_schemes.is_empty();
+            && self.choices.signature_schemes.is_empty()
+            && !self.lacks_post_quantum_signature();
         // `name-blocked` says that hellos which are otherwise alike get through.
         let is_named = |difference: &&Difference| {
             difference.dimension != Dimension::Name || differences.len() == 1
@@ -168,6 +172,21 @@ impl Sides<'_> {
         }
     }
 
+    /// Rule: without keys, a server whose every signature is too long for RSA signs with a
+    /// post-quantum scheme. Those have code points after all the classical ones.
+    fn lacks_post_quantum_signature(&self) -> bool {
+        /// CertificateVerify with RSA-8192, and some padding.
+        const LONGEST_CLASSICAL_BYTES: u32 = 1100;
+        const FIRST_POST_QUANTUM: u16 = 0x0900;
+        self.choices.signature_schemes.is_empty()
+            && self.choices.shortest_proof_bytes > Some(LONGEST_CLASSICAL_BYTES)
+            && self
+                .offered
+                .signature_schemes
+                .iter()
+                .all(|&scheme| scheme < FIRST_POST_QUANTUM)
+    }
+
     /// `is_sole_suspect` says that no other dimension can be meant.
     fn difference(&self, dimension: Dimension, is_sole_suspect: bool) -> Option<Difference> {
         let Self {
@@ -208,6 +227,10 @@ impl Sides<'_> {
             Dimension::Group => lacking(&offered.groups, &choices.groups, |code| {
                 group_name(code, None)
             })?,
+            Dimension::SignatureScheme if self.lacks_post_quantum_signature() => (
+                names(&offered.signature_schemes, signature_scheme_name),
+                vec!["a post-quantum one, by its size".to_owned()],
+            ),
             Dimension::SignatureScheme => lacking(
                 &offered.signature_schemes,
                 &choices.signature_schemes,

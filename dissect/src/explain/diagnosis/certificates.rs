@@ -25,7 +25,14 @@ impl Case<'_> {
     pub(super) fn refusal_of_certificates(&self, diagnosis: &Diagnosis) -> (Vec<Clue>, Reception) {
         let is_prompt = diagnosis.hung.is_some_and(|waited| waited < FIRST_TIMEOUT);
         let by = diagnosis.failure.as_ref().and_then(|failure| failure.by);
-        let by = by.filter(|&by| is_prompt || self.scene.own.abort_signal.is_some_and(|signal| signal.by == by));
+        let by = by.filter(|&by| {
+            is_prompt
+                || self
+                    .scene
+                    .own
+                    .abort_signal
+                    .is_some_and(|signal| signal.by == by)
+        });
         let reception = match by {
             Some(Side::Client) => self.before_finished(),
             _ if diagnosis.failure.is_none() => self.after_finished(),
@@ -33,18 +40,37 @@ impl Case<'_> {
         };
         let mut faults = Vec::new();
         if by == Some(Side::Client) || reception == Reception::HungUp {
-            faults.extend(self.not_valid(Side::Server).into_iter().chain(self.name_mismatch()));
+            faults.extend(
+                self.not_valid(Side::Server)
+                    .into_iter()
+                    .chain(self.name_mismatch()),
+            );
         } else if by == Some(Side::Server) {
-            faults.extend(self.not_valid(Side::Client).into_iter().chain(self.no_client_certificate()));
+            faults.extend(
+                self.not_valid(Side::Client)
+                    .into_iter()
+                    .chain(self.no_client_certificate()),
+            );
         }
         faults.extend(by.and_then(|by| self.message_too_large(by)));
         // A client that had such a fault to reject says nothing of the issuer, unless by its alert.
-        let tells_of_issuer = faults.is_empty() || self.alert_from(Side::Client) == Some(UNKNOWN_CA);
-        (faults, if tells_of_issuer { reception } else { Reception::Unknown })
+        let tells_of_issuer =
+            faults.is_empty() || self.alert_from(Side::Client) == Some(UNKNOWN_CA);
+        (
+            faults,
+            if tells_of_issuer {
+                reception
+            } else {
+                Reception::Unknown
+            },
+        )
     }
 
     fn leaf(&self, sender: Side) -> Option<&Certificate> {
-        self.scene.own.reading.chains[sender].as_ref()?.certificates.first()
+        self.scene.own.reading.chains[sender]
+            .as_ref()?
+            .certificates
+            .first()
     }
 
     /// Rule: the capture's time lies outside the leaf's validity.
@@ -107,13 +133,12 @@ impl Case<'_> {
             ]
             .contains(&alert)
         });
-        (has_none && may_be_about_it || alert == Some(CERTIFICATE_REQUIRED))
-            .then(|| {
-                (
-                    Evidence::NoClientCertificate,
-                    self.frames_of_message(Side::Client, &CERTIFICATES),
-                )
-            })
+        (has_none && may_be_about_it || alert == Some(CERTIFICATE_REQUIRED)).then(|| {
+            (
+                Evidence::NoClientCertificate,
+                self.frames_of_message(Side::Client, &CERTIFICATES),
+            )
+        })
     }
 
     /// Whether the client's unread flight is just an empty Certificate and a Finished, in one record
@@ -156,9 +181,15 @@ impl Case<'_> {
         let Some(finished) = finished.filter(|_| trace.transport == Transport::Tcp) else {
             return Reception::Unknown;
         };
-        let sent = self.scene.sent_by(Side::Client).filter(|packet| packet.has_data()).map(|packet| packet.end).max();
+        let sent = self
+            .scene
+            .sent_by(Side::Client)
+            .filter(|packet| packet.has_data())
+            .map(|packet| packet.end)
+            .max();
         let closer = self.scene.packets().find(|packet| packet.closes.is_some());
-        let is_prompt = |closer: &CapturedPacket| closer.at.since(trace.packets[trace.last].at) < FIRST_TIMEOUT;
+        let is_prompt =
+            |closer: &CapturedPacket| closer.at.since(trace.packets[trace.last].at) < FIRST_TIMEOUT;
         if sent.is_some_and(|end| end - finished.end > ALERT_RECORD_BYTES) {
             Reception::Used
         } else if closer.is_some_and(|closer| closer.from == Side::Client && is_prompt(closer)) {

@@ -11,6 +11,8 @@ pub(crate) struct Choice {
     pub(crate) version: Option<u16>,
     pub(crate) group: Option<u16>,
     pub(crate) signature_scheme: Option<u16>,
+    /// The size of a CertificateVerify that could not be read.
+    pub(crate) proof_bytes: Option<u32>,
     pub(crate) cipher_suite: Option<u16>,
     pub(crate) protocol: Option<String>,
 }
@@ -20,6 +22,8 @@ pub(crate) struct Choices {
     pub(crate) versions: Chosen<u16>,
     pub(crate) groups: Chosen<u16>,
     pub(crate) signature_schemes: Chosen<u16>,
+    /// Of the CertificateVerify messages that could not be read.
+    pub(crate) shortest_proof_bytes: Option<u32>,
     pub(crate) cipher_suites: Chosen<u16>,
     pub(crate) protocols: Chosen<String>,
     /// Hashes of the names that it served.
@@ -38,6 +42,11 @@ impl Choices {
         self.versions.add(choice.version);
         self.groups.add(choice.group);
         self.signature_schemes.add(choice.signature_scheme);
+        self.shortest_proof_bytes = self
+            .shortest_proof_bytes
+            .into_iter()
+            .chain(choice.proof_bytes)
+            .min();
         self.cipher_suites.add(choice.cipher_suite);
         self.protocols.add(choice.protocol);
         self.names.add(hello.name);

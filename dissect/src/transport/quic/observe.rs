@@ -164,6 +164,7 @@ impl Connection {
                     .sum(),
             ),
             encrypted_bytes: Some(unread.unwrap_or(self.spaces[1].server.highest)),
+            proof_bytes: None,
             chain_estimate: unread.and_then(|bytes| self.dialogue.estimate_chain(&[bytes])),
         }
     }

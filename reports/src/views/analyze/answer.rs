@@ -1,6 +1,6 @@
 //! The sentences and figures that open a report: where the time went, and the best remedy.
 
-use tlsprof_dissect::{Cause, HostCause, Key, Side};
+use tlsprof_dissect::{Cause, Code, HostCause, Key, Side};
 
 use super::{few, few_with_spans, trouble};
 use crate::render::document::Document;
@@ -26,6 +26,20 @@ pub(super) fn section(document: &mut Document, summary: &Summary, lab_error: Opt
     }
     trouble::ignored_openings(document, summary);
     let Some(mean) = &summary.mean else { return };
+    if let Some(relay) = summary
+        .finding(Code::Relay)
+        .filter(|relay| relay.complete > 0 && mean.share(Cause::Server) >= NOTABLE_SHARE)
+    {
+        document.answer(format!(
+            "In {}, the server is a proxy or a balancer, so its time includes what lies beyond it.",
+            plural(relay.complete, "handshake")
+        ));
+    }
+    let refusals = [Code::ResumptionRefused, Code::EarlyDataRefused];
+    let is_healthy = is_healthy
+        && refusals
+            .into_iter()
+            .all(|code| summary.finding(code).is_none());
     let best = summary.remedies.first();
     if let Some(best) = best.filter(|best| best.saving_share >= NOTABLE_SHARE) {
         document.answer(best_remedy(best, summary.complete));

@@ -59,7 +59,7 @@ pub(super) fn behind_completion(document: &mut Document, summary: &Summary) -> b
         let count = plural(total.complete, "handshake");
         let mut text = match summary.waited_before_us {
             Some(waited) if total.code == Code::SlowFallback => format!(
-                "Before {count} began, the client had already waited {}{}, which the latency does not include.",
+                "In {count}, the client had already waited {}{} before the first packet. The latency does not include that.",
                 time(waited.p50),
                 when(waited.count > 1, " at the median")
             ),
