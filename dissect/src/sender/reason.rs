@@ -2,7 +2,6 @@
 
 use std::mem::discriminant;
 
-use super::Transfer;
 use crate::base::time::Nanos;
 use crate::model::{Cause, Doubt, Side};
 use crate::place::Timeline;
@@ -131,11 +130,11 @@ impl<'a> PathReasons<'a> {
         }
     }
 
-    /// For the path's least delay.
-    pub(crate) fn crossing(&self, transfer: &Transfer) -> Reason {
+    /// For the path's least delay, in a transfer whose sender was `asked` at that time.
+    pub(crate) fn crossing(&self, asked: Nanos) -> Reason {
         if !self.timeline.geometry.is_timed {
             Reason::Undecided(Doubt::PathOrHosts)
-        } else if transfer.asked < Nanos::ZERO && self.timeline.packets[0].marks.ignored {
+        } else if asked < Nanos::ZERO && self.timeline.packets[0].marks.ignored {
             // At the server, the clock starts as the ignored SYN arrives, after all of its way.
             Reason::Ignored
         } else {

@@ -417,3 +417,60 @@ fn the_rest_of_a_hello_that_waits_for_an_ack_after_a_retry_is_no_loss() {
         verdict.charges(&[(Propagation, 120)]);
     }
 }
+
+#[test]
+fn without_keys_a_drop_that_both_captures_show_is_not_the_client_s_time() {
+    let diagram = Diagram::quic(
+        40,
+        "
+           0 > hello1
+           0 > hello2
+          21 < 1-2
+          21 < 3 lost
+          21 < 4-5
+          21 < request
+          41 > ACK
+          66 < 3
+         126 > finished
+         146 < ticket
+         166 > ACK",
+    );
+    let verdict = diagram.without_keys().at_both();
+    verdict.charges(&[(Loss, 45), (Client, 40)]);
+}
+
+#[test]
+fn a_finished_that_leaves_with_a_retransmitted_hello_waited_for_the_probe_timer() {
+    let leaving_at = |at: i64| {
+        let start = "0 > hello\n21 < 1 lost\n21 < 2\n100 < 1\n120 > ACK";
+        let (done, acked) = (at + 20, at + 40);
+        let end = format!("{at} > hello\n{at} > finished\n{done} < ticket\n{acked} > ACK");
+        Diagram::quic(40, &format!("{start}\n{end}")).at_both()
+    };
+    leaving_at(999).charges(&[(Loss, 958)]);
+    // A client that was held up finds its timer overdue at any time.
+    leaving_at(1_500).charges(&[(Loss, 79), (Unattributed, 1_380)]);
+}
+
+#[test]
+fn from_the_server_gaps_that_go_by_size_show_a_slow_link() {
+    let text = "
+           0 > hello1
+           0 > hello2
+          41 < 1-3
+          91 > finished
+          91 > upload
+         125 < ticket
+         150 > ACK";
+    let slow = Diagram::quic(40, text).with_link(1).at_server();
+    slow.has_evidence(Code::SlowLink, |evidence| {
+        matches!(
+            evidence,
+            Evidence::SlowLink {
+                bits_per_second: 0.95e6..1.05e6,
+                ..
+            }
+        )
+    });
+    Diagram::quic(40, text).at_server().lacks(Code::SlowLink);
+}

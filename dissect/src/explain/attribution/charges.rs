@@ -1,10 +1,18 @@
 //! The time that the walk has charged for one transfer, and what a loss did to its round trips.
 
-use super::stall::Stall;
-use crate::base::time::Nanos;
+use crate::base::thresholds::SCHEDULING;
+use crate::base::time::{Nanos, Ratio};
 use crate::model::{Cause, Doubt, Side};
 use crate::place::Timeline;
 use crate::sender::{Reason, Wait, WithoutLoss};
+
+/// A stall under this share of the latency is not worth a reader's time, within these bounds.
+/// Judgements.
+const NOTABLE: (Ratio, Nanos, Nanos) = (Ratio(1, 200), Nanos::micros(500), SCHEDULING);
+
+pub(super) fn least_cost(timeline: &Timeline) -> Nanos {
+    (timeline.end * NOTABLE.0).clamp(NOTABLE.1, NOTABLE.2)
+}
 
 /// One step of the critical path.
 pub(super) struct Charge {
@@ -96,7 +104,7 @@ impl Charges {
 
     /// The earliest first. A wait that is too short for a finding is no round trip to speak of.
     fn stalled_rounds(&self, timeline: &Timeline) -> Vec<u32> {
-        let least = timeline.geometry.one_way.max(Stall::least_cost(timeline));
+        let least = timeline.geometry.one_way.max(least_cost(timeline));
         let counts = |round: &&[Charge]| {
             let stalls = round.iter().filter(|charge| charge.is_stall());
             stalls.map(|charge| charge.time).sum::<Nanos>() >= least

@@ -1,6 +1,7 @@
 //! The evidence for each stall that is worth telling of.
 
 use super::Attribution;
+use super::charges::least_cost;
 use super::stall::Stall;
 use crate::base::thresholds::SCHEDULING;
 use crate::base::time::{Nanos, Ratio};
@@ -123,12 +124,12 @@ impl Stall {
     }
 
     fn finding(&self, timeline: &Timeline, senders: &dyn SenderReplay) -> Option<Finding> {
-        let least_cost = match self.reason {
+        let least = match self.reason {
             Reason::Drop => Nanos::ZERO,
             Reason::Queueing => (timeline.end * NOTABLE_QUEUE.0).max(NOTABLE_QUEUE.1),
-            _ => Self::least_cost(timeline),
+            _ => least_cost(timeline),
         };
-        if self.cost < least_cost {
+        if self.cost < least {
             return None;
         }
         let mut frames = timeline.frames(&self.packets);

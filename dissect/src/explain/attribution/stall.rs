@@ -1,17 +1,13 @@
 //! The waits that a finding tells of.
 
-use super::charges::Charge;
-use crate::base::thresholds::SCHEDULING;
-use crate::base::time::{Nanos, Ratio};
+use super::charges::{Charge, least_cost};
+use crate::base::time::Nanos;
 use crate::model::{Cause, Doubt, Side};
 use crate::place::Timeline;
 use crate::sender::Reason;
 
 /// Less queueing than this is the error of the times, and is charged without a word. A judgement.
 const LEAST_QUEUE: Nanos = Nanos::micros(250);
-/// A stall under this share of the latency is not worth a reader's time, within these bounds.
-/// Judgements.
-const NOTABLE: (Ratio, Nanos, Nanos) = (Ratio(1, 200), Nanos::micros(500), SCHEDULING);
 
 /// All the waits for one reason: in one transfer, or in all where the reason is the path's.
 #[derive(Debug)]
@@ -64,15 +60,12 @@ impl Stall {
         is_one_matter && self.reason.is_like(charge.wait.reason)
     }
     pub(super) fn lasts_a_round_trip(&self, timeline: &Timeline) -> bool {
-        self.cost >= timeline.geometry.one_way.max(Self::least_cost(timeline))
+        self.cost >= timeline.geometry.one_way.max(least_cost(timeline))
     }
 
     pub(super) fn may_be_a_window_round(&self, timeline: &Timeline) -> bool {
         let may_be_window = |doubt: Doubt| doubt.candidates(self.sender).contains(&Cause::Window);
         self.reason.doubt().is_some_and(may_be_window) && self.lasts_a_round_trip(timeline)
-    }
-    pub(super) fn least_cost(timeline: &Timeline) -> Nanos {
-        (timeline.end * NOTABLE.0).clamp(NOTABLE.1, NOTABLE.2)
     }
 }
 

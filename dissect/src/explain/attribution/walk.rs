@@ -145,7 +145,7 @@ impl Walk<'_> {
     fn follow(&mut self, transfer: &Transfer, last: usize) {
         let timeline = self.timeline;
 
-        let mut journey = Wait::new(self.reasons.crossing(transfer), &[last]);
+        let mut journey = Wait::new(self.reasons.crossing(transfer.asked), &[last]);
         let mut index = self.crossing(transfer, last, &journey);
         // Every step moves to an earlier packet; the bound is for damaged captures.
         for _ in 0..4 * timeline.packets.len() {

@@ -3,6 +3,7 @@
 use super::answers::{Exchange, Link};
 use super::log::{Entry, Log};
 use crate::base::byte_time::ByteTime;
+use crate::base::limits::NEARBY;
 use crate::base::thresholds::SCHEDULING;
 use crate::base::time::{Nanos, Ratio};
 use crate::model::{PerSide, Side};
@@ -18,6 +19,14 @@ const FASTEST_BY_SPACING: ByteTime = ByteTime(200_000.0 / 1500.0);
 const MEASURED_ERROR: Nanos = Nanos::micros(250);
 const ANSWERED_ERROR: Nanos = Nanos::micros(1500);
 const RATE_ERROR: Ratio = Ratio(1, 20);
+/// A shorter gap may be any host's, and a link's gap may seem to be only this share of itself.
+/// Judgements.
+const TELLING_GAP: Nanos = Nanos::micros(400);
+const LEAST_GAP: Ratio = Ratio(3, 4);
+/// Gaps that a link made agree within this share. A judgement.
+const TIGHT: f64 = 0.1;
+/// Ethernet's, which matters for small datagrams.
+const LINK_HEADER_BYTES: u32 = 14;
 /// A rate is fitted to this many delays at most.
 const MOST_DELAYS: usize = 24;
 
@@ -52,6 +61,27 @@ struct Fit {
     levels: usize,
 }
 
+/// Whether no gap is clearly shorter than a link of this rate would have made it.
+fn allows(gaps: &[Sample], rate: ByteTime) -> bool {
+    let mut gaps = gaps.iter();
+    gaps.all(|gap| gap.time + MEASURED_ERROR / 2 >= rate.of(gap.bytes) * LEAST_GAP)
+}
+
+/// Rule: a link is slow if no two datagrams came closer than its rate allows, and two pairs came just
+/// that close. A host's or a pacer's gaps do not go by the size of small and large datagrams alike.
+/// A gap as long as the round trip may be a wait for an answer.
+fn tightest(gaps: &[Sample], rtt: Nanos) -> Option<ByteTime> {
+    let lengths = TELLING_GAP..rtt * LEAST_GAP;
+    let telling = || gaps.iter().filter(|gap| lengths.contains(&gap.time));
+    let on_wire = |gap: &Sample| gap.time.0 as f64 / f64::from(gap.bytes + LINK_HEADER_BYTES);
+    let least = telling().map(on_wire).min_by(f64::total_cmp)?;
+    let tight = || telling().filter(|gap| on_wire(gap) <= least * (1.0 + TIGHT));
+    let largest = tight().max_by_key(|gap| gap.bytes)?;
+    let rate = ByteTime(on_wire(largest) * (1.0 + f64::from(LINK_HEADER_BYTES) / 1200.0));
+    let has_two_sizes = tight().any(|gap| gap.bytes * 2 <= largest.bytes);
+    (has_two_sizes && rate >= FASTEST_BY_SPACING && allows(gaps, rate)).then_some(rate)
+}
+
 impl Links {
     pub(super) fn byte_time(&self, side: Side) -> ByteTime {
         ByteTime(self.before[side].0 + self.between[side].0 + self.beyond[side].0)
@@ -81,10 +111,12 @@ impl Log {
                         .iter()
                         .any(|first| first.agrees(rate, CONFIRMATION))
             });
+            let gaps = self.gaps(far);
+            let inbound = inbound.or_else(|| tightest(&gaps, self.rtt()));
             let hint = inbound.or(spacing.first().map(|sample| sample.byte_time()));
             let delays = self.answer_delays(far, exchanges, inbound);
             let rates = (inbound, hint, FASTEST_BY_ANSWERS);
-            let Some(fit) = self.fit(far.other(), &delays, rates, ANSWERED_ERROR) else {
+            let Some(fit) = self.fit(far.other(), &delays, rates, &gaps, ANSWERED_ERROR) else {
                 links.before[far] = inbound.unwrap_or_default();
                 continue;
             };
@@ -108,7 +140,7 @@ impl Log {
         });
         let fit = |side, hint| {
             let rates = (Some(ByteTime::default()), hint, FASTEST);
-            self.fit(side, &delays[side], rates, MEASURED_ERROR)
+            self.fit(side, &delays[side], rates, &[], MEASURED_ERROR)
         };
         let alone = PerSide::from_fn(|side| fit(side, None));
         let (Some(client), Some(server)) = Side::BOTH
@@ -157,6 +189,21 @@ impl Log {
         samples
     }
 
+    /// The gaps between all of a far sender's datagrams. None can be shorter than the link's time.
+    fn gaps(&self, side: Side) -> Vec<Sample> {
+        let own = self.sent_by(side).map(|(_, own)| own);
+        let own = own.filter(|own| !own.marks.overtaken);
+        let pairs = own.clone().zip(own.skip(1));
+        // Datagrams that offload merged share a frame, and its time.
+        let apart = pairs.filter(|(first, second)| first.captured.frame != second.captured.frame);
+        let sample = |(first, second): (&Entry, &Entry)| Sample {
+            time: second.left - first.left,
+            bytes: second.captured.size,
+            error: Nanos::ZERO,
+        };
+        apart.map(sample).take(NEARBY).collect()
+    }
+
     /// Leaves out answers that queued behind others on the way back.
     fn answer_delays(
         &self,
@@ -193,13 +240,16 @@ impl Log {
     /// rate that the other direction shows.
     ///
     /// The rates are that of the way back if it is known, that hint, and the fastest that can show.
+    /// A guess at the way back must allow the `gaps` that were seen on it.
     fn fit(
         &self,
         sender: Side,
         delays: &[Delay],
         (back, hint, fastest): (Option<ByteTime>, Option<ByteTime>, ByteTime),
+        gaps: &[Sample],
         error: Nanos,
     ) -> Option<Fit> {
+        let known = back;
         let judge = |out: ByteTime, back: ByteTime| {
             let queued = self.link_times(sender, out);
             let on_link = |delay: &Delay| queued[delay.index] + back.of(delay.answer_bytes);
@@ -211,7 +261,8 @@ impl Log {
                 delay.time - on_link(delay) - least <= error + on_link(delay) * RATE_ERROR
             };
             let mut times: Vec<_> = delays.iter().filter(is_explained).map(on_link).collect();
-            let explained = times.len() * usize::from(self.spaces_answers(delays, &queued));
+            let is_even = known == Some(out) || self.spaces_answers(delays, &queued, back);
+            let explained = times.len() * usize::from(is_even);
             times.sort_unstable();
             times.dedup_by(|later, earlier| *later - *earlier <= error);
             Some(Fit {
@@ -230,7 +281,8 @@ impl Log {
         let quickest = delays.iter().min_by_key(|delay| delay.time)?;
         let (mut best, ahead) = (None::<Fit>, self.bytes_ahead(sender));
         let mut consider = |out: ByteTime, back: ByteTime, levels: usize| {
-            let fit = (out >= fastest).then(|| judge(out, back)).flatten();
+            let is_possible = out >= fastest && (known.is_some() || allows(gaps, back));
+            let fit = is_possible.then(|| judge(out, back)).flatten();
             let needed = (fast.explained + 1).max(delays.len().div_ceil(2));
             let needed = needed.max(best.map_or(0, |best| best.explained + 1));
             best = fit
@@ -247,11 +299,11 @@ impl Log {
             let out = more(ahead[delay.index], ahead[quickest.index]);
             let answer = more(delay.answer_bytes, quickest.answer_bytes);
             let late = (delay.time - quickest.time).0 as f64;
-            let known = back.unwrap_or_default();
+            let way_back = back.unwrap_or_default();
             if out > 0.0 {
                 consider(
-                    ByteTime((late - known.0 * answer) / out),
-                    known,
+                    ByteTime((late - way_back.0 * answer) / out),
+                    way_back,
                     least_levels,
                 );
             }
@@ -265,13 +317,14 @@ impl Log {
 
     /// Rule: a link spaces the answers to a burst as it does the datagrams. A host that works through
     /// the burst spaces them too, but unevenly.
-    fn spaces_answers(&self, delays: &[Delay], queued: &[Nanos]) -> bool {
+    fn spaces_answers(&self, delays: &[Delay], queued: &[Nanos], back: ByteTime) -> bool {
         let spacing = |pair: &[Delay]| {
             let expected = queued[pair[1].index] - queued[pair[0].index];
             let apart = self.entries[pair[1].index].left - self.entries[pair[0].index].left;
             let is_burst = apart < SCHEDULING && expected > MEASURED_ERROR;
-            let error = (pair[1].time - pair[0].time - expected).abs();
-            is_burst.then(|| error.0 as f64 <= expected.0 as f64 * CONFIRMATION)
+            let out = |delay: &Delay| delay.time - back.of(delay.answer_bytes);
+            let error = (out(&pair[1]) - out(&pair[0]) - expected).abs();
+            is_burst.then_some(error.0 as f64 <= expected.0 as f64 * CONFIRMATION)
         };
         let agreeing = delays
             .windows(2)

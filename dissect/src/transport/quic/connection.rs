@@ -4,13 +4,13 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 
+use super::attempts::Restarts;
 use super::frame::{Frame, frames};
 use super::header::{self, Kind, Level, Long};
 use super::logged::Logged;
 use super::offload::{self, Sender};
 use super::protection::Keys;
 use super::response::Response;
-use super::restart::Restarts;
 use crate::base::coverage::Coverage;
 use crate::base::endpoint::Endpoint;
 use crate::base::limits::HANDSHAKE_PACKETS;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::connection::Connection;
 use super::header::Level;
 use super::logged::Logged;
-use super::sender::AMPLIFICATION_FACTOR;
+use super::sender::{AMPLIFICATION_FACTOR, USELESS_CREDIT};
 use crate::base::offset::Offset;
 use crate::decode::recognize::LEAST_DATAGRAM_BYTES;
 use crate::model::{PerSide, Side};
@@ -15,8 +15,6 @@ use crate::tls::Milestones;
 
 /// Room for less than this is no use to a sender, so its datagram is full. A judgement.
 const USELESS_ROOM: u32 = 40;
-/// A server with less credit than this cannot send a useful datagram. A judgement.
-pub(super) const USELESS_CREDIT: u32 = 100;
 
 impl Connection {
     /// Turns CRYPTO offsets into those of each side's messages, where the Handshake level follows
@@ -167,16 +165,15 @@ impl Connection {
             };
             let obeyed = request(Restart::Obeyed);
             let earliest = obeyed.into_iter().chain(request(Restart::Ignored)).min();
-            for pair in [
+            let pairs = [
                 of_client(attempt).zip(earliest),
                 obeyed.zip(of_client(attempt + 1)),
-            ] {
-                if let Some((asked, answer)) = pair {
-                    self.log[answer].contents.answers = Some(Prompt {
-                        fingerprint: self.log[asked].captured.fingerprint,
-                        is_certain: true,
-                    });
-                }
+            ];
+            for (asked, answer) in pairs.into_iter().flatten() {
+                self.log[answer].contents.answers = Some(Prompt {
+                    fingerprint: self.log[asked].captured.fingerprint,
+                    is_certain: true,
+                });
             }
         }
     }

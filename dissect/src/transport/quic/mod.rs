@@ -1,6 +1,7 @@
 //! QUIC versions 1 and 2 (RFC 9000, 9001, 9002 and 9369): from datagrams to what was observed of a
 //! handshake, and why each of them left when it did.
 
+mod attempts;
 mod connection;
 mod contents;
 mod frame;

@@ -1,5 +1,6 @@
 //! Retry and Version Negotiation packets, which make a client start again.
 
+use super::attempts::Offer;
 use super::connection::Connection;
 use super::header::{Kind, Long, is_reserved};
 use crate::model::{Evidence, Side};
@@ -11,43 +12,6 @@ use crate::transport::Clue;
 const MOST_OFFERS: usize = 32;
 /// So many of the versions that a server lists are kept.
 const MOST_VERSIONS: usize = 8;
-
-/// A request to start again.
-pub(super) struct Offer {
-    kind: Kind,
-    /// The connection id that a Retry gives.
-    id: Box<[u8]>,
-    index: usize,
-}
-
-#[derive(Default)]
-pub(super) struct Restarts {
-    /// The client obeys the first that it receives, which need not be the first that was sent.
-    offers: Vec<Offer>,
-    /// Each kind that was asked for, with the frame of the request that counted.
-    requested: Vec<(Kind, u64)>,
-    /// What the latest Version Negotiation packet lists, without the reserved versions.
-    server_versions: Vec<u32>,
-    obeyed: Vec<Kind>,
-    /// The ids that abandoned attempts were sent to.
-    abandoned_ids: Vec<Box<[u8]>>,
-}
-
-impl Restarts {
-    pub(super) fn attempt(&self) -> u8 {
-        self.obeyed.len() as u8
-    }
-
-    pub(super) fn has_obeyed(&self, kind: Kind) -> bool {
-        self.obeyed.contains(&kind)
-    }
-
-    /// Whether a client's packet to this id may be of an attempt before or after the present one.
-    pub(super) fn owns(&self, id: &[u8]) -> bool {
-        let is_offered = |offer: &Offer| offer.kind == Kind::VersionNegotiation || *offer.id == *id;
-        self.offers.iter().any(is_offered) || self.abandoned_ids.iter().any(|own| **own == *id)
-    }
-}
 
 impl Connection {
     /// A client obeys one of each kind, and only before the server's first Initial packet.

@@ -85,11 +85,28 @@ impl Connection {
 
     /// Rule: the server confirms the handshake as soon as it has Finished, in a 1-RTT packet. One
     /// that follows its flight closely, or goes with a Handshake packet, may have been sent before.
+    /// So may any that comes before one which takes just as long as the server's very first answer.
     ///
     /// Returns the first datagram that is surely a confirmation.
     pub(super) fn guess_confirmation(&mut self, finished: usize) -> Option<usize> {
-        for (index, pause) in self.bursts_after(finished, Side::Server) {
-            let is_sure = !self.log[index].has(Level::Handshake) && pause >= EARLY_DATA;
+        let bursts = self.bursts_after(finished, Side::Server);
+        let first_answer = self
+            .sent_by(Side::Server)
+            .next()?
+            .captured
+            .at
+            .since(self.started());
+        let as_long = bursts.iter().map(|&(index, _)| index).find(|&index| {
+            let took = self.log[index]
+                .captured
+                .at
+                .since(self.log[finished].captured.at);
+            (took - first_answer).abs() <= PROMPT && first_answer > EARLY_DATA
+        });
+        for (index, pause) in bursts {
+            let is_sure = !self.log[index].has(Level::Handshake)
+                && pause >= EARLY_DATA
+                && Some(index) >= as_long;
             self.may_answer(index, finished);
             if is_sure {
                 return Some(index);

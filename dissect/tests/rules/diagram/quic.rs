@@ -116,6 +116,7 @@ impl Hosts for Quic {
                 end.send(end.hello_bytes()..end.stream_bytes(), Some((ONE_RTT, &[1])))
             }
             ("request", _) => end.send(0..0, Some((ONE_RTT, &[1]))),
+            ("upload", _) => end.send(0..0, Some((ONE_RTT, &[1; 300]))),
             ("done", _) => end.send(0..0, Some((ONE_RTT, &[0x1e]))),
             ("ticket", _) => {
                 let frames = [&[0x1e][..], &crypto_frame(0, &[4; TICKET_BYTES])].concat();

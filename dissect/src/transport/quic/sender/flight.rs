@@ -1,7 +1,9 @@
 //! What held a flight's next datagram back: the amplification limit, or the congestion window.
 
 use super::history::Arrival;
-use super::{Senders, undecided};
+use super::recovery::INITIAL_RTT;
+use super::{Senders, USELESS_CREDIT, undecided};
+use crate::base::limits::NEARBY;
 use crate::base::thresholds::{BURST, SCHEDULING, TELLING_RTT};
 use crate::base::time::Nanos;
 use crate::decode::recognize::LEAST_DATAGRAM_BYTES;
@@ -9,7 +11,6 @@ use crate::model::{Doubt, Side};
 use crate::place::BACK_TO_BACK;
 use crate::place::datagrams::{PROMPT, shortest_timer};
 use crate::sender::{Backlog, Event, Hold, Reason, Release, Transfer, Wait};
-use crate::transport::quic::contents::USELESS_CREDIT;
 
 /// RFC 9002 §7.2's initial window of 12,000 to 14,720 bytes holds no less than this, and its
 /// least window no less than the second.
@@ -53,7 +54,9 @@ impl Senders<'_> {
             return Release::new(after, undecided(Doubt::HostOrTimer, &[index], rule));
         }
         if position == 0 {
-            return Release::new(Event::Question, self.reaction(index, transfer.asked, index));
+            let wait = self.held_until_probe(transfer, index);
+            let wait = wait.unwrap_or_else(|| self.reaction(index, transfer.asked, index));
+            return Release::new(Event::Question, wait);
         }
         let gap = Gap::at(transfer, position);
         let release = self
@@ -62,6 +65,29 @@ impl Senders<'_> {
         release
             .or_else(|| self.left_behind_by_retry(gap))
             .unwrap_or_else(|| self.release_after_pause(gap))
+    }
+
+    /// Rule: a flight that leaves late, with a retransmission of its sender's earlier data, may have been
+    /// held by a window that a dropped ACK left full. Evidence against a host that woke up and found its
+    /// timer overdue: the retransmission leaves just as the first probe timer fires.
+    fn held_until_probe(&self, transfer: &Transfer, index: usize) -> Option<Wait> {
+        let (packets, sent) = (&self.timeline.packets, self.sent(index));
+        let company = self.departures_until(index).iter().rev().take(NEARBY);
+        let (original, copy) = company
+            .take_while(|own| sent - own.at <= PROMPT)
+            .find_map(|own| Some((packets[own.index].original?, own.index)))
+            .filter(|&(original, _)| packets[original].sent < transfer.asked)?;
+        if sent - transfer.asked < shortest_timer(self.timeline.rtt()) {
+            return None;
+        }
+        let first_timer = INITIAL_RTT * 3;
+        let is_on_time = (sent - self.sent(original) - first_timer).abs() <= first_timer / 100;
+        Some(if is_on_time {
+            self.why_retransmitted(original, copy)
+        } else {
+            let rule = "The flight left late, together with a retransmission";
+            undecided(Doubt::HostOrTimer, &[original, index], rule)
+        })
     }
 
     pub(super) fn blocked(&self, gap: Gap) -> Option<Blocked<'_>> {
@@ -257,9 +283,7 @@ impl Senders<'_> {
     /// The sender's last datagram before this one that elicits an ACK and has data or is a probe.
     pub(super) fn last_eliciting_before(&self, index: usize) -> Option<usize> {
         let earlier = self.departures_until(index).iter().rev().skip(1);
-        let mut earlier = earlier
-            .take(crate::base::limits::NEARBY)
-            .map(|own| own.index);
+        let mut earlier = earlier.take(NEARBY).map(|own| own.index);
         earlier.find(|&own| self.timeline.packets[own].has_data())
     }
 }

@@ -23,6 +23,8 @@ use crate::sender::{
 /// A server may send so many times what it has received from an address that is not validated
 /// (RFC 9000 §8.1).
 pub(super) const AMPLIFICATION_FACTOR: u32 = 3;
+/// A server with less credit than this cannot send a useful datagram. A judgement.
+pub(super) const USELESS_CREDIT: u32 = 100;
 /// ACKs reveal a loss within so many round trips, with the time threshold. A judgement.
 const ROUND_TRIPS_BY_ACKS: i64 = 2;
 

@@ -33,7 +33,8 @@ impl Senders<'_> {
         };
         let has_more = timeline.packets[before].has_more();
         if pause >= timer
-            && (self.departure(next).is_on_timer && has_more || has_more && follows_loss())
+            && has_more
+            && (self.departure(next).is_on_timer || follows_loss())
             && let Some(release) = self.release_by_timer(next)
         {
             return release;
@@ -87,8 +88,16 @@ impl Senders<'_> {
         is_short && round.len() >= UNPACED_DATAGRAMS
             || pause >= SCHEDULING
                 && pause < INITIAL_RTT / 4
+                && !self.left_with_an_ack(gap.next)
                 && (is_even(gap_before(gap.position - 1)) || is_even(gap_before(gap.position + 1)))
             || self.ends_first_pacing(gap)
+    }
+
+    /// ACKs that a slow link has spread out release datagrams as evenly as a pacer does.
+    fn left_with_an_ack(&self, index: usize) -> bool {
+        let (history, sent) = (self.history(index), self.sent(index));
+        let recent = history.arrivals_between(sent - SCHEDULING, sent);
+        self.is_near(index) && recent.iter().any(|own| own.frees_window)
     }
 
     /// The first copies since the sender last waited for half a round trip.

@@ -24,6 +24,15 @@ impl Senders<'_> {
             .or_else(guess)
             .unwrap_or(last);
         let wait = self.why_retransmitted(original, copy);
+        // On a link that never idled, it only waited for its turn.
+        if let Some(before) = self.last_eliciting_before(copy)
+            && before != original
+            && self.timeline.byte_time[transfer.from].is_slow()
+            && self.follows_on_link(before, copy)
+        {
+            let wait = Wait::new(Reason::SlowLink, &[before, copy]);
+            return Release::new(Event::Departure(before), wait);
+        }
 
         let sent = self.sent(copy);
         let recent = self

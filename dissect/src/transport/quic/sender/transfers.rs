@@ -37,7 +37,7 @@ pub(super) fn all(timeline: &Timeline) -> Vec<Transfer> {
             Some(timeline.last)
         } else {
             let last = timeline.completing(turn.from, &offsets);
-            last.map(|last| needed_copy(timeline, last, &offsets).unwrap_or(last))
+            last.map(|last| needed_copy(timeline, last).unwrap_or(last))
         };
         let firsts = firsts(timeline, turn.from, attempts, &offsets);
         transfers.add(turn.from, offsets, firsts, completed_by);
@@ -151,8 +151,8 @@ fn firsts(timeline: &Timeline, from: Side, attempt: u8, offsets: &Range<Offset>)
 }
 
 /// Rule: without keys, a flight may have needed a retransmission that came before the next flight
-/// left. Evidence that it did not: the receiver was silent for long after it, and so was held up.
-fn needed_copy(timeline: &Timeline, last: usize, offsets: &Range<Offset>) -> Option<usize> {
+/// left. Evidence that it did not: no drop is seen, and the receiver was silent for long after it.
+fn needed_copy(timeline: &Timeline, last: usize) -> Option<usize> {
     let (from, whole) = (
         timeline.packets[last].from,
         timeline.packets[last].arrived()?,
@@ -162,19 +162,19 @@ fn needed_copy(timeline: &Timeline, last: usize, offsets: &Range<Offset>) -> Opt
             .sent_by(from.other())
             .filter(|(_, own)| own.sent > whole - PROMPT)
     };
-    let next_flight = answers().filter(|&(index, own)| {
-        own.has_data()
-            && timeline.datagrams[index].has_received >= offsets.end.min(timeline.packets[last].end)
-            && timeline.datagrams[index].is_guessed()
-    });
+    let is_guessed = |index: usize| timeline.datagrams[index].is_guessed();
+    let next_flight = answers().filter(|&(index, own)| own.has_data() && is_guessed(index));
     let next_flight = next_flight.map(|(_, own)| own.sent).min()?;
     let copies = timeline
         .sent_by(from)
         .filter(|&(index, _)| timeline.datagrams[index].is_unread_copy());
     let arrivals = copies.filter_map(|(index, copy)| Some((copy.arrived()?, index)));
+    let mut own = timeline.sent_by(from);
+    let has_drop = own.any(|(index, own)| own.is_dropped() && is_guessed(index));
+    let is_acted_on =
+        |at: Nanos| answers().any(|(_, own)| (at..at + USUAL_VERIFYING).contains(&own.sent));
     let is_needed = |&(at, _): &(Nanos, usize)| {
-        (whole..=next_flight).contains(&at)
-            && answers().any(|(_, own)| (at..at + USUAL_VERIFYING).contains(&own.sent))
+        (whole..=next_flight).contains(&at) && (has_drop || is_acted_on(at))
     };
     arrivals.filter(is_needed).max().map(|(_, index)| index)
 }

@@ -122,7 +122,7 @@ impl SenderReplay for Senders<'_> {
         let Some(cost) = LossCost::of(self.timeline, flight) else {
             return Course::Followed(None);
         };
-        let crossing = self.reasons.crossing(&self.transfers[transfer]);
+        let crossing = self.reasons.crossing(self.transfers[transfer].asked);
         let (shares, rounds) = cost.shares(self.timeline, flight, &self.reasons, crossing);
         let charged =
             |share: loss_cost::Share| (Wait::new(share.reason, &share.packets), share.time);
