@@ -23,6 +23,8 @@ const RATE_ERROR: Ratio = Ratio(1, 20);
 /// Judgements.
 const TELLING_GAP: Nanos = Nanos::micros(400);
 const LEAST_GAP: Ratio = Ratio(3, 4);
+/// So many ACKs in a row may show a link. A judgement.
+const ACKS_IN_A_RUN: usize = 5;
 /// Gaps that a link made agree within this share. A judgement.
 const TIGHT: f64 = 0.1;
 /// Ethernet's, which matters for small datagrams.
@@ -39,6 +41,8 @@ pub(super) struct Links {
     pub(super) between: PerSide<ByteTime>,
     /// Beyond the capture nearer to the receiver.
     pub(super) beyond: PerSide<ByteTime>,
+    /// There may be such a link there, where none is certain.
+    pub(super) suspected: PerSide<ByteTime>,
 }
 
 /// The time that a datagram took to a capture, or until its answer came.
@@ -103,6 +107,7 @@ impl Log {
             if self.geometry.captured_at[far] {
                 continue;
             }
+            links.suspected[far.other()] = self.rate_of_acks(far).unwrap_or_default();
             let spacing = self.spacing(far);
             // A pacer lets its first datagrams go at once, and a link does not.
             let inbound = consensus(&spacing, self.rtt()).filter(|&rate| {
@@ -187,6 +192,23 @@ impl Log {
         samples
             .retain(|sample| sample.time < self.rtt() / 2 || sample.byte_time().0 < fastest * 2.0);
         samples
+    }
+
+    /// Rule: a run of evenly spaced ACKs shows either a link that spaced the datagrams which they answer,
+    /// or a host that took so long over each.
+    fn rate_of_acks(&self, side: Side) -> Option<ByteTime> {
+        let acks = self.sent_by(side).map(|(_, own)| own);
+        let times = acks.filter(|own| !own.has_data()).map(|own| own.left);
+        let times: Vec<_> = times.take(NEARBY).collect();
+        let gaps = TELLING_GAP / 3..TELLING_GAP * 3;
+        let runs = times.chunk_by(|&first, &next| gaps.contains(&(next - first)));
+        let run = runs.filter(|run| run.len() >= ACKS_IN_A_RUN).last()?;
+        let gap = (run[run.len() - 1] - run[0]) / (run.len() as i64 - 1);
+        let full = self
+            .sent_by(side.other())
+            .map(|(_, own)| own.captured.size)
+            .max()?;
+        (gap >= TELLING_GAP * LEAST_GAP).then(|| ByteTime(gap.0 as f64 / f64::from(full)))
     }
 
     /// The gaps between all of a far sender's datagrams. None can be shorter than the link's time.

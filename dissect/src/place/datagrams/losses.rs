@@ -109,12 +109,22 @@ impl Log {
         };
         let due = self.answer_due(entry);
         let mut copies = copies.map(|at| self.answer_due(&self.entries[at]));
+        // A short last flight takes no cryptography to speak of.
+        let is_last = self
+            .turns
+            .last()
+            .is_some_and(|last| last.from == entry.captured.from && entry.captured.end == last.end);
+        let work = if is_last && !entry.captured.full {
+            PROMPT * 2
+        } else {
+            USUAL_WORK
+        };
         proof.left - due >= shortest_timer(self.rtt())
             && copies.any(|again| {
                 let was_awake = others
                     .clone()
                     .any(|other| (due + USUAL_WORK..again).contains(&other.left));
-                proof.left >= again - PROMPT && (proof.left <= again + USUAL_WORK || was_awake)
+                proof.left >= again - PROMPT && (proof.left <= again + work || was_awake)
             })
     }
 }

@@ -14,7 +14,7 @@ use std::ops::Range;
 
 use log::Log;
 
-use super::Timeline;
+use super::{Basis, Timeline};
 use crate::base::coverage::Coverage;
 use crate::base::offset::Offset;
 use crate::base::thresholds::{SHORTEST_TIMER, SOONEST_FEEDBACK};
@@ -71,12 +71,20 @@ impl Timeline {
         last
     }
 
+    /// A later copy counts if an earlier one was dropped, and the original if it was seen to arrive.
+    fn is_better_end(&self, other: usize) -> bool {
+        let (packet, known) = (&self.packets[other], &self.packets[self.last]);
+        if packet.frame > known.frame {
+            return self.sent_by(packet.from).any(|(_, own)| own.is_dropped());
+        }
+        known.original == Some(other) && packet.frame > 0 && packet.fate.rests_on(Basis::Captured)
+    }
+
     /// The handshake ends with the copy of its last flight that arrived.
     fn find_end(&mut self) {
         if let Some(turn) = self.turns.last()
-            && self.sent_by(turn.from).any(|(_, own)| own.is_dropped())
             && let Some(last) = self.completing(turn.from, &(Offset::ZERO..turn.end))
-            && self.packets[last].frame > self.packets[self.last].frame
+            && self.is_better_end(last)
         {
             self.last = last;
             self.end = self.packets[last].at.since(self.origin);

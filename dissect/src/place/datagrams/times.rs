@@ -108,8 +108,13 @@ impl Log {
         let onward = PerSide::from_fn(|side| self.link_times(side, links.beyond[side]));
         // Where only the way back is seen to be slow, the way out may be as slow.
         let if_slow = PerSide::from_fn(|side| {
-            let rate =
-                Some(links.before[side.other()]).filter(|_| !links.byte_time(side).is_slow());
+            let back = links.before[side.other()];
+            let rate = if back.is_slow() {
+                back
+            } else {
+                links.suspected[side]
+            };
+            let rate = Some(rate).filter(|_| !links.byte_time(side).is_slow());
             self.link_times(side, rate.unwrap_or_default())
         });
         let place = |(index, entry): (usize, &Entry)| {

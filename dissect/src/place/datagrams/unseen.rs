@@ -18,6 +18,8 @@ use crate::place::Marks;
 
 /// After one sample, a probe timer waits three round trips (RFC 9002 §5.3 and §6.2.1).
 const PROBE_ROUND_TRIPS: i64 = 3;
+/// A few more samples cannot bring that below so many round trips.
+const EARLIEST_PROBE: Ratio = Ratio(3, 2);
 /// A timer fires after this share of that time at the latest, since a sample holds the peer's own
 /// delays. A judgement.
 const LATEST_TIMER: Ratio = Ratio(5, 4);
@@ -195,7 +197,8 @@ impl Log {
             FIRST_TIMEOUT
         };
         let pause = entry.left - since;
-        let fits = pause <= timer * LATEST_TIMER + SHORTEST_TIMER || self.was_prompted(index);
+        let timers = rtt * EARLIEST_PROBE..=timer * LATEST_TIMER + SHORTEST_TIMER;
+        let fits = timers.contains(&pause) || self.was_prompted(index);
         Some(if fits {
             Trace::ByTimer(entry.left - pause.min(timer))
         } else {

@@ -54,6 +54,14 @@ impl Senders<'_> {
             return Release::new(after, undecided(Doubt::HostOrTimer, &[index], rule));
         }
         if position == 0 {
+            // On a slow link, a flight waits behind its sender's padded ACKs.
+            if let Some(before) = self.departures_until(index).iter().nth_back(1)
+                && self.timeline.byte_time[transfer.from].is_slow()
+                && self.follows_on_link(before.index, index)
+            {
+                let wait = Wait::new(Reason::SlowLink, &[before.index, index]);
+                return Release::new(Event::Departure(before.index), wait);
+            }
             let wait = self.held_until_probe(transfer, index);
             let wait = wait.unwrap_or_else(|| self.reaction(index, transfer.asked, index));
             return Release::new(Event::Question, wait);
@@ -163,8 +171,8 @@ impl Senders<'_> {
             .max();
         let has_shrunk =
             largest.is_some_and(|largest| state.bytes_in_flight + 2 * LEAST_WINDOW < largest);
-        let is_doubtful =
-            self.timeline.datagrams[gap.next].is_guessed() && (has_shrunk || !is_usual);
+        let is_doubtful = self.timeline.datagrams[gap.next].is_guessed()
+            && (has_shrunk || !is_usual || self.may_be_hello_late());
         let hold = if is_doubtful {
             Hold::Undecided(Doubt::WindowOrRepair)
         } else {

@@ -221,7 +221,8 @@ impl Senders<'_> {
             .clamp(self.round_trips(early.iter().map(|&(gap, _)| gap)), most);
         let on_time = |&own: &usize| {
             let packet = &timeline.packets[own];
-            let arrived = packet.arrived().filter(|_| !packet.marks.overtaken);
+            let was_of_use = !packet.marks.overtaken && self.keys_awaited(own).is_none();
+            let arrived = packet.arrived().filter(|_| was_of_use);
             arrived.map_or(packet.sent, |at| at - timeline.geometry.one_way)
         };
         let last = firsts().max_by_key(on_time)?;

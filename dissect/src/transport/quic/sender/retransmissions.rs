@@ -156,6 +156,12 @@ impl Senders<'_> {
         own.map(|index| (index, &self.timeline.packets[index]))
     }
 
+    /// Whether a part of the ServerHello was acknowledged later than the rest, on a fast link.
+    pub(super) fn may_be_hello_late(&self) -> bool {
+        let is_slow = |side: Side| self.timeline.byte_time[side].is_slow();
+        !Side::BOTH.into_iter().any(is_slow) && self.hellos().any(|(_, own)| own.doubt > PROMPT)
+    }
+
     /// From the server, datagrams that overtook the ServerHello look like dropped ones.
     fn may_have_lacked_keys(&self, index: usize) -> bool {
         let (timeline, packet) = (self.timeline, &self.timeline.packets[index]);
@@ -177,7 +183,7 @@ impl Senders<'_> {
                 && (other.sent - hello.sent).abs() < timeline.geometry.one_way
         });
         let mut burst = burst.peekable();
-        is_late
+        (is_late || self.may_be_hello_late())
             && packet.sent - hello.sent < timeline.geometry.one_way
             && burst.peek().is_some()
             && burst.all(|(_, own)| own.is_dropped())
