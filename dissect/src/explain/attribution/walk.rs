@@ -223,7 +223,10 @@ impl Walk<'_> {
                 self.cursor - own
             };
             let start = start.max(cleared(packet) - own * BACK_TO_BACK);
-            self.charge(&Wait::new(Reason::SlowLink, &[index, last]), start);
+            // But for the drop, the flight would not have waited for this ACK at all.
+            let is_recovery = packet.from != transfer.from && journey.reason == Reason::Drop;
+            let link = Wait::new(Reason::SlowLink, &[index, last]);
+            self.charge(if is_recovery { journey } else { &link }, start);
             let delay = self.reasons.delay(packet.marks.overtaken);
             self.charge(&Wait::new(delay, &[index]), entered);
             match ahead {

@@ -15,6 +15,8 @@ use crate::place::datagrams::PROMPT;
 const FRAME_BYTES: u32 = 5;
 /// Finished in a CRYPTO frame. A packet with less holds only ACKs.
 pub(super) const FINISHED_BYTES: u32 = 39;
+/// An ACK of a client's few probes takes no more. A judgement.
+const SHORT_ACK_BYTES: u32 = 10;
 /// A datagram this near to the 1,200 bytes that every path carries was full. A judgement.
 const NEARLY_FULL_BYTES: u32 = 1150;
 /// A server's first 1-RTT data follows its flight within this. A judgement.
@@ -56,6 +58,9 @@ impl Connection {
                 side == Side::Client && datagram.has(Level::Initial) && Some(index) != finished;
             let least = if after_full {
                 FRAME_BYTES + 1
+            } else if is_over && side == Side::Server && Some(index) < finished {
+                // A flight's last piece may be short, and so may its retransmission.
+                (last.end - last.start).clamp(SHORT_ACK_BYTES + 1, FINISHED_BYTES)
             } else {
                 FINISHED_BYTES
             };

@@ -63,6 +63,7 @@ impl Senders<'_> {
                 return Release::new(Event::Departure(before.index), wait);
             }
             let wait = self.held_until_probe(transfer, index);
+            let wait = wait.or_else(|| self.may_have_awaited_a_datagram(transfer, index));
             let wait = wait.unwrap_or_else(|| self.reaction(index, transfer.asked, index));
             return Release::new(Event::Question, wait);
         }
@@ -96,6 +97,27 @@ impl Senders<'_> {
             let rule = "The flight left late, together with a retransmission";
             undecided(Doubt::HostOrTimer, &[original, index], rule)
         })
+    }
+
+    /// Rule: without keys, a far host's pause may be its wait for a datagram that the path delayed.
+    /// Evidence: the flight's sender retransmitted something on an ACK during that pause.
+    fn may_have_awaited_a_datagram(&self, transfer: &Transfer, index: usize) -> Option<Wait> {
+        let (history, one_way) = (
+            &self.histories[transfer.from.other()],
+            self.timeline.geometry.one_way,
+        );
+        let pause = transfer.asked..self.sent(index) + one_way;
+        let copy = history.departures.iter().find(|own| {
+            pause.contains(&own.at)
+                && self.timeline.datagrams[own.index].is_unread_copy()
+                && !history
+                    .arrivals_between(own.at - SCHEDULING, own.at)
+                    .is_empty()
+        })?;
+        let rule =
+            "An ACK drew a retransmission during the pause, so a datagram may have been late";
+        let fits = !self.is_near(index) && self.sent(index) - transfer.asked > PROMPT;
+        fits.then(|| undecided(Doubt::QueueOrHost, &[copy.index, index], rule))
     }
 
     pub(super) fn blocked(&self, gap: Gap) -> Option<Blocked<'_>> {
