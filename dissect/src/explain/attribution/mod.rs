@@ -52,42 +52,6 @@ impl<'a> Attribution<'a> {
         let window = server.and_then(|server| server.window);
         let senders = rules_of(timeline.transport).senders(timeline, reasons, window);
         let (charges, window_rounds) = walk::back_through(timeline, &*senders, reasons);
-        if std::env::var_os("DBG").is_some() {
-            // TEMP
-            eprintln!(
-                "{:?} {:?} jitter {:?}",
-                timeline.geometry, timeline.byte_time, timeline.jitter
-            ); // TEMP
-            for (i, p) in timeline.packets.iter().enumerate() {
-                eprintln!(
-                    "{i} #{} {} {:.1} {:?} {}B {}..{} o{:?} d{} {}{}{}",
-                    p.frame,
-                    p.from,
-                    p.sent.as_micros() / 1e3,
-                    p.arrived().map(|a| (a.as_micros() / 1e2).round() / 10.0),
-                    p.size,
-                    p.start.0,
-                    p.end.0,
-                    p.original,
-                    p.doubt.as_micros(),
-                    if p.marks.unseen { "unseen " } else { "" },
-                    if p.marks.overtaken { "overtaken " } else { "" },
-                    if p.full { "full" } else { "" }
-                );
-            } // TEMP
-            for c in charges.iter().rev() {
-                if c.time.0 > 200_000 {
-                    eprintln!(
-                        "  t{} {:.1} {:?} {:?} {}",
-                        c.transfer,
-                        c.time.as_micros() / 1e3,
-                        c.wait.reason,
-                        c.wait.packets,
-                        c.wait.rule
-                    );
-                }
-            } // TEMP
-        } // TEMP
         let stalls = Stall::all(&charges);
         let is_in_doubt = (stalls.iter()).any(|stall| stall.may_be_a_window_round(timeline));
 

@@ -1,9 +1,9 @@
-//! The rate of a slow link, from the spacing of datagrams or from when their answers came.
+//! The rate of a slow link on each side's way, and where that link lies.
 
 use super::answers::{Exchange, Link};
 use super::log::{Entry, Log};
+use super::spacing::{FASTEST_BY_SPACING, LEAST_GAP, MEASURED_ERROR, allows, tightest};
 use crate::base::byte_time::ByteTime;
-use crate::base::limits::NEARBY;
 use crate::base::thresholds::SCHEDULING;
 use crate::base::time::{Nanos, Ratio};
 use crate::model::{PerSide, Side};
@@ -11,24 +11,12 @@ use crate::place::BACK_TO_BACK;
 use crate::place::rate::{CONFIRMATION, FASTEST, Sample, consensus};
 
 /// An application may itself take up to 0.6 ms over a datagram, so its answers show only a link
-/// below 20 Mbit/s, and its own datagrams only one below 60. Judgements.
+/// below 20 Mbit/s. A judgement.
 const FASTEST_BY_ANSWERS: ByteTime = ByteTime(600_000.0 / 1500.0);
-const FASTEST_BY_SPACING: ByteTime = ByteTime(200_000.0 / 1500.0);
-/// How far a time that two captures measured, or that an answer shows, may be from the link's, and
-/// by what share of that more. Judgements.
-const MEASURED_ERROR: Nanos = Nanos::micros(250);
+/// How far a time that an answer shows may be from the link's, and by what share of that more.
+/// Judgements.
 const ANSWERED_ERROR: Nanos = Nanos::micros(1500);
 const RATE_ERROR: Ratio = Ratio(1, 20);
-/// A shorter gap may be any host's, and a link's gap may seem to be only this share of itself.
-/// Judgements.
-const TELLING_GAP: Nanos = Nanos::micros(400);
-const LEAST_GAP: Ratio = Ratio(3, 4);
-/// So many ACKs in a row may show a link. A judgement.
-const ACKS_IN_A_RUN: usize = 5;
-/// Gaps that a link made agree within this share. A judgement.
-const TIGHT: f64 = 0.1;
-/// Ethernet's, which matters for small datagrams.
-const LINK_HEADER_BYTES: u32 = 14;
 /// A rate is fitted to this many delays at most.
 const MOST_DELAYS: usize = 24;
 
@@ -65,27 +53,6 @@ struct Fit {
     levels: usize,
 }
 
-/// Whether no gap is clearly shorter than a link of this rate would have made it.
-fn allows(gaps: &[Sample], rate: ByteTime) -> bool {
-    let mut gaps = gaps.iter();
-    gaps.all(|gap| gap.time + MEASURED_ERROR / 2 >= rate.of(gap.bytes) * LEAST_GAP)
-}
-
-/// Rule: a link is slow if no two datagrams came closer than its rate allows, and two pairs came just
-/// that close. A host's or a pacer's gaps do not go by the size of small and large datagrams alike.
-/// A gap as long as the round trip may be a wait for an answer.
-fn tightest(gaps: &[Sample], rtt: Nanos) -> Option<ByteTime> {
-    let lengths = TELLING_GAP..rtt * LEAST_GAP;
-    let telling = || gaps.iter().filter(|gap| lengths.contains(&gap.time));
-    let on_wire = |gap: &Sample| gap.time.0 as f64 / f64::from(gap.bytes + LINK_HEADER_BYTES);
-    let least = telling().map(on_wire).min_by(f64::total_cmp)?;
-    let tight = || telling().filter(|gap| on_wire(gap) <= least * (1.0 + TIGHT));
-    let largest = tight().max_by_key(|gap| gap.bytes)?;
-    let rate = ByteTime(on_wire(largest) * (1.0 + f64::from(LINK_HEADER_BYTES) / 1200.0));
-    let has_two_sizes = tight().any(|gap| gap.bytes * 2 <= largest.bytes);
-    (has_two_sizes && rate >= FASTEST_BY_SPACING && allows(gaps, rate)).then_some(rate)
-}
-
 impl Links {
     pub(super) fn byte_time(&self, side: Side) -> ByteTime {
         ByteTime(self.before[side].0 + self.between[side].0 + self.beyond[side].0)
@@ -107,19 +74,25 @@ impl Log {
             if self.geometry.captured_at[far] {
                 continue;
             }
-            links.suspected[far.other()] = self.rate_of_acks(far).unwrap_or_default();
+
             let spacing = self.spacing(far);
             // A pacer lets its first datagrams go at once, and a link does not.
             let inbound = consensus(&spacing, self.rtt()).filter(|&rate| {
                 rate >= FASTEST_BY_SPACING
-                    && spacing[..2]
+                    && [spacing[0], spacing[1], Sample::sum(&spacing[..2])]
                         .iter()
                         .any(|first| first.agrees(rate, CONFIRMATION))
             });
             let gaps = self.gaps(far);
-            let inbound = inbound.or_else(|| tightest(&gaps, self.rtt()));
+            let tightest = tightest(&gaps, self.rtt());
+            let inbound = inbound.or(tightest
+                .filter(|&(_, is_sure)| is_sure)
+                .map(|(rate, _)| rate));
             let hint = inbound.or(spacing.first().map(|sample| sample.byte_time()));
             let delays = self.answer_delays(far, exchanges, inbound);
+            let suspected = tightest.map(|(rate, _)| rate);
+            let suspected = suspected.filter(|&rate| self.answers_allow(far, &delays, rate));
+            links.suspected[far.other()] = self.rate_of_acks(far).or(suspected).unwrap_or_default();
             let rates = (inbound, hint, FASTEST_BY_ANSWERS);
             let Some(fit) = self.fit(far.other(), &delays, rates, &gaps, ANSWERED_ERROR) else {
                 links.before[far] = inbound.unwrap_or_default();
@@ -172,58 +145,16 @@ impl Log {
         }
     }
 
-    /// The gaps between a far sender's datagrams that it had ready together.
-    fn spacing(&self, side: Side) -> Vec<Sample> {
-        let own = || self.sent_by(side).map(|(_, own)| own);
-        let is_in_turn = |own: &Entry| own.has_data() && !own.marks.overtaken;
-        let pairs = own().zip(own().skip(1));
-        let together = pairs.filter(|(first, second)| {
-            first.is_mid_message() && is_in_turn(first) && is_in_turn(second)
-        });
-        let sample = |(first, second): (&Entry, &Entry)| Sample {
-            time: second.left - first.left,
-            bytes: second.captured.size,
-            error: Nanos::ZERO,
-        };
-        let mut samples: Vec<_> = together.map(sample).collect();
-        let rates = samples.iter().map(|sample| sample.byte_time().0);
-        let fastest = rates.fold(f64::MAX, f64::min);
-        // A much longer gap is a wait for an ACK.
-        samples
-            .retain(|sample| sample.time < self.rtt() / 2 || sample.byte_time().0 < fastest * 2.0);
-        samples
-    }
-
-    /// Rule: a run of evenly spaced ACKs shows either a link that spaced the datagrams which they answer,
-    /// or a host that took so long over each.
-    fn rate_of_acks(&self, side: Side) -> Option<ByteTime> {
-        let acks = self.sent_by(side).map(|(_, own)| own);
-        let times = acks.filter(|own| !own.has_data()).map(|own| own.left);
-        let times: Vec<_> = times.take(NEARBY).collect();
-        let gaps = TELLING_GAP / 3..TELLING_GAP * 3;
-        let runs = times.chunk_by(|&first, &next| gaps.contains(&(next - first)));
-        let run = runs.filter(|run| run.len() >= ACKS_IN_A_RUN).last()?;
-        let gap = (run[run.len() - 1] - run[0]) / (run.len() as i64 - 1);
-        let full = self
-            .sent_by(side.other())
-            .map(|(_, own)| own.captured.size)
-            .max()?;
-        (gap >= TELLING_GAP * LEAST_GAP).then(|| ByteTime(gap.0 as f64 / f64::from(full)))
-    }
-
-    /// The gaps between all of a far sender's datagrams. None can be shorter than the link's time.
-    fn gaps(&self, side: Side) -> Vec<Sample> {
-        let own = self.sent_by(side).map(|(_, own)| own);
-        let own = own.filter(|own| !own.marks.overtaken);
-        let pairs = own.clone().zip(own.skip(1));
-        // Datagrams that offload merged share a frame, and its time.
-        let apart = pairs.filter(|(first, second)| first.captured.frame != second.captured.frame);
-        let sample = |(first, second): (&Entry, &Entry)| Sample {
-            time: second.left - first.left,
-            bytes: second.captured.size,
-            error: Nanos::ZERO,
-        };
-        apart.map(sample).take(NEARBY).collect()
+    /// Whether no answer came clearly sooner than a link of this rate on the way out would let it.
+    fn answers_allow(&self, far: Side, delays: &[Delay], rate: ByteTime) -> bool {
+        let queued = self.link_times(far.other(), rate);
+        let quickest = delays.iter().min_by_key(|delay| delay.time);
+        quickest.is_some_and(|quickest| {
+            delays.iter().all(|delay| {
+                let more = queued[delay.index] - queued[quickest.index];
+                (more * LEAST_GAP - MEASURED_ERROR..).contains(&(delay.time - quickest.time))
+            })
+        })
     }
 
     /// Leaves out answers that queued behind others on the way back.

@@ -7,6 +7,7 @@ mod distance;
 mod link;
 mod log;
 mod losses;
+mod spacing;
 mod times;
 mod unseen;
 
