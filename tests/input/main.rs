@@ -7,6 +7,7 @@ mod damage;
 mod faults;
 mod field;
 mod files;
+mod later;
 mod limits;
 mod links;
 #[cfg(all(feature = "lab", target_os = "linux"))]
