@@ -256,3 +256,9 @@ fn a_hello_that_is_ignored_several_times_may_be_the_listen_queue_s_too() {
         DropOrListenQueue
     );
 }
+
+#[test]
+fn a_syn_whose_timestamp_is_echoed_was_not_lost() {
+    let text = "0 > SYN\n2 > SYN\n20 < SYN\n40 > hello\n60 < ACK\n61 < 1-3\n82 > finished";
+    Diagram::tcp(40, text).at_client().lacks(Code::SynLoss);
+}

@@ -252,15 +252,15 @@ fn quic_from_both_ends() {
 #[test]
 fn quic_from_the_client() {
     let last_datagram_delayed = [16, 31, 267];
-    expect(Transport::Quic, 0.0, None, 370, &last_datagram_delayed);
+    expect(Transport::Quic, 0.0, None, 371, &last_datagram_delayed);
 }
 
 #[test]
 fn quic_from_the_server() {
-    let last_datagram_delayed = [73, 83, 154, 200, 220, 304, 307, 365];
-    let rate_unseen = [2, 14, 173, 285];
+    let last_datagram_delayed = [73, 154, 200, 220, 307, 365];
+    let rate_unseen = [2, 173, 285];
     let known = [&last_datagram_delayed[..], &rate_unseen].concat();
-    expect(Transport::Quic, 1.0, None, 318, &known);
+    expect(Transport::Quic, 1.0, None, 315, &known);
 }
 
 #[test]

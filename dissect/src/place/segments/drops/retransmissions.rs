@@ -33,6 +33,14 @@ impl Case<'_> {
         let duplicate = acks().find(|&at| self.packets[at].duplicate_sack().is_some_and(covers));
         match (first, duplicate) {
             (Some(ack), _) if self.is_too_soon(&self.packets[ack], copy, original) => original.fate,
+            // Two SYNs this close both fit the answer's time, and only its echo tells them apart.
+            (Some(ack), _)
+                if copy.is_syn()
+                    && copy.passed - original.passed < STALLED_HOST
+                    && self.packets[ack].echoes(original, copy) =>
+            {
+                original.fate
+            }
             // The copy drew the first ACK, so it is the original that came second.
             (Some(first), Some(second)) if first != second && !was_seen_to_arrive => {
                 let second = self.packets[second].left_by;

@@ -221,7 +221,7 @@ impl Senders<'_> {
             .clamp(self.round_trips(early.iter().map(|&(gap, _)| gap)), most);
         let on_time = |&own: &usize| {
             let packet = &timeline.packets[own];
-            let was_of_use = !packet.marks.overtaken && self.keys_awaited(own).is_none();
+            let was_of_use = !packet.marks.overtaken && !may_recur(&own);
             let arrived = packet.arrived().filter(|_| was_of_use);
             arrived.map_or(packet.sent, |at| at - timeline.geometry.one_way)
         };
