@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -62,19 +63,25 @@ class Lab:
             list(pool.map(self._perform, distinct.values()))
 
     def _perform(self, flags: Flags) -> None:
-        folder = self.folder(flags)
+        self.perform_in(self.folder(flags), flags)
+
+    def perform_in(self, folder: Path, flags: Flags, environment: Flags | None = None) -> None:
         if not (folder / "run.json").exists():
             sized = {"handshakes": str(self.handshakes)} | flags
             options = [f"--{key}={value}" for key, value in sized.items()]
             # A run in which nothing completes ends with status 2, and still has its results.
-            self._output("run", *options, "--force", "--out", folder, leaves=folder / "report.html")
+            arguments = ["run", *options, "--force", f"--out={folder}"]
+            self._output(*arguments, leaves=folder / "report.html", environment=environment)
         link = json.loads((folder / "run.json").read_text())["link"]
         if link and not link["kept_time"]:
             self.late_runs.append(folder.name)
 
-    def _output(self, *arguments: str | Path, leaves: Path | None = None) -> str:
+    def _output(
+        self, *arguments: str | Path, leaves: Path | None = None, environment: Flags | None = None
+    ) -> str:
         command = [self.program.resolve(), *arguments]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        variables = os.environ | (environment or {})
+        result = subprocess.run(command, capture_output=True, text=True, check=False, env=variables)
         if result.returncode != 0 and not (leaves and leaves.exists()):
             raise SystemExit(f"{' '.join(map(str, command))}\n{result.stderr}")
         return result.stdout

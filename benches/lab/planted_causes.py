@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Plants causes in real runs, drawn at random, and scores what the analyzer makes of each view.
+"""Plants causes in real runs over TCP, drawn at random, and scores what the analyzer makes of each view.
 
 The truth owes nothing to attribution. Each case is built up one impairment at a time, from a
 path with delay alone, and a cause costs what its impairment added to the measured latency.
@@ -58,8 +58,6 @@ def draw(dice: random.Random, extra: Flags) -> Case:
     is_quic = extra.get("transport") == "quic"
     if is_quic:
         del base["client-initcwnd"]
-        # The truth counts whole round trips, so they must be longer than the hosts' work.
-        base["rtt"] = base["rtt"].replace("12ms", "30ms")
     packet = dice.choice(["client:1", "client:2", *(f"server:{n}" for n in range(1, 12))])
     faults = [
         ("loss", {"drop": packet}),
@@ -86,13 +84,8 @@ def truth(lab: Lab, case: Case) -> dict[str, float]:
     costs = dict.fromkeys(CAUSES, 0.0)
     for (cause, _), before, after in zip(case.steps, latencies, latencies[1:], strict=False):
         costs[cause] += max(0.0, after - before)
-    rtt, rounds = float(case.base["rtt"].removesuffix("ms")), 2
-    if case.base.get("transport") == "quic":
-        # No window lifts the amplification limit, so even the first run may wait a round trip.
-        rounds = 2 if latencies[0] >= 2 * rtt else 1
-        costs["window"] += (rounds - 1) * rtt
-    # Either host may have had all the time that the round trips leave over.
-    return costs | {"computing": latencies[0] - rounds * rtt}
+    # Either host may have had all the time that the two round trips leave over.
+    return costs | {"computing": latencies[0] - 2 * float(case.base["rtt"].removesuffix("ms"))}
 
 
 def verdict(handshake: Handshake, costs: dict[str, float]) -> tuple[str, str]:
@@ -117,14 +110,23 @@ def verdict(handshake: Handshake, costs: dict[str, float]) -> tuple[str, str]:
     return "undecided" if details else "right", details
 
 
-def fastest(lab: Lab, flags: Flags, view: str) -> Handshake:
-    """The handshake that the rest of the machine disturbed least."""
-    folder = lab.folder(flags)
+def analyze(lab: Lab, folder: Path, view: str) -> list[Handshake]:
     (first, *peers), has_keys = VIEWS[view]
     options = [f"--peer={folder / peer}" for peer in peers]
     options += [f"--keylog={folder / 'keys.log'}"] if has_keys else []
-    rows = lab.rows("analyze", folder / first, *options)
-    return min(rows, key=lambda row: row["latency_us"])
+    return lab.rows("analyze", folder / first, *options)
+
+
+def fastest(lab: Lab, flags: Flags, view: str) -> Handshake:
+    """The handshake that the rest of the machine disturbed least."""
+    return min(analyze(lab, lab.folder(flags), view), key=lambda row: row["latency_us"])
+
+
+def print_tally(tally: Counter[tuple[str, str]]) -> None:
+    print("\n| View | Right | Undecided | Wrong |\n| --- | ---: | ---: | ---: |")
+    for view in VIEWS:
+        counts = (str(tally[view, grade]) for grade in ("right", "undecided", "wrong"))
+        print(f"| {view} | {' | '.join(counts)} |")
 
 
 def score(lab: Lab, cases: list[Case]) -> bool:
@@ -136,10 +138,7 @@ def score(lab: Lab, cases: list[Case]) -> bool:
         tally.update((view, grade) for view, (grade, _) in verdicts.items())
         if misses := [f"  {view}, {g}: {why}" for view, (g, why) in verdicts.items() if why]:
             print(show_flags(flags), *misses, sep="\n")
-    print("\n| View | Right | Undecided | Wrong |\n| --- | ---: | ---: | ---: |")
-    for view in VIEWS:
-        counts = (str(tally[view, grade]) for grade in ("right", "undecided", "wrong"))
-        print(f"| {view} | {' | '.join(counts)} |")
+    print_tally(tally)
     lab.note_lateness()
     return not any(tally[view, "wrong"] for view in VIEWS)
 
@@ -148,9 +147,11 @@ def main() -> int:
     arguments = parser(__doc__)
     arguments.add_argument("--cases", type=int, default=50)
     arguments.add_argument("--seed", type=int, default=1)
-    arguments.add_argument("--also", default="", help="keys for every run, such as transport=quic")
+    arguments.add_argument("--also", default="", help="keys for every run, such as congestion=bbr")
     arguments.set_defaults(handshakes=3)
     options = arguments.parse_args()
+    if "quic" in options.also:
+        arguments.error("planted_quic.py scores QUIC")
     dice = random.Random(options.seed)
     cases = [draw(dice, parse_flags(options.also)) for _ in range(options.cases)]
     with tempfile.TemporaryDirectory() as scratch:

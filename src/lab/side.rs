@@ -15,7 +15,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tlsprof_dissect::Side;
-use tlsprof_workload::endpoint::{Client, Counts, Credentials, Progress, Server, Settings, Tally};
+use tlsprof_workload::endpoint::{
+    Client, Counts, Credentials, Progress, QuinnEvents, Server, Settings, Tally,
+};
 use tlsprof_workload::lab::Network;
 use tlsprof_workload::scenario::Setup;
 
@@ -197,11 +199,13 @@ fn take_part() -> anyhow::Result<()> {
         set.map_err(|why| anyhow!("{key}: {why}"))?;
     }
     let (settings, folder) = (&setup.endpoints, PathBuf::from(assignment.folder));
+    let events = QuinnEvents::record_if_asked(assignment.side)?;
     let tally = match assignment.side {
         Side::Client => load(settings, &assignment.credentials, orders)?,
         Side::Server => serve(settings, &assignment.credentials, &folder, orders)?,
     };
     orders.report_and_wait(Reply::Done(tally.counts.clone()))?;
+    events.map(QuinnEvents::save).transpose()?;
     if settings.spans {
         Journal::of_spans(&folder)?.append(|out| tally.write_spans(out))?;
     }

@@ -36,6 +36,7 @@ pub struct Settings {
     pub resume: bool,
     pub early_data: bool,
     pub hello_retry: bool,
+    pub hello_datagrams: Option<usize>,
 
     pub nagle: bool,
     #[default = "cubic"]
@@ -127,6 +128,11 @@ impl Settings {
             (
                 "workers",
                 "the thread model has no workers; set server-model to pool or event",
+            )
+        } else if !quic && self.hello_datagrams.is_some() {
+            (
+                "hello-datagrams",
+                "only QUIC has an amplification limit to raise; set transport to quic",
             )
         } else if quic && self.backlog.is_some() {
             ("backlog", "QUIC has no listen queue")

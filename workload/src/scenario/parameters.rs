@@ -1,5 +1,6 @@
 //! The one definition of each flag and scenario key.
 
+use tlsprof_dissect::whatif::MOST_HELLO_DATAGRAMS;
 use tlsprof_dissect::{Key, Side, Transport};
 
 use super::setup::Setup;
@@ -91,6 +92,8 @@ pub const PARAMETERS: &[Parameter] = &[
         "Resume, and send the first request as 0-RTT data"),
     parameter!("hello-retry", SWITCH, BOTH, endpoints.hello_retry, switch,
         "Cause a HelloRetryRequest: the client's first key share is for a group that the server does not accept"),
+    parameter!("hello-datagrams", "N", CLIENT, endpoints.hello_datagrams, |t| or_none(t, |t| number(t, 1..=MOST_HELLO_DATAGRAMS as usize)),
+        "Pad QUIC's ClientHello to this many datagrams of 1,200 bytes, which raises the server's amplification limit"),
     parameter!("nagle", SWITCH, BOTH, endpoints.nagle, switch,
         "Nagle's algorithm; off sets TCP_NODELAY"),
     parameter!("congestion", "NAME", BOTH, endpoints.congestion, |t| Ok(t.to_lowercase()),

@@ -31,6 +31,9 @@ pub struct Change {
     pub resume: bool,
 }
 
+/// A longer ClientHello may have to wait for the client's own initial window of 12,000 bytes.
+pub const MOST_HELLO_DATAGRAMS: u32 = 9;
+
 /// Below this, a full segment outlasts the first retransmission timer (RFC 6298 §2.1) several
 /// times over, and the model has no timers.
 const SLOWEST_LINK: u64 = 8_000;

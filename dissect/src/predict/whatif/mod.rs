@@ -15,7 +15,7 @@ mod remedies;
 mod sizes;
 mod times;
 
-pub use change::Change;
+pub use change::{Change, MOST_HELLO_DATAGRAMS};
 pub use exposure::DropCount;
 use exposure::Exposure;
 pub use hidden::guesses_server_chain;

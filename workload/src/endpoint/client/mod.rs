@@ -53,12 +53,13 @@ impl Client {
         settings.check()?;
         threads::prepare_process();
         let tls = config::client(settings, credentials)?;
+        let name = credentials.server_name()?;
         let quic = (settings.transport == Transport::Quic)
-            .then(|| quic::Config::new(settings, tls.clone()));
+            .then(|| quic::Config::new(settings, &tls, &name));
         Ok(Self {
             settings: settings.clone(),
             server,
-            name: credentials.server_name()?,
+            name,
             tls,
             quic: quic.transpose()?,
             own_server: AtomicBool::new(false),

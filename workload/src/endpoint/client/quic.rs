@@ -10,6 +10,8 @@ use quinn_proto::{
     Event, StreamId,
 };
 
+use rustls::pki_types::ServerName;
+
 use super::attempt::Attempt;
 use crate::endpoint::http::ResponseReader;
 use crate::endpoint::interfaces::any_source;
@@ -27,7 +29,15 @@ pub(super) struct Config {
 }
 
 impl Config {
-    pub(super) fn new(settings: &Settings, tls: Arc<rustls::ClientConfig>) -> Result<Self, Error> {
+    pub(super) fn new(
+        settings: &Settings,
+        tls: &rustls::ClientConfig,
+        name: &ServerName<'static>,
+    ) -> Result<Self, Error> {
+        let mut tls = tls.clone();
+        if let Some(datagrams) = settings.hello_datagrams {
+            pad_hello(&mut tls, name, datagrams)?;
+        }
         let tls = QuicClientConfig::try_from(tls).map_err(|e| Error::Tls(e.to_string()))?;
         let mut connection = ClientConfig::new(Arc::new(tls));
         connection.transport_config(quic::transport_config(settings));
@@ -36,6 +46,32 @@ impl Config {
             connection,
         })
     }
+}
+
+/// Lengthens the ClientHello until it ends in the middle of its last datagram, which quinn pads.
+/// That leaves room for what a trial hello lacks: the transport parameters, and a ticket.
+///
+/// rustls has no padding extension, so the filler is ALPN names that no server knows. A server
+/// needs the whole ClientHello before it answers, and so has all of the credit by then.
+fn pad_hello(
+    tls: &mut rustls::ClientConfig,
+    name: &ServerName<'static>,
+    datagrams: usize,
+) -> Result<(), Error> {
+    const CRYPTO_BYTES_PER_DATAGRAM: usize = 1150;
+    const FILLER: [u8; 63] = [b'0'; 63];
+    let mut trial = rustls::quic::ClientConnection::new(
+        Arc::new(tls.clone()),
+        rustls::quic::Version::V1,
+        name.clone(),
+        Vec::new(),
+    )?;
+    let mut hello = Vec::new();
+    trial.write_hs(&mut hello);
+    let wanted = datagrams * CRYPTO_BYTES_PER_DATAGRAM - CRYPTO_BYTES_PER_DATAGRAM / 2;
+    let names = wanted.saturating_sub(hello.len()) / (FILLER.len() + 1);
+    tls.alpn_protocols.extend(vec![FILLER.to_vec(); names]);
+    Ok(())
 }
 
 pub(super) fn connect(config: &Config, attempt: &mut Attempt<'_>) -> io::Result<()> {
