@@ -8,13 +8,14 @@ host's time for an ACK during a stall, so each cost is an interval.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from quinn_events import Connection, Datagram, Input
 
 Bounds = dict[str, tuple[float, float]]
 HOSTS = ("server", "client")
+# Less than this is rounding.
+LEAST_WAIT_MS = 0.01
 
 
 @dataclass
@@ -56,30 +57,55 @@ def releaser(inputs: list[Input]) -> Input:
     return (needed or together)[0]
 
 
-def critical_path(connection: Connection, link: Link) -> Iterator[Step]:
-    """The steps from the Finished's arrival back to the client's first datagram."""
-    cause, side = connection.finished, "server"
-    assert cause, f"the server never accepted a Finished from port {connection.port}"
-    while True:
+def critical_path(link: Link, connection: Connection, end: str) -> list[Step]:
+    """The steps back from the moment at which the Finished passed the capture at `end`."""
+    assert connection.finished and connection.finished.datagram, "the handshake did not end"
+    cause, sent, steps = connection.finished, connection.finished.datagram, []
+    if end == "server":
+        sent, steps = transit(link, connection, cause)
+    first_transit = 0
+    while sent.inputs:
+        cause = releaser(sent.inputs)
+        steps.append(Step(arrival(cause), sent.left, sent.sender, not cause.completes_flight))
         if cause.datagram:
-            is_feedback = not cause.completes_flight
-            sent, passed = bottleneck(connection, cause.datagram, link)
-            due = passed + link.rtt_ms / 2
-            yield Step(due, arrival(cause), "network_queue")
-            # In this order, a capture that begins with an arrival keeps the later transmission.
-            yield Step(sent.left + link.rtt_ms / 2, due, "transmission", is_feedback)
-            yield Step(sent.left, sent.left + link.rtt_ms / 2, "wait")
+            sent, more = transit(link, connection, cause)
+            steps += more
+            first_transit = len(steps) - 1
         else:
             assert cause.armed_by, "a timer fired before its host had sent anything"
             sent = cause.armed_by
-            yield Step(sent.left, cause.handled, "wait")
-        side = sent.sender
-        if not sent.inputs:
-            assert side == "client", "the server sent a datagram without a reason"
-            yield Step(connection.datagrams[0].left, sent.left, side)
-            return
-        cause = releaser(sent.inputs)
-        yield Step(arrival(cause), sent.left, side, is_feedback=not cause.completes_flight)
+            steps.append(Step(sent.left, cause.handled, "wait"))
+    assert sent.sender == "client", "the server sent a datagram without a reason"
+    steps.append(Step(connection.datagrams[0].left, sent.left, "client"))
+    if end == "server":
+        # What the client did before its first transit shows at the server that much later.
+        del steps[first_transit]
+        for step in steps[first_transit:]:
+            step.start += link.rtt_ms / 2
+            step.end += link.rtt_ms / 2
+    return steps
+
+
+def transit(link: Link, connection: Connection, cause: Input) -> tuple[Datagram, list[Step]]:
+    """The steps back from an arrival, to the departure of the datagram that made the link busy."""
+    assert cause.datagram
+    sent, passed = bottleneck(connection, cause.datagram, link)
+    due, unhindered = passed + link.rtt_ms / 2, sent.left + link.rtt_ms / 2
+    return sent, [
+        Step(due, arrival(cause), "network_queue"),
+        Step(unhindered, due, "transmission", is_feedback=not cause.completes_flight),
+        Step(sent.left, unhindered, "wait"),
+    ]
+
+
+def busy_time(connection: Connection, side: str, stop: float) -> float:
+    """All the time that a host took to answer its inputs, on the critical path or off it."""
+    total, last = 0.0, connection.datagrams[0].left
+    for sent in connection.sent_by(side):
+        if sent.left <= stop:
+            since = max(last, arrival(releaser(sent.inputs))) if sent.inputs else last
+            total, last = total + sent.left - since, sent.left
+    return total
 
 
 @dataclass
@@ -89,38 +115,41 @@ class Account:
     latency: float
     certain: dict[str, float]
     feedback: dict[str, float]
+    busy: dict[str, float]
     # The waits beyond the one round trip that every handshake needs.
     waits: float
-    # How much later than it could have, the server had the whole ClientHello.
+    # How long the server had to wait for the whole ClientHello.
     hello_delay: float
 
     @classmethod
     def of(cls, connection: Connection, link: Link, end: str) -> Account:
-        steps = list(critical_path(connection, link))
-        assert connection.hello and connection.finished and connection.finished.datagram
-        if end == "client":
-            start, stop = connection.datagrams[0].left, connection.finished.datagram.left
-        else:
-            arrivals = (own.arrived for own in connection.sent_by("client") if own.arrived)
-            start, stop = min(arrivals), arrival(connection.finished)
+        steps = critical_path(link, connection, end)
+        start, stop = connection.datagrams[0].left, steps[0].end
+        soonest = start + link.rtt_ms / 2
+        if end == "server":
+            start = soonest = min(d.arrived for d in connection.sent_by("client") if d.arrived)
         certain: dict[str, float] = defaultdict(float)
         feedback: dict[str, float] = defaultdict(float)
         for step in steps:
-            time = max(0.0, min(step.end, stop) - max(step.start, start))
+            time = max(0.0, step.end - max(step.start, start))
             (feedback if step.is_feedback else certain)[step.kind] += time
-        soonest = start + (link.rtt_ms / 2 if end == "client" else 0)
+        busy = {host: busy_time(connection, host, stop) for host in HOSTS}
         waits = max(0.0, certain["wait"] - link.rtt_ms)
-        return cls(stop - start, certain, feedback, waits, arrival(connection.hello) - soonest)
+        assert connection.hello
+        return cls(stop - start, certain, feedback, busy, waits, arrival(connection.hello) - soonest)
 
     def total(self, kind: str) -> float:
         return self.certain[kind] + self.feedback[kind]
+
+    def longest_waits(self) -> float:
+        return self.waits + sum(self.feedback.values()) if self.waits > LEAST_WAIT_MS else 0
 
     def bounds(self, link: Link) -> Bounds:
         """For a handshake that met no fault, in which only a limit makes a sender wait."""
         kinds = [*HOSTS, "transmission", "network_queue"]
         return {kind: (self.certain[kind], self.total(kind)) for kind in kinds} | {
             "propagation": (link.rtt_ms, link.rtt_ms),
-            "window": (self.waits, self.waits + sum(self.feedback.values())),
+            "window": (self.waits, self.longest_waits()),
             "loss": (0, 0),
             "nagle": (0, 0),
         }
@@ -130,17 +159,25 @@ class Account:
         happened anyway, and the waits beyond those are the fault's."""
         bounds, usual = self.bounds(link), spared.bounds(link)
         bounds["transmission"] = hull([bounds["transmission"], usual["transmission"]])
+        # Work that the fault's wait hid would have delayed the handshake without the fault.
+        hidden = {host: max(0.0, self.busy[host] - self.total(host)) for host in HOSTS}
+        for host in HOSTS:
+            bounds[host] = (self.certain[host], self.total(host) + hidden[host])
         host_feedback = sum(self.feedback[host] for host in HOSTS)
         on_link = self.total("transmission") - spared.total("transmission")
-        more = self.waits - spared.waits
+        least = self.waits - spared.longest_waits() + min(0.0, on_link) - sum(hidden.values())
+        most = self.waits - spared.waits + max(0.0, on_link)
         # A hello that came late may have brought the credit that spared the server its stall.
-        hello_delay = self.hello_delay - spared.hello_delay
-        least = max(0.0, more + min(0.0, on_link) - sum(spared.feedback.values()))
-        most = max(more + max(0.0, on_link), hello_delay - bounds[fault][0], 0.0) + host_feedback
-        bounds[fault] = (bounds[fault][0] + least, bounds[fault][1] + most)
+        hello_delay = max(0.0, self.hello_delay - spared.hello_delay)
+        direct = bounds[fault][0]
+        bounds[fault] = (
+            direct + max(0.0, least),
+            max(direct + max(0.0, most), hello_delay) + host_feedback,
+        )
+        longest = spared.waits + spared.feedback["transmission"] + host_feedback
         bounds["window"] = (
-            max(0.0, min(spared.waits, self.waits - max(0.0, hello_delay))),
-            min(bounds["window"][1], usual["window"][1] + host_feedback),
+            max(0.0, min(spared.waits, self.waits - hello_delay)),
+            min(self.longest_waits(), longest) if spared.longest_waits() else 0,
         )
         return bounds
 
