@@ -99,6 +99,23 @@ KEYLESS = [
     ("transport=quic sig=p256 rtt=60ms", "sig=mldsa65"),
 ]
 
+PADDING = [
+    ("transport=quic sig=mldsa87 rtt=60ms", "hello-datagrams=4"),
+    ("transport=quic sig=mldsa87 rtt=60ms", "hello-datagrams=3"),
+    ("transport=quic sig=mldsa87 rtt=60ms", "hello-datagrams=9"),
+    ("transport=quic sig=mldsa87 chain-depth=3 rtt=60ms", "hello-datagrams=4"),
+    ("transport=quic sig=mldsa87 rtt=60ms initcwnd=6", "hello-datagrams=4"),
+    ("transport=quic sig=mldsa87 rtt=60ms bandwidth=2mbit", "hello-datagrams=4"),
+    ("transport=quic sig=mldsa65 rtt=60ms", "hello-datagrams=4"),
+    ("transport=quic sig=mldsa65 rtt=60ms", "hello-datagrams=7 initcwnd=20"),
+    ("transport=quic sig=mldsa65 kx=x25519 rtt=40ms", "hello-datagrams=2"),
+    ("transport=quic sig=mldsa44 rtt=60ms", "hello-datagrams=4"),
+    ("transport=quic sig=mldsa44 chain-depth=1 rtt=100ms", "hello-datagrams=3"),
+    ("transport=quic sig=falcon512 kx=x25519 rtt=40ms", "hello-datagrams=2"),
+    ("transport=quic sig=p256 rtt=60ms", "sig=mldsa87 hello-datagrams=4"),
+    ("transport=quic sig=p256 rtt=60ms bandwidth=1mbit", "hello-datagrams=4"),
+]
+
 # The changes that `whatif` spells differently from `run`.
 SPELLINGS = {"--drop=none": "--no-loss", "--nagle=off": "--no-nagle"}
 # By percentile.
@@ -126,6 +143,7 @@ PARTS = {
     "last-byte": Part(LAST_BYTE, to_last_byte=True),
     "loss": Part(LOSS, percentiles=(50, 95, 99)),
     "computing": Part(COMPUTING),
+    "padding": Part(PADDING),
     "keyless": Part(KEYLESS, has_keys=False),
 }
 

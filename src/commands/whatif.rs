@@ -7,7 +7,7 @@ use anyhow::bail;
 use tlsprof_dissect::Explained;
 use tlsprof_dissect::algorithms::Group;
 use tlsprof_dissect::units::{parse_duration, parse_rate};
-use tlsprof_dissect::whatif::{Change, Predictor, guesses_server_chain};
+use tlsprof_dissect::whatif::{Change, MOST_HELLO_DATAGRAMS, Predictor, guesses_server_chain};
 use tlsprof_reports::text::{list, plural};
 use tlsprof_reports::whatif::{Doubts, Prediction, Remedies};
 
@@ -75,6 +75,10 @@ struct ChangeArgs {
     #[arg(long)]
     no_hello_retry: bool,
 
+    /// A QUIC client pads its ClientHello to this many datagrams, which raises the amplification limit
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_HELLO_DATAGRAMS)))]
+    hello_datagrams: Option<u32>,
+
     /// Another key exchange, such as X25519MLKEM768
     #[arg(long, value_name = "NAME", value_parser = key_exchange)]
     kx: Option<&'static Group>,
@@ -110,6 +114,7 @@ impl ChangeArgs {
             no_loss: self.no_loss,
             no_nagle: self.no_nagle,
             no_hello_retry: self.no_hello_retry,
+            hello_datagrams: self.hello_datagrams,
             key_exchange: self.kx,
             reissue: self.reissue.reissue(),
             chain: chain.map(Into::into),

@@ -265,3 +265,52 @@ fn signing_during_a_stall_costs_nothing() {
     );
     assert!(millis(&predicted("keep")["predicted_causes_us"]["server"]) > 50.0);
 }
+
+/// `padded` is the real run with the change made.
+#[test]
+fn a_padded_hello_is_predicted_as_it_was_measured() {
+    let desk = Desk::in_fixtures("quic");
+    let plain = "unpadded.client.pcapng --keylog unpadded.keys";
+    let predicted = |count: u32| {
+        let row = desk.row(&format!("whatif {plain} --hello-datagrams {count}"));
+        millis(&row["predicted_latency_us"])
+    };
+    let (before, after) = (
+        desk.row(&format!("analyze {plain}")),
+        desk.row("analyze padded.client.pcapng --keylog padded.keys"),
+    );
+    assert!((predicted(4) - millis(&after["latency_us"])).abs() < 2.0);
+    // Three datagrams leave the limit within the window, and beyond four the window is the limit.
+    assert!((predicted(3) - millis(&before["latency_us"])).abs() < 0.1);
+    assert_eq!(predicted(9), predicted(4));
+
+    let saving = |row: &Value| {
+        let mut savings = row["savings"].as_array().unwrap().iter();
+        let own = savings.find(|saving| saving["remedy"] == "pad-hello");
+        own.map(|saving| millis(&saving["saving_us"]).round())
+    };
+    assert_eq!((saving(&before), saving(&after)), (Some(60.0), None));
+    let remedy = &finding(&before, "amplification-stall").unwrap()["remedy"];
+    assert!(remedy.as_str().unwrap().contains("pad the ClientHello"));
+    for command in ["whatif", "chain"] {
+        desk.succeeds(&format!("{command} {plain}"))
+            .says(0, "pad the ClientHello to 4 datagrams");
+    }
+}
+
+#[test]
+fn a_padded_hello_is_no_remedy_where_the_window_or_tcp_is_the_limit() {
+    let row = Desk::in_fixtures("quic")
+        .row("whatif amplification.client.pcapng --keylog amplification.keys --hello-datagrams 9");
+    assert!((millis(&row["latency_us"]) - millis(&row["predicted_latency_us"])).abs() < 0.1);
+    let (measured, predicted) = predict("cwnd_mldsa87", "--hello-datagrams 9");
+    assert!((measured - predicted).abs() < 0.01);
+}
+
+/// quic-go sent 22 datagrams in two rounds, so the amplification stall is all that it had.
+#[test]
+fn a_larger_window_does_not_end_an_amplification_stall() {
+    let row = Desk::in_fixtures("quic")
+        .row("whatif wide-window.client.pcap --keylog wide-window.keys --initcwnd 40");
+    assert!((millis(&row["latency_us"]) - millis(&row["predicted_latency_us"])).abs() < 1.0);
+}

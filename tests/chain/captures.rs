@@ -108,7 +108,9 @@ fn only_its_own_measured_handshakes_vouch_for_the_window_of_a_server() {
     elsewhere.server.set_port(1);
     let judged = |handshakes: &[&tlsprof_dissect::Handshake]| {
         let mut survey = Survey::default();
-        handshakes.iter().for_each(|one| survey.add_handshake(one));
+        handshakes
+            .iter()
+            .for_each(|one| survey.add_handshake(one, None));
         let chain = survey
             .assess(&Options::default(), &Default::default())
             .remove(0);

@@ -1,5 +1,6 @@
 //! `tlsprof chain`, end to end.
 
+mod agreement;
 mod captures;
 mod damaged;
 mod files;

@@ -255,6 +255,28 @@ fn quic_stalls_at_the_amplification_limit_unless_the_chain_is_small() {
 }
 
 #[test]
+fn a_padded_hello_saves_the_round_trip_that_whatif_predicts() {
+    let Some(desk) = Desk::with_lab() else {
+        return;
+    };
+    let (flags, padding) = (
+        "--transport quic --sig mldsa87 --rtt 60ms",
+        "--hello-datagrams 4",
+    );
+    let stalls = |rows: &[Value], field: &str| {
+        let least = rows.iter().map(|row| millis(&row[field]["window"]));
+        (least.fold(f64::MAX, f64::min) / RTT).round()
+    };
+    let rows_of = |command: &str| rows(desk.succeeds(&format!("{command} --format jsonl")).out);
+    Run::of(&desk, flags);
+    let predicted = rows_of(&format!("whatif r {padding}"));
+    assert_eq!(stalls(&predicted, "causes_us"), 2.0);
+    assert_eq!(stalls(&predicted, "predicted_causes_us"), 1.0);
+    Run::of(&desk, &format!("{flags} {padding}"));
+    assert_eq!(stalls(&rows_of("analyze r"), "causes_us"), 1.0);
+}
+
+#[test]
 fn quic_shows_a_planted_delay_and_a_planted_drop() {
     let Some(desk) = Desk::with_lab() else {
         return;

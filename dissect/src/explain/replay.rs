@@ -4,7 +4,7 @@ use super::attribution::Attribution;
 use crate::model::{Cause, PerSide, Side, Vantage};
 use crate::place::{Geometry, Timeline};
 use crate::predict::whatif::{DropCount, Leg, Messages, Replay, Role};
-use crate::sender::Transfer;
+use crate::sender::{FlightModel, InitialWindow, Transfer};
 use crate::transport::Observation;
 
 /// The causes that a predicted remedy can take time from.
@@ -65,6 +65,9 @@ pub(super) fn of(
         if let Some(messages) = openssl.as_ref().filter(|_| role(number) == ServerFlight) {
             flight.rewrite(&messages.writes());
         }
+        if let Some(InitialWindow::AtLeast(_)) = attribution.senders.window(number, true) {
+            widen_window(&mut flight, timeline, transfer);
+        }
         Leg {
             from: transfer.from,
             role: role(number),
@@ -84,6 +87,24 @@ pub(super) fn of(
         shares: reading.shares.used(),
         compression_saving: chain.map_or(0, |chain| chain.compression_saving()),
     })
+}
+
+/// Rule: a window that no stall revealed was large enough for the flight to leave as soon as it did.
+/// Otherwise a prediction would save round trips that the handshake never spent.
+fn widen_window(flight: &mut FlightModel, timeline: &Timeline, transfer: &Transfer) {
+    let sent = |index: Option<&usize>| index.map(|&index| timeline.packets[index].sent);
+    let (Some(first), Some(last)) = (sent(transfer.firsts.first()), sent(transfer.firsts.last()))
+    else {
+        return;
+    };
+    let rounds = ((last - first).0 as f64 / timeline.rtt().0.max(1) as f64).round() as u32;
+    let assumed = flight.constraints.window;
+    let windows = Vec::from_iter(assumed..=transfer.firsts.len() as u32);
+    let too_small = windows.partition_point(|&window| {
+        flight.constraints.window = window;
+        flight.play().arrived.rounds > rounds
+    });
+    flight.constraints.window = windows.get(too_small).copied().unwrap_or(assumed);
 }
 
 /// The last flight's drops do not show, nor the first's before the capture point.

@@ -31,6 +31,8 @@ pub enum Remedy {
     /// To whatever the flight needs.
     RaiseInitcwnd,
     Compress,
+    /// To four datagrams.
+    PadHello,
     DropIntermediate,
     Resume,
     ShortenChain,
@@ -159,13 +161,14 @@ impl Remedy {
 
     /// Those whose saving the sender model gives. For the others, only the time that they address
     /// is known, which is the most that they can save.
-    pub const PREDICTED: [Self; 8] = [
+    pub const PREDICTED: [Self; 9] = [
         Self::Initcwnd20,
         Self::Initcwnd40,
         Self::NoNagle,
         Self::EndLoss,
         Self::NoHelloRetry,
         Self::Compress,
+        Self::PadHello,
         Self::DropIntermediate,
         Self::Resume,
     ];
@@ -194,6 +197,7 @@ impl Remedy {
     #[rustfmt::skip]
     fn words(self) -> (&'static str, &'static str) {
         const RAISE: &str = "Raise the sender's initcwnd, or shorten the chain.";
+        const MORE_CREDIT: &str = "Shorten or compress the chain, have clients pad the ClientHello, or give returning clients an address token.";
         const FEWER_BYTES: &str = "Send fewer bytes: a shorter or compressed chain, or resumption.";
         match self {
             Self::ClampMss => ("Clamp the MSS, or let ICMP through", "Clamp the MSS to the path MTU, and let ICMP \"packet too big\" messages reach the sender."),
@@ -221,7 +225,8 @@ impl Remedy {
             Self::Resume => ("Resume sessions", FEWER_BYTES),
             Self::ShortenChain => ("Shorten the chain", FEWER_BYTES),
             Self::ReceiveBuffer => ("Enlarge the receive buffer", "Give the receiver a larger buffer (SO_RCVBUF, initrwnd)."),
-            Self::AddressToken => ("Give clients an address token", "Shorten or compress the chain, or give returning clients an address token."),
+            Self::AddressToken => ("Give clients an address token", MORE_CREDIT),
+            Self::PadHello => ("Have QUIC clients pad the ClientHello to 4 datagrams", MORE_CREDIT),
             Self::RetryUnderLoad => ("Send Retry only under load", "Send Retry only under load, or give returning clients a token."),
             Self::KnownVersion => ("Start with the server's QUIC version", "Have the client start with a QUIC version that the server supports."),
             Self::FindQueue => ("Find the queue on the path", "Look for a full queue or an unsteady link on the path."),

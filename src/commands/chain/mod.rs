@@ -143,17 +143,18 @@ impl Args {
         Inputs {
             captures,
             keylog: self.keylog.clone(),
-            need: Need::Packets,
+            need: Need::Prediction,
             ..Inputs::default()
         }
     }
 
     fn add_captures(&self, inputs: Opened, survey: &mut Survey) -> anyhow::Result<()> {
         let mut matched = false;
-        inputs.for_each(|handshake| {
-            if self.server.is_empty() || self.server.iter().any(|s| is_served_by(&handshake, s)) {
+        inputs.map(std::convert::identity, |explained| {
+            let handshake = &explained.handshake;
+            if self.server.is_empty() || self.server.iter().any(|s| is_served_by(handshake, s)) {
                 matched = true;
-                survey.add_handshake(&handshake);
+                survey.add_handshake(handshake, explained.replay.as_deref());
             }
             Ok(())
         })?;

@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::base::thresholds::USUAL_INITCWND;
 use crate::model::{Handshake, Side, Transport, named_enum};
 use crate::pki::algorithms::{Group, group, group_named};
+use crate::transport::rules_of;
 
 const USUAL_MSS: u32 = 1460;
 const TIMESTAMP_OPTION_BYTES: u32 = 12;
@@ -64,7 +65,7 @@ impl Conditions {
         let tcp = seen.filter(|handshake| handshake.transport == Transport::Tcp);
         let (initial_window, initial_window_source) = match (
             options.initial_window,
-            tcp.and_then(|h| h.path.initial_window),
+            seen.and_then(|h| Some(window_for(h.path.initial_window?, h.transport))),
         ) {
             (Some(given), _) => (given, WindowSource::Given),
             (None, Some(observed)) => (observed, WindowSource::Observed),
@@ -91,6 +92,11 @@ impl Conditions {
             staple_bytes: options.staple_bytes.or(seen_staple).unwrap_or(0),
         }
     }
+}
+
+/// The initial window that lets a burst of so many segments leave.
+pub(super) fn window_for(burst: u32, transport: Transport) -> u32 {
+    burst + u32::from(rules_of(transport).first_burst(burst) < burst)
 }
 
 impl Options {

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use super::Options;
 use super::subject::{Subject, window_shown};
 use crate::model::{Certificate, Certificates, Handshake, Side};
+use crate::predict::whatif::Replay;
 
 /// The addresses and names that are kept for each chain.
 const MOST_EXAMPLES: usize = 8;
@@ -20,8 +21,24 @@ pub(super) struct Sighting {
     pub(super) handshakes: u64,
     pub(super) delayed_handshakes: u64,
     /// The one with the most extra round trips and, among those, the largest flight.
-    pub(super) worst: Option<Box<Handshake>>,
+    pub(super) worst: Option<Box<Sample>>,
     senders: Vec<Sender>,
+}
+
+/// A handshake that is kept, with the replay that `whatif` would use.
+#[derive(Debug)]
+pub(super) struct Sample {
+    pub(super) handshake: Handshake,
+    replay: Option<Replay>,
+}
+
+impl Sample {
+    fn of(handshake: &Handshake, replay: Option<&Replay>) -> Box<Self> {
+        Box::new(Self {
+            handshake: handshake.clone(),
+            replay: replay.cloned(),
+        })
+    }
 }
 
 /// One server's handshakes over one transport, either with a HelloRetryRequest or without.
@@ -30,7 +47,7 @@ struct Sender {
     /// None stands for all that are beyond [`MOST_EXAMPLES`], whose windows are then not known.
     server: Option<SocketAddr>,
     /// The one with the largest flight.
-    largest: Box<Handshake>,
+    largest: Box<Sample>,
     shown_window: u32,
 }
 
@@ -49,35 +66,38 @@ impl Sighting {
         }
     }
 
-    /// The chain as `seen` sent it, with what the other handshakes show of that server.
+    /// The chain as `sample` sent it, with what the other handshakes show of that server.
     pub(super) fn subject<'a>(
         &self,
         chain: &'a [Certificate],
-        seen: Option<&'a Handshake>,
+        sample: Option<&'a Sample>,
         options: &'a Options,
     ) -> Subject<'a> {
+        let seen = sample.map(|sample| &sample.handshake);
+        let replay = sample.and_then(|sample| sample.replay.as_ref());
         let shown_window = seen.and_then(|handshake| {
             let own = self.senders.iter().filter(|sender| {
                 sender.server == Some(handshake.server)
-                    && sender.largest.transport == handshake.transport
+                    && sender.largest.handshake.transport == handshake.transport
             });
             let windows = own.map(|sender| sender.shown_window);
-            windows.chain(window_shown(handshake)).max()
+            windows.chain(window_shown(handshake, replay)).max()
         });
         Subject {
             chain,
             seen,
+            replay,
             shown_window: shown_window.unwrap_or(0),
             options,
         }
     }
 
     /// A handshake for each way in which servers sent the chain.
-    pub(super) fn largest_flights(&self) -> impl Iterator<Item = &Handshake> {
+    pub(super) fn largest_flights(&self) -> impl Iterator<Item = &Sample> {
         self.senders.iter().map(|sender| &*sender.largest)
     }
 
-    pub(super) fn add(&mut self, handshake: &Handshake) {
+    pub(super) fn add(&mut self, handshake: &Handshake, replay: Option<&Replay>) {
         self.handshakes += 1;
         self.delayed_handshakes += u64::from(handshake.extra_round_trips > Some(0));
         remember(&mut self.servers, Some(&handshake.server));
@@ -86,34 +106,34 @@ impl Sighting {
         if self
             .worst
             .as_deref()
-            .is_none_or(|worst| cost(handshake) > cost(worst))
+            .is_none_or(|worst| cost(handshake) > cost(&worst.handshake))
         {
-            self.worst = Some(Box::new(handshake.clone()));
+            self.worst = Some(Sample::of(handshake, replay));
         }
         if self.side == Side::Server && self.chain.is_some() {
-            self.add_to_sender(handshake);
+            self.add_to_sender(handshake, replay);
         }
     }
 
-    fn add_to_sender(&mut self, handshake: &Handshake) {
+    fn add_to_sender(&mut self, handshake: &Handshake, replay: Option<&Replay>) {
         let server = Some(handshake.server).filter(|server| self.servers.contains(server));
-        let shown_window = window_shown(handshake).unwrap_or(0);
+        let shown_window = window_shown(handshake, replay).unwrap_or(0);
         let known = self.senders.iter_mut().find(|sender| {
             sender.server == server
-                && sender.largest.transport == handshake.transport
-                && sender.largest.hello_retry == handshake.hello_retry
+                && sender.largest.handshake.transport == handshake.transport
+                && sender.largest.handshake.hello_retry == handshake.hello_retry
         });
         let Some(sender) = known else {
             self.senders.push(Sender {
                 server,
-                largest: Box::new(handshake.clone()),
+                largest: Sample::of(handshake, replay),
                 shown_window,
             });
             return;
         };
         sender.shown_window = sender.shown_window.max(shown_window);
-        if handshake.server_flight_bytes > sender.largest.server_flight_bytes {
-            *sender.largest = handshake.clone();
+        if handshake.server_flight_bytes > sender.largest.handshake.server_flight_bytes {
+            sender.largest = Sample::of(handshake, replay);
         }
     }
 }

@@ -2,23 +2,26 @@
 
 use crate::model::{Cause, Certificate, Handshake, Transport};
 use crate::pki::message::plain_bytes;
-use crate::predict::chain::forecast::{FirstFlight, Messages};
+use crate::predict::chain::conditions::window_for;
+use crate::predict::chain::forecast::{Captured, FirstFlight, Messages};
 use crate::predict::chain::order::Links;
 use crate::predict::chain::reissue::{Reissued, Stapled};
 use crate::predict::chain::{Conditions, Options, Reissue, WindowSource, sizes};
+use crate::predict::whatif::Replay;
 
 /// A server's chain, with the handshake that sent it and the user's conditions.
 pub(super) struct Subject<'a> {
     pub(super) chain: &'a [Certificate],
     pub(super) seen: Option<&'a Handshake>,
+    pub(super) replay: Option<&'a Replay>,
     /// The largest initial window that any handshake of that server showed; 0 if none did.
     pub(super) shown_window: u32,
     pub(super) options: &'a Options,
 }
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
     /// None when the flight's size cannot be known: a file whose leaf has an unknown algorithm.
-    pub(super) fn flight(&self, transport: Transport) -> Option<FirstFlight> {
+    pub(super) fn flight(&self, transport: Transport) -> Option<FirstFlight<'a>> {
         first_flight(self, self.signature_bytes(), transport)
     }
 
@@ -28,7 +31,7 @@ impl Subject<'_> {
         new: &Reissued,
         reissue: &Reissue,
         transport: Transport,
-    ) -> Option<FirstFlight> {
+    ) -> Option<FirstFlight<'a>> {
         let old_signature = self.signature_bytes();
         let new_signature = reissue.leaf.map(|leaf| leaf.max_signature_bytes);
         let mut flight = first_flight(self, old_signature.or(new_signature), transport)?;
@@ -55,14 +58,15 @@ impl Subject<'_> {
     }
 }
 
-fn first_flight(
-    subject: &Subject<'_>,
+fn first_flight<'a>(
+    subject: &Subject<'a>,
     signature: Option<u32>,
     transport: Transport,
-) -> Option<FirstFlight> {
+) -> Option<FirstFlight<'a>> {
     let Subject {
         chain,
         seen,
+        replay,
         shown_window,
         options,
     } = *subject;
@@ -73,14 +77,10 @@ fn first_flight(
         conditions.initial_window = shown_window;
         conditions.initial_window_source = WindowSource::AtLeast;
     }
-    let Some(captured) = seen.and_then(as_captured) else {
+    let Some(captured) = seen.and_then(|handshake| as_captured(handshake, replay)) else {
         let certificate = plain_bytes(chain) + conditions.staple_bytes;
         let messages = Messages::assumed(options.group_for(seen)?, certificate, signature?);
-        return Some(FirstFlight {
-            transport,
-            messages,
-            conditions,
-        });
+        return Some(FirstFlight::assumed(transport, messages, conditions));
     };
     let mut messages = captured.messages;
     if let Some(group) = options.group {
@@ -94,6 +94,7 @@ fn first_flight(
         transport,
         messages,
         conditions,
+        ..captured
     })
 }
 
@@ -106,15 +107,18 @@ pub(super) fn window_rounds(handshake: &Handshake) -> Option<u32> {
     )
 }
 
-fn as_captured(handshake: &Handshake) -> Option<FirstFlight> {
-    let mut flight = FirstFlight {
-        transport: handshake.transport,
-        messages: Messages::seen(handshake)?,
-        conditions: Conditions::resolve(&Options::default(), Some(handshake)),
-    };
+fn as_captured<'a>(handshake: &Handshake, replay: Option<&'a Replay>) -> Option<FirstFlight<'a>> {
+    let conditions = Conditions::resolve(&Options::default(), Some(handshake));
+    let mut flight =
+        FirstFlight::assumed(handshake.transport, Messages::seen(handshake)?, conditions);
     if let (Transport::Tcp, Some(measured)) = (handshake.transport, handshake.server_flight_bytes) {
         flight = flight.padded_to(measured);
     }
+    flight.captured = replay.map(|replay| Captured {
+        replay,
+        messages: flight.messages,
+        stack: conditions.stack,
+    });
     Some(flight)
 }
 
@@ -139,11 +143,16 @@ fn signature_bytes(leaf: &Certificate) -> Option<u32> {
 }
 
 /// The initial window that a handshake proves its server to have, where that tells anything: the
-/// one that a stall showed, or else the least that explains a flight which did not stall.
-pub(super) fn window_shown(handshake: &Handshake) -> Option<u32> {
-    let mut flight = as_captured(handshake)?;
+/// one that a stall showed, or else the burst that was seen, or the least that explains a flight which did not stall.
+pub(super) fn window_shown(handshake: &Handshake, replay: Option<&Replay>) -> Option<u32> {
+    let mut flight = as_captured(handshake, replay)?;
     if flight.conditions.initial_window_source == WindowSource::Observed {
         return Some(flight.conditions.initial_window);
+    }
+    let replayed = replay.and_then(Replay::server_window);
+    let replayed = replayed.map(|burst| window_for(burst, handshake.transport));
+    if replayed > Some(flight.conditions.initial_window) {
+        return replayed;
     }
     let rounds = window_rounds(handshake).filter(|_| would_show_a_stall(handshake))?;
     if let Some(bytes) = handshake.path.segment_bytes {

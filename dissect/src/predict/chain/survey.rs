@@ -9,6 +9,7 @@ use super::sighting::Sighting;
 use super::{Options, Plan, Reissue, expect};
 use crate::model::{Certificate, Certificates, Code, Handshake, Outcome, Side, Stage, Transport};
 use crate::pki::message::Effort;
+use crate::predict::whatif::Replay;
 use crate::tls::message::*;
 
 /// The best compression takes tens of milliseconds a chain, so only this many get it.
@@ -61,8 +62,8 @@ impl Survey {
         self.expected.push((name.to_owned(), chain));
     }
 
-    /// Adds the chains of both sides.
-    pub fn add_handshake(&mut self, handshake: &Handshake) {
+    /// Adds the chains of both sides. Where the handshake has a replay, predictions start from it.
+    pub fn add_handshake(&mut self, handshake: &Handshake, replay: Option<&Replay>) {
         let identity = |side, chain: &Option<Certificates>| match chain {
             Some(chain) if chain.is_empty() => None,
             Some(chain) => Some(Identity::Readable(side, Encodings(chain.clone()))),
@@ -81,7 +82,7 @@ impl Survey {
         self.without_chain += u64::from(server.is_none());
         for identity in server.into_iter().chain(client) {
             if let Some(sighting) = self.sighting(identity) {
-                sighting.add(handshake);
+                sighting.add(handshake, replay);
             }
         }
     }

@@ -18,6 +18,8 @@ pub struct Change {
     pub no_loss: bool,
     pub no_nagle: bool,
     pub no_hello_retry: bool,
+    /// A QUIC client pads its ClientHello to this many datagrams.
+    pub hello_datagrams: Option<u32>,
     pub key_exchange: Option<&'static Group>,
     /// An algorithm for each role in the chain.
     pub reissue: Reissue,
@@ -30,9 +32,6 @@ pub struct Change {
     pub compress: bool,
     pub resume: bool,
 }
-
-/// A longer ClientHello may have to wait for the client's own initial window of 12,000 bytes.
-pub const MOST_HELLO_DATAGRAMS: u32 = 9;
 
 /// Below this, a full segment outlasts the first retransmission timer (RFC 6298 §2.1) several
 /// times over, and the model has no timers.
@@ -79,6 +78,8 @@ impl Change {
             named(self.no_loss, "no loss"),
             named(self.no_nagle, "TCP_NODELAY"),
             named(self.no_hello_retry, "no HelloRetryRequest"),
+            self.hello_datagrams
+                .map(|count| format!("QUIC's ClientHello padded to {count} datagrams")),
             named(self.drop_intermediate, "one intermediate fewer"),
             named(self.compress, "certificate compression"),
             named(self.resume, "resumption"),
@@ -138,6 +139,10 @@ impl Change {
                 "A chain that is neither readable nor given (--chain) cannot be compressed, and is not predicted.",
             ),
             (
+                self.hello_datagrams.is_some(),
+                "A padded ClientHello raises only QUIC's amplification limit. The server's initial window still applies, and its pacing lets no more than 10 datagrams leave before the first ACK.",
+            ),
+            (
                 self.drop_intermediate,
                 "Every client already holds the intermediate that is left out. Clients that lack it will fail.",
             ),
@@ -170,13 +175,13 @@ pub enum Guess {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Growth {
-    pub(super) hello: i64,
-    pub(super) server_hello: i64,
+pub(crate) struct Growth {
+    pub(crate) hello: i64,
+    pub(crate) server_hello: i64,
     /// The server's Certificate message, and its signature over the handshake.
-    pub(super) chain: i64,
-    pub(super) proof: i64,
-    pub(super) client_flight: i64,
+    pub(crate) chain: i64,
+    pub(crate) proof: i64,
+    pub(crate) client_flight: i64,
     /// A full handshake becomes an abbreviated one.
-    pub(super) abbreviates: bool,
+    pub(crate) abbreviates: bool,
 }

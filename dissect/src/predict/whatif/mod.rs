@@ -11,17 +11,21 @@ mod followers;
 mod hidden;
 mod model;
 mod openssl;
+mod padding;
 mod remedies;
 mod sizes;
 mod times;
 
-pub use change::{Change, MOST_HELLO_DATAGRAMS};
+pub use change::Change;
+pub(crate) use change::Growth;
 pub use exposure::DropCount;
 use exposure::Exposure;
 pub use hidden::guesses_server_chain;
 pub use model::Replay;
 pub(crate) use model::{Leg, Role};
 pub(crate) use openssl::Messages;
+pub use padding::MOST_HELLO_DATAGRAMS;
+pub(crate) use padding::{ADVISED_HELLO_DATAGRAMS, raise_limit};
 pub use times::ComputingTimes;
 
 use crate::base::thresholds::{EARLIEST_TIMER, FIRST_TIMEOUT, LINUX_RTO_MIN};

@@ -6,6 +6,7 @@ use super::Change;
 use super::change::Growth;
 use super::exposure::{DropCount, Exposure};
 use super::openssl::Messages;
+use super::padding::raise_limit;
 use crate::base::byte_time::ByteTime;
 use crate::base::time::Nanos;
 use crate::model::{Cause, PerSide, Side, Transport};
@@ -125,9 +126,7 @@ impl Replay {
     /// response inherits the window that the server's flight has grown.
     pub(super) fn response_difference(&self, change: &Change, growth: Growth) -> Option<Nanos> {
         let leg = self
-            .legs
-            .iter()
-            .find(|leg| leg.role == Role::ServerFlight)
+            .leg(Role::ServerFlight)
             .filter(|_| self.response_bytes > 0)?;
         let time = |flight: &FlightModel, server_spoke_last: bool| {
             let response = FlightModel {
@@ -177,18 +176,42 @@ impl Replay {
         let window = change
             .initial_window
             .filter(|_| leg.from == Side::Server && leg.flight.bytes() > 1);
+        let padding = change
+            .hello_datagrams
+            .filter(|_| leg.role == Role::Hello && self.transport == Transport::Quic);
+        let changes_credit = growth.hello != 0 || change.hello_datagrams.is_some();
         let amplification = leg
             .flight
             .constraints
             .amplification
-            .filter(|_| leg.role == Role::ServerFlight && growth.hello != 0);
+            .filter(|_| leg.role == Role::ServerFlight && changes_credit);
         let ends_nagle = change.no_nagle && leg.flight.constraints.nagle.is_some();
         let changes_path = change.rtt.is_some() || change.bits_per_second.is_some();
-        if bytes == 0 && window.or(amplification).is_none() && !ends_nagle && !changes_path {
+        if bytes == 0
+            && window.or(amplification).or(padding).is_none()
+            && !ends_nagle
+            && !changes_path
+        {
             return None;
         }
         let mut flight = leg.flight.clone();
         flight.grow(bytes);
+        if let Some(datagrams) = padding {
+            let segment = flight.constraints.segment;
+            let filler = datagrams.saturating_sub(flight.bytes().div_ceil(segment)) * segment;
+            // A hello is often too short to show its link's rate, which is then taken to be the
+            // other direction's.
+            let Constraints {
+                byte_time,
+                return_byte_time,
+                ..
+            } = flight.constraints;
+            let is_unknown = !byte_time.is_slow() && change.bits_per_second.is_none();
+            flight.writes.extend((filler > 0).then(|| Write {
+                pause: return_byte_time.of(if is_unknown { filler } else { 0 }),
+                ..Write::prompt(filler, Cause::Transmission)
+            }));
+        }
         if let Some(messages) = self
             .openssl
             .as_ref()
@@ -201,10 +224,14 @@ impl Replay {
             constraints.window = rules.first_burst(window);
         }
         if let Some((allowed, factor)) = amplification.zip(rules.amplification_factor()) {
-            let more = self
-                .more_hello_packets(growth.hello)
-                .saturating_mul(factor as i32);
-            constraints.amplification = Some(allowed.saturating_add_signed(more).max(factor));
+            let segment = constraints.segment;
+            let limit = |padding: Option<u32>| {
+                let credit = self.more_hello_bytes(growth.hello, padding) * i64::from(factor);
+                let more = (credit as f64 / f64::from(segment)).round() as i32;
+                allowed.saturating_add_signed(more).max(factor)
+            };
+            constraints.amplification = Some(limit(None));
+            raise_limit(constraints, limit(change.hello_datagrams));
         }
         if let Some(rtt) = change.rtt {
             constraints.one_way = Nanos((rtt.as_nanos() / 2) as i64);
@@ -217,14 +244,46 @@ impl Replay {
         Some(flight)
     }
 
-    fn more_hello_packets(&self, bytes: i64) -> i32 {
-        let hello = self.legs.iter().find(|leg| leg.role == Role::Hello);
-        hello.map_or(0, |Leg { flight, .. }| {
-            let packets = |more: i64| {
-                ((i64::from(flight.bytes()) + more).max(1) as u32)
-                    .div_ceil(flight.constraints.segment) as i32
-            };
-            packets(bytes) - packets(0)
+    /// What the client sends more, in its full datagrams, for a ClientHello that is `bytes` longer.
+    fn more_hello_bytes(&self, bytes: i64, padding: Option<u32>) -> i64 {
+        self.leg(Role::Hello).map_or(0, |Leg { flight, .. }| {
+            let (segment, mut grown) = (flight.constraints.segment, flight.clone());
+            grown.grow(bytes);
+            let after = grown.bytes().div_ceil(segment).max(padding.unwrap_or(0));
+            (i64::from(after) - i64::from(flight.bytes().div_ceil(segment))) * i64::from(segment)
+        })
+    }
+
+    /// The segments that the server's congestion window lets leave at first.
+    pub(crate) fn server_window(&self) -> Option<u32> {
+        Some(self.leg(Role::ServerFlight)?.flight.constraints.window)
+    }
+
+    fn leg(&self, role: Role) -> Option<&Leg> {
+        self.legs.iter().find(|leg| leg.role == role)
+    }
+
+    /// The server's first flight after `change`, as `chain` judges it: written without a pause, to
+    /// a fast link and a receiver that has room.
+    pub(crate) fn unhindered_flight(&self, change: &Change, growth: Growth) -> Option<FlightModel> {
+        let leg = self.leg(Role::ServerFlight)?;
+        let changed = self.changed(leg, change, growth);
+        let FlightModel {
+            writes,
+            constraints,
+        } = changed.as_ref().unwrap_or(&leg.flight);
+        Some(FlightModel {
+            writes: writes
+                .iter()
+                .map(|write| Write::prompt(write.bytes, Cause::Server))
+                .collect(),
+            constraints: Constraints {
+                segment: constraints.segment,
+                window: constraints.window,
+                amplification: constraints.amplification,
+                one_way: constraints.one_way,
+                ..Constraints::default()
+            },
         })
     }
 }

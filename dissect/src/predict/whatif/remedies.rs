@@ -1,8 +1,8 @@
 //! The remedies that the sender model can predict, and what each would save.
 
-use super::{Change, Replay};
+use super::{ADVISED_HELLO_DATAGRAMS, Change, Replay};
 use crate::base::thresholds::SCHEDULING;
-use crate::model::{Cause, Causes, Handshake, Remedy, Saving};
+use crate::model::{Cause, Causes, Code, Handshake, Remedy, Saving};
 
 /// The model's own rounding.
 const LEAST_SAVING_US: f64 = 1.0;
@@ -82,6 +82,13 @@ fn change(remedy: Remedy, handshake: &Handshake) -> Option<Change> {
             handshake.hello_retry,
             Change {
                 no_hello_retry: true,
+                ..none
+            },
+        ),
+        Remedy::PadHello => (
+            (handshake.findings.iter()).any(|finding| finding.code == Code::AmplificationStall),
+            Change {
+                hello_datagrams: Some(ADVISED_HELLO_DATAGRAMS),
                 ..none
             },
         ),

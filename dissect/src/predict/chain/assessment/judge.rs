@@ -9,7 +9,7 @@ use crate::pki::compression;
 use crate::pki::message::{Effort, compressions, plain_bytes};
 use crate::predict::chain::forecast::FirstFlight;
 use crate::predict::chain::order::Links;
-use crate::predict::chain::sighting::Sighting;
+use crate::predict::chain::sighting::{Sample, Sighting};
 use crate::predict::chain::subject::{Subject, window_rounds};
 use crate::predict::chain::{Forecast, Options, Reissue, sizes};
 
@@ -21,12 +21,13 @@ impl Assessment {
         effort: Effort,
     ) -> Self {
         let mut assessment = Self::as_seen(sighting, options, reissue);
-        let seen = sighting.worst.as_deref();
+        let sample = sighting.worst.as_deref();
+        let seen = sample.map(|sample| &sample.handshake);
         let Some(chain) = sighting.chain.as_deref() else {
             assessment.findings.extend(seen.map(unreadable));
             return assessment;
         };
-        let subject = sighting.subject(chain, seen, options);
+        let subject = sighting.subject(chain, sample, options);
         if reissue.is_empty() {
             assessment.judge(chain, subject.flight(assessment.transport), seen, effort);
         } else if assessment
@@ -51,7 +52,7 @@ impl Assessment {
     fn judge(
         &mut self,
         chain: &[Certificate],
-        flight: Option<FirstFlight>,
+        flight: Option<FirstFlight<'_>>,
         seen: Option<&Handshake>,
         effort: Effort,
     ) {
@@ -100,8 +101,9 @@ impl Assessment {
     fn judge_every_sender(&mut self, sighting: &Sighting, shown: &Subject<'_>, reissue: &Reissue) {
         let Subject { chain, options, .. } = *shown;
         let counts_retry = asks_as_it_is(options, reissue);
-        let rounds = |seen: Option<&Handshake>, reissue: &Reissue| {
-            let subject = sighting.subject(chain, seen, options);
+        let rounds = |sample: Option<&Sample>, reissue: &Reissue| {
+            let subject = sighting.subject(chain, sample, options);
+            let seen = subject.seen;
             let transport = options.transport_for(seen);
             let flight = if reissue.is_empty() {
                 subject.flight(transport)?
@@ -113,8 +115,11 @@ impl Assessment {
             Some(flight.extra_round_trips() + u32::from(retries))
         };
         let most = |reissue: &Reissue| {
-            let mut samples = sighting.largest_flights().map(Some).chain([shown.seen]);
-            samples.try_fold(0, |most, seen| Some(rounds(seen, reissue)?.max(most)))
+            let mut samples = sighting
+                .largest_flights()
+                .map(Some)
+                .chain([sighting.worst.as_deref()]);
+            samples.try_fold(0, |most, sample| Some(rounds(sample, reissue)?.max(most)))
         };
         self.usual_path_extra_round_trips = most(reissue);
         if let Some(reissuance) = &mut self.reissue {
@@ -129,7 +134,8 @@ impl Assessment {
         options: &Options,
         reissue: &Reissue,
     ) -> Self {
-        let (chain, seen) = (sighting.chain.as_deref(), sighting.worst.as_deref());
+        let chain = sighting.chain.as_deref();
+        let seen = sighting.worst.as_ref().map(|worst| &worst.handshake);
         let is_for_the_model = |h: &Handshake| {
             sighting.side == Side::Server && chain.is_some() && h.extra_round_trips.is_none()
         };
@@ -171,7 +177,12 @@ impl Assessment {
         }
     }
 
-    fn compress(&mut self, chain: &[Certificate], flight: Option<&FirstFlight>, effort: Effort) {
+    fn compress(
+        &mut self,
+        chain: &[Certificate],
+        flight: Option<&FirstFlight<'_>>,
+        effort: Effort,
+    ) {
         let sizes = compressions(chain, effort)
             .into_iter()
             .map(|(algorithm, message_bytes)| CompressedSize {
@@ -185,7 +196,7 @@ impl Assessment {
         self.compression = sizes.collect();
     }
 
-    fn predict(&mut self, flight: &FirstFlight, seen: Option<&Handshake>) {
+    fn predict(&mut self, flight: &FirstFlight<'_>, seen: Option<&Handshake>) {
         let [tcp, quic] = [Transport::Tcp, Transport::Quic].map(|transport| {
             FirstFlight {
                 transport,
@@ -217,7 +228,7 @@ impl Assessment {
         &self,
         chain: &[Certificate],
         links: &Links<'_>,
-        flight: &FirstFlight,
+        flight: &FirstFlight<'_>,
     ) -> Vec<Improvement> {
         let mut remedies = Vec::new();
         let now = self
@@ -257,6 +268,11 @@ impl Assessment {
                 best.extra_round_trips.unwrap_or(u32::MAX),
             );
         }
+        offer(
+            Remedy::PadHello,
+            Remedy::PadHello.label().into(),
+            flight.with_padded_hello().extra_round_trips(),
+        );
         if let Some(window) = flight.window_needed(0) {
             offer(
                 Remedy::RaiseInitcwnd,
@@ -286,7 +302,7 @@ fn asks_as_it_is(options: &Options, reissue: &Reissue) -> bool {
     *options == Options::default() && reissue.is_empty()
 }
 
-fn over_limit(forecast: &Forecast, flight: &FirstFlight) -> Option<Finding> {
+fn over_limit(forecast: &Forecast, flight: &FirstFlight<'_>) -> Option<Finding> {
     let over = forecast.flight_bytes - forecast.first_round_bytes;
     let (code, limit) = match forecast.amplification_limit_bytes == Some(forecast.first_round_bytes)
     {

@@ -2,6 +2,7 @@
 
 use crate::model::{Handshake, Side, Transport};
 use crate::pki::algorithms::Group;
+use crate::predict::whatif::Growth;
 
 /// Without a key share: OpenSSL's usual ClientHello, and a ServerHello that echoes a session id.
 const CLIENT_HELLO_BYTES: u32 = 260;
@@ -113,6 +114,17 @@ impl Messages {
         Self {
             verify: kept + new_signature,
             ..self
+        }
+    }
+
+    pub(super) fn growth_since(&self, old: &Self) -> Growth {
+        let more = |size: fn(&Self) -> u32| i64::from(size(self)) - i64::from(size(old));
+        Growth {
+            hello: more(|sizes| sizes.client_hello),
+            server_hello: more(|sizes| sizes.server_hello),
+            chain: more(|sizes| sizes.certificate),
+            proof: more(|sizes| sizes.verify),
+            ..Growth::default()
         }
     }
 

@@ -5,9 +5,10 @@ mod writes;
 
 use serde::Serialize;
 
-use super::Conditions;
+use super::{Conditions, Stack};
 use crate::base::time::Nanos;
 use crate::model::{Cause, Transport};
+use crate::predict::whatif::{ADVISED_HELLO_DATAGRAMS, Change, Replay, raise_limit};
 use crate::sender::{BUFFER_BYTES, Constraints, FlightModel, MAX_FRAGMENT_BYTES, Write};
 use crate::transport::rules_of;
 pub(super) use messages::Messages;
@@ -38,13 +39,45 @@ pub struct Forecast {
 
 /// A flight, and how it is sent.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct FirstFlight {
+pub(super) struct FirstFlight<'a> {
     pub(super) transport: Transport,
     pub(super) messages: Messages,
     pub(super) conditions: Conditions,
+    pub(super) captured: Option<Captured<'a>>,
+    /// What a QUIC client pads its ClientHello to.
+    pub(super) hello_datagrams: Option<u32>,
 }
 
-impl FirstFlight {
+/// The flight as a capture shows it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Captured<'a> {
+    pub(super) replay: &'a Replay,
+    pub(super) messages: Messages,
+    pub(super) stack: Stack,
+}
+
+impl FirstFlight<'_> {
+    pub(super) fn assumed(
+        transport: Transport,
+        messages: Messages,
+        conditions: Conditions,
+    ) -> Self {
+        Self {
+            transport,
+            messages,
+            conditions,
+            captured: None,
+            hello_datagrams: None,
+        }
+    }
+
+    pub(super) fn with_padded_hello(self) -> Self {
+        Self {
+            hello_datagrams: Some(ADVISED_HELLO_DATAGRAMS),
+            ..self
+        }
+    }
+
     pub(super) fn forecast(&self) -> Forecast {
         let model = self.model();
         let (now, segment) = (model.play(), model.constraints.segment);
@@ -114,50 +147,67 @@ impl FirstFlight {
         })
     }
 
-    fn writes(&self) -> Vec<u32> {
-        match self.transport {
-            Transport::Tcp => writes::over_tcp(&self.messages, self.conditions.stack),
-            Transport::Quic => vec![writes::over_quic(&self.messages)],
-        }
-    }
-
     fn bytes(&self) -> u32 {
-        self.writes().iter().sum()
+        self.model().bytes()
     }
 
     fn model(&self) -> FlightModel {
+        let mut model = self.replayed().unwrap_or_else(|| self.worked_out());
+        model.constraints.one_way = ONE_WAY;
+        model
+    }
+
+    /// The flight that `whatif` plays. None without a capture, or where the conditions ask for
+    /// another transport, stack or segment size than the captured one.
+    fn replayed(&self) -> Option<FlightModel> {
+        let captured = self
+            .captured
+            .filter(|own| own.replay.transport == self.transport)?;
+        let change = Change {
+            initial_window: Some(self.conditions.initial_window),
+            hello_datagrams: self.hello_datagrams,
+            ..Change::default()
+        };
+        let growth = self.messages.growth_since(&captured.messages);
+        let model = captured.replay.unhindered_flight(&change, growth)?;
+        let is_sent_alike = self.conditions.stack == captured.stack
+            && self.conditions.segment_bytes == model.constraints.segment;
+        (self.transport == Transport::Quic || is_sent_alike).then_some(model)
+    }
+
+    fn worked_out(&self) -> FlightModel {
+        let (sizes, segment) = match self.transport {
+            Transport::Tcp => (
+                writes::over_tcp(&self.messages, self.conditions.stack),
+                self.conditions.segment_bytes,
+            ),
+            Transport::Quic => (vec![writes::over_quic(&self.messages)], DATAGRAM_BYTES),
+        };
         let rules = rules_of(self.transport);
+        let limit = |datagrams: u32| Some(rules.amplification_factor()? * datagrams);
+        let mut constraints = Constraints {
+            segment,
+            window: rules.first_burst(self.conditions.initial_window),
+            amplification: limit(writes::hello_datagrams(&self.messages).max(1)),
+            ..Constraints::default()
+        };
+        if let Some(raised) = self.hello_datagrams.and_then(limit) {
+            raise_limit(&mut constraints, raised);
+        }
+        let write = |bytes| Write::prompt(bytes, Cause::Server);
         FlightModel {
-            writes: self
-                .writes()
-                .into_iter()
-                .map(|bytes| Write::prompt(bytes, Cause::Server))
-                .collect(),
-            constraints: Constraints {
-                segment: if self.transport == Transport::Quic {
-                    DATAGRAM_BYTES
-                } else {
-                    self.conditions.segment_bytes
-                },
-                window: rules.first_burst(self.conditions.initial_window),
-                amplification: rules
-                    .amplification_factor()
-                    .map(|factor| factor * writes::hello_datagrams(&self.messages).max(1)),
-                one_way: ONE_WAY,
-                ..Constraints::default()
-            },
+            writes: sizes.into_iter().map(write).collect(),
+            constraints,
         }
     }
 
     /// Flights of one shape differ only in the length of one write.
     fn shape(&self) -> (u32, Vec<bool>) {
         let records = self.messages.certificate.div_ceil(MAX_FRAGMENT_BYTES);
+        let writes = self.model().writes.into_iter();
         (
             records,
-            self.writes()
-                .into_iter()
-                .map(|bytes| bytes == BUFFER_BYTES)
-                .collect(),
+            writes.map(|write| write.bytes == BUFFER_BYTES).collect(),
         )
     }
 }
@@ -165,10 +215,10 @@ impl FirstFlight {
 /// The least change of size, up to `most`, after which the flight passes. A longer chain can take
 /// fewer segments when it moves the end of a write, so bisection may jump over the answer. The
 /// last record's worth before its result is therefore searched again, shape by shape.
-fn first_size(
+fn first_size<'a>(
     most: u32,
-    resized: impl Fn(u32) -> FirstFlight,
-    passes: impl Fn(FirstFlight) -> bool,
+    resized: impl Fn(u32) -> FirstFlight<'a>,
+    passes: impl Fn(FirstFlight<'a>) -> bool,
 ) -> Option<u32> {
     let found = first_where(0, most, |by| passes(resized(by)))?;
     let mut low = found.saturating_sub(MAX_FRAGMENT_BYTES);
@@ -203,7 +253,7 @@ fn first_where(mut low: u32, mut high: u32, passes: impl Fn(u32) -> bool) -> Opt
 mod tests {
     use super::*;
     use crate::pki::algorithms::group_named;
-    use crate::predict::chain::{Options, Stack};
+    use crate::predict::chain::Options;
 
     fn first_flight(
         transport: Transport,
@@ -211,16 +261,16 @@ mod tests {
         group: &str,
         certificate: u32,
         signature: u32,
-    ) -> FirstFlight {
+    ) -> FirstFlight<'static> {
         let options = Options {
             stack: Some(stack),
             ..Options::default()
         };
-        FirstFlight {
+        FirstFlight::assumed(
             transport,
-            messages: Messages::assumed(group_named(group).unwrap(), certificate, signature),
-            conditions: Conditions::resolve(&options, None),
-        }
+            Messages::assumed(group_named(group).unwrap(), certificate, signature),
+            Conditions::resolve(&options, None),
+        )
     }
 
     #[test]
