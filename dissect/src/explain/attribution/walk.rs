@@ -145,7 +145,7 @@ impl Walk<'_> {
     fn follow(&mut self, transfer: &Transfer, last: usize) {
         let timeline = self.timeline;
 
-        let mut journey = Wait::new(self.reasons.crossing(transfer), &[last]);
+        let mut journey = Wait::new(self.reasons.crossing(transfer.asked), &[last]);
         let mut index = self.crossing(transfer, last, &journey);
         // Every step moves to an earlier packet; the bound is for damaged captures.
         for _ in 0..4 * timeline.packets.len() {
@@ -223,7 +223,10 @@ impl Walk<'_> {
                 self.cursor - own
             };
             let start = start.max(cleared(packet) - own * BACK_TO_BACK);
-            self.charge(&Wait::new(Reason::SlowLink, &[index, last]), start);
+            // But for the drop, the flight would not have waited for this ACK at all.
+            let is_recovery = packet.from != transfer.from && journey.reason == Reason::Drop;
+            let link = Wait::new(Reason::SlowLink, &[index, last]);
+            self.charge(if is_recovery { journey } else { &link }, start);
             let delay = self.reasons.delay(packet.marks.overtaken);
             self.charge(&Wait::new(delay, &[index]), entered);
             match ahead {

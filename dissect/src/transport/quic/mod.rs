@@ -1,6 +1,7 @@
 //! QUIC versions 1 and 2 (RFC 9000, 9001, 9002 and 9369): from datagrams to what was observed of a
 //! handshake, and why each of them left when it did.
 
+mod attempts;
 mod connection;
 mod contents;
 mod frame;
@@ -58,8 +59,12 @@ impl TransportRules for Rules {
         scene.split_initial(closer, how)
     }
 
-    fn abort_name(&self, _: Abort) -> Option<&'static str> {
-        Some("CONNECTION_CLOSE")
+    fn blocked(&self, scene: &Scene) -> Option<Clue> {
+        scene.udp_blocked()
+    }
+
+    fn abort_name(&self, how: Abort) -> Option<&'static str> {
+        (how != Abort::QuicVersion).then_some("CONNECTION_CLOSE")
     }
 }
 

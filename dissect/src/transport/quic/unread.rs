@@ -15,6 +15,8 @@ use crate::place::datagrams::PROMPT;
 const FRAME_BYTES: u32 = 5;
 /// Finished in a CRYPTO frame. A packet with less holds only ACKs.
 pub(super) const FINISHED_BYTES: u32 = 39;
+/// An ACK of a client's few probes takes no more. A judgement.
+const SHORT_ACK_BYTES: u32 = 10;
 /// A datagram this near to the 1,200 bytes that every path carries was full. A judgement.
 const NEARLY_FULL_BYTES: u32 = 1150;
 /// A server's first 1-RTT data follows its flight within this. A judgement.
@@ -56,6 +58,9 @@ impl Connection {
                 side == Side::Client && datagram.has(Level::Initial) && Some(index) != finished;
             let least = if after_full {
                 FRAME_BYTES + 1
+            } else if is_over && side == Side::Server && Some(index) < finished {
+                // A flight's last piece may be short, and so may its retransmission.
+                (last.end - last.start).clamp(SHORT_ACK_BYTES + 1, FINISHED_BYTES)
             } else {
                 FINISHED_BYTES
             };
@@ -85,11 +90,28 @@ impl Connection {
 
     /// Rule: the server confirms the handshake as soon as it has Finished, in a 1-RTT packet. One
     /// that follows its flight closely, or goes with a Handshake packet, may have been sent before.
+    /// So may any that comes before one which takes just as long as the server's very first answer.
     ///
     /// Returns the first datagram that is surely a confirmation.
     pub(super) fn guess_confirmation(&mut self, finished: usize) -> Option<usize> {
-        for (index, pause) in self.bursts_after(finished, Side::Server) {
-            let is_sure = !self.log[index].has(Level::Handshake) && pause >= EARLY_DATA;
+        let bursts = self.bursts_after(finished, Side::Server);
+        let first_answer = self
+            .sent_by(Side::Server)
+            .next()?
+            .captured
+            .at
+            .since(self.started());
+        let as_long = bursts.iter().map(|&(index, _)| index).find(|&index| {
+            let took = self.log[index]
+                .captured
+                .at
+                .since(self.log[finished].captured.at);
+            (took - first_answer).abs() <= PROMPT && first_answer > EARLY_DATA
+        });
+        for (index, pause) in bursts {
+            let is_sure = !self.log[index].has(Level::Handshake)
+                && pause >= EARLY_DATA
+                && Some(index) >= as_long;
             self.may_answer(index, finished);
             if is_sure {
                 return Some(index);

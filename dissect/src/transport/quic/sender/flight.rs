@@ -1,7 +1,9 @@
 //! What held a flight's next datagram back: the amplification limit, or the congestion window.
 
 use super::history::Arrival;
-use super::{Senders, undecided};
+use super::recovery::INITIAL_RTT;
+use super::{Senders, USELESS_CREDIT, undecided};
+use crate::base::limits::NEARBY;
 use crate::base::thresholds::{BURST, SCHEDULING, TELLING_RTT};
 use crate::base::time::Nanos;
 use crate::decode::recognize::LEAST_DATAGRAM_BYTES;
@@ -9,7 +11,6 @@ use crate::model::{Doubt, Side};
 use crate::place::BACK_TO_BACK;
 use crate::place::datagrams::{PROMPT, shortest_timer};
 use crate::sender::{Backlog, Event, Hold, Reason, Release, Transfer, Wait};
-use crate::transport::quic::contents::USELESS_CREDIT;
 
 /// RFC 9002 §7.2's initial window of 12,000 to 14,720 bytes holds no less than this, and its
 /// least window no less than the second.
@@ -53,7 +54,18 @@ impl Senders<'_> {
             return Release::new(after, undecided(Doubt::HostOrTimer, &[index], rule));
         }
         if position == 0 {
-            return Release::new(Event::Question, self.reaction(index, transfer.asked, index));
+            // On a slow link, a flight waits behind its sender's padded ACKs.
+            if let Some(before) = self.departures_until(index).iter().nth_back(1)
+                && self.timeline.byte_time[transfer.from].is_slow()
+                && self.follows_on_link(before.index, index)
+            {
+                let wait = Wait::new(Reason::SlowLink, &[before.index, index]);
+                return Release::new(Event::Departure(before.index), wait);
+            }
+            let wait = self.held_until_probe(transfer, index);
+            let wait = wait.or_else(|| self.may_have_awaited_a_datagram(transfer, index));
+            let wait = wait.unwrap_or_else(|| self.reaction(index, transfer.asked, index));
+            return Release::new(Event::Question, wait);
         }
         let gap = Gap::at(transfer, position);
         let release = self
@@ -62,6 +74,50 @@ impl Senders<'_> {
         release
             .or_else(|| self.left_behind_by_retry(gap))
             .unwrap_or_else(|| self.release_after_pause(gap))
+    }
+
+    /// Rule: a flight that leaves late, with a retransmission of its sender's earlier data, may have been
+    /// held by a window that a dropped ACK left full. Evidence against a host that woke up and found its
+    /// timer overdue: the retransmission leaves just as the first probe timer fires.
+    fn held_until_probe(&self, transfer: &Transfer, index: usize) -> Option<Wait> {
+        let (packets, sent) = (&self.timeline.packets, self.sent(index));
+        let company = self.departures_until(index).iter().rev().take(NEARBY);
+        let (original, copy) = company
+            .take_while(|own| sent - own.at <= PROMPT)
+            .find_map(|own| Some((packets[own.index].original?, own.index)))
+            .filter(|&(original, _)| packets[original].sent < transfer.asked)?;
+        if sent - transfer.asked < shortest_timer(self.timeline.rtt()) {
+            return None;
+        }
+        let first_timer = INITIAL_RTT * 3;
+        let is_on_time = (sent - self.sent(original) - first_timer).abs() <= first_timer / 100;
+        Some(if is_on_time {
+            self.why_retransmitted(original, copy)
+        } else {
+            let rule = "The flight left late, together with a retransmission";
+            undecided(Doubt::HostOrTimer, &[original, index], rule)
+        })
+    }
+
+    /// Rule: without keys, a far host's pause may be its wait for a datagram that the path delayed.
+    /// Evidence: the flight's sender retransmitted something on an ACK during that pause.
+    fn may_have_awaited_a_datagram(&self, transfer: &Transfer, index: usize) -> Option<Wait> {
+        let (history, one_way) = (
+            &self.histories[transfer.from.other()],
+            self.timeline.geometry.one_way,
+        );
+        let pause = transfer.asked..self.sent(index) + one_way;
+        let copy = history.departures.iter().find(|own| {
+            pause.contains(&own.at)
+                && self.timeline.datagrams[own.index].is_unread_copy()
+                && !history
+                    .arrivals_between(own.at - SCHEDULING, own.at)
+                    .is_empty()
+        })?;
+        let rule =
+            "An ACK drew a retransmission during the pause, so a datagram may have been late";
+        let fits = !self.is_near(index) && self.sent(index) - transfer.asked > PROMPT;
+        fits.then(|| undecided(Doubt::QueueOrHost, &[copy.index, index], rule))
     }
 
     pub(super) fn blocked(&self, gap: Gap) -> Option<Blocked<'_>> {
@@ -137,8 +193,8 @@ impl Senders<'_> {
             .max();
         let has_shrunk =
             largest.is_some_and(|largest| state.bytes_in_flight + 2 * LEAST_WINDOW < largest);
-        let is_doubtful =
-            self.timeline.datagrams[gap.next].is_guessed() && (has_shrunk || !is_usual);
+        let is_doubtful = self.timeline.datagrams[gap.next].is_guessed()
+            && (has_shrunk || !is_usual || self.may_be_hello_late());
         let hold = if is_doubtful {
             Hold::Undecided(Doubt::WindowOrRepair)
         } else {
@@ -257,9 +313,7 @@ impl Senders<'_> {
     /// The sender's last datagram before this one that elicits an ACK and has data or is a probe.
     pub(super) fn last_eliciting_before(&self, index: usize) -> Option<usize> {
         let earlier = self.departures_until(index).iter().rev().skip(1);
-        let mut earlier = earlier
-            .take(crate::base::limits::NEARBY)
-            .map(|own| own.index);
+        let mut earlier = earlier.take(NEARBY).map(|own| own.index);
         earlier.find(|&own| self.timeline.packets[own].has_data())
     }
 }
