@@ -63,9 +63,11 @@ class Lab:
             list(pool.map(self._perform, distinct.values()))
 
     def _perform(self, flags: Flags) -> None:
-        self.perform_in(self.folder(flags), flags)
+        if not self.perform_in(self.folder(flags), flags):
+            self.late_runs.append(self.folder(flags).name)
 
-    def perform_in(self, folder: Path, flags: Flags, environment: Flags | None = None) -> None:
+    def perform_in(self, folder: Path, flags: Flags, environment: Flags | None = None) -> bool:
+        """Tells whether the emulator kept time."""
         if not (folder / "run.json").exists():
             sized = {"handshakes": str(self.handshakes)} | flags
             options = [f"--{key}={value}" for key, value in sized.items()]
@@ -73,8 +75,7 @@ class Lab:
             arguments = ["run", *options, "--force", f"--out={folder}"]
             self._output(*arguments, leaves=folder / "report.html", environment=environment)
         link = json.loads((folder / "run.json").read_text())["link"]
-        if link and not link["kept_time"]:
-            self.late_runs.append(folder.name)
+        return not link or bool(link["kept_time"])
 
     def _output(
         self, *arguments: str | Path, leaves: Path | None = None, environment: Flags | None = None

@@ -9,7 +9,9 @@ more than one case of 60, or both ends with keys are right in fewer than 57.
 
 from __future__ import annotations
 
+import json
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -22,6 +24,7 @@ from planted_causes import VIEWS, analyze, draw, print_tally
 from quinn_events import Connection, connections
 from quinn_truth import Account, Bounds, Link, truth
 
+ATTEMPTS = 4
 FAULTS = {"drop": "loss", "hold": "network_queue", "duplicate": "network_queue"}
 
 
@@ -29,9 +32,16 @@ def perform(lab: Lab, folder: Path, flags: Flags) -> None:
     """Leaves the whole run in `run`, and the first handshake's packets and keys beside it."""
     if (folder / "settings.txt").exists():
         return
-    folder.mkdir(parents=True)
     once = {"fault-every": str(lab.handshakes)} if FAULTS.keys() & flags else {}
-    lab.perform_in(folder / "run", flags | once, {"TLSPROF_QUINN_EVENTS": str(folder.resolve())})
+    events = {"TLSPROF_QUINN_EVENTS": str(folder.resolve())}
+    # A late emulator adds delays that the case did not plant, so such a run is made again.
+    for _ in range(ATTEMPTS):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        if lab.perform_in(folder / "run", flags | once, events):
+            break
+    else:
+        lab.late_runs.append(folder.name)
     first = f"udp.port == {connections(folder)[0].port}"
     for name in ("client.pcapng", "server.pcapng"):
         command = ["tshark", "-r", f"{folder}/run/{name}", "-Y", first, "-w", f"{folder}/{name}"]
@@ -73,13 +83,30 @@ def remarks(connection: Connection) -> list[str]:
     return lines
 
 
-def score(lab: Lab, folder: Path) -> dict[str, tuple[str, str]]:
+def export(folder: Path, fixtures: Path, truths: dict[str, Bounds], undecided: list[str]) -> None:
+    """Writes the case as `tests/attribution/quinn.rs` reads it."""
+    for name in ("client.pcapng", "server.pcapng"):
+        shutil.copyfile(folder / name, fixtures / f"{folder.name}.{name}")
+    shutil.copyfile(folder / "keys.log", fixtures / f"{folder.name}.keys")
+    record = {
+        "settings": (folder / "settings.txt").read_text().strip(),
+        "causes_ms": {
+            end: {cause: [round(low, 2), round(high, 2)] for cause, (low, high) in bounds.items()}
+            for end, bounds in truths.items()
+        },
+        "undecided": undecided,
+    }
+    (fixtures / f"{folder.name}.truth.json").write_text(json.dumps(record) + "\n")
+
+
+def score(lab: Lab, folder: Path, fixtures: Path | None) -> dict[str, tuple[str, str]]:
     flags = parse_flags((folder / "settings.txt").read_text())
     link, found = link_of(flags), connections(folder)
     fault = next((cause for key, cause in FAULTS.items() if key in flags), None)
+    truths = {end: truth(found, link, fault, end) for end in ("client", "server")}
     lines, verdicts = [show_flags(flags)], {}
-    for end in ("client", "server"):
-        bounds, latency = truth(found, link, fault, end), Account.of(found[0], link, end).latency
+    for end, bounds in truths.items():
+        latency = Account.of(found[0], link, end).latency
         costs = (f"{c} {low:.1f}..{high:.1f}" for c, (low, high) in bounds.items() if high >= 0.05)
         lines.append(f"\nTruth at the {end}, of {latency:.1f} ms: {', '.join(costs)}")
         for view, (captures, _) in VIEWS.items():
@@ -90,6 +117,9 @@ def score(lab: Lab, folder: Path) -> dict[str, tuple[str, str]]:
         which = "a handshake that the fault spared" if number else "this handshake"
         lines += [f"\nquinn's remarks on {which}:", *remarks(connection)]
     (folder / "truth.txt").write_text("\n".join(lines) + "\n")
+    if fixtures:
+        undecided = [view for view, (grade, _) in verdicts.items() if grade == "undecided"]
+        export(folder, fixtures, truths, undecided)
     return verdicts
 
 
@@ -98,6 +128,7 @@ def main() -> int:
     arguments.add_argument("--cases", type=int, default=60)
     arguments.add_argument("--seed", type=int, default=1, help="of the first case")
     arguments.add_argument("--rescore", type=Path, nargs="+", help="score these cases' folders")
+    arguments.add_argument("--export", type=Path, help="also write each case here, as a fixture")
     arguments.set_defaults(handshakes=3, jobs=1)
     options = arguments.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -113,7 +144,7 @@ def main() -> int:
             folders = options.rescore or list(pool.map(case, seeds))
         tally: Counter[tuple[str, str]] = Counter()
         for folder in folders:
-            verdicts = score(lab, folder)
+            verdicts = score(lab, folder, options.export)
             tally.update((view, grade) for view, (grade, _) in verdicts.items())
             misses = [f"  {v}, {g}: {why}" for v, (g, why) in verdicts.items() if g != "right"]
             if misses:

@@ -136,7 +136,9 @@ class Account:
         busy = {host: busy_time(connection, host, stop) for host in HOSTS}
         waits = max(0.0, certain["wait"] - link.rtt_ms)
         assert connection.hello
-        return cls(stop - start, certain, feedback, busy, waits, arrival(connection.hello) - soonest)
+        return cls(
+            stop - start, certain, feedback, busy, waits, arrival(connection.hello) - soonest
+        )
 
     def total(self, kind: str) -> float:
         return self.certain[kind] + self.feedback[kind]

@@ -6,6 +6,7 @@ mod padding;
 mod peer;
 mod planted;
 mod quic;
+mod quinn;
 #[path = "../support/mod.rs"]
 mod support;
 mod trouble;

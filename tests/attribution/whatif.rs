@@ -293,8 +293,10 @@ fn a_padded_hello_is_predicted_as_it_was_measured() {
     let remedy = &finding(&before, "amplification-stall").unwrap()["remedy"];
     assert!(remedy.as_str().unwrap().contains("pad the ClientHello"));
     for command in ["whatif", "chain"] {
-        desk.succeeds(&format!("{command} {plain}"))
-            .says(0, "pad the ClientHello to 4 datagrams");
+        assert_says(
+            &desk.ok(&format!("{command} {plain}")),
+            "pad the ClientHello to 4 datagrams",
+        );
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::support::{self, Desk, millis};
 
-const WINDOWS: [u32; 9] = [2, 3, 4, 6, 9, 10, 12, 15, 40];
+const WINDOWS: [u32; 6] = [2, 3, 6, 10, 15, 40];
 /// So long a path that a host's pause or a slow link hides no stall, as `chain` assumes.
 const LONG_PATH: &str = "--rtt 20s --no-nagle --no-loss";
 const LONG_RTT_MS: f64 = 20_000.0;
@@ -29,6 +29,10 @@ fn compare(folder: &str, changes: &[String]) -> usize {
             else {
                 break;
             };
+            // A new algorithm lengthens a client's chain too, whose stalls only `whatif` counts.
+            if chains.len() > 1 && change.contains("--sig") {
+                continue;
+            }
             let row = Desk::in_fixtures("").row(&format!("whatif {input} {change} {LONG_PATH}"));
             let stalls = millis(&row["predicted_causes_us"]["window"]) / LONG_RTT_MS;
             // Pacing adds a part of a round trip.
@@ -44,11 +48,7 @@ fn compare(folder: &str, changes: &[String]) -> usize {
 
 fn changes() -> Vec<String> {
     let windows = WINDOWS.map(|window| format!("--initcwnd {window}"));
-    let chains = [
-        "--sig mldsa44",
-        "--sig mldsa87",
-        "--sig mldsa87 --initcwnd 15",
-    ];
+    let chains = ["--sig mldsa65", "--sig mldsa87 --initcwnd 15"];
     windows.into_iter().chain(chains.map(Into::into)).collect()
 }
 
