@@ -75,7 +75,8 @@ def verdict(rows: list[Handshake], bounds: Bounds, latency: float) -> tuple[str,
 
 def remarks(connection: Connection) -> list[str]:
     """What quinn said, without repetitions."""
-    lines, last = [], {}
+    lines = []
+    last: dict[str, str] = {}
     for time, side, text in sorted(connection.remarks):
         if last.get(side) != text:
             lines.append(f"  {time - connection.datagrams[0].left:7.1f} {side}: {text}")

@@ -60,7 +60,8 @@ def releaser(inputs: list[Input]) -> Input:
 def critical_path(link: Link, connection: Connection, end: str) -> list[Step]:
     """The steps back from the moment at which the Finished passed the capture at `end`."""
     assert connection.finished and connection.finished.datagram, "the handshake did not end"
-    cause, sent, steps = connection.finished, connection.finished.datagram, []
+    cause, sent = connection.finished, connection.finished.datagram
+    steps: list[Step] = []
     if end == "server":
         sent, steps = transit(link, connection, cause)
     first_transit = 0
