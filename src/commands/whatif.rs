@@ -207,6 +207,7 @@ fn predict(predictor: &Predictor, change: &Change, explained: &mut Explained) ->
     let causes = predictor.predict(handshake, replay, change)?;
     let doubts = Doubts {
         predicted: (causes.total() * 1e3).round() / 1e3,
+        packets: predictor.packets(handshake, replay, change)?,
         guessed: predictor.range(handshake, replay, change),
         if_all_change: predictor.if_all_change(handshake, replay, change),
     };

@@ -82,3 +82,6 @@ pub(crate) const RESPONSE_IDLE: Nanos = Nanos::seconds(2);
 pub(crate) fn response_timeout(live: bool) -> Nanos {
     if live { RESPONSE_IDLE } else { RESPONSE_WAIT }
 }
+
+/// ICE's candidate pairs and calls, and TURN's channels, that the decoder remembers of each.
+pub(crate) const CALLS: usize = 16_384;

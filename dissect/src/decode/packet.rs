@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::ops::Range;
 
 use crate::base::endpoint::Endpoint;
-use crate::base::time::Timestamp;
+use crate::base::time::{Nanos, Timestamp};
 use crate::model::{LookupKind, Transport};
 
 /// A `LINKTYPE_` number from the tcpdump.org registry.
@@ -63,6 +63,8 @@ pub struct Packet {
     pub(crate) fallback: Option<Box<Fallback>>,
     /// Its connection shares its ClientHello with another, as the legs of a relay do.
     pub(crate) is_relayed: bool,
+    /// What ICE's checks have shown, if it is DTLS in a call.
+    pub(crate) checks: Option<Box<Checks>>,
     pub(crate) radio: Option<Radio>,
     /// None for UDP.
     pub(crate) tcp: Option<TcpHeader>,
@@ -120,6 +122,14 @@ pub(crate) enum Icmp {
     Unreachable {
         is_prohibited: bool,
     },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Checks {
+    /// For how many of the two agents a check has succeeded.
+    pub(crate) paths: u8,
+    /// How soon the packet's sender has answered a check, and how soon its receiver has.
+    pub(crate) turnaround: [Option<Nanos>; 2],
 }
 
 /// Where a packet's captured payload is.

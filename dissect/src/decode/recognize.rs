@@ -34,3 +34,26 @@ pub(crate) fn find_client_hello(bytes: &[u8], from: usize) -> Option<usize> {
 pub(crate) fn is_proxy_header(bytes: &[u8]) -> bool {
     bytes.starts_with(b"PROXY ") || bytes.starts_with(b"\r\n\r\n\0\r\nQUIT\n")
 }
+
+/// By the first byte, which sets DTLS apart from STUN, RTP, RTCP and QUIC (RFC 9443 §3).
+#[inline]
+pub(crate) fn may_be_dtls(datagram: &[u8]) -> bool {
+    matches!(datagram, [20..=63, ..])
+}
+
+/// Whether it begins with a record of DTLS 1.0 or 1.2 in an early epoch, as DTLS 1.3's hellos do too.
+pub(crate) fn is_dtls(datagram: &[u8]) -> bool {
+    matches!(datagram, [20..=23, 0xfe, 0xfd | 0xff, 0, _, ..])
+}
+
+/// The random of a ClientHello whose first fragment begins the datagram.
+pub(crate) fn dtls_client_random(datagram: &[u8]) -> Option<[u8; 32]> {
+    let (record, rest) = datagram.split_first_chunk::<13>()?;
+    match (record, rest) {
+        (
+            [HANDSHAKE, 0xfe, _, 0, 0, ..],
+            [1, _, _, _, _, _, 0, 0, 0, _, _, _, 0xfe, _, body @ ..],
+        ) => body.first_chunk().copied(),
+        _ => None,
+    }
+}

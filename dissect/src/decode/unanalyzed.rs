@@ -13,7 +13,6 @@ const OPENVPN_PORT: u16 = 1194;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Protocol {
-    Dtls,
     OpenVpn,
     DraftQuic,
     GoogleQuic,
@@ -62,8 +61,6 @@ impl Protocol {
             None
         } else if packet.tcp.is_some() {
             is_openvpn_segment(packet, payload).then_some(Self::OpenVpn)
-        } else if is_dtls(payload, packet.payload_bytes) {
-            Some(Self::Dtls)
         } else if is_openvpn(packet, payload, packet.payload_bytes as usize) {
             Some(Self::OpenVpn)
         } else {
@@ -106,37 +103,11 @@ impl Protocol {
 
     fn name(self) -> &'static str {
         match self {
-            Self::Dtls => "DTLS",
             Self::OpenVpn => "OpenVPN",
             Self::DraftQuic => "draft QUIC",
             Self::GoogleQuic => "Google QUIC",
         }
     }
-}
-
-/// A record of an early epoch that fits its datagram (RFC 6347 §4.1). DTLS 1.3 begins with such too.
-fn is_dtls(payload: &[u8], length: u32) -> bool {
-    const HEADER_BYTES: u32 = 13;
-    let [
-        20..=23,
-        0xfe,
-        0xfd | 0xff,
-        0,
-        _,
-        _,
-        _,
-        _,
-        _,
-        _,
-        _,
-        high,
-        low,
-        ..,
-    ] = *payload
-    else {
-        return false;
-    };
-    HEADER_BYTES + u32::from(u16::from_be_bytes([high, low])) <= length
 }
 
 /// Over TCP, each of OpenVPN's packets follows its length.

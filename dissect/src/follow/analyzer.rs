@@ -16,7 +16,7 @@ use crate::follow::overlay_networks::OverlayNetwork;
 use crate::model::{Evidence, Limit};
 use crate::observed::notes::BlindSpot;
 use crate::tls::{ChainCache, InnerRandoms, Resources};
-use crate::transport::{Observation, Progress, Unopened, quic, tcp};
+use crate::transport::{DatagramPath, Observation, Progress, Unopened, open_path, tcp};
 
 /// Follows the connections in a stream of packets.
 ///
@@ -65,7 +65,7 @@ struct Flow {
 enum State {
     Tcp(Box<tcp::Connection>),
     TcpResponse(Box<tcp::Response>),
-    Quic(quic::Path),
+    Udp(Box<dyn DatagramPath>),
 }
 
 impl Analyzer {
@@ -159,7 +159,7 @@ impl Analyzer {
                 _ if packet.icmp.is_some() => false,
                 (Some(tcp), _) => network.is_continued_by(packet, tcp),
                 (None, flow) => flow.is_some_and(
-                    |flow| matches!(&flow.state, State::Quic(path) if path.owns(packet, payload)),
+                    |flow| matches!(&flow.state, State::Udp(path) if path.owns(packet, payload)),
                 ),
             };
             ((continues, network.has_tag(packet.tag)), Reverse(number))
@@ -321,9 +321,19 @@ impl Analyzer {
                 });
                 response.map(|response| State::TcpResponse(Box::new(response)))
             }
-            State::Quic(mut path) => {
-                self.observed.extend(path.take_ended(self.watched_until()));
-                Some(State::Quic(path))
+            State::Udp(mut path) => {
+                let now = self.watched_until();
+                let mut resources = Resources {
+                    secrets,
+                    chains: &mut self.chains,
+                    inner_randoms: &mut self.inner_randoms,
+                };
+                let ended = path.take_ended(now, &mut resources).into_iter();
+                self.observed.extend(ended.map(|mut ended| {
+                    ended.related_traffic.watched_until = now;
+                    ended
+                }));
+                Some(State::Udp(path))
             }
             state @ State::TcpResponse(_) => Some(state),
         };
@@ -372,7 +382,10 @@ impl Analyzer {
                     .map(tcp::Response::finish),
             ),
             State::TcpResponse(response) => self.observed.push_back(response.finish()),
-            State::Quic(path) => self.observed.extend(path.finish(now)),
+            State::Udp(mut path) => {
+                path.end_all();
+                self.observed.extend(path.take_ended(now, &mut resources));
+            }
         }
         self.observed
             .range_mut(count..)
@@ -396,7 +409,7 @@ impl State {
             return None;
         }
         let Some(tcp) = &packet.tcp else {
-            return quic::Path::open(packet, payload).map(Self::Quic);
+            return open_path(packet, payload).map(Self::Udp);
         };
         let mut connection = tcp::Connection::open(packet, tcp, payload)?;
         connection.lost_start = match evicted.recall(packet) {
@@ -421,7 +434,7 @@ impl State {
             (Self::TcpResponse(response), Some(tcp)) if !packet.is_copy => {
                 response.push(packet, tcp)
             }
-            (Self::Quic(path), None) => path.push(packet, payload, resources),
+            (Self::Udp(path), None) => path.push(packet, payload, resources),
             _ => Progress::Open,
         }
     }
@@ -430,7 +443,7 @@ impl State {
         match self {
             Self::Tcp(connection) => connection.idle_timeout(live),
             Self::TcpResponse(response) => response.idle_timeout(),
-            Self::Quic(path) => path.idle_timeout(live),
+            Self::Udp(path) => path.idle_timeout(live),
         }
     }
 
@@ -439,8 +452,8 @@ impl State {
             Self::Tcp(connection) if connection.is_complete() => EvictionRank::Finished,
             Self::Tcp(connection) if connection.has_hello() => EvictionRank::Handshaking,
             Self::Tcp(_) => EvictionRank::Opening,
-            Self::Quic(path) if !path.is_complete() => EvictionRank::Handshaking,
-            Self::TcpResponse(_) | Self::Quic(_) => EvictionRank::Finished,
+            Self::Udp(path) if !path.is_complete() => EvictionRank::Handshaking,
+            Self::TcpResponse(_) | Self::Udp(_) => EvictionRank::Finished,
         }
     }
 
@@ -448,7 +461,7 @@ impl State {
         let own = match self {
             Self::Tcp(connection) => connection.memory(),
             Self::TcpResponse(response) => response.memory(),
-            Self::Quic(path) => path.memory(),
+            Self::Udp(path) => path.memory(),
         };
         own + 2 * size_of::<(FlowKey, Flow)>()
     }

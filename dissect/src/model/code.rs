@@ -14,6 +14,8 @@ named_enum! {
         HelloRetry = "hello-retry",
         QuicRetry = "quic-retry",
         VersionNegotiation = "version-negotiation",
+        CookieExchange = "cookie-exchange",
+        HelloBeforePath = "hello-before-path",
         SlowLink = "slow-link",
         Queueing = "queueing",
         Reordering = "reordering",
@@ -132,7 +134,7 @@ impl Code {
         Some(match self {
             WindowStall | ReceiveWindowStall | AmplificationStall | Pacing => Cause::Window,
             NagleStall => Cause::Nagle,
-            HelloRetry | QuicRetry | VersionNegotiation => Cause::Propagation,
+            HelloRetry | QuicRetry | VersionNegotiation | CookieExchange => Cause::Propagation,
             SlowLink => Cause::Transmission,
             Queueing | Reordering => Cause::NetworkQueue,
             SynLoss

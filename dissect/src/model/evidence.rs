@@ -42,6 +42,14 @@ pub enum Evidence {
         group_name: Option<Cow<'static, str>>,
     },
     QuicRetry,
+    CookieExchange,
+    /// The ClientHello left before one side's first ICE check had succeeded.
+    HelloBeforePath,
+    /// A ClientHello of so many datagrams was sent `copies` times to a server that is alive.
+    FragmentsUnanswered {
+        segments: u32,
+        copies: u32,
+    },
     VersionNegotiation,
     /// The server listed its QUIC versions, and the client did not start again in one of them.
     NoSharedVersion {
@@ -531,6 +539,7 @@ impl Evidence {
                 between: Doubt::DropOrListenQueue,
                 ..
             } => Remedy::CaptureAtServer,
+            Self::FragmentsUnanswered { .. } => Remedy::ReassembleHello,
             Self::Hung { .. } => Remedy::FindStop,
             Self::Unreachable { .. } => Remedy::OpenPath,
             Self::Refused { differences, .. } if differences.len() > 1 => Remedy::NarrowRefusal,
@@ -566,6 +575,8 @@ impl Evidence {
             Self::Nagle { .. } => Code::NagleStall,
             Self::HelloRetry { .. } => Code::HelloRetry,
             Self::QuicRetry => Code::QuicRetry,
+            Self::CookieExchange => Code::CookieExchange,
+            Self::HelloBeforePath => Code::HelloBeforePath,
             Self::VersionNegotiation | Self::NoSharedVersion { .. } => Code::VersionNegotiation,
             Self::UdpBlocked { .. } => Code::UdpBlocked,
             Self::SlowLink { .. } => Code::SlowLink,
@@ -595,7 +606,7 @@ impl Evidence {
             Self::Ended { .. } | Self::Hung { .. } | Self::Unreachable { .. } => {
                 Code::HandshakeFailed
             }
-            Self::SplitHello { .. } => Code::SplitHello,
+            Self::SplitHello { .. } | Self::FragmentsUnanswered { .. } => Code::SplitHello,
             Self::TooBig { .. }
             | Self::LargePacketsDropped { .. }
             | Self::DatagramsDropped { .. } => Code::LargePacketsDropped,

@@ -7,6 +7,7 @@ named_enum! {
     Transport {
         Tcp = "tcp",
         Quic = "quic",
+        Dtls = "dtls",
     }
 }
 

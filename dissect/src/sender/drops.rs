@@ -19,6 +19,9 @@ impl FlightModel {
         let Some(&first) = dropped.first() else {
             return Nanos::ZERO;
         };
+        if let Some(timer) = self.constraints.flight_timer {
+            return timer;
+        }
         let sender = self.send(Some(first));
         let retransmissions = dropped
             .iter()

@@ -3,6 +3,7 @@
 //! It plays a flight's writes under given constraints. Attribution asks it what a drop cost,
 //! `whatif` what a change would do, and `chain` how many rounds a flight takes.
 
+mod datagram_transfers;
 mod drops;
 mod openssl;
 mod reason;
@@ -10,6 +11,7 @@ mod replay;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use datagram_transfers::datagram_transfers;
 pub(crate) use openssl::{
     BUFFER_BYTES, MAX_FRAGMENT_BYTES, RECORD_HEADER_BYTES, SEALED_RECORD_BYTES, openssl_writes,
     records_of,
@@ -70,6 +72,8 @@ pub(crate) struct Constraints {
     /// With Nagle's algorithm: how long the receiver delays the ACK that it waits for.
     pub(crate) nagle: Option<Nanos>,
     pub(crate) paced: bool,
+    /// Any drop costs this timer, after which the whole flight is sent again.
+    pub(crate) flight_timer: Option<Nanos>,
 }
 
 /// A moment of the flight, with the critical path that led to it.

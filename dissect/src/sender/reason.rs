@@ -22,6 +22,8 @@ pub(crate) enum Reason {
     ShrunkWindow,
     /// A drop by the server's own host.
     Ignored,
+    /// ICE was still checking the path.
+    NoPath,
     Undecided(Doubt),
 }
 
@@ -38,7 +40,9 @@ impl Reason {
         match self {
             Self::Propagation => Cause::Propagation,
             Self::Host(side) => Cause::host(side),
-            Self::Held(Hold::Undecided(_), _) | Self::Undecided(_) => Cause::Unattributed,
+            Self::Held(Hold::Undecided(_), _) | Self::Undecided(_) | Self::NoPath => {
+                Cause::Unattributed
+            }
             Self::Held(Hold::Nagle, _) => Cause::Nagle,
             Self::Held(..) | Self::Pacing => Cause::Window,
             Self::Ignored => Cause::Server,
@@ -77,6 +81,9 @@ impl Reason {
             Self::Reordering => "The packet was overtaken by a later one",
             Self::Drop => "The flight would have arrived this much sooner without the drop",
             Self::ShrunkWindow => "The drop shrank the congestion window, which added round trips",
+            Self::NoPath => {
+                "One side's first ICE check succeeded only after the ClientHello had left"
+            }
             Self::Ignored => "The server's host received the packet, and did not answer it",
             Self::Undecided(Doubt::PathOrHosts) => "No pure ACK or SYN measures the round trip",
             Self::Undecided(Doubt::QueueOrCapture) => {

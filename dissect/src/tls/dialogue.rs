@@ -269,7 +269,9 @@ impl Dialogue {
             }
         };
         self.assign(Purpose::CertificateVerify, signature.len());
-        self.signature_scheme = Reader(signature).u16().filter(|_| version == 0x0303);
+        self.signature_scheme = Reader(signature)
+            .u16()
+            .filter(|_| matches!(version, 0x0303 | 0xfefd));
         Some(())
     }
 
@@ -300,6 +302,25 @@ impl Dialogue {
 
     pub(crate) fn has_server_hello(&self) -> bool {
         self.server_hello_end.is_some()
+    }
+
+    /// The length of the connection id that a side asks its peer to send (RFC 9146 §3).
+    pub(crate) fn connection_id_bytes(&self, side: Side) -> usize {
+        let asked = match side {
+            Side::Client => self
+                .client_hello
+                .as_ref()
+                .map(|own| own.connection_id_bytes),
+            Side::Server => self
+                .server_hello
+                .as_ref()
+                .map(|own| own.connection_id_bytes),
+        };
+        asked.map_or(0, usize::from)
+    }
+
+    pub(crate) fn longest_message(&self, side: Side) -> u32 {
+        self.longest[side].1
     }
 
     pub(crate) fn message_bytes(&self) -> &Bytes {

@@ -19,7 +19,11 @@ const PRE_SHARED_KEY: u16 = 41;
 const EARLY_DATA: u16 = 42;
 const SUPPORTED_VERSIONS: u16 = 43;
 const KEY_SHARE: u16 = 51;
+const CONNECTION_ID: u16 = 54;
 const ENCRYPTED_HELLO: u16 = 0xfe0d;
+
+/// The first byte of DTLS's versions.
+const DTLS_MAJOR: u8 = 0xfe;
 
 /// The start of the ServerHello random that marks a HelloRetryRequest (RFC 8446 §4.1.3).
 const RETRY_RANDOM: [u8; 8] = [0xcf, 0x21, 0xad, 0x74, 0xe5, 0x9a, 0x61, 0x11];
@@ -63,10 +67,13 @@ pub(super) struct ClientHello {
     pub(super) padding: u32,
     pub(super) early_data: bool,
     pub(super) encrypted_hello: bool,
+    pub(super) connection_id_bytes: u8,
 }
 
 impl ClientHello {
     pub(super) fn parse(body: &[u8]) -> Option<Self> {
+        let uncookied = without_cookie(body);
+        let body = uncookied.as_deref().unwrap_or(body);
         let (_, parsed) = tls_parser::parse_tls_handshake_client_hello(body).ok()?;
         let (mut hello, mut offered) = (Self::default(), Offered::default());
         for (kind, data) in extensions(parsed.ext.unwrap_or_default()) {
@@ -84,6 +91,7 @@ impl ClientHello {
                 ALPN => hello.further.alpn = data.to_vec(),
                 PRE_SHARED_KEY => hello.further.pre_shared_key = true,
                 SESSION_TICKET => hello.further.ticket = !data.is_empty(),
+                CONNECTION_ID => hello.connection_id_bytes = Reader(data).u8().unwrap_or(0),
                 ENCRYPTED_HELLO => hello.encrypted_hello = true,
                 _ => {}
             }
@@ -116,6 +124,7 @@ pub(super) struct ServerHello {
     pub(super) pre_shared_key: bool,
     pub(super) alpn: Option<String>,
     pub(super) sct_bytes: Option<u32>,
+    pub(super) connection_id_bytes: u8,
 }
 
 impl ServerHello {
@@ -134,6 +143,7 @@ impl ServerHello {
                     hello.share = offer(&mut Reader(data)).or(named);
                 }
                 PRE_SHARED_KEY => hello.pre_shared_key = true,
+                CONNECTION_ID => hello.connection_id_bytes = Reader(data).u8().unwrap_or(0),
                 ALPN => hello.alpn = protocols(data).next(),
                 SIGNED_TIMESTAMPS => hello.sct_bytes = Some(data.len() as u32),
                 _ => {}
@@ -149,6 +159,14 @@ impl ServerHello {
                 hello.cipher.0,
                 hello.ext.unwrap_or_default(),
             )),
+            _ if body.first() == Some(&DTLS_MAJOR) => {
+                let mut reader = Reader(body);
+                let version = reader.u16()?;
+                reader.take(32)?;
+                reader.prefixed(1)?;
+                let (suite, _) = (reader.u16()?, reader.u8()?);
+                Some((version, suite, reader.prefixed(2).unwrap_or_default()))
+            }
             // Until draft 22 of TLS 1.3 there was no session id and no compression method.
             _ => {
                 let mut reader = Reader(body);
@@ -160,6 +178,16 @@ impl ServerHello {
             }
         }
     }
+}
+
+/// DTLS puts a cookie after the session id (RFC 6347 §4.2.1), and is otherwise alike.
+fn without_cookie(body: &[u8]) -> Option<Vec<u8>> {
+    let mut reader = Reader(body);
+    reader.take(34).filter(|start| start[0] == DTLS_MAJOR)?;
+    reader.prefixed(1)?;
+    let before = &body[..body.len() - reader.0.len()];
+    reader.prefixed(1)?;
+    Some([before, reader.0].concat())
 }
 
 /// The random of a hello, of which only the start need have been captured.
@@ -178,7 +206,7 @@ pub(super) fn draft(version: u16) -> Option<u8> {
 }
 
 pub(crate) fn is_tls13(version: u16) -> bool {
-    version == 0x0304 || draft(version).is_some()
+    matches!(version, 0x0304 | 0xfefc) || draft(version).is_some()
 }
 
 /// The protocol that an EncryptedExtensions message selects.

@@ -3,6 +3,7 @@
 use aes::Aes128;
 use ccm::aead::{AeadInPlace, KeyInit};
 use ccm::consts::{U8, U12, U16};
+use ring::aead::quic;
 use ring::{aead, hkdf};
 
 use super::Dialogue;
@@ -48,7 +49,7 @@ impl Suite {
         }
     }
 
-    pub(super) fn tag_bytes(self) -> u32 {
+    pub(crate) fn tag_bytes(self) -> u32 {
         if self == Self::Aes128Ccm8 { 8 } else { 16 }
     }
 }
@@ -69,6 +70,26 @@ impl Secret {
             key: hkdf::Prk::new_less_safe(hash, secret),
             label_prefix: b"tls13 ",
         }
+    }
+
+    /// DTLS 1.3 has labels of its own (RFC 9147 §5.9).
+    pub(crate) fn for_dtls(self) -> Self {
+        Self {
+            label_prefix: b"dtls13",
+            ..self
+        }
+    }
+
+    /// QUIC and DTLS 1.3 mask their packet numbers alike, with a block that this key makes of a sample.
+    pub(crate) fn mask_key(&self, suite: Suite, label: &[u8]) -> Option<quic::HeaderProtectionKey> {
+        let key = &mut [0; 32][..suite.key_bytes()];
+        self.expand(label, key)?;
+        let algorithm = match suite {
+            Suite::Aes256Gcm => &quic::AES_256,
+            Suite::ChaCha20 => &quic::CHACHA20,
+            _ => &quic::AES_128,
+        };
+        quic::HeaderProtectionKey::new(algorithm, key).ok()
     }
 
     /// HKDF-Expand-Label with an empty context.

@@ -38,6 +38,7 @@ use crate::base::secrets::Secrets;
 pub(crate) mod message {
     pub(crate) const CLIENT_HELLO: u8 = 1;
     pub(crate) const SERVER_HELLO: u8 = 2;
+    pub(crate) const HELLO_VERIFY_REQUEST: u8 = 3;
     pub(crate) const END_OF_EARLY_DATA: u8 = 5;
     pub(crate) const DRAFT_HELLO_RETRY: u8 = 6;
     pub(crate) const ENCRYPTED_EXTENSIONS: u8 = 8;

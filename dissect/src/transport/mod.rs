@@ -1,8 +1,9 @@
 //! The transports. Each follows one connection's packets, hands [`crate::tls`] its bytes in
 //! order, and sums the connection up as an [`Observation`].
 
+mod dtls;
 mod observation;
-pub(crate) mod quic;
+mod quic;
 mod scene;
 pub(crate) mod tcp;
 mod unopened;
@@ -12,10 +13,14 @@ pub use observation::{Identity, Observation};
 pub(crate) use scene::{Clue, Delivered, Scene};
 pub use unopened::Unopened;
 
+use crate::base::time::{Nanos, Timestamp};
+use crate::decode::packet::Packet;
+use crate::decode::recognize::may_be_dtls;
 use crate::model::{Side, Transport};
 use crate::observed::trace::{CapturedPacket, Trace};
 use crate::place::Timeline;
 use crate::sender::{InitialWindow, PathReasons, SenderReplay};
+use crate::tls::Resources;
 
 /// All that differs between the transports, once a handshake has been observed.
 pub(crate) trait TransportRules {
@@ -44,8 +49,8 @@ pub(crate) trait TransportRules {
     /// Whether the server ended the handshake with `closer` because it read the ClientHello in part.
     fn split_hello(&self, scene: &Scene, closer: &CapturedPacket, how: Abort) -> Option<Clue>;
 
-    /// Whether nothing of this transport's gets through in one direction, whatever its size.
-    fn blocked(&self, _: &Scene) -> Option<Clue> {
+    /// Why a ClientHello drew no answer, in few words and with the evidence.
+    fn never_started(&self, _: &Scene) -> Option<(&'static str, Clue)> {
         None
     }
 
@@ -57,7 +62,35 @@ pub(crate) fn rules_of(transport: Transport) -> &'static dyn TransportRules {
     match transport {
         Transport::Tcp => &tcp::Rules,
         Transport::Quic => &quic::Rules,
+        Transport::Dtls => &dtls::Rules,
     }
+}
+
+/// The handshakes that are being followed between two UDP sockets.
+pub(crate) trait DatagramPath: Send {
+    /// Whether the datagram evidently belongs to one of them.
+    fn owns(&self, packet: &Packet, payload: &[u8]) -> bool;
+
+    fn push(&mut self, packet: &Packet, payload: &[u8], resources: &mut Resources) -> Progress;
+
+    /// Those that are over. The capture is known to go on until `now`.
+    fn take_ended(&mut self, now: Timestamp, resources: &mut Resources) -> Vec<Observation>;
+
+    fn end_all(&mut self);
+
+    fn is_complete(&self) -> bool;
+
+    fn idle_timeout(&self, live: bool) -> Nanos;
+
+    fn memory(&self) -> usize;
+}
+
+/// None unless the datagram begins a handshake.
+pub(crate) fn open_path(packet: &Packet, payload: &[u8]) -> Option<Box<dyn DatagramPath>> {
+    Some(match may_be_dtls(payload) {
+        true => Box::new(dtls::Path::open(packet, payload)?),
+        false => Box::new(quic::Path::open(packet, payload)?),
+    })
 }
 
 /// What a packet did to its connection.

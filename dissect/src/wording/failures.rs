@@ -118,11 +118,11 @@ pub(super) fn datagrams(sender: Side, sent: Option<(u32, u32)>, culprit: Culprit
             );
         }
         (Side::Server, Some((bytes, copies))) => format!(
-            "the server sent its ServerHello {copies} times in datagrams of {} bytes, and the client received only shorter datagrams",
+            "the server sent its flight {copies} times in datagrams of {} bytes, and the client received only shorter datagrams",
             count(bytes)
         ),
         (Side::Client, Some((bytes, copies))) => format!(
-            "the client sent a part of its ClientHello {copies} times in datagrams of {} bytes, and only the other parts were acknowledged",
+            "the client sent a part of its flight {copies} times in datagrams of {} bytes, and only the other parts arrived",
             count(bytes)
         ),
         (Side::Server, None) => {
@@ -130,7 +130,7 @@ pub(super) fn datagrams(sender: Side, sent: Option<(u32, u32)>, culprit: Culprit
                 .into()
         }
         (Side::Client, None) => {
-            "the end of the ClientHello arrived, and the datagram with its start never did".into()
+            "the end of the client's flight arrived, and the datagram before it never did".into()
         }
     };
     format!("{what}. {}", why_dropped(culprit))
@@ -249,6 +249,7 @@ pub(super) fn slow_fallback(peer: SocketAddr, transport: Transport, waited_us: f
     let attempt = match transport {
         Transport::Tcp => "a TCP connection",
         Transport::Quic => "a QUIC connection",
+        Transport::Dtls => "a DTLS handshake",
     };
     format!(
         "the client first waited {} for {attempt} to {peer}, which never opened",

@@ -118,6 +118,11 @@ fn clause(evidence: &Evidence) -> String {
             group_name: Some(group),
         } => format!("the server asked for a second ClientHello, and chose {group}"),
         HelloRetry { group_name: None } => "the server asked for a second ClientHello".into(),
+        CookieExchange => "the server sent a HelloVerifyRequest to validate the client's address".into(),
+        HelloBeforePath => "the client sent its ClientHello before ICE had a path in both directions, and the handshake went on only after that".into(),
+        FragmentsUnanswered { segments, copies } => format!(
+            "the ClientHello took {segments} datagrams and was sent {copies} times. The server is alive, and never answered it"
+        ),
         QuicRetry => "the server sent a Retry packet to validate the client's address".into(),
         VersionNegotiation => {
             "the server does not support the QUIC version that the client began with".into()
@@ -439,6 +444,7 @@ fn unreadable(sender: Side, transport: Transport, problem: KeyProblem) -> String
     };
     let besides = match transport {
         Transport::Tcp => "",
+        Transport::Dtls => ". Retransmissions are judged by the sizes of the records",
         Transport::Quic => ". Retransmissions and errors in Handshake packets stay unknown too",
     };
     format!("the {sender}'s encrypted messages cannot be read: {why}{besides}")
@@ -495,7 +501,7 @@ fn passed(limit: Limit) -> String {
 fn stopped(sender: Side, segments_sent: Option<u32>, transport: Transport) -> String {
     let unit = match transport {
         Transport::Tcp => "segment",
-        Transport::Quic => "datagram",
+        Transport::Quic | Transport::Dtls => "datagram",
     };
     match segments_sent {
         None => format!("the {sender} stopped"),

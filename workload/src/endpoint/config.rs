@@ -43,8 +43,8 @@ pub(super) fn client(
     config.alpn_protocols = match settings.transport {
         Transport::Quic => vec![http::OWN_PROTOCOL.into(), b"h3".into()],
         // Servers of other protocols may refuse an offer of HTTP.
-        Transport::Tcp if settings.requests == 0 => Vec::new(),
-        Transport::Tcp => http_protocols(),
+        _ if settings.requests == 0 => Vec::new(),
+        _ => http_protocols(),
     };
     config.resumption = match settings.resumes() {
         true => Resumption::store(Arc::new(Tickets::default())),
@@ -91,8 +91,8 @@ pub(super) fn server(
     if settings.early_data {
         config.send_half_rtt_data = true;
         config.max_early_data_size = match settings.transport {
-            Transport::Tcp => 16_384,
             Transport::Quic => u32::MAX, // RFC 9001 §4.6.1
+            _ => 16_384,
         };
     }
     (config.cert_compressors, config.cert_decompressors) = compression(settings.compression);

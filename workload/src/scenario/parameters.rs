@@ -62,7 +62,7 @@ macro_rules! parameter {
 /// Every parameter, in the order that `--help` lists them.
 #[rustfmt::skip]
 pub const PARAMETERS: &[Parameter] = &[
-    parameter!("transport", "tcp|quic", BOTH, endpoints.transport, |t| choose(t, "transport", Transport::ALL),
+    parameter!("transport", "tcp|quic", BOTH, endpoints.transport, |t| choose(t, "transport", &[Transport::Tcp, Transport::Quic]),
         "The transport protocol"),
     parameter!("kx", "NAME", BOTH, endpoints.kx, |t| t.parse(),
         "Key exchange, such as X25519MLKEM768, p256_mlkem512, mlkem768, hqc128 or x25519"),

@@ -30,9 +30,11 @@ use skipped::{Skip, Skipped};
 use translation::Translations;
 
 use crate::decode::attempts::Attempts;
+use crate::decode::ice::Ice;
 use crate::decode::lookups::Lookups;
 use crate::decode::packet::{Frame, LinkType, Packet, Payload, Radio};
 use crate::decode::relays::Relays;
+use crate::decode::turn::Turn;
 use crate::decode::unanalyzed::Unanalyzed;
 
 /// Headers in one frame. A VXLAN tunnel takes four, so this allows over a dozen tunnels.
@@ -47,6 +49,8 @@ pub struct Decoder {
     attempts: Attempts,
     relays: Relays,
     translations: Translations,
+    turn: Turn,
+    ice: Ice,
     unanalyzed: Unanalyzed,
 }
 
@@ -125,6 +129,12 @@ impl Decoder {
         self.translations
             .undo(packet, frame.bytes, walk.is_outgoing);
         if !packet.is_copy {
+            // RTP and RTCP start with 128 or more (RFC 7983 §7).
+            let is_udp = packet.tcp.is_none() && packet.icmp.is_none();
+            if is_udp && matches!(packet.payload(frame.bytes), [..0x80, ..]) {
+                self.turn.unwrap(packet, frame.bytes);
+                self.ice.follow(packet, frame.bytes);
+            }
             packet.lookups = self.lookups.note(packet, frame.bytes);
             packet.fallback = self.attempts.note(packet, frame.bytes);
             packet.is_relayed = self.relays.note(packet, frame.bytes);

@@ -134,6 +134,7 @@ pub(super) fn describe(
         lookups,
         fallback,
         is_relayed,
+        checks,
         radio,
         tcp: _,
     } = packet;
@@ -149,5 +150,5 @@ pub(super) fn describe(
     *place = Payload::InFrame(payload.range());
     (*tag, *radio) = (walk.tag.0, walk.radio);
     (*is_copy, *icmp, *lookups) = (false, None, None);
-    (*fallback, *is_relayed) = (None, false);
+    (*fallback, *is_relayed, *checks) = (None, false, None);
 }

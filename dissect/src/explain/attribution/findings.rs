@@ -161,6 +161,7 @@ impl Stall {
                     bits_per_second,
                 }
             }
+            Reason::NoPath => Evidence::HelloBeforePath,
             Reason::Queueing => Evidence::Queueing,
             Reason::Reordering if was_reordered(timeline, sender) => {
                 Evidence::Reordering { sender }

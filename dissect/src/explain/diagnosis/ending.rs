@@ -77,11 +77,11 @@ impl Case<'_> {
             by,
             clues,
         };
-        let blocked = rules_of(self.scene.timeline.transport).blocked(&self.scene);
+        let never_started = rules_of(self.scene.timeline.transport).never_started(&self.scene);
         let broken = (large
             .clone()
             .map(|(_, clue)| ("large packets dropped", clue)))
-        .or(blocked.map(|clue| ("UDP blocked", clue)));
+        .or(never_started);
         // Whoever gives up on a path that is broken only reacts.
         let verdict = match (broken, ignored, act) {
             (

@@ -25,6 +25,10 @@ pub(crate) struct Datagram {
     pub(crate) has_sent_all: bool,
     /// It proves to the server that the client owns its address.
     pub(crate) validates_address: bool,
+    /// It left with a whole flight that was sent again, so any data that seems new in it was dropped before.
+    pub(crate) is_of_retransmitted_flight: bool,
+    /// It left before ICE had a path for it.
+    pub(crate) had_no_path: bool,
     /// Bytes that only fill it, and those of application data.
     pub(crate) filler: u32,
 }
@@ -70,6 +74,37 @@ pub(crate) struct Ack {
 impl Datagram {
     pub(crate) fn part(&self, space: u8) -> Option<&Part> {
         self.parts.iter().find(|part| part.space == space)
+    }
+
+    /// A packet that cannot be read is taken to elicit an ACK.
+    pub(crate) fn note_part(&mut self, space: u8) -> &mut Part {
+        let parts = &mut self.parts;
+        let at = parts.partition_point(|part| part.space < space);
+        if parts.get(at).is_none_or(|part| part.space != space) {
+            let unread = Part {
+                space,
+                elicits_ack: true,
+                ..Part::default()
+            };
+            parts.insert(at, unread);
+        }
+        &mut parts[at]
+    }
+
+    pub(crate) fn note_packet(&mut self, space: u8, number: u64) -> &mut Part {
+        let part = self.note_part(space);
+        part.elicits_ack &= part.numbers.is_some();
+        let known = part.numbers.take().unwrap_or(number..number);
+        part.numbers = Some(known.start.min(number)..known.end.max(number + 1));
+        part
+    }
+
+    pub(crate) fn note_piece(&mut self, space: u8, piece: Range<Offset>) {
+        let pieces = &mut self.note_part(space).pieces;
+        match pieces.last_mut() {
+            Some(last) if last.end == piece.start => last.end = piece.end,
+            _ => pieces.push(piece),
+        }
     }
 
     pub(crate) fn pieces(&self) -> impl Iterator<Item = Range<Offset>> + Clone + '_ {

@@ -12,7 +12,7 @@ pub(crate) use datagram::{Ack, Datagram, Part, Pieces, Prompt, Restart};
 
 use crate::base::coverage::Coverage;
 use crate::base::offset::Offset;
-use crate::base::time::Timestamp;
+use crate::base::time::{Nanos, Timestamp};
 use crate::model::{PerSide, Side, Transport};
 
 /// A connection's packets, in order of time, until shortly after its handshake.
@@ -34,6 +34,8 @@ pub(crate) struct Trace {
     pub(crate) header_bytes: u32,
     /// The SYN-ACK's IP id is not of the series that the server's other packets have.
     pub(crate) syn_ack_id_is_foreign: bool,
+    /// How soon each side has answered other traffic between the same sockets.
+    pub(crate) turnaround: PerSide<Option<Nanos>>,
 }
 
 /// One side's stream up to `end`, sent in answer to the turn before.

@@ -15,6 +15,9 @@ pub fn version_name(version: u16) -> Cow<'static, str> {
         0x0302 => "TLS 1.1",
         0x0303 => "TLS 1.2",
         0x0304 => "TLS 1.3",
+        0xfeff => "DTLS 1.0",
+        0xfefd => "DTLS 1.2",
+        0xfefc => "DTLS 1.3",
         0x7f00..=0x7f1c => return format!("TLS 1.3 draft {}", version & 0xff).into(),
         _ => return name_or_hex(None, version),
     })
@@ -31,6 +34,7 @@ pub fn message_name(kind: u8) -> Cow<'static, str> {
         0 => "HelloRequest",
         1 => "ClientHello",
         2 => "ServerHello",
+        3 => "HelloVerifyRequest",
         4 => "NewSessionTicket",
         5 => "EndOfEarlyData",
         6 => "HelloRetryRequest",

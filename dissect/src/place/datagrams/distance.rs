@@ -37,7 +37,16 @@ impl Log {
     }
 
     pub(super) fn measure_distances(&mut self, exchanges: &[Exchange]) {
-        let answers = PerSide::from_fn(|side| self.answers_of(side, exchanges));
+        let mut answers = PerSide::from_fn(|side| self.answers_of(side, exchanges));
+        for side in Side::BOTH {
+            if let Some(other) = self.other_answers[side] {
+                let own = &mut answers[side].turnaround;
+                (own.least, own.is_prompt) = (
+                    Some(own.least.map_or(other, |least| least.min(other))),
+                    true,
+                );
+            }
+        }
         let mut turnaround = PerSide::from_fn(|side| answers[side].turnaround);
         if let Some((away, _)) = self.geometry.peer_clock {
             return self.place_both_captures(away, turnaround);

@@ -17,6 +17,8 @@ pub(super) struct Log {
     /// From one capture to the other.
     pub(super) between: Nanos,
     pub(super) geometry: Geometry,
+    /// How soon each side has answered other traffic.
+    pub(super) other_answers: PerSide<Option<Nanos>>,
 }
 
 #[derive(Clone)]
@@ -51,6 +53,7 @@ impl Log {
             gap: PerSide::default(),
             between: Nanos::ZERO,
             geometry: Geometry::default(),
+            other_answers: trace.turnaround,
         }
     }
 
@@ -111,6 +114,7 @@ impl Log {
             turns,
             gap: PerSide::default(),
             between,
+            other_answers: PerSide::default(),
             geometry: Geometry {
                 peer_clock: Some((home.other(), offset)),
                 is_timed: answered.is_some(),

@@ -145,6 +145,13 @@ impl Log {
                 Some(Trace::Before(ahead))
             }
             Some(_) => None,
+            None if self.entries[index].contents.is_of_retransmitted_flight => {
+                let is_first = |&&at: &&usize| {
+                    let own = &self.entries[at];
+                    own.has_data() && !own.contents.is_of_retransmitted_flight
+                };
+                earlier.iter().rfind(is_first).map(|&at| Trace::After(at))
+            }
             // A hole before it explains any missing number.
             None if first > highest.unwrap_or(Offset::FIRST).max(Offset::FIRST) => None,
             None => self.lost_tail(index, earlier),

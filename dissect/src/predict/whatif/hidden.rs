@@ -199,7 +199,7 @@ impl Encrypted {
                 let both = self.estimate.max_bytes + LEAST_AROUND_CHAIN;
                 let small = match self.transport {
                     Transport::Tcp => MOST_SMALL_MESSAGES.0,
-                    Transport::Quic => MOST_SMALL_MESSAGES.1,
+                    Transport::Quic | Transport::Dtls => MOST_SMALL_MESSAGES.1,
                 };
                 let room = both.checked_sub(VERIFY_HEADER_BYTES + shortest)?;
                 (room, small + longest - shortest)

@@ -71,6 +71,11 @@ impl Predictor {
         Some(causes)
     }
 
+    /// The packets that carry the handshake's flights, before and after `change`.
+    pub fn packets(&self, handshake: &Handshake, model: &Replay, change: &Change) -> Option<[u32; 2]> {
+        Some(model.packet_counts(change, sizes::growth(handshake, model, change)?))
+    }
+
     /// The time to the response's last byte, where the change makes the latency `latency_us`. None
     /// where the response was not seen, or began before the handshake's end.
     pub fn last_byte(

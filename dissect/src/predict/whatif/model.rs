@@ -110,9 +110,9 @@ impl Replay {
         growth: Growth,
         mut exposure: Exposure,
     ) -> Nanos {
-        let exposed = self.legs[..self.legs.len() - 1]
-            .iter()
-            .filter(|_| self.transport == Transport::Tcp);
+        let exposed = self.legs[..self.legs.len() - 1].iter().filter(|leg| {
+            self.transport == Transport::Tcp || leg.flight.constraints.flight_timer.is_some()
+        });
         let differences = exposed.filter_map(|leg| {
             let flight = self.changed(leg, change, growth)?;
             let segments = flight.play().segments;
@@ -120,6 +120,17 @@ impl Replay {
                 .then(|| flight.cost_of_drops(&exposure.draw(segments)) - leg.loss)
         });
         differences.sum()
+    }
+
+    /// The packets that carry the flights, before and after `change`.
+    pub(super) fn packet_counts(&self, change: &Change, growth: Growth) -> [u32; 2] {
+        let (mut before, mut after) = (0, 0);
+        for leg in &self.legs {
+            let (own, changed) = (leg.flight.play().segments, self.changed(leg, change, growth));
+            before += own;
+            after += changed.map_or(own, |flight| flight.play().segments);
+        }
+        [before, after]
     }
 
     /// What `change` adds to the time from the handshake's end to the response's last byte. The

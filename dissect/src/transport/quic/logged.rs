@@ -41,34 +41,15 @@ impl Logged {
         self.part(level).is_some_and(|part| !part.pieces.is_empty())
     }
 
-    /// A packet that cannot be read is taken to elicit an ACK.
     pub(super) fn note_part(&mut self, level: Level) -> &mut Part {
-        let (parts, space) = (&mut self.contents.parts, level as u8);
-        let at = parts.partition_point(|part| part.space < space);
-        if parts.get(at).is_none_or(|part| part.space != space) {
-            let unread = Part {
-                space,
-                elicits_ack: true,
-                ..Part::default()
-            };
-            parts.insert(at, unread);
-        }
-        &mut parts[at]
+        self.contents.note_part(level as u8)
     }
 
     pub(super) fn note_packet(&mut self, level: Level, number: u64) -> &mut Part {
-        let part = self.note_part(level);
-        part.elicits_ack &= part.numbers.is_some();
-        let known = part.numbers.take().unwrap_or(number..number);
-        part.numbers = Some(known.start.min(number)..known.end.max(number + 1));
-        part
+        self.contents.note_packet(level as u8, number)
     }
 
     pub(super) fn note_piece(&mut self, level: Level, piece: Range<Offset>) {
-        let pieces = &mut self.note_part(level).pieces;
-        match pieces.last_mut() {
-            Some(last) if last.end == piece.start => last.end = piece.end,
-            _ => pieces.push(piece),
-        }
+        self.contents.note_piece(level as u8, piece);
     }
 }

@@ -19,7 +19,7 @@ mod stuck;
 mod unfinished;
 mod unread;
 
-pub(crate) use path::Path;
+pub(super) use path::Path;
 
 use super::{Abort, Clue, Scene, TransportRules};
 use crate::model::Side;
@@ -59,8 +59,8 @@ impl TransportRules for Rules {
         scene.split_initial(closer, how)
     }
 
-    fn blocked(&self, scene: &Scene) -> Option<Clue> {
-        scene.udp_blocked()
+    fn never_started(&self, scene: &Scene) -> Option<(&'static str, Clue)> {
+        Some(("UDP blocked", scene.udp_blocked()?))
     }
 
     fn abort_name(&self, how: Abort) -> Option<&'static str> {

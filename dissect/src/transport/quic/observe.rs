@@ -72,6 +72,7 @@ impl Connection {
             segment: PerSide::from_fn(|side| self.datagram_capacity(side)),
             header_bytes: first.size - self.log[0].payload_bytes,
             syn_ack_id_is_foreign: false,
+            turnaround: PerSide::default(),
         };
         trace.last = arrived_copy(&trace).unwrap_or(last);
         let last = trace.last;

@@ -6,7 +6,7 @@ use crate::base::time::{Nanos, Timestamp};
 use crate::decode::packet::Packet;
 use crate::model::Limit;
 use crate::tls::Resources;
-use crate::transport::{Observation, Progress};
+use crate::transport::{DatagramPath, Observation, Progress};
 
 #[derive(Default)]
 pub(crate) struct Path {
@@ -23,20 +23,17 @@ impl Path {
             ended: Vec::new(),
         })
     }
+}
 
+impl DatagramPath for Path {
     /// Whether the datagram is addressed to one of its connections.
-    pub(crate) fn owns(&self, packet: &Packet, payload: &[u8]) -> bool {
+    fn owns(&self, packet: &Packet, payload: &[u8]) -> bool {
         self.open
             .iter()
             .any(|connection| connection.owns(packet, payload))
     }
 
-    pub(crate) fn push(
-        &mut self,
-        packet: &Packet,
-        payload: &[u8],
-        resources: &mut Resources,
-    ) -> Progress {
+    fn push(&mut self, packet: &Packet, payload: &[u8], resources: &mut Resources) -> Progress {
         if packet.icmp.is_some() {
             for connection in &mut self.open {
                 connection.push(packet, payload, resources);
@@ -74,24 +71,20 @@ impl Path {
         }
     }
 
-    pub(crate) fn take_ended(&mut self, now: Timestamp) -> impl Iterator<Item = Observation> + '_ {
-        self.ended
-            .drain(..)
-            .filter_map(move |ended| ended.observe(now))
+    fn take_ended(&mut self, now: Timestamp, _: &mut Resources) -> Vec<Observation> {
+        let ended = self.ended.drain(..);
+        ended.filter_map(|ended| ended.observe(now)).collect()
     }
 
-    pub(crate) fn finish(self, now: Timestamp) -> impl Iterator<Item = Observation> {
-        self.ended
-            .into_iter()
-            .chain(self.open)
-            .filter_map(move |ended| ended.observe(now))
+    fn end_all(&mut self) {
+        self.ended.append(&mut self.open);
     }
 
-    pub(crate) fn is_complete(&self) -> bool {
+    fn is_complete(&self) -> bool {
         self.open.iter().all(Connection::is_complete)
     }
 
-    pub(crate) fn idle_timeout(&self, live: bool) -> Nanos {
+    fn idle_timeout(&self, live: bool) -> Nanos {
         if self.is_complete() {
             response_timeout(live)
         } else {
@@ -99,7 +92,7 @@ impl Path {
         }
     }
 
-    pub(crate) fn memory(&self) -> usize {
+    fn memory(&self) -> usize {
         self.open.iter().map(Connection::memory).sum()
     }
 }

@@ -38,19 +38,12 @@ fn labels(version: u32) -> [&'static [u8]; 4] {
 impl Keys {
     pub(super) fn new(version: u32, suite: Suite, secret: &[u8]) -> Option<Self> {
         let (secret, [key, iv, header_label, _]) = (Secret::new(suite, secret), labels(version));
-        let header_key = &mut [0; 32][..suite.key_bytes()];
-        secret.expand(header_label, header_key)?;
-        let algorithm = match suite {
-            Suite::Aes256Gcm => &quic::AES_256,
-            Suite::ChaCha20 => &quic::CHACHA20,
-            _ => &quic::AES_128,
-        };
         Some(Self {
             version,
             suite,
             opener: Opener::new(suite, &secret, [key, iv])?,
+            header: Box::new(secret.mask_key(suite, header_label)?),
             secret,
-            header: Box::new(quic::HeaderProtectionKey::new(algorithm, header_key).ok()?),
             phase: false,
             largest: 0,
         })

@@ -77,6 +77,7 @@ impl Connection {
                 hello_start,
                 segment,
                 syn_ack_id_is_foreign: counters::syn_ack_is_foreign(entries, segment.server),
+                turnaround: PerSide::default(),
                 header_bytes: data.map_or(USUAL_HEADER_BYTES, |entry| {
                     entry.captured.size - entry.payload_bytes
                 }),

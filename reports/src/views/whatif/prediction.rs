@@ -30,6 +30,8 @@ pub struct Prediction {
     /// The least and the most that each prediction may be.
     bounds: [Fine; 2],
     estimated: u64,
+    /// Those that carry the flights, summed before and after the change.
+    packets: [u64; 2],
     /// Each prediction if the SCTs and the staple change too, and how many that delays.
     if_all_change: Fine,
     delayed_if_all_change: u64,
@@ -41,6 +43,8 @@ pub struct Prediction {
 #[derive(Clone, Copy, Debug)]
 pub struct Doubts {
     pub predicted: f64,
+    /// The packets that carry the flights, before and after the change.
+    pub packets: [u32; 2],
     /// The least and the most, where a chain is guessed.
     pub guessed: Option<[f64; 2]>,
     /// The latency if the SCTs and the staple change along with the issuers, where that costs a round trip.
@@ -75,6 +79,8 @@ struct Summary<'a> {
     predicted_p50_if_all_change_us: Option<f64>,
     unknown_computing_times: &'a [&'static str],
     last_byte_us: Option<LastByte>,
+    /// The mean, before and after the change.
+    flight_packets: Option<[f64; 2]>,
     provenance: &'a Provenance,
 }
 
@@ -115,6 +121,8 @@ impl Prediction {
     /// Call this for each handshake that has a prediction.
     pub fn add_doubts(&mut self, doubts: Doubts) {
         self.estimated += u64::from(doubts.guessed.is_some());
+        self.packets[0] += u64::from(doubts.packets[0]);
+        self.packets[1] += u64::from(doubts.packets[1]);
         let [least, most] = doubts.guessed.unwrap_or([doubts.predicted; 2]);
         self.bounds[0].add(least);
         self.bounds[1].add(most);
@@ -143,6 +151,7 @@ impl Prediction {
             predicted_p50_if_all_change_us: if_all_change
                 .filter(|_| self.delayed_if_all_change > 0),
             unknown_computing_times: &self.untimed,
+            flight_packets: measured.map(|own| self.packets.map(|sum| ratio(sum, own.latency_us.count))),
             measured,
             predicted,
             changes,
@@ -250,6 +259,10 @@ impl Digest for Prediction {
             changes,
         };
         pair.add_to(&mut document);
+        if let Some([before, after]) = summary.flight_packets.filter(|own| own[0] != own[1]) {
+            let (before, after) = (whole(before.round()), plural(after.round(), "packet"));
+            document.note(format!("A handshake's flights would take {after} in place of {before}."));
+        }
         if let Some(last_byte) = &summary.last_byte_us {
             let responses = plural(last_byte.measured.count, "response");
             document

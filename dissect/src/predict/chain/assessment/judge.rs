@@ -211,10 +211,9 @@ impl Assessment {
             .forecast()
         });
         (self.tcp, self.quic, self.conditions) = (Some(tcp), Some(quic), Some(flight.conditions));
-        let forecast = if self.transport == Transport::Tcp {
-            tcp
-        } else {
-            quic
+        let Some(&forecast) = self.forecast() else {
+            self.extra_round_trips.get_or_insert(0);
+            return;
         };
         if self.basis == Basis::Predicted {
             self.flight_bytes = Some(forecast.flight_bytes);

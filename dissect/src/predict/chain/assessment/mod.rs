@@ -118,11 +118,12 @@ pub struct Improvement {
 }
 
 impl Assessment {
-    /// The forecast for [`Self::transport`].
+    /// The forecast for [`Self::transport`]. DTLS has none, since no window limits its flights.
     pub fn forecast(&self) -> Option<&Forecast> {
         match self.transport {
             Transport::Tcp => self.tcp.as_ref(),
             Transport::Quic => self.quic.as_ref(),
+            Transport::Dtls => None,
         }
     }
 

@@ -177,7 +177,7 @@ impl FirstFlight<'_> {
         let model = captured.replay.unhindered_flight(&change, growth)?;
         let is_sent_alike = self.conditions.stack == captured.stack
             && self.conditions.segment_bytes == model.constraints.segment;
-        (self.transport == Transport::Quic || is_sent_alike).then_some(model)
+        (self.transport != Transport::Tcp || is_sent_alike).then_some(model)
     }
 
     fn worked_out(&self) -> FlightModel {
@@ -186,7 +186,9 @@ impl FirstFlight<'_> {
                 writes::over_tcp(&self.messages, self.conditions.stack),
                 self.conditions.segment_bytes,
             ),
-            Transport::Quic => (vec![writes::over_quic(&self.messages)], DATAGRAM_BYTES),
+            Transport::Quic | Transport::Dtls => {
+                (vec![writes::over_quic(&self.messages)], DATAGRAM_BYTES)
+            }
         };
         let rules = rules_of(self.transport);
         let limit = |datagrams: u32| Some(rules.amplification_factor()? * datagrams);

@@ -8,7 +8,6 @@ mod model;
 mod pauses;
 mod recovery;
 mod retransmissions;
-mod transfers;
 
 use history::{Departure, History};
 
@@ -17,7 +16,7 @@ use crate::model::{Doubt, Evidence, PerSide, Repair};
 use crate::place::Timeline;
 use crate::sender::{
     Course, Event, FlightModel, InitialWindow, PathReasons, Reason, Release, SenderReplay,
-    Transfer, Wait,
+    Transfer, Wait, datagram_transfers,
 };
 
 /// A server may send so many times what it has received from an address that is not validated
@@ -40,7 +39,7 @@ impl<'a> Senders<'a> {
         Self {
             timeline,
             reasons,
-            transfers: transfers::all(timeline),
+            transfers: datagram_transfers(timeline),
             histories: PerSide::from_fn(|side| History::of(timeline, side)),
         }
     }

@@ -28,6 +28,7 @@ impl Flight {
         let (segment, header) = (timeline.segment[self.from], self.overhead(timeline));
 
         let constraints = Constraints {
+            flight_timer: None,
             segment,
             header,
             window: seen.unwrap_or_else(|| self.first_burst(timeline).max(usual)),

@@ -1,7 +1,8 @@
-//! The transfers of a QUIC handshake: those that a Retry made void, and then one for each flight.
+//! The transfers of a handshake in datagrams: those that a Retry made void, and then one for each flight.
 
 use std::ops::Range;
 
+use super::Transfer;
 use crate::base::coverage::Coverage;
 use crate::base::offset::Offset;
 use crate::base::time::Nanos;
@@ -9,12 +10,11 @@ use crate::model::Side;
 use crate::observed::trace::Restart;
 use crate::place::Timeline;
 use crate::place::datagrams::{PROMPT, shortest_timer};
-use crate::sender::Transfer;
 
 /// A client that has the whole flight sends Finished within this, unless it is held up. A judgement.
 const USUAL_VERIFYING: Nanos = Nanos::millis(25);
 
-pub(super) fn all(timeline: &Timeline) -> Vec<Transfer> {
+pub(crate) fn datagram_transfers(timeline: &Timeline) -> Vec<Transfer> {
     let mut transfers = Transfers {
         timeline,
         all: Vec::with_capacity(4),
