@@ -130,7 +130,9 @@ for_test() {
         do_without "there is no nginx on OpenSSL 3.5, so the tests of profile will not run"
     [[ -e $tools/openssl4/lib/libssl.so.4 ]] || from_conda openssl4 'openssl=4' ||
         do_without "there is no OpenSSL 4, so profile will not be tested on two versions at once"
-    # Debian's package would start a daemon.
+    # Debian's packages of these would start daemons.
+    [[ -x $tools/probed/bin/mailpit ]] || from_conda probed caddy mailpit 'postgresql>=18' 'openssl=3.5' ||
+        do_without "there is no Caddy, Mailpit or PostgreSQL, so probe will not be tested on them"
     [[ -x $tools/prometheus/bin/prometheus ]] || has prometheus || from_conda prometheus prometheus ||
         do_without "there is no Prometheus, so the test of --metrics will not run"
     python_packages test || do_without "there is no DuckDB, so the Parquet tests will not run"

@@ -26,4 +26,4 @@ pub use views::analyze::Analysis;
 pub use views::common::{Digest, LabError, View};
 pub use views::compare::Comparison;
 pub use views::gate::{Gate, LatencyLimit};
-pub use views::{chain, handshake, profile, sweep, whatif};
+pub use views::{chain, handshake, probe, profile, sweep, whatif};

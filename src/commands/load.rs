@@ -65,7 +65,9 @@ pub(crate) struct Args {
 /// Rewrites the help of the flags that mean something else here than in the lab.
 fn describe(flag: clap::Arg) -> clap::Arg {
     let help = match flag.get_id().as_str() {
-        "kx" => "The only key exchange to offer [default: X25519MLKEM768, or else a classical one]",
+        "kx" => {
+            "The only key exchange to offer [default: X25519MLKEM768 and classical groups, with key shares for X25519MLKEM768 and x25519]"
+        }
         "ca" => "The roots (PEM) that the server's chain must lead to [default: the system's]",
         "cert" => "A client certificate chain (PEM, leaf first), for mutual TLS",
         "seed" => "Makes random arrivals repeatable [default: 1]",

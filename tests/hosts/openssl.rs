@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::process::Stdio;
 
 use crate::server::Listening;
-use crate::support::{Desk, Ran, number, openssl, repository, rows};
+use crate::support::{Desk, Ran, number, openssl, repository, rows, wait_until};
 
 pub(crate) struct OpenSsl {
-    program: PathBuf,
+    pub(crate) program: PathBuf,
     pub(crate) desk: Desk,
 }
 
@@ -20,7 +20,7 @@ impl OpenSsl {
     }
 
     /// All that it prints.
-    fn run(&self, arguments: &str) -> String {
+    pub(crate) fn run(&self, arguments: &str) -> String {
         let Ran { out, err, .. } = Ran::of(
             self.desk.tool(&self.program, arguments).output().unwrap(),
             0,
@@ -160,6 +160,25 @@ fn load_falls_back_for_a_classical_server() {
             server.address
         );
         assert!(openssl.desk.fails(&insisting).contains("alert"));
+    }
+}
+
+#[test]
+fn load_sends_the_key_shares_of_a_browser() {
+    let Some(openssl) = OpenSsl::find() else {
+        return;
+    };
+    openssl.issue("ed25519", "");
+    for (groups, hellos) in [("X25519MLKEM768", 1), ("x25519", 1), ("secp384r1", 2)] {
+        let server = openssl.s_server(&format!(
+            "-groups {groups} -msg -msgfile {groups}.log -naccept 1"
+        ));
+        assert_eq!(openssl.desk.load(&server, "--ca ca.pem --handshakes 1"), 1);
+        let log = || openssl.desk.text(&format!("{groups}.log"));
+        wait_until("s_server has written its log", || {
+            log().contains("Finished")
+        });
+        assert_eq!(log().matches("ClientHello").count(), hellos, "{groups}");
     }
 }
 

@@ -58,6 +58,26 @@ fn a_middlebox_is_a_matter_of_splitting() {
 }
 
 #[test]
+fn quic_stalls_where_the_flight_is_over_three_times_the_hello() {
+    let Some(desk) = Desk::with_lab() else { return };
+    for (chain, classical, hybrid) in [
+        (SMALL_CHAIN, false, false),
+        ("sig=p256,chain-bytes=4500", true, false),
+        ("sig=mldsa65", true, true),
+    ] {
+        let settings = format!("transport=quic,rtt=10ms,kx=x25519,{chain}");
+        let result = assert_verdict(&desk, &settings, "ready-but-classical");
+        assert_eq!(
+            result["classical_amplification_stall"], classical,
+            "{result:#}"
+        );
+        assert_eq!(result["amplification_stall"], hybrid, "{result:#}");
+        let datagrams = [0, 1].map(|at| &result["attempts"][at]["hello_datagrams"]);
+        assert_eq!(datagrams, [1, 2]);
+    }
+}
+
+#[test]
 fn a_full_listen_queue_is_blamed_on_no_shape() {
     let Some(desk) = Desk::with_lab() else { return };
     let settings = "backlog=1,server-model=pool,workers=1,server-delay=30s";

@@ -39,6 +39,8 @@ pub enum Error {
     Tls(String),
     #[error("cannot {action}: {cause}")]
     System { action: String, cause: io::Error },
+    #[error("stopped on request")]
+    Stopped,
     #[error("the warm-up failed: {0}")]
     WarmUp(String),
     #[error("cannot create the lab's network namespaces: {reason}\n{remedy}")]

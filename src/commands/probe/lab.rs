@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
-use tlsprof_dissect::{Side, Transport};
+use anyhow::Context;
+use tlsprof_dissect::{Key, Side, Transport};
 use tlsprof_workload::endpoint::{Credentials, Server};
 use tlsprof_workload::lab::{Network, gain_privileges};
 use tlsprof_workload::scenario::{Point, Setup};
@@ -14,18 +14,22 @@ pub(super) struct Lab(Setup);
 
 impl Lab {
     /// Call this before any thread starts.
-    pub(super) fn enter(settings: &[(String, String)]) -> anyhow::Result<Self> {
+    pub(super) fn enter(
+        settings: &[(String, String)],
+        transport: Option<Transport>,
+    ) -> anyhow::Result<Self> {
         let flags = settings.iter().map(|(key, value)| (&**key, &**value));
-        let mut setup = Point::of(flags).context("--lab")?.setup;
-        ensure!(
-            setup.endpoints.transport == Transport::Tcp,
-            "--lab: the probe uses TCP only; leave out transport"
-        );
+        let transport = transport.map(|transport| ("transport", transport.name()));
+        let mut setup = Point::of(flags.chain(transport)).context("--lab")?.setup;
         // As with `serve`, the server has every group unless one is named.
         let names_group = |(key, _): &(String, _)| key.trim().eq_ignore_ascii_case("kx");
         setup.endpoints.other_groups = !settings.iter().any(names_group);
         gain_privileges()?;
         Ok(Self(setup))
+    }
+
+    pub(super) fn transport(&self) -> Transport {
+        self.0.endpoints.transport
     }
 
     pub(super) fn files_read(&self) -> impl Iterator<Item = &PathBuf> {

@@ -1,49 +1,59 @@
 //! `tlsprof probe`
 
 mod lab;
-mod report;
+mod ml_dsa;
+mod rows;
+mod sweep;
+mod targets;
 mod wording;
 
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use anyhow::ensure;
-
+use anyhow::{bail, ensure};
 use tlsprof_dissect::units::parse_duration;
+use tlsprof_reports::probe::{Endpoint, Fleet, Single};
+use tlsprof_reports::text::plural;
 use tlsprof_workload::endpoint::KeyExchange;
-use tlsprof_workload::endpoint::probe::{self, Attempt, Prober, Step, next_step};
+use tlsprof_workload::endpoint::probe::{Outcome, Prober};
 use tlsprof_workload::lab::Network;
 
 use super::Verdict;
-use super::standalone::resolve;
-use crate::lab::progress;
-use crate::output::{self, Claims, OutputArgs};
+use crate::output::{self, Claims, OutputArgs, ReportArgs};
 use crate::signals;
 use lab::Lab;
-use report::Report;
+use sweep::Sweep;
+use targets::{ConnectArgs, Entry};
 
 const EXAMPLES: &str = "\
-The probe makes at most 12 handshakes, one at a time. It sends no request and
-accepts any certificate. The exit status is 2 if no handshake completes.
+The probe tries every address of each target, with one handshake at a time for
+each address. It sends no request and accepts any certificate. The exit status
+is 2 if no handshake with any endpoint succeeds.
 
 Examples:
   tlsprof probe staging.example.com
   tlsprof probe 192.0.2.10:8443 --server-name example.com --require post-quantum
+  tlsprof probe --targets hosts.txt --report ready
+  tlsprof probe smtp://mail.example.com db.example.com:5432
+  tlsprof probe example.com --transport quic
   tlsprof probe --lab black-hole=1400";
 
-const DEFAULT_PORT: u16 = 443;
+const STANDARD_INPUT: &str = "-";
 const MAX_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// Test whether a server, and the network path to the server, are ready for ML-KEM
+/// Test whether servers, and the network paths to them, are ready for ML-KEM
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The server; the port is 443 unless given
-    #[arg(value_name = "HOST[:PORT]", required_unless_present = "lab")]
-    server: Option<String>,
+    /// HOST[:PORT], [IPV6]:PORT or a URL; the port is 443 unless given
+    #[arg(value_name = "TARGET")]
+    target: Vec<String>,
 
-    /// The server name to send (SNI) [default: HOST]
-    #[arg(long, value_name = "NAME")]
-    server_name: Option<String>,
+    /// A file with a target on each line, and `#` before comments; `-` is standard input
+    #[arg(long, value_name = "FILE")]
+    targets: Vec<PathBuf>,
 
     /// The post-quantum key exchange to offer
     #[arg(long, value_name = "NAME", default_value = "X25519MLKEM768")]
@@ -53,17 +63,28 @@ pub(crate) struct Args {
     #[arg(long, value_name = "TIME", default_value = "3s", value_parser = parse_timeout)]
     timeout: Duration,
 
-    /// Exit with status 1 unless the probe reaches this verdict or a better one
+    /// How many addresses to probe at once
+    #[arg(long, short, value_name = "N", default_value_t = 64)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=512))]
+    jobs: u16,
+
+    /// Exit with status 1 unless every endpoint reaches this verdict or a better one
     #[arg(long, value_enum, value_name = "VERDICT")]
     require: Option<Requirement>,
 
     /// Probe the lab's own server, with these settings of `run`
     #[arg(long, value_name = "KEY=VALUE,...", value_delimiter = ',', value_parser = lab::parse_setting)]
-    #[arg(conflicts_with = "server")]
+    #[arg(conflicts_with_all = ["target", "targets"])]
     lab: Vec<(String, String)>,
 
     #[command(flatten)]
+    connect: ConnectArgs,
+
+    #[command(flatten)]
     output: OutputArgs,
+
+    #[command(flatten)]
+    report: ReportArgs,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -74,60 +95,115 @@ enum Requirement {
     PostQuantum,
 }
 
-pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
-    let lab = args.server.is_none().then(|| Lab::enter(&args.lab));
+pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
+    let lab = (!args.lab.is_empty()).then(|| Lab::enter(&args.lab, args.connect.transport));
     let lab = lab.transpose()?;
     signals::watch()?;
-    let claims = &mut Claims::reading(lab.iter().flat_map(Lab::files_read));
-    let mut out = args.output.open(claims)?;
-    out.outlive_reader();
-
-    let target = args.server.unwrap_or_else(|| Network::SERVER.to_string());
-    let (host, address) = resolve(&target, DEFAULT_PORT)?;
-    let name = args.server_name.as_deref().unwrap_or(host);
-    let prober = Prober::new(address, name, args.kx, args.timeout)?;
-    let (verdict, attempts) = match lab {
-        Some(lab) => lab.on_client(|| investigate(&prober))??,
-        None => investigate(&prober)?,
+    if let Some(lab) = &lab {
+        args.target = vec![Network::SERVER.to_string()];
+        args.connect.transport = Some(lab.transport());
+    }
+    if args.target.iter().any(|text| text == STANDARD_INPUT) {
+        args.target.retain(|text| text != STANDARD_INPUT);
+        args.targets.push(STANDARD_INPUT.into());
+    }
+    args.connect.check()?;
+    let claims = &mut Claims::reading(lab.iter().flat_map(Lab::files_read).chain(&args.targets));
+    let out = args.output.open(claims)?;
+    let report = args.report.open(args.output.force, claims)?;
+    let mut sweep = Sweep {
+        connect: &args.connect,
+        prober: Prober::new(args.kx, args.timeout)?,
+        jobs: args.jobs.into(),
+        stop: Arc::default(),
     };
 
-    Report::new(address, args.kx, verdict, &attempts).write(&mut out, args.output.format)?;
-    out.finish()?;
-    ensure!(
-        attempts.iter().any(Attempt::is_complete),
-        "no handshake with {address} completed. {}",
-        wording::remedy(verdict, &attempts).unwrap_or_default()
-    );
-    let breach = args.require.and_then(|wanted| wanted.breach(verdict));
-    Ok(output::verdict(breach))
-}
+    let is_fleet = args.target.len() > 1 || !args.targets.is_empty();
+    let places = sweep.resolve(&args.entries()?);
+    for (_, why) in places
+        .iter()
+        .filter_map(|place| place.target.as_ref().err())
+    {
+        ensure!(is_fleet, "{why}");
+        output::warn(why);
+    }
+    // With one endpoint, an interruption leaves nothing to keep.
+    if places.len() > 1 {
+        sweep.stop = signals::stop_request()?;
+    }
+    let outcomes = match lab {
+        Some(lab) => lab.on_client(|| sweep.probe(&places))??,
+        None => sweep.probe(&places)?,
+    };
+    if sweep.stop.load(Relaxed) && outcomes.iter().all(Option::is_none) {
+        bail!("interrupted before the probe of any endpoint was finished");
+    }
 
-fn investigate(prober: &Prober) -> anyhow::Result<(probe::Verdict, Vec<Attempt>)> {
-    let bar = progress::bar("{wide_msg}");
-    let mut attempts = Vec::new();
-    loop {
-        match next_step(&attempts) {
-            Step::Conclude(verdict) => return Ok((verdict, attempts)),
-            Step::Try(shape) => {
-                let number = attempts.len() + 1;
-                bar.set_message(format!("Handshake {number}: {}", wording::shape(shape)));
-                attempts.push(prober.attempt(shape)?);
+    let endpoints = rows::endpoints(&places, &outcomes, args.kx, args.connect.transport());
+    let unfinished = places.len() - endpoints.len();
+    let format = args.output.format;
+    match endpoints.split_first().filter(|_| !is_fleet) {
+        Some((first, others)) => out.show(&Single::new(first, others), format, report)?,
+        None => out.show(
+            &Fleet::new(&endpoints, unfinished, wording::kem(args.kx)),
+            format,
+            report,
+        )?,
+    }
+    let left_out = (unfinished > 0).then(|| {
+        format!(
+            "the interruption left out {}",
+            plural(unfinished, "endpoint")
+        )
+    });
+    left_out.iter().for_each(output::warn);
+    if !outcomes.iter().flatten().any(Outcome::has_success) {
+        match &endpoints[..] {
+            [Endpoint { facts, .. }, ..] if !is_fleet => bail!(
+                "no handshake with {} completed. {}",
+                facts.name(),
+                facts.remedy.unwrap_or_default()
+            ),
+            _ => {
+                bail!("no handshake with any endpoint completed; the result has each one's remedy")
             }
         }
+    }
+    let Some(wanted) = args.require else {
+        return Ok(Verdict::Done);
+    };
+    let breaches = endpoints
+        .iter()
+        .filter_map(|endpoint| wanted.breach(endpoint));
+    Ok(output::verdict(breaches.chain(left_out)))
+}
+
+impl Args {
+    fn entries(&self) -> anyhow::Result<Vec<Entry>> {
+        let mut entries = Vec::from_iter(self.target.iter().map(|text| self.connect.entry(text)));
+        for path in &self.targets {
+            entries.extend(self.connect.read_list(path)?);
+        }
+        ensure!(
+            !entries.is_empty(),
+            "name a target as HOST[:PORT] or a URL, or name a list of targets with --targets"
+        );
+        Ok(entries)
     }
 }
 
 impl Requirement {
-    fn breach(self, verdict: probe::Verdict) -> Option<&'static str> {
-        match (self, verdict) {
-            _ if verdict.is_ready() != Some(true) => {
-                Some("the probe did not show that the server and the path are ready")
+    fn breach(self, endpoint: &Endpoint) -> Option<String> {
+        let breach = match self {
+            _ if endpoint.facts.ready != Some(true) => {
+                "the probe did not show that the server and the path are ready"
             }
-            (Self::PostQuantum, probe::Verdict::ReadyButClassical) => {
-                Some("the server chose a classical group")
+            Self::PostQuantum if !endpoint.words.is_post_quantum => {
+                "the server chose a classical group"
             }
-            _ => None,
-        }
+            _ => return None,
+        };
+        Some(format!("{}: {breach}", endpoint.facts.name()))
     }
 }
 

@@ -30,9 +30,8 @@ pub(super) fn settings(Flags(given): &Flags) -> anyhow::Result<Settings> {
     Ok(settings)
 }
 
-/// The host and the address of `HOST`, `HOST:PORT`, `IPV6` or `[IPV6]:PORT`. A name with both kinds
-/// of address resolves to IPv4, so that `serve` and `load` agree on what `localhost` is.
-pub(super) fn resolve(text: &str, default_port: u16) -> anyhow::Result<(&str, SocketAddr)> {
+/// Reads `HOST`, `HOST:PORT`, `IPV6` or `[IPV6]:PORT`.
+pub(super) fn split_host_and_port(text: &str, default_port: u16) -> anyhow::Result<(&str, u16)> {
     let (host, port) = match text.rsplit_once(':') {
         Some((host, port)) if !host.contains(':') || host.ends_with(']') => {
             (host, port.parse().ok())
@@ -40,7 +39,13 @@ pub(super) fn resolve(text: &str, default_port: u16) -> anyhow::Result<(&str, So
         _ => (text, Some(default_port)),
     };
     let port = port.with_context(|| format!("{text:?} is not HOST or HOST:PORT"))?;
-    let host = host.trim_matches(['[', ']']);
+    Ok((host.trim_matches(['[', ']']), port))
+}
+
+/// The host and its address. A name with both kinds of address resolves to IPv4, so that `serve`
+/// and `load` agree on what `localhost` is.
+pub(super) fn resolve(text: &str, default_port: u16) -> anyhow::Result<(&str, SocketAddr)> {
+    let (host, port) = split_host_and_port(text, default_port)?;
     let unknown = || format!("cannot resolve {host:?}");
     let addresses = (host, port).to_socket_addrs().with_context(unknown)?;
     let address = addresses.min_by_key(SocketAddr::is_ipv6);

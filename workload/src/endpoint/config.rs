@@ -50,7 +50,14 @@ pub(super) fn client(
         true => Resumption::store(Arc::new(Tickets::default())),
         false => Resumption::disabled(),
     };
-    config.kx_selector = &FirstGroups(1);
+    // Browsers send a classical key share beside the post-quantum one, so that a classical server
+    // needs no HelloRetryRequest.
+    let is_like_a_browser =
+        settings.other_groups && settings.kx.kem.is_some() && !settings.hello_retry;
+    config.kx_selector = match is_like_a_browser {
+        true => &FirstGroups(2),
+        false => &FirstGroups(1),
+    };
     config.enable_early_data = settings.early_data;
     (config.cert_compressors, config.cert_decompressors) = compression(settings.compression);
     config.key_log = Arc::new(KeyLog);

@@ -21,7 +21,9 @@ use super::trace::{Op, timed};
 use super::{Settings, TICK, retransmission};
 
 /// The smallest maximum datagram size, which every QUIC path must carry (RFC 9000 §14).
-const DATAGRAM_BYTES: u16 = 1200;
+pub(super) const DATAGRAM_BYTES: u16 = 1200;
+/// RFC 9114 §8.1. This code suits an HTTP/3 server as well as tlsprof's own.
+pub(super) const H3_NO_ERROR: u16 = 0x100;
 
 pub(super) fn transport_config(settings: &Settings) -> Arc<TransportConfig> {
     let mut config = TransportConfig::default();

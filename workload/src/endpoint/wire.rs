@@ -13,7 +13,7 @@ use super::trace::{Op, timed};
 use super::{Settings, TICK};
 
 /// One record of the largest size.
-const READ_BYTES: usize = 18 << 10;
+pub(super) const READ_BYTES: usize = 18 << 10;
 
 /// A socket whose blocking calls give up after a [`TICK`]. Accepted sockets inherit these options.
 pub(super) fn socket(settings: &Settings, address: SocketAddr) -> io::Result<Socket> {
@@ -90,7 +90,8 @@ impl Wire {
         }
     }
 
-    fn process(&mut self, mut received: &[u8], plain: &mut Vec<u8>) -> io::Result<()> {
+    /// Hands bytes from the socket to rustls, and appends any application data to `plain`.
+    pub(super) fn process(&mut self, mut received: &[u8], plain: &mut Vec<u8>) -> io::Result<()> {
         while !received.is_empty() && !self.closed {
             self.tls.read_tls(&mut received)?;
             let state = self.tls.process_new_packets().map_err(io::Error::other)?;

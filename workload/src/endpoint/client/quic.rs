@@ -13,13 +13,10 @@ use quinn_proto::{
 use super::attempt::Attempt;
 use crate::endpoint::http::ResponseReader;
 use crate::endpoint::interfaces::any_source;
-use crate::endpoint::quic::{self, Port};
+use crate::endpoint::quic::{self, H3_NO_ERROR, Port};
 use crate::endpoint::trace::{Op, timed};
 use crate::endpoint::wire::is_pending;
 use crate::endpoint::{Error, Settings, retransmission};
-
-/// RFC 9114 §8.1. This code suits an HTTP/3 server as well as tlsprof's own.
-const H3_NO_ERROR: u16 = 0x100;
 
 pub(super) struct Config {
     endpoint: Arc<EndpointConfig>,

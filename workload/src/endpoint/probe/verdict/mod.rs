@@ -3,9 +3,10 @@
 use std::iter::once;
 
 use serde::Serialize;
+use tlsprof_dissect::Transport;
 
-use super::Shape::{self, *};
-use super::{Attempt, Ending, Stage};
+use super::attempt::Shape::{self, *};
+use super::attempt::{Attempt, Ending, Stage};
 
 const MAX_ATTEMPTS: usize = 12;
 /// How often a shape must fail before the failure counts, if [`MAX_ATTEMPTS`] allows. That limit
@@ -16,7 +17,7 @@ const FAILURES_WANTED: usize = 3;
 const MIN_TIMEOUT_RATIO: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub(super) enum Step {
     Try(Shape),
     Conclude(Verdict),
 }
@@ -40,7 +41,7 @@ pub enum Verdict {
     LargeHello,
     SplitHello,
     GroupRefused,
-    /// One shape both passed and failed, or only some attempts could connect.
+    /// One shape had two results, or only some attempts could connect.
     Inconsistent,
     /// Successful handshakes took nearly as long as the timeout, so a hang cannot be told from a
     /// slow handshake.
@@ -66,12 +67,16 @@ impl Verdict {
 }
 
 /// Concludes after [`MAX_ATTEMPTS`] at the latest.
-pub fn next_step(attempts: &[Attempt]) -> Step {
+pub(super) fn next_step(attempts: &[Attempt], transport: Transport) -> Step {
     let attempts = Attempts(attempts);
     if attempts.disagree() {
         return Step::Conclude(Verdict::Inconsistent);
     }
-    let verdict = match attempts.suspect() {
+    let suspect = match transport {
+        Transport::Quic => attempts.suspect_over_quic(),
+        _ => attempts.suspect(),
+    };
+    let verdict = match suspect {
         Ok(verdict) => verdict,
         Err(Untried(shape)) => return Step::Try(shape),
     };
@@ -94,8 +99,11 @@ impl Attempts<'_> {
         if classical.stage == Stage::Syn {
             return Ok(Verdict::NoConnection);
         }
-        if classical.ending == Ending::NotTls {
+        if matches!(classical.ending, Ending::NotTls | Ending::Declined(_)) {
             return Ok(Verdict::NotTls);
+        }
+        if classical.stage == Stage::Starttls {
+            return Ok(Verdict::NoHandshake);
         }
         for shape in [Hybrid, Padded, Split] {
             self.first(shape)?;
@@ -107,6 +115,44 @@ impl Attempts<'_> {
         } else {
             self.with_hybrid_failing()
         }
+    }
+
+    /// Every datagram of the probe has the same size. The classical hello takes one datagram, and
+    /// the hybrid and the padded hello take two.
+    fn suspect_over_quic(&self) -> Result<Verdict, Untried> {
+        if !self.first(Classical)?.sent_hello() {
+            return Ok(Verdict::NoConnection);
+        }
+        let hybrid = self.first(Hybrid)?;
+        if self
+            .0
+            .iter()
+            .all(|attempt| attempt.stage == Stage::HelloSent)
+        {
+            // A server that sends only large datagrams may be silent for that reason.
+            if !self.passes(ClassicalClamped)? {
+                return Ok(Verdict::NoConnection);
+            }
+        }
+        Ok(if hybrid.succeeded() {
+            match (self.passes(Classical)?, hybrid.is_post_quantum()) {
+                (true, true) => Verdict::Ready,
+                (true, false) => Verdict::ReadyButClassical,
+                (false, true) if !self.hangs(Classical)? => Verdict::PostQuantumOnly,
+                (false, _) => Verdict::Unexplained,
+            }
+        } else if self.hangs(Hybrid)? && self.passes(HybridClamped)? {
+            Verdict::LargeAnswer
+        } else if !self.passes(Classical)? {
+            match self.hangs(Classical)? && self.passes(ClassicalClamped)? {
+                true => Verdict::LargePacketsAndMore,
+                false => Verdict::NoHandshake,
+            }
+        } else if self.passes(Padded)? {
+            Verdict::GroupRefused
+        } else {
+            Verdict::SplitHello
+        })
     }
 
     fn with_hybrid_passing(&self) -> Result<Verdict, Untried> {
@@ -176,7 +222,7 @@ impl Attempts<'_> {
                 .is_ok_and(|first| std::ptr::eq(first, *attempt))
         };
         let (passed, failed): (Vec<_>, Vec<_>) =
-            (self.0.iter().filter(is_first)).partition(|attempt| attempt.is_complete());
+            (self.0.iter().filter(is_first)).partition(|attempt| attempt.succeeded());
         let Some(control) = passed.last() else {
             // With no success to set them against, failures of different shapes confirm each other.
             return (self.0.len() < 2).then_some(Classical);
@@ -190,22 +236,23 @@ impl Attempts<'_> {
         round.repeat(rounds).get(self.0.len() - shapes).copied()
     }
 
-    /// A SYN holds no ClientHello, so the shape cannot be the reason why a SYN gets no answer.
+    /// The shape cannot be the reason for a failure before the ClientHello is sent.
     fn disagree(&self) -> bool {
         let differ = |a: &Attempt, b: &Attempt| {
-            (a.stage == Stage::Syn) != (b.stage == Stage::Syn)
-                || a.shape == b.shape && a.is_complete() != b.is_complete()
+            let result = |a: &Attempt| a.succeeded().then(|| a.is_post_quantum());
+            a.sent_hello() != b.sent_hello() || a.shape == b.shape && result(a) != result(b)
         };
         self.0.iter().any(|a| self.0.iter().any(|b| differ(a, b)))
     }
 
     fn timeout_was_too_short(&self) -> bool {
-        let times = |ending| {
-            let alike = self.0.iter().filter(move |a| a.ending == ending);
-            alike.map(|attempt| attempt.time)
-        };
-        let slowest = times(Ending::Complete).max().unwrap_or_default();
-        times(Ending::TimedOut).any(|waited| waited < slowest * MIN_TIMEOUT_RATIO)
+        let time = |attempt: &Attempt| attempt.time.saturating_sub(attempt.starttls_time);
+        let successes = self.0.iter().filter(|attempt| attempt.succeeded());
+        let slowest = successes.map(time).max().unwrap_or_default();
+        let hangs = self.0.iter().filter(|a| a.ending == Ending::TimedOut);
+        hangs
+            .map(time)
+            .any(|waited| waited < slowest * MIN_TIMEOUT_RATIO)
     }
 
     fn first(&self, shape: Shape) -> Result<&Attempt, Untried> {
@@ -214,7 +261,7 @@ impl Attempts<'_> {
     }
 
     fn passes(&self, shape: Shape) -> Result<bool, Untried> {
-        Ok(self.first(shape)?.is_complete())
+        Ok(self.first(shape)?.succeeded())
     }
 
     fn hangs(&self, shape: Shape) -> Result<bool, Untried> {

@@ -1,7 +1,6 @@
 use std::time::Duration;
 
 use super::*;
-use crate::endpoint::KeyExchange;
 
 type Fate = (Stage, Ending);
 
@@ -24,24 +23,30 @@ const SHAPES: [Shape; 7] = [
 
 fn attempt(shape: Shape, (stage, ending): Fate) -> Attempt {
     let group = match shape {
-        Hybrid | HybridClamped => "X25519MLKEM768",
-        _ => "x25519",
+        Hybrid | HybridClamped => 0x11ec,
+        _ => 29,
     };
     Attempt {
-        shape,
-        hello_bytes: 0,
         stage,
-        group: (stage == Stage::Finished).then(|| group.parse::<KeyExchange>().unwrap()),
+        group: (stage == Stage::Finished).then_some(group),
         time: Duration::from_millis(if ending == Ending::TimedOut { 3000 } else { 40 }),
         ending,
+        ..Attempt::new(shape)
     }
 }
 
 /// `path` gets each shape, and the number of attempts before it.
 fn probe(path: impl Fn(Shape, usize) -> Attempt) -> (Verdict, Vec<Attempt>) {
+    probe_over(Transport::Tcp, path)
+}
+
+fn probe_over(
+    transport: Transport,
+    path: impl Fn(Shape, usize) -> Attempt,
+) -> (Verdict, Vec<Attempt>) {
     let mut attempts = Vec::new();
     loop {
-        match next_step(&attempts) {
+        match next_step(&attempts, transport) {
             Step::Try(shape) => attempts.push(path(shape, attempts.len())),
             Step::Conclude(verdict) => return (verdict, attempts),
         }
@@ -93,9 +98,42 @@ fn each_fault_has_its_verdict() {
 }
 
 #[test]
+fn each_fault_over_quic_has_its_verdict() {
+    use Verdict::*;
+    let two_datagrams = [Hybrid, Padded, HybridClamped];
+    #[rustfmt::skip]
+    let cases: [(&[Shape], Fate, Verdict); 11] = [
+        (&[], PASS, Ready),
+        (&[Classical, Padded], ALERT, PostQuantumOnly),
+        (&two_datagrams, LOST, SplitHello),
+        (&two_datagrams, ALERT, SplitHello),
+        (&[Hybrid, HybridClamped], LOST, GroupRefused),
+        (&[Classical, Hybrid], LOST, LargeAnswer),
+        (&[Classical, Hybrid, HybridClamped], UNANSWERED, LargePacketsAndMore),
+        (&[Classical], LOST, Unexplained),
+        (&SHAPES, LOST, NoConnection),
+        (&SHAPES, (Stage::HelloSent, Ending::Refused), NoConnection),
+        (&SHAPES, ALERT, NoHandshake),
+    ];
+    for (shapes, fate, verdict) in cases {
+        let found = probe_over(Transport::Quic, hitting(shapes, fate.clone())).0;
+        assert_eq!(found, verdict, "{shapes:?} {fate:?}");
+    }
+}
+
+#[test]
+fn a_stale_server_behind_the_same_address_is_not_ready() {
+    let (verdict, _) = probe(|shape, at| Attempt {
+        group: Some(if at == 1 { 0x11ec } else { 29 }),
+        ..attempt(shape, PASS)
+    });
+    assert_eq!(verdict, Verdict::Inconsistent);
+}
+
+#[test]
 fn a_classical_choice_is_told_from_a_post_quantum_one() {
     let (verdict, _) = probe(|shape, _| Attempt {
-        group: "x25519".parse().ok(),
+        group: Some(29),
         ..attempt(shape, PASS)
     });
     assert_eq!(verdict, Verdict::ReadyButClassical);
@@ -118,11 +156,14 @@ fn no_outage_is_blamed_on_a_shape() {
     for fate in [LOST, UNANSWERED, RESET, ALERT, IGNORED] {
         for start in 0..MAX_ATTEMPTS {
             for end in start..=MAX_ATTEMPTS {
-                let (verdict, attempts) = probe(|shape, at| match (start..end).contains(&at) {
+                let path = |shape, at| match (start..end).contains(&at) {
                     true => attempt(shape, fate.clone()),
                     false => attempt(shape, PASS),
-                });
-                assert_ne!(verdict.is_ready(), Some(false), "{attempts:#?}");
+                };
+                for transport in [Transport::Tcp, Transport::Quic] {
+                    let (verdict, attempts) = probe_over(transport, path);
+                    assert_ne!(verdict.is_ready(), Some(false), "{attempts:#?}");
+                }
             }
         }
     }
@@ -137,12 +178,12 @@ fn whatever_fails_a_fault_is_named_only_if_it_repeats_after_a_success() {
         if verdict.is_ready() != Some(false) {
             continue;
         }
-        for failure in attempts.iter().filter(|attempt| !attempt.is_complete()) {
+        for failure in attempts.iter().filter(|attempt| !attempt.succeeded()) {
             let is_alike = |attempt: &Attempt| attempt.shape == failure.shape;
             let first = attempts.iter().position(is_alike).unwrap();
             let last = attempts.iter().rposition(is_alike).unwrap();
             let between = &attempts[first..last];
-            assert!(between.iter().any(Attempt::is_complete), "{attempts:#?}");
+            assert!(between.iter().any(Attempt::succeeded), "{attempts:#?}");
         }
     }
 }
