@@ -65,8 +65,11 @@ fn quic_stalls_where_the_flight_is_over_three_times_the_hello() {
         ("sig=p256,chain-bytes=4500", true, false),
         ("sig=mldsa65", true, true),
     ] {
-        let settings = format!("transport=quic,rtt=10ms,kx=x25519,{chain}");
-        let result = assert_verdict(&desk, &settings, "ready-but-classical");
+        let result = desk.json(&format!(
+            "probe --lab rtt=10ms,kx=x25519,{chain} --transport quic --timeout 30s"
+        ));
+        assert_valid("probe", &result);
+        assert_eq!(result["verdict"], "ready-but-classical");
         assert_eq!(
             result["classical_amplification_stall"], classical,
             "{result:#}"

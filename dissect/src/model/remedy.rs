@@ -261,7 +261,7 @@ impl Remedy {
             Self::FindNameFilter => ("Find what filters the server name", "Allow this server name in the firewall or proxy that filters by SNI, or check the backend to which a proxy routes the name."),
             Self::ServeName => ("Have the server accept the name", "Configure this name and its certificate on the server, and compare its TLS settings with those of the default name. To send another name, pass --server-name."),
             Self::ChooseStarttls => ("Check the port, or choose STARTTLS", "Check that the port serves TLS. If its protocol begins in plain text, name the protocol with --starttls."),
-            Self::EnableStarttls => ("Enable STARTTLS", "Enable TLS in the server's configuration, and check that --starttls names its protocol."),
+            Self::EnableStarttls => ("Enable STARTTLS", "Enable TLS in the server's configuration. If it is enabled, check that --starttls names the server's protocol, and see the server's log."),
             Self::AwaitGreeting => ("Check the protocol before TLS", "Check that --starttls names the server's protocol; for TLS from the first byte, pass --starttls none. If the server delays its greeting, raise --timeout."),
             Self::ProbeFromElsewhere => ("Probe from a host that has a route", "Probe from a host that has a route to this address. To leave out one IP version, pass --ipv4 or --ipv6."),
             Self::CheckDns => ("Check the name in DNS", "Check the spelling of the name, and its DNS records."),

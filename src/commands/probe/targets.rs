@@ -123,8 +123,13 @@ impl ConnectArgs {
             bytes.len() as u64 <= LARGEST_LIST_BYTES,
             "{name} is larger than 4 MiB; split the list of targets"
         );
+        let list = text::decode(&bytes);
+        ensure!(
+            !list.contains("PRIVATE KEY-----"),
+            "{name} holds a private key; name a list of targets"
+        );
         let mut entries = Vec::new();
-        for (index, line) in text::decode(&bytes).lines().enumerate() {
+        for (index, line) in list.lines().enumerate() {
             // A spreadsheet quotes cells. A URL may have a `#` of its own, but none after a space.
             let words = line
                 .split_whitespace()

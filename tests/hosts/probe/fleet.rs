@@ -98,6 +98,8 @@ fn every_target_is_a_row_in_every_format() {
         2,
         "is also an input",
     );
+    desk.write("key", format!("-----BEGIN PRIVATE KEY-----\n{dead}\n"));
+    desk.exits("probe --targets key", 2, "holds a private key");
     desk.write("comments", "# nothing\n\n");
     desk.exits("probe --targets comments", 2, "holds no target");
 }
@@ -146,7 +148,7 @@ fn every_address_of_a_name_is_probed() {
     let single = probe(format!("shop.test:{port} --require post-quantum"));
     single.says(
         1,
-        &format!("shop.test:{port} at 127.0.0.2:{port}: the server chose a classical"),
+        &format!("shop.test:{port} at 127.0.0.2: the server chose a classical"),
     );
     assert_says(&single.out, "differs at 1 of this name's 2 addresses");
     probe(format!("shop.test:{port} --ipv6")).says(2, "no address of the chosen IP version");

@@ -18,6 +18,7 @@ use quinn_proto::{
 use socket2::SockRef;
 
 use super::trace::{Op, timed};
+use super::wire::is_pending;
 use super::{Settings, TICK, retransmission};
 
 /// The smallest maximum datagram size, which every QUIC path must carry (RFC 9000 §14).
@@ -90,6 +91,24 @@ impl Port {
             self.endpoint
                 .handle(now, from, None, None, datagram, &mut self.outgoing)
         }))
+    }
+
+    /// Hands the waiting datagrams to a client's only connection, and tells whether there were any.
+    pub(super) fn receive_for(&mut self, connection: &mut Connection) -> io::Result<bool> {
+        let mut has_received = false;
+        // The loop is bounded, so that a long response is acknowledged while it arrives.
+        for _ in 0..64 {
+            match self.receive() {
+                Ok(Some(DatagramEvent::ConnectionEvent(_, event))) => {
+                    timed(Op::Quic, || connection.handle_event(event));
+                    has_received = true;
+                }
+                Ok(_) => {}
+                Err(error) if is_pending(&error) => break,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(has_received)
     }
 
     /// Sends what quinn put in `outgoing`. If the kernel has no room, quinn's loss recovery resends

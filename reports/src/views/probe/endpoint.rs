@@ -96,14 +96,10 @@ pub struct AttemptWords {
 impl Facts {
     /// The target, with the address unless the target shows it.
     pub fn name(&self) -> String {
-        match self.other_address() {
-            Some(address) => format!("{} at {address}", self.target),
-            None => self.target.clone(),
+        match self.address.map(|address| address.ip().to_string()) {
+            Some(ip) if !self.target.contains(&ip) => format!("{} at {ip}", self.target),
+            _ => self.target.clone(),
         }
-    }
-
-    pub(super) fn other_address(&self) -> Option<SocketAddr> {
-        (self.address).filter(|address| !self.target.contains(&address.ip().to_string()))
     }
 
     pub(super) fn for_csv(&self) -> Self {

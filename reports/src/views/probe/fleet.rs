@@ -59,7 +59,7 @@ impl<'a> Fleet<'a> {
 
     fn document(&self, is_page: bool) -> Document {
         let summary = &self.summary;
-        let mut document = Document::new(format!("Endpoints that are ready for {}", self.kem));
+        let mut document = Document::new(format!("Readiness for {}", self.kem));
         document.answer(format!(
             "{} of {} negotiate {}.",
             whole(summary.post_quantum),
@@ -138,12 +138,10 @@ pub(super) fn add_groups(document: &mut Document, endpoints: &[Endpoint], is_pag
 
 fn table(group: &[&Endpoint], is_page: bool) -> Table {
     let or_unknown = |text: Option<String>| text.unwrap_or_else(|| UNKNOWN.to_owned());
-    let mut columns = Table::of(group).text("Target", |e| &e.facts.target);
-    if group.iter().any(|e| e.facts.other_address().is_some()) {
-        let address = |e: &Endpoint| Some(e.facts.address?.ip().to_string());
-        columns = columns.text("Address", |e| or_unknown(address(e)));
-    }
-    columns = columns.text("Result", |e| &e.words.result);
+    // In one column, a long name and its address wrap between the two, and not inside the name.
+    let mut columns = Table::of(group)
+        .text("Endpoint", |e| e.facts.name())
+        .text("Result", |e| &e.words.result);
     if is_page && group.iter().any(|e| e.facts.version.is_some()) {
         let version = |e: &Endpoint| Some(version_name(e.facts.version?).into_owned());
         columns = columns

@@ -55,6 +55,11 @@ impl Story<'_> {
                 "TLS never begins: the plain-text exchange of {} {classical}.",
                 target.starttls?
             ),
+            Reason::OnlyShortReplies => format!(
+                "The server's short replies arrive, but its flight never does. Either the path drops \
+                 the server's full-size datagrams, or the server takes longer than the timeout. Support \
+                 for {kem} is unknown."
+            ),
             Reason::NoRoute => format!(
                 "This host has no route to {}, so nothing is known of the endpoint.",
                 target.address.ip()

@@ -20,6 +20,7 @@ impl Story<'_> {
                 Reason::NameRefused => Remedy::ServeName,
                 Reason::StarttlsFailed if all_hang => Remedy::AwaitGreeting,
                 Reason::StarttlsFailed => Remedy::EnableStarttls,
+                Reason::OnlyShortReplies => Remedy::ShrinkDatagrams,
                 Reason::NoRoute => Remedy::ProbeFromElsewhere,
                 Reason::Unresolved => Remedy::CheckDns,
                 Reason::BadTarget => Remedy::CorrectTarget,

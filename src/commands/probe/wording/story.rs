@@ -45,6 +45,7 @@ impl Story<'_> {
                 format!("has {}", self.group_names().unwrap_or_default())
             }
             (Some(Reason::NameBlocked), _) => "name blocked".into(),
+            (Some(Reason::OnlyShortReplies), _) => "only short replies arrive".into(),
             (Some(Reason::NameRefused), _) => "name refused".into(),
             (Some(Reason::StarttlsFailed), _) => {
                 format!("STARTTLS {}", of(Shape::Classical, ending))

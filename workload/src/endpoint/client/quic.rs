@@ -6,8 +6,7 @@ use std::time::Instant;
 
 use quinn_proto::crypto::rustls::{HandshakeData, QuicClientConfig};
 use quinn_proto::{
-    ClientConfig, Connection, ConnectionHandle, DatagramEvent, Dir, Endpoint, EndpointConfig,
-    Event, StreamId,
+    ClientConfig, Connection, ConnectionHandle, Dir, Endpoint, EndpointConfig, Event, StreamId,
 };
 
 use super::attempt::Attempt;
@@ -15,7 +14,6 @@ use crate::endpoint::http::ResponseReader;
 use crate::endpoint::interfaces::any_source;
 use crate::endpoint::quic::{self, H3_NO_ERROR, Port};
 use crate::endpoint::trace::{Op, timed};
-use crate::endpoint::wire::is_pending;
 use crate::endpoint::{Error, Settings, retransmission};
 
 pub(super) struct Config {
@@ -90,7 +88,7 @@ impl Exchange {
             attempt.check()?;
             let timer = self.connection.poll_timeout();
             timed(Op::Poll, || self.port.sleep(timer));
-            self.receive()?;
+            self.port.receive_for(&mut self.connection)?;
         }
     }
 
@@ -138,21 +136,6 @@ impl Exchange {
             self.request_stream = Some((id, ResponseReader::default()));
         }
         Ok(true)
-    }
-
-    fn receive(&mut self) -> io::Result<()> {
-        // The loop is bounded, so that a long response is acknowledged while it arrives.
-        for _ in 0..64 {
-            match self.port.receive() {
-                Ok(Some(DatagramEvent::ConnectionEvent(_, event))) => {
-                    timed(Op::Quic, || self.connection.handle_event(event));
-                }
-                Ok(_) => {}
-                Err(error) if is_pending(&error) => break,
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(())
     }
 
     fn transmit(&mut self) -> io::Result<()> {

@@ -8,6 +8,10 @@ use tlsprof_dissect::algorithms::{group, group_name};
 
 use crate::endpoint::KeyExchange;
 
+/// The default MSS, which every IPv4 path must carry (RFC 9293 §3.7.1). The SYN advertises this
+/// MSS, so the server uses it too.
+pub const SMALL_MSS: u32 = 536;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Attempt {
     pub shape: Shape,
@@ -54,7 +58,7 @@ pub enum Shape {
     Padded,
     /// The classical hello in two segments.
     Split,
-    /// With [`SMALL_MSS`](super::SMALL_MSS) in both directions, like the next two. Over QUIC, the
+    /// With [`SMALL_MSS`] in both directions, like the next two. Over QUIC, the
     /// server is asked for the smallest datagrams.
     ClassicalClamped,
     HybridClamped,

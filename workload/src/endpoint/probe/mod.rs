@@ -21,13 +21,12 @@ use std::time::Duration;
 use tlsprof_dissect::Transport;
 
 use super::{Error, KeyExchange, threads};
-pub use attempt::{Attempt, Chain, Ending, Shape, Stage, name_of_group};
+pub use attempt::{Attempt, Chain, Ending, SMALL_MSS, Shape, Stage, name_of_group};
 use deadline::Deadline;
 pub use follow_up::{Outcome, Reason, WithoutShare};
 use hello::Hello;
 pub use preamble::{ProxyHeader, Starttls};
 pub use target::{Target, check_name};
-pub use tcp::SMALL_MSS;
 pub use verdict::Verdict;
 use verdict::{Step, next_step};
 

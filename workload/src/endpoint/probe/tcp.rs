@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rustls::{ClientConnection, PeerMisbehaved, ProtocolVersion};
 use socket2::Socket;
 
-use super::attempt::{Attempt, Ending, Shape, Stage};
+use super::attempt::{Attempt, Ending, SMALL_MSS, Shape, Stage};
 use super::deadline::Deadline;
 use super::hello::{Hello, add_old_cipher_suites};
 use super::preamble::Refusal;
@@ -17,9 +17,6 @@ use super::target::Target;
 use crate::endpoint::wire::{self, READ_BYTES, Wire, is_pending};
 use crate::endpoint::{Error, Settings};
 
-/// The default MSS, which every IPv4 path must carry (RFC 9293 §3.7.1). The SYN advertises this
-/// MSS, so the server uses it too.
-pub const SMALL_MSS: u32 = 536;
 /// The pause between the two segments of a split ClientHello, so that no host reads both at once.
 /// This is a judgement call.
 const SPLIT_PAUSE: Duration = Duration::from_millis(50);

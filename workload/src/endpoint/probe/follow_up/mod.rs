@@ -13,6 +13,8 @@ const TLS_1_3: u16 = 0x0304;
 /// handshake_failure and insufficient_security, with which a server says that it shares no group
 /// with the client (RFC 8446 §4.1.1).
 const NO_SHARED_GROUP: [Ending; 2] = [Ending::Alert(40), Ending::Alert(71)];
+/// SecP256r1Kyber768Draft00, which servers can be expected to refuse.
+const RARE_GROUP: u16 = 0x639a;
 /// protocol_version.
 const NO_SHARED_VERSION: Ending = Ending::Alert(70);
 
@@ -44,6 +46,8 @@ pub enum Reason {
     NameBlocked,
     /// Hellos with this name get an alert, and like ones without it succeed.
     NameRefused,
+    /// Over QUIC, the server's refusals arrive, and its flight never does.
+    OnlyShortReplies,
     StarttlsFailed,
     NoRoute,
     // These two are for a target that never came to be probed.
@@ -179,10 +183,10 @@ impl Inquiry<'_, '_> {
             if classical.ending == NO_SHARED_VERSION {
                 self.outcome.post_quantum_groups = Some(Vec::new());
                 return Ok(Some(Reason::NoTls13));
+            } else if classical.ending == Ending::TimedOut {
+                return self.why_silent(&classical);
             } else if let Some(reason) = self.fault_of_name(&classical)? {
                 return Ok(Some(reason));
-            } else if classical.ending == Ending::TimedOut {
-                return Ok(None);
             }
             let groups = self.accepted_groups()?;
             // A server that refuses every hello has shown nothing by refusing one more.
@@ -203,6 +207,22 @@ impl Inquiry<'_, '_> {
             return Ok(Some(Reason::NoTls13));
         }
         Ok(None)
+    }
+
+    /// A hello without the name may fare better only because its reply is shorter. So the name is
+    /// blamed only if it also stops a hello that needs no more than an alert.
+    fn why_silent(&mut self, named: &Attempt) -> Result<Option<Reason>, Error> {
+        let reason = self.fault_of_name(named)?;
+        let is_quic = self.target.transport == Transport::Quic;
+        if reason.is_none() && !(is_quic && named.stage >= Stage::HelloAcknowledged) {
+            return Ok(None);
+        }
+        Ok(
+            match self.try_with(Shape::GroupQuery, &[RARE_GROUP])?.ending {
+                Ending::Alert(_) | Ending::Answered => is_quic.then_some(Reason::OnlyShortReplies),
+                _ => reason,
+            },
+        )
     }
 
     /// The name is at fault if a hello without it fares better, and the hello with it then fails

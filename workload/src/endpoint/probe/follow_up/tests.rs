@@ -21,11 +21,15 @@ fn fails(shape: Shape, ending: Ending) -> Attempt {
     }
 }
 
-fn follow(verdict: Verdict, mut server: impl FnMut(Shape, &[u16]) -> Attempt) -> Outcome {
+fn follow(
+    transport: Transport,
+    verdict: Verdict,
+    mut server: impl FnMut(Shape, &[u16]) -> Attempt,
+) -> Outcome {
     let target = Target {
         address: "192.0.2.1:443".parse().unwrap(),
         name: "shop.test".into(),
-        transport: Transport::Tcp,
+        transport,
         starttls: None,
         proxy_header: None,
     };
@@ -36,14 +40,18 @@ fn follow(verdict: Verdict, mut server: impl FnMut(Shape, &[u16]) -> Attempt) ->
 
 /// The outcome for a server that prefers x25519, and whose queries go as `query` says.
 fn classical(mut query: impl FnMut(&[u16]) -> Result<u16, Ending>) -> Outcome {
-    follow(Verdict::ReadyButClassical, |shape, groups| {
-        let answer = match shape {
-            Shape::GroupQuery => query(groups),
-            Shape::ClassicalGroupQuery => query(&[29]),
-            _ => Ok(29),
-        };
-        answer.map_or_else(|ending| fails(shape, ending), |group| chooses(shape, group))
-    })
+    follow(
+        Transport::Tcp,
+        Verdict::ReadyButClassical,
+        |shape, groups| {
+            let answer = match shape {
+                Shape::GroupQuery => query(groups),
+                Shape::ClassicalGroupQuery => query(&[29]),
+                _ => Ok(29),
+            };
+            answer.map_or_else(|ending| fails(shape, ending), |group| chooses(shape, group))
+        },
+    )
 }
 
 fn pick(own: &[u16], offered: &[u16], refusal: Ending) -> Result<u16, Ending> {
@@ -101,11 +109,15 @@ fn a_name_is_blamed_only_if_it_fails_again_after_a_hello_without_it() {
         (TimedOut, TimedOut, None),
         (Alert(40), Alert(40), None),
     ] {
-        let outcome = follow(Verdict::NoHandshake, |shape, _| match shape {
-            Shape::NoName | Shape::OtherName if unnamed == Complete => chooses(shape, 29),
-            Shape::NoName | Shape::OtherName => fails(shape, unnamed.clone()),
-            _ => fails(shape, named.clone()),
-        });
+        let outcome = follow(
+            Transport::Tcp,
+            Verdict::NoHandshake,
+            |shape, _| match shape {
+                Shape::NoName | Shape::OtherName if unnamed == Complete => chooses(shape, 29),
+                Shape::NoName | Shape::OtherName => fails(shape, unnamed.clone()),
+                _ => fails(shape, named.clone()),
+            },
+        );
         assert_eq!(outcome.reason, reason, "{named:?}, {unnamed:?}");
         assert_eq!(
             (outcome.version(), outcome.post_quantum_groups),
@@ -114,7 +126,7 @@ fn a_name_is_blamed_only_if_it_fails_again_after_a_hello_without_it() {
     }
 
     let mut count = 0;
-    let after_an_outage = follow(Verdict::NoHandshake, |shape, _| {
+    let after_an_outage = follow(Transport::Tcp, Verdict::NoHandshake, |shape, _| {
         count += 1;
         match count > 2 {
             true => chooses(shape, 29),
@@ -122,4 +134,18 @@ fn a_name_is_blamed_only_if_it_fails_again_after_a_hello_without_it() {
         }
     });
     assert_eq!(after_an_outage.reason, None);
+}
+
+#[test]
+fn a_path_that_passes_only_short_replies_is_not_blamed_on_the_name() {
+    for (transport, reason) in [
+        (Transport::Quic, Some(Reason::OnlyShortReplies)),
+        (Transport::Tcp, None),
+    ] {
+        let outcome = follow(transport, Verdict::NoHandshake, |shape, _| match shape {
+            Shape::NoName | Shape::GroupQuery => fails(shape, Ending::Alert(80)),
+            _ => fails(shape, Ending::TimedOut),
+        });
+        assert_eq!(outcome.reason, reason);
+    }
 }

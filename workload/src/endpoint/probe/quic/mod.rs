@@ -7,9 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use quinn_proto::crypto::rustls::QuicClientConfig;
-use quinn_proto::{
-    ClientConfig, Connection, ConnectionError, ConnectionHandle, DatagramEvent, Endpoint, Event,
-};
+use quinn_proto::{ClientConfig, Connection, ConnectionError, ConnectionHandle, Endpoint, Event};
 
 use super::attempt::{Attempt, Ending, Shape, Stage};
 use super::deadline::Deadline;
@@ -17,7 +15,6 @@ use super::hello::Hello;
 use super::target::Target;
 use crate::endpoint::interfaces::any_source;
 use crate::endpoint::quic::{self, DATAGRAM_BYTES, H3_NO_ERROR, Port};
-use crate::endpoint::wire::is_pending;
 use crate::endpoint::{Error, Settings};
 use session::{Record, Recorded};
 
@@ -117,7 +114,9 @@ impl Exchange {
         loop {
             let timer = self.connection.poll_timeout().filter(|_| !withholds);
             self.port.sleep(timer);
-            self.receive()?;
+            if self.port.receive_for(&mut self.connection)? {
+                self.last_datagram_at = Instant::now();
+            }
             if let Some(ending) = self.ending(attempt.shape) {
                 if withholds && ending == Ending::Complete {
                     attempt.amplification_stall = Some(false);
@@ -172,22 +171,6 @@ impl Exchange {
             Event::ConnectionLost { reason } => Some(ending_of(reason)),
             _ => None,
         })
-    }
-
-    fn receive(&mut self) -> io::Result<()> {
-        // The loop is bounded, so that a flood cannot keep the deadline from being checked.
-        for _ in 0..64 {
-            match self.port.receive() {
-                Ok(Some(DatagramEvent::ConnectionEvent(_, event))) => {
-                    self.connection.handle_event(event);
-                    self.last_datagram_at = Instant::now();
-                }
-                Ok(_) => {}
-                Err(error) if is_pending(&error) => break,
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(())
     }
 
     fn transmit(&mut self) -> io::Result<()> {

@@ -1,8 +1,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use quinn_proto::ServerConfig;
 use quinn_proto::crypto::rustls::QuicServerConfig;
+use quinn_proto::{DatagramEvent, ServerConfig};
 use tlsprof_dissect::Transport;
 
 use super::*;
