@@ -72,7 +72,12 @@ impl Predictor {
     }
 
     /// The packets that carry the handshake's flights, before and after `change`.
-    pub fn packets(&self, handshake: &Handshake, model: &Replay, change: &Change) -> Option<[u32; 2]> {
+    pub fn packets(
+        &self,
+        handshake: &Handshake,
+        model: &Replay,
+        change: &Change,
+    ) -> Option<[u32; 2]> {
         Some(model.packet_counts(change, sizes::growth(handshake, model, change)?))
     }
 

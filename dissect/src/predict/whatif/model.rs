@@ -126,7 +126,10 @@ impl Replay {
     pub(super) fn packet_counts(&self, change: &Change, growth: Growth) -> [u32; 2] {
         let (mut before, mut after) = (0, 0);
         for leg in &self.legs {
-            let (own, changed) = (leg.flight.play().segments, self.changed(leg, change, growth));
+            let (own, changed) = (
+                leg.flight.play().segments,
+                self.changed(leg, change, growth),
+            );
             before += own;
             after += changed.map_or(own, |flight| flight.play().segments);
         }

@@ -102,8 +102,11 @@ fn hello_fragments<'a>(scene: &Scene<'a>) -> Option<Vec<&'a CapturedPacket>> {
     let reading = &scene.own.reading;
     let (hello, end) = reading.sent_by(Side::Client).last()?;
     let mut reached = end - hello.bytes;
-    let is_new =
-        |own: &&CapturedPacket| { let before = reached; reached = reached.max(own.end); own.end > before };
+    let is_new = |own: &&CapturedPacket| {
+        let before = reached;
+        reached = reached.max(own.end);
+        own.end > before
+    };
     let fragments: Vec<_> = scene.sent_by(Side::Client).filter(is_new).collect();
     let is_unanswered = matches!(reading.reached, Stage::ClientHello | Stage::HelloRetry)
         && !scene.own.notes.blind_spots.hide_messages()

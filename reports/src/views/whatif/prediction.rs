@@ -151,7 +151,8 @@ impl Prediction {
             predicted_p50_if_all_change_us: if_all_change
                 .filter(|_| self.delayed_if_all_change > 0),
             unknown_computing_times: &self.untimed,
-            flight_packets: measured.map(|own| self.packets.map(|sum| ratio(sum, own.latency_us.count))),
+            flight_packets: measured
+                .map(|own| self.packets.map(|sum| ratio(sum, own.latency_us.count))),
             measured,
             predicted,
             changes,
@@ -261,7 +262,9 @@ impl Digest for Prediction {
         pair.add_to(&mut document);
         if let Some([before, after]) = summary.flight_packets.filter(|own| own[0] != own[1]) {
             let (before, after) = (whole(before.round()), plural(after.round(), "packet"));
-            document.note(format!("A handshake's flights would take {after} in place of {before}."));
+            document.note(format!(
+                "A handshake's flights would take {after} in place of {before}."
+            ));
         }
         if let Some(last_byte) = &summary.last_byte_us {
             let responses = plural(last_byte.measured.count, "response");
