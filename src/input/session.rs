@@ -38,6 +38,10 @@ pub(crate) struct Session {
 }
 
 /// A handshake that earlier ones may explain waits for its turn.
+#[expect(
+    clippy::large_enum_variant,
+    reason = "nearly all are the large one, and a box would cost each an allocation"
+)]
 enum Begun<T> {
     Explained(Precedent, Entry<T>),
     Waiting(Box<Observation>),
