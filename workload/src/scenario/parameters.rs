@@ -1,7 +1,7 @@
 //! The one definition of each flag and scenario key.
 
 use tlsprof_dissect::whatif::MOST_HELLO_DATAGRAMS;
-use tlsprof_dissect::{Key, Side, Transport};
+use tlsprof_dissect::{Side, Transport};
 
 use super::setup::Setup;
 use super::values::*;

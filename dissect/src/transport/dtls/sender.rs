@@ -4,7 +4,7 @@
 use super::record::FRAMING_BYTES;
 use crate::base::thresholds::FIRST_TIMEOUT;
 use crate::base::time::Nanos;
-use crate::model::{Cause, Doubt, Evidence, Repair, Side};
+use crate::model::{Cause, Doubt, Evidence, Repair};
 use crate::place::datagrams::PROMPT;
 use crate::place::{BACK_TO_BACK, Timeline};
 use crate::sender::{

@@ -46,7 +46,7 @@ fn only_short_ones_come(scene: &Scene, sender: Side) -> Option<Clue> {
         .holes(Offset::FIRST..end)
         .max_by_key(|hole| hole.end - hole.start)?;
     let largest = scene.sent_by(sender).map(|own| own.size).max()?;
-    let tails = copies_of(scene, sender, hole.end);
+    let tails = copies_of(scene, sender, end.previous());
     let evidence = Evidence::DatagramsDropped {
         sender,
         bytes: None,
