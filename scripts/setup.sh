@@ -112,6 +112,7 @@ for_build() {
 
 for_test() {
     need ethtool has ethtool
+    need gnutls-bin has gnutls-serv
     need haproxy has haproxy
     need iproute2 has ip
     need libcap2-bin has setcap

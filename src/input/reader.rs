@@ -68,7 +68,7 @@ pub(super) struct Reading {
     pub(super) span: Option<(Timestamp, Timestamp)>,
     pub(super) embedded_secrets: bool,
     pub(super) warnings: Vec<String>,
-    /// The warnings name a protocol like TLS that is not analyzed, such as DTLS.
+    /// The warnings name a protocol like TLS that is not analyzed, such as OpenVPN.
     pub(super) saw_unanalyzed: bool,
     /// Why the capture is of no use.
     pub(super) unusable: Option<String>,

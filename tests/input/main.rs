@@ -4,6 +4,7 @@ mod annotate;
 mod containers;
 mod conversation;
 mod damage;
+mod dtls;
 mod faults;
 mod field;
 mod files;

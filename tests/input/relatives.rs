@@ -93,10 +93,6 @@ fn reset(opcode: u8, rest: &[&[u8]]) -> Vec<u8> {
 fn relatives_over_udp_are_named_and_counted() {
     let full = |start: &[u8]| [start, &[7; 1200]].concat();
     for (name, payload) in [
-        (
-            "DTLS",
-            full(&[22, 0xfe, 0xfd, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0]),
-        ),
         ("OpenVPN", reset(7, &[&[0; 5]])),
         (
             "OpenVPN",

@@ -89,6 +89,7 @@ fn a_guessed_chain_puts_its_range_in_the_headline() {
         handshake.predicted_latency_us = handshake.latency_us;
         if let Some(predicted) = handshake.latency_us {
             prediction.add_doubts(Doubts {
+                packets: [0; 2],
                 predicted,
                 guessed: Some([predicted, predicted + 40_000.0]),
                 if_all_change: None,

@@ -52,7 +52,17 @@ pub(super) fn findings(
 
 /// The first data that was sent again although it had arrived.
 pub(super) fn spurious_retransmission(timeline: &Timeline) -> Option<Finding> {
-    let (copy, original) = timeline.packets.iter().find_map(|copy| {
+    // A flight that is sent again whole repeats what had arrived by design.
+    let is_by_design = |index: usize| {
+        let contents = timeline.datagrams.get(index);
+        contents.is_some_and(|own| own.is_of_retransmitted_flight)
+    };
+    let copies = timeline
+        .packets
+        .iter()
+        .enumerate()
+        .filter(|&(index, _)| !is_by_design(index));
+    let (copy, original) = copies.map(|(_, copy)| copy).find_map(|copy| {
         let original = &timeline.packets[copy.original?];
         let is_whole_copy = original.start <= copy.start && copy.end <= original.end;
         // No kernel acknowledges a datagram, so one that is not known to be lost may still be.

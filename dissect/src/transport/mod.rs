@@ -38,6 +38,11 @@ pub(crate) trait TransportRules {
     /// The packets that leave at once under this initial window.
     fn first_burst(&self, initcwnd: u32) -> u32;
 
+    /// Whether a congestion window limits the handshake's flights.
+    fn has_window(&self) -> bool {
+        true
+    }
+
     /// How many times what it has received a server may send to an address that is not validated.
     fn amplification_factor(&self) -> Option<u32> {
         None

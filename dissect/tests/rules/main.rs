@@ -5,6 +5,7 @@ mod conversation;
 mod diagram;
 mod doubts;
 mod drops;
+mod dtls;
 mod ech;
 mod failures;
 mod fallbacks;

@@ -82,9 +82,7 @@ impl Case {
             .for_each(|(_, plan)| plan.headers = headers);
         let script = match transport {
             Transport::Tcp => Script::over_tcp(is_usual, chain_bytes, 16_384),
-            Transport::Quic => {
-                Script::over_quic(if is_usual { HYBRID } else { X25519 }, chain_bytes)
-            }
+            _ => Script::over_quic(if is_usual { HYBRID } else { X25519 }, chain_bytes),
         };
         Self {
             transport,
@@ -100,7 +98,7 @@ impl Case {
     fn capture(&self, plan: &Plan, place: f64) -> Capture {
         let run = match self.transport {
             Transport::Tcp => exchange::run::<tcp::Endpoint>,
-            Transport::Quic => exchange::run::<quic::Endpoint>,
+            _ => exchange::run::<quic::Endpoint>,
         };
         capture(&run(plan, &self.script), plan.rtt, place)
     }

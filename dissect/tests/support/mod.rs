@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub(crate) mod capture;
+pub(crate) mod dtls;
 pub(crate) mod quic;
 pub(crate) mod tcp;
 pub(crate) mod tls;

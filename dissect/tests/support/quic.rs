@@ -76,7 +76,7 @@ pub(crate) fn secrets() -> Secrets {
     secrets
 }
 
-fn logged_secret(side: Side, level: usize) -> Vec<u8> {
+pub(crate) fn logged_secret(side: Side, level: usize) -> Vec<u8> {
     vec![(2 * level + side as usize) as u8; 32]
 }
 

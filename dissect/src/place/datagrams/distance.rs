@@ -4,7 +4,7 @@ use super::PROMPT;
 use super::answers::{Exchange, Link};
 use super::log::Log;
 use crate::base::limits::NEARBY;
-use crate::base::thresholds::SCHEDULING;
+use crate::base::thresholds::{SCHEDULING, SOONEST_FEEDBACK};
 use crate::base::time::{Nanos, Ratio};
 use crate::model::{PerSide, Side, Vantage};
 use crate::place::Geometry;
@@ -84,7 +84,9 @@ impl Log {
         let timed = own.filter_map(|exchange| Some((self.turnaround(exchange)?, *exchange)));
         let (mut likely, mut samples): (Vec<_>, Vec<_>) =
             timed.partition(|(_, exchange)| exchange.basis == Link::Likely);
-        let bound = samples.iter().map(|&(time, _)| time).min();
+        let other = self.other_answers[side];
+        let bound = samples.iter().map(|&(time, _)| time).chain(other).min();
+        likely.retain(|&(time, _)| other.is_none_or(|other| time >= other * SOONEST_FEEDBACK));
         // A client may hold its ACK of the server's confirmation.
         let leeway = if side == Side::Client {
             LONGEST_ACK_DELAY

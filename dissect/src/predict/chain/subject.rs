@@ -8,6 +8,7 @@ use crate::predict::chain::order::Links;
 use crate::predict::chain::reissue::{Reissued, Stapled};
 use crate::predict::chain::{Conditions, Options, Reissue, WindowSource, sizes};
 use crate::predict::whatif::Replay;
+use crate::transport::rules_of;
 
 /// A server's chain, with the handshake that sent it and the user's conditions.
 pub(super) struct Subject<'a> {
@@ -145,7 +146,8 @@ fn signature_bytes(leaf: &Certificate) -> Option<u32> {
 /// The initial window that a handshake proves its server to have, where that tells anything: the
 /// one that a stall showed, or else the burst that was seen, or the least that explains a flight which did not stall.
 pub(super) fn window_shown(handshake: &Handshake, replay: Option<&Replay>) -> Option<u32> {
-    let mut flight = as_captured(handshake, replay)?;
+    let has_window = rules_of(handshake.transport).has_window();
+    let mut flight = as_captured(handshake, replay).filter(|_| has_window)?;
     if flight.conditions.initial_window_source == WindowSource::Observed {
         return Some(flight.conditions.initial_window);
     }

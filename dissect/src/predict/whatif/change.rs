@@ -91,7 +91,7 @@ impl Change {
     pub(super) fn assumptions_of(&self, predictor: &super::Predictor) -> Vec<String> {
         let exposed = predictor.loss_rate.map(|rate| {
             format!(
-                "The path drops {:.1}% of packets. Where a TCP flight changes its length, its losses are drawn at random, so read the percentiles and not a single row.",
+                "The path drops {:.1}% of packets. Where a TCP or DTLS flight changes its length, its losses are drawn at random, so read the percentiles and not a single row.",
                 rate * 100.0
             )
         });

@@ -40,6 +40,10 @@ impl TransportRules for Rules {
         sender::WHOLE_FLIGHT
     }
 
+    fn has_window(&self) -> bool {
+        false
+    }
+
     fn large_packets_dropped(&self, scene: &Scene) -> Option<(Side, Clue)> {
         stuck::large_datagrams_dropped(scene)
     }

@@ -2,11 +2,12 @@
 
 use super::association::{Association, Kept};
 use super::fragments::UNREAD;
-use super::read::{AFTERWARDS, CLEAR, PROTECTED, Read, Reading};
+use super::read::{AFTERWARDS, CLEAR, Read, Reading};
 use super::record::FRAMING_BYTES;
 use super::sender::SHORTEST_FLIGHT_TIMER;
 use super::unread::Guess;
 use crate::base::coverage::Coverage;
+use crate::base::limits::NEARBY;
 use crate::base::offset::Offset;
 use crate::model::{Bytes, Evidence, PerSide, Purpose, Side, Transport};
 use crate::observed::notes::{BlindSpot, Notes};
@@ -338,19 +339,18 @@ fn link_answers(trace: &mut Trace, dialogue: &Dialogue) {
     let Some(&last) = trace.turns.last() else {
         return;
     };
-    let has_it = |&index: &usize| {
-        let contents = &trace.datagrams[index];
-        let is_ack = contents
-            .part(PROTECTED)
-            .is_some_and(|part| part.ack.is_some());
-        trace.packets[index].from != last.from && (is_ack || contents.part(AFTERWARDS).is_some())
-    };
-    // Below DTLS 1.3 a client sends data only after the server's Finished. In 1.3, the server's first
-    // record after the client's is most likely its ACK.
-    if let Some(index) = (trace.last + 1..trace.packets.len()).find(has_it) {
-        match dialogue.is_tls13() {
-            true => link(trace, index, last, true),
-            false => trace.datagrams[index].has_received = last.end,
+    let later = (trace.last + 1..trace.packets.len()).filter_map(|index| {
+        let part = trace.datagrams[index].part(AFTERWARDS)?;
+        let may_be_ack = part.numbers.is_none() && !part.elicits_ack;
+        (trace.packets[index].from != last.from).then_some((index, may_be_ack))
+    });
+    // Below DTLS 1.3, data follows only the last flight. In 1.3 an ACK confirms that flight, but one that
+    // cannot be read may also be an earlier flight's.
+    for (index, may_be_ack) in later.take(NEARBY).collect::<Vec<_>>() {
+        if !dialogue.is_tls13() {
+            trace.datagrams[index].has_received = last.end;
+        } else if may_be_ack {
+            link(trace, index, last, true);
         }
     }
 }

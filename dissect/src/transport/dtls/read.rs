@@ -175,11 +175,14 @@ impl<'a> Reading<'a> {
             return self.read_content(index, space, (opened.kind, opened.number), &opened.content);
         }
         let read = &mut self.read[index];
-        read.contents.note_part(space);
+
         // The tag and the content's type.
         let overhead = Suite::of(&self.dialogue).map_or(16, Suite::tag_bytes) + 1;
-        read.unread
-            .extend((space == PROTECTED).then(|| record.length.saturating_sub(overhead)));
+        let bytes = record.length.saturating_sub(overhead);
+        let is_first = read.contents.part(space).is_none();
+        let part = read.contents.note_part(space);
+        part.elicits_ack = !is_as_long_as_an_ack(bytes) && (is_first || part.elicits_ack);
+        read.unread.extend((space == PROTECTED).then(|| bytes));
     }
 
     /// Hands TLS the side's messages that are whole.
@@ -198,6 +201,13 @@ impl<'a> Reading<'a> {
             Framer::default().feed(bytes, from, end, &mut self.dialogue, resources.chains);
         }
     }
+}
+
+/// An ACK is a length and a list of records. One that would list more than a few is taken for data.
+pub(super) fn is_as_long_as_an_ack(bytes: u32) -> bool {
+    const EACH_BYTES: u32 = 16;
+    const FEW_RECORDS: u32 = 8;
+    bytes % EACH_BYTES == 2 && bytes / EACH_BYTES <= FEW_RECORDS
 }
 
 /// The records of the handshake's epoch that an ACK lists (RFC 9147 §7).

@@ -60,6 +60,7 @@ impl<'a> Senders<'a> {
         let on_link = timeline.byte_time[packet.from].of(timeline.packets[before].size);
         let is_near = timeline.geometry.captured_at[packet.from];
         let is_unsure = packet.marks.may_be_retransmission
+            || timeline.datagrams[index].is_of_retransmitted_flight
             || !is_near && timeline.datagrams[index].is_guessed();
         if !is_near && on_link.is_positive() && pause <= on_link * BACK_TO_BACK {
             Wait::new(Reason::SlowLink, &packets)

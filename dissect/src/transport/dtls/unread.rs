@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::fragments::{Piece, UNREAD};
-use super::read::{AFTERWARDS, PROTECTED, Reading};
+use super::read::{AFTERWARDS, PROTECTED, Reading, is_as_long_as_an_ack};
 use super::record::FRAGMENT_HEADER_BYTES;
 use super::sender::SHORTEST_FLIGHT_TIMER;
 use crate::base::limits::NEARBY;
@@ -13,9 +13,6 @@ use crate::tls::message::HEADER_BYTES;
 use crate::transport::Abort;
 
 const ALERT_BYTES: u32 = 2;
-/// An ACK is a length and a list of these. One that lists more than a few is taken for data.
-const ACKED_RECORD_BYTES: u32 = 16;
-const FEW_ACKED: u32 = 8;
 
 /// A side's encrypted flight.
 pub(super) struct Guess {
@@ -49,9 +46,8 @@ impl Reading<'_> {
                 {
                     self.note_alert(Abort::Alert(None), index);
                 }
-                let is_ack = bytes % ACKED_RECORD_BYTES == 2
-                    && bytes / ACKED_RECORD_BYTES <= FEW_ACKED
-                    && (side == Side::Client || !records.is_empty());
+                let is_ack =
+                    is_as_long_as_an_ack(bytes) && (side == Side::Client || !records.is_empty());
                 if is_ack || bytes <= FRAGMENT_HEADER_BYTES {
                     continue;
                 }

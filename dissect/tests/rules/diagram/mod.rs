@@ -197,7 +197,7 @@ impl Diagram {
     pub(crate) fn capture(&self, place: f64) -> Capture {
         let mut hosts: Box<dyn Hosts> = match self.transport {
             Transport::Tcp => Box::new(tcp::Tcp::new(&self.lines, self.headers)),
-            Transport::Quic => Box::new(quic::Quic::new(&self.lines)),
+            _ => Box::new(quic::Quic::new(&self.lines)),
         };
         let (mut crossings, mut last_sent, mut link_free) = (
             Vec::<Crossing>::new(),

@@ -111,8 +111,8 @@ pub(crate) fn facts(h: &Handshake) -> Vec<(&'static str, String)> {
 /// A display filter for this handshake's packets. Ports are reused, so the filter also names the
 /// frames, if their numbers are those of one file.
 pub(crate) fn wireshark_filter(handshake: &Handshake, provenance: &Provenance) -> String {
-    let is_quic = handshake.transport == Transport::Quic;
-    let transport = if is_quic { "udp" } else { "tcp" };
+    let is_tcp = handshake.transport == Transport::Tcp;
+    let transport = if is_tcp { "tcp" } else { "udp" };
     let [client, server] = [handshake.client, handshake.server].map(|end: SocketAddr| {
         let (v6, address, port) = (when(end.is_ipv6(), "v6"), end.ip(), end.port());
         format!("ip{v6}.addr == {address} && {transport}.port == {port}")
