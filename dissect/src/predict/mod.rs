@@ -1,4 +1,5 @@
 //! What a handshake or a certificate chain would cost under other conditions.
 
+mod certificates;
 pub mod chain;
 pub mod whatif;

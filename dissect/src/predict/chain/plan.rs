@@ -3,13 +3,13 @@
 use serde::Serialize;
 
 use super::forecast::FirstFlight;
-use super::order::Links;
-use super::reissue::{Timestamps, USUAL_SCTS, usual_algorithm};
 use super::subject::Subject;
 use super::{Conditions, Forecast, MerkleForm, Reissue};
 use crate::model::{Certificate, SCHEMA_VERSION, Transport, named_enum};
 use crate::pki::algorithms::signature_named;
 use crate::pki::message::{Effort, compressions};
+use crate::predict::certificates::order::Links;
+use crate::predict::certificates::reissue::{Timestamps, USUAL_SCTS, usual_algorithm};
 
 /// The options for one chain.
 #[derive(Clone, Debug, Serialize)]

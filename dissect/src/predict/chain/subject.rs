@@ -2,11 +2,12 @@
 
 use crate::model::{Cause, Certificate, Handshake, Transport};
 use crate::pki::message::plain_bytes;
+use crate::predict::certificates::order::Links;
+use crate::predict::certificates::reissue::{Reissued, Stapled};
+use crate::predict::certificates::sizes;
 use crate::predict::chain::conditions::window_for;
 use crate::predict::chain::forecast::{Captured, FirstFlight, Messages};
-use crate::predict::chain::order::Links;
-use crate::predict::chain::reissue::{Reissued, Stapled};
-use crate::predict::chain::{Conditions, Options, Reissue, WindowSource, sizes};
+use crate::predict::chain::{Conditions, Options, Reissue, WindowSource};
 use crate::predict::whatif::Replay;
 
 /// A server's chain, with the handshake that sent it and the user's conditions.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::base::units::{format_micros, format_rate};
 use crate::model::Certificates;
 use crate::pki::algorithms::Group;
-use crate::predict::chain::Reissue;
+use crate::predict::certificates::reissue::Reissue;
 
 /// What would be different. The default changes nothing.
 #[derive(Clone, Debug, Default)]

@@ -5,7 +5,7 @@ use super::{Change, hidden};
 use crate::model::{Cause, Causes, Certificate, Handshake, PerSide, Side};
 use crate::pki::algorithms::signature_named;
 use crate::pki::x509::merkle::MERKLE_PROOF;
-use crate::predict::chain::{MerkleForm, Reissue};
+use crate::predict::certificates::reissue::{MerkleForm, Reissue};
 
 /// A larger key share does not arrive in the first round of a usual window, so the client cannot
 /// decapsulate while it waits for the second.

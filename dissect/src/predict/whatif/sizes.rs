@@ -6,7 +6,7 @@ use super::{Change, Replay};
 use crate::model::{Handshake, Side};
 use crate::pki::algorithms::signature_named;
 use crate::pki::message::{compression_saving, plain_bytes};
-use crate::predict::chain::Reissue;
+use crate::predict::certificates::reissue::Reissue;
 use crate::tls::message::{
     CERTIFICATE, CERTIFICATE_REQUEST, CERTIFICATE_VERIFY, COMPRESSED_CERTIFICATE,
 };

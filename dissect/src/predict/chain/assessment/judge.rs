@@ -7,11 +7,12 @@ use crate::model::{
 };
 use crate::pki::compression;
 use crate::pki::message::{Effort, compressions, plain_bytes};
+use crate::predict::certificates::order::Links;
+use crate::predict::certificates::sizes;
 use crate::predict::chain::forecast::FirstFlight;
-use crate::predict::chain::order::Links;
 use crate::predict::chain::sighting::{Sample, Sighting};
 use crate::predict::chain::subject::{Subject, window_rounds};
-use crate::predict::chain::{Forecast, Options, Reissue, sizes};
+use crate::predict::chain::{Forecast, Options, Reissue};
 
 impl Assessment {
     pub(in crate::predict::chain) fn of(

@@ -4,7 +4,7 @@ mod table;
 
 use super::Change;
 use crate::base::units::format_micros;
-use crate::predict::chain::MerkleForm;
+use crate::predict::certificates::reissue::MerkleForm;
 
 /// Other spellings, and relatives that do the same work, as parts of a name without separators.
 const SAME_WORK: [(&str, &str); 20] = [

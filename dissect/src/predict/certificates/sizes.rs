@@ -7,7 +7,7 @@ use super::order::Links;
 use crate::base::units::format_count;
 use crate::pki::algorithms::{Family, signature_named};
 
-pub(super) fn check(chain: &[Certificate], links: &Links<'_>) -> Vec<Finding> {
+pub(in crate::predict) fn check(chain: &[Certificate], links: &Links<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (index, certificate) in chain.iter().enumerate() {
         let mut note = |code, predicate: Option<String>| {
@@ -34,7 +34,7 @@ pub(super) fn check(chain: &[Certificate], links: &Links<'_>) -> Vec<Finding> {
 }
 
 /// The sizes of the signatures that this certificate's key makes.
-pub(super) fn signatures_by(certificate: &Certificate) -> Option<RangeInclusive<u32>> {
+pub(in crate::predict) fn signatures_by(certificate: &Certificate) -> Option<RangeInclusive<u32>> {
     let name = certificate.key_algorithm.as_deref()?;
     if let Some(bits) = name
         .strip_prefix("rsa")

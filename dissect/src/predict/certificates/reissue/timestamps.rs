@@ -58,7 +58,11 @@ impl Timestamps {
         Some(found)
     }
 
-    pub(super) fn with(self, count: Option<u32>, algorithm: Option<&Signature>) -> Self {
+    pub(in crate::predict) fn with(
+        self,
+        count: Option<u32>,
+        algorithm: Option<&Signature>,
+    ) -> Self {
         /// Far more than a list's 16-bit length allows of any real algorithm.
         const MOST: u32 = 2_000;
         let count = count.unwrap_or(self.count).min(MOST);

@@ -9,7 +9,7 @@ use crate::pki::x509::fields::{AUTHORITY_KEY_ID, Fields, SUBJECT_KEY_ID};
 const MOST_LINKED: usize = 500;
 
 /// The certificates of one chain, and how they relate.
-pub(super) struct Links<'a> {
+pub(in crate::predict) struct Links<'a> {
     chain: &'a [Certificate],
     ids: Vec<KeyIds<'a>>,
     /// From the leaf upwards.
@@ -23,7 +23,7 @@ struct KeyIds<'a> {
 }
 
 impl<'a> Links<'a> {
-    pub(super) fn of(chain: &'a [Certificate]) -> Self {
+    pub(in crate::predict) fn of(chain: &'a [Certificate]) -> Self {
         let ids = chain.iter().take(MOST_LINKED).map(KeyIds::of).collect();
         let mut links = Self {
             chain,
@@ -44,12 +44,12 @@ impl<'a> Links<'a> {
     }
 
     /// The certificate whose key signs the handshake.
-    pub(super) fn leaf(&self) -> Option<&'a Certificate> {
+    pub(in crate::predict) fn leaf(&self) -> Option<&'a Certificate> {
         self.path.first().map(|&index| &self.chain[index])
     }
 
     /// Every index: the path from the leaf, and then the others as they came.
-    pub(super) fn right_order(&self) -> impl Iterator<Item = usize> + use<> {
+    pub(in crate::predict) fn right_order(&self) -> impl Iterator<Item = usize> + use<> {
         let path = self.path.clone();
         let others: Vec<_> = (0..self.chain.len())
             .filter(|i| !path.contains(i))
@@ -58,7 +58,10 @@ impl<'a> Links<'a> {
     }
 
     /// The certificates here that may have issued the one at `child`.
-    pub(super) fn issuers(&self, child: usize) -> impl Iterator<Item = &'a Certificate> {
+    pub(in crate::predict) fn issuers(
+        &self,
+        child: usize,
+    ) -> impl Iterator<Item = &'a Certificate> {
         let issuers = self
             .all()
             .filter(move |&i| child < MOST_LINKED && self.issued(i, child));
@@ -66,7 +69,7 @@ impl<'a> Links<'a> {
     }
 
     /// The certificates that no client needs, each with the reason.
-    pub(super) fn needless(&self) -> impl Iterator<Item = (usize, Finding)> {
+    pub(in crate::predict) fn needless(&self) -> impl Iterator<Item = (usize, Finding)> {
         self.all().filter_map(|index| {
             let (code, what) = self.why_needless(index)?;
             let bytes = format_count(self.chain[index].der_bytes.into());
@@ -75,7 +78,7 @@ impl<'a> Links<'a> {
         })
     }
 
-    pub(super) fn wrong_order(&self) -> Option<Finding> {
+    pub(in crate::predict) fn wrong_order(&self) -> Option<Finding> {
         (!self.path.is_sorted()).then(|| {
             let places: Vec<_> = self
                 .path

@@ -136,7 +136,7 @@ fn identifier_bytes(algorithm: &Signature) -> (u32, u32) {
 mod tests {
     use super::*;
     use crate::pki::algorithms::signature_named;
-    use crate::predict::chain::CertificateFile;
+    use crate::predict::certificates::file::CertificateFile;
 
     /// These leaves come from one template, and differ in their algorithm alone.
     #[test]

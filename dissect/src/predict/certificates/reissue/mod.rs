@@ -164,7 +164,7 @@ impl Reissue {
         }
     }
 
-    pub(super) fn merkle_proof(&self) -> Option<MerkleProof> {
+    pub(in crate::predict) fn merkle_proof(&self) -> Option<MerkleProof> {
         Some(match self.merkle? {
             MerkleForm::Landmark => MerkleProof::new(LANDMARK_PROOF_BYTES, &[], 0),
             MerkleForm::Standalone => {
@@ -202,6 +202,6 @@ impl Reissue {
 }
 
 /// The smallest ML-DSA, which the drafts for the public web assume.
-pub(super) fn usual_algorithm() -> &'static Signature {
+pub(in crate::predict) fn usual_algorithm() -> &'static Signature {
     signature_named("mldsa44").expect("it is in the table")
 }
