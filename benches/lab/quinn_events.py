@@ -171,12 +171,13 @@ def follow(
 def timer_start(
     text: str, sent: list[Datagram], packets: dict[tuple[str, ...], Datagram]
 ) -> Datagram | None:
-    """The loss timer runs from the lost packet, and the probe timer from the last that elicits an
-    ACK (RFC 9002 §6.1.2 and §6.2.1)."""
+    """The loss timer runs from the lost packet, and the probe timer from the last in its space
+    that elicits an ACK (RFC 9002 §6.1.2 and §6.2.1)."""
     if lost := re.match(r"packets lost: \[(\d+)", text):
         # The event does not name the space.
         named = [own for (_, number), own in packets.items() if number == lost[1] and own in sent]
         return max(named, key=lambda own: (own.arrived is None, own.left), default=None)
-    if text.startswith("PTO fired") and "in_flight=0 " not in text:
-        return next((own for own in reversed(sent) if own.elicits_ack), None)
+    if probe := re.match(r"PTO fired in_flight=[1-9].* space=(\w+)", text):
+        in_space = [own for (space, _), own in packets.items() if space == probe[1]]
+        return next((own for own in reversed(sent) if own.elicits_ack and own in in_space), None)
     return None

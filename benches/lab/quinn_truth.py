@@ -53,6 +53,9 @@ def arrival(cause: Input) -> float:
 def releaser(inputs: list[Input]) -> Input:
     """Of inputs that a host handled in one go, the first stands for all, unless TLS needed one."""
     needed = [own for own in inputs if own.completes_flight]
+    # A host that wakes late finds a timer due as well as the datagrams that it has kept waiting.
+    just_read = [own for own in inputs if own.datagram and own.handled > inputs[-1].handled - 1]
+    inputs = just_read or inputs
     together = [own for own in inputs if own.handled >= arrival(inputs[-1])]
     return (needed or together)[0]
 
