@@ -31,6 +31,8 @@ pub(super) struct Links {
     pub(super) beyond: PerSide<ByteTime>,
     /// There may be such a link there, where none is certain.
     pub(super) suspected: PerSide<ByteTime>,
+    /// The same for the way back to each side, where a gap on that way suggests it.
+    pub(super) suspected_back: PerSide<ByteTime>,
 }
 
 /// The time that a datagram took to a capture, or until its answer came.
@@ -93,6 +95,7 @@ impl Log {
             let suspected = tightest.map(|(rate, _)| rate);
             let suspected = suspected.filter(|&rate| self.answers_allow(far, &delays, rate));
             links.suspected[far.other()] = self.rate_of_acks(far).or(suspected).unwrap_or_default();
+            links.suspected_back[far.other()] = suspected.unwrap_or_default();
             let rates = (inbound, hint, FASTEST_BY_ANSWERS);
             let Some(fit) = self.fit(far.other(), &delays, rates, &gaps, ANSWERED_ERROR) else {
                 links.before[far] = inbound.unwrap_or_default();

@@ -4,6 +4,8 @@ use super::PROMPT;
 use super::answers::{Exchange, Link};
 use super::link::Links;
 use super::log::{Entry, Log};
+use crate::base::byte_time::ByteTime;
+use crate::base::limits::NEARBY;
 use crate::base::time::Nanos;
 use crate::model::{PerSide, Side};
 use crate::observed::trace::Trace;
@@ -92,6 +94,20 @@ impl Log {
         }
     }
 
+    /// What the other side sent after this entry, up to and with its next data.
+    fn bytes_of_answer(&self, index: usize) -> u32 {
+        let from = self.entries[index].captured.from;
+        let later = self.entries[index..].iter().take(NEARBY);
+        let mut bytes = 0;
+        for answer in later.filter(|own| own.captured.from != from) {
+            bytes += answer.captured.size;
+            if answer.has_data() {
+                return bytes;
+            }
+        }
+        0
+    }
+
     /// For how long an ACK says that it was held since the datagram at `index` came.
     fn reported_work(&self, index: usize, ack: usize) -> Nanos {
         let asked = &self.entries[index].contents;
@@ -115,7 +131,17 @@ impl Log {
                 links.suspected[side]
             };
             let rate = Some(rate).filter(|_| !links.byte_time(side).is_slow());
-            self.link_times(side, rate.unwrap_or_default())
+            let mut times = self.link_times(side, rate.unwrap_or_default());
+            // A link that is only suspected would have delayed the answer too.
+            let unsure =
+                Some(links.suspected_back[side]).filter(|_| rate.is_some() && !back.is_slow());
+            for (index, _) in self
+                .sent_by(side)
+                .filter(|_| unsure.is_some_and(ByteTime::is_slow))
+            {
+                times[index] += unsure.unwrap_or_default().of(self.bytes_of_answer(index));
+            }
+            times
         });
         let place = |(index, entry): (usize, &Entry)| {
             let (from, to) = (entry.captured.from, entry.captured.from.other());

@@ -14,7 +14,7 @@ use crate::sender::{Backlog, Event, Hold, Reason, Release, Transfer, Wait};
 
 /// RFC 9002 §7.2's initial window of 12,000 to 14,720 bytes holds no less than this, and its
 /// least window no less than the second.
-const LEAST_INITIAL_WINDOW: u32 = 8 * LEAST_DATAGRAM_BYTES;
+pub(super) const LEAST_INITIAL_WINDOW: u32 = 8 * LEAST_DATAGRAM_BYTES;
 const LEAST_WINDOW: u32 = LEAST_DATAGRAM_BYTES;
 
 /// The wait between two first copies of a flight.

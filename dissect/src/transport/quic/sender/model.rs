@@ -1,11 +1,13 @@
 //! Reads a transfer's size and limits off the replay, for the sender model.
 
 use super::Senders;
-use super::flight::Gap;
+use super::flight::{Gap, LEAST_INITIAL_WINDOW};
+use crate::base::coverage::Coverage;
 use crate::base::thresholds::{SCHEDULING, SOONEST_FEEDBACK, USUAL_INITCWND};
 use crate::base::time::Nanos;
 use crate::decode::recognize::LEAST_DATAGRAM_BYTES;
 use crate::model::Cause;
+use crate::place::datagrams::PROMPT;
 use crate::sender::{
     Constraints, FlightModel, Hold, InitialWindow, Reason, Transfer, Wait, WithoutLoss, Write,
 };
@@ -63,38 +65,70 @@ impl Senders<'_> {
             .or_else(|| firsts.find(is_late))
     }
 
-    /// Rule: the window is what was in flight at its first stall, unless the sender may have felt a
+    /// Rule: the window is what was in flight at its first stall, unless the sender had reacted to a
     /// loss by then. It is at least the most that was in flight before that.
-    pub(super) fn window_of(&self, transfer: &Transfer) -> InitialWindow {
-        let (felt, full) = (self.loss_felt(transfer), self.full_payload(transfer));
+    ///
+    /// Returns the fewest datagrams that it may hold, and the most if a stall shows that.
+    fn window_bounds(&self, transfer: &Transfer) -> (u32, Option<u32>) {
+        let (timeline, full) = (self.timeline, self.full_payload(transfer));
         let datagrams = |own: usize| (self.departure(own).bytes_in_flight + full / 2) / full;
-        let mut stalls = self
-            .holds(transfer)
-            .filter(|&(_, hold)| hold == Hold::CongestionWindow)
-            .filter(|&(gap, _)| self.is_a_round(gap));
-        let stall = stalls.next().filter(|(gap, _)| {
-            self.sent(gap.before) < felt && !self.timeline.packets[gap.next].marks.unseen
-        });
-        if let Some((gap, _)) = stall {
-            return InitialWindow::Exactly(datagrams(gap.before).max(1));
+        let felt = self.loss_felt(transfer);
+        let copies = timeline.sent_by(transfer.from).map(|(_, own)| own);
+        let copies = copies.filter(|own| transfer.holds(own) && !own.is_first_copy());
+        let retransmitted = copies.map(|own| own.sent).min().unwrap_or(Nanos::MAX);
+        let is_unaware = |own: usize| {
+            let is_read = !timeline.datagrams[own].is_guessed();
+            self.sent(own) < felt
+                || is_read && self.sent(own) < retransmitted && !self.departure(own).has_lost
+        };
+        let is_stall = |&gap: &Gap| match self.blocked(gap).map(|blocked| blocked.hold) {
+            Some(Hold::CongestionWindow) if self.is_a_round(gap) => true,
+            _ => felt < Nanos::MAX && self.stopped_unhindered(gap),
+        };
+        let mut gaps = (1..transfer.firsts.len()).map(|position| Gap::at(transfer, position));
+        if let Some(gap) = gaps.find(is_stall).filter(|gap| is_unaware(gap.before)) {
+            // Datagrams that no capture holds may have left on either side of the stall.
+            let later = transfer.firsts[gap.position..].iter();
+            let unseen = later.take_while(|&&own| timeline.packets[own].marks.unseen);
+            let least = datagrams(gap.before).max(1);
+            return (least, Some(least + unseen.count() as u32));
         }
-        InitialWindow::AtLeast(
-            transfer
-                .firsts
-                .iter()
-                .map(|&own| datagrams(own))
-                .max()
-                .unwrap_or(1),
-        )
+        let early = transfer.firsts.iter().filter(|&&own| is_unaware(own));
+        (early.map(|&own| datagrams(own)).max().unwrap_or(1), None)
+    }
+
+    /// Whether the sender stopped inside a message, with credit left. After a loss, something other than
+    /// an ACK may be what lets it go on.
+    fn stopped_unhindered(&self, gap: Gap) -> bool {
+        let (before, state) = (
+            &self.timeline.packets[gap.before],
+            self.departure(gap.before),
+        );
+        let limit = self.history(gap.before).limit_at(before.sent);
+        let is_long = self.is_a_round(gap)
+            || self.sent(gap.next) - before.sent > PROMPT
+                && state.bytes_in_flight >= LEAST_INITIAL_WINDOW;
+        is_long
+            && before.mid_record == Some(true)
+            && !self.follows_on_link(gap.before, gap.next)
+            && !self.ends_first_pacing(gap)
+            && limit.is_none_or(|limit| state.bytes_sent + self.payload(gap.next) <= limit)
+    }
+
+    pub(super) fn window_of(&self, transfer: &Transfer) -> InitialWindow {
+        match self.window_bounds(transfer) {
+            (least, Some(most)) if least == most => InitialWindow::Exactly(least),
+            (least, _) => InitialWindow::AtLeast(least),
+        }
     }
 
     /// Its writes count UDP payload, so that the model sends as many datagrams as the sender did.
     pub(super) fn model_of(&self, transfer: &Transfer) -> FlightModel {
         let (timeline, from) = (self.timeline, transfer.from);
         let segment = self.full_payload(transfer);
-        let window = match self.window_of(transfer) {
-            InitialWindow::Exactly(datagrams) => datagrams,
-            InitialWindow::AtLeast(datagrams) => datagrams.max(first_burst(USUAL_INITCWND)),
+        let window = match self.window_bounds(transfer) {
+            (least, Some(_)) => least,
+            (least, None) => least.max(first_burst(USUAL_INITCWND)),
         };
         FlightModel {
             writes: self.writes(transfer, segment),
@@ -138,6 +172,7 @@ impl Senders<'_> {
     /// Rule: a write ends where the host paused between two messages.
     fn writes(&self, transfer: &Transfer, segment: u32) -> Vec<Write> {
         let (timeline, mut writes) = (self.timeline, Vec::<Write>::new());
+        let mut written = Coverage::default();
         for (position, &index) in transfer.firsts.iter().enumerate() {
             let before = position
                 .checked_sub(1)
@@ -150,7 +185,15 @@ impl Senders<'_> {
             } else {
                 0
             };
-            let bytes = self.payload(index).saturating_sub(filler).clamp(1, segment);
+            // A datagram may share its room with a retransmission.
+            let pieces = timeline.datagrams[index].pieces();
+            let repeated: u32 = pieces
+                .map(|own| own.end - own.start - written.add(own))
+                .sum();
+            let bytes = self
+                .payload(index)
+                .saturating_sub(filler + repeated)
+                .clamp(1, segment);
             let own_pause = || {
                 let cause = self
                     .release_of_first(transfer, position)
@@ -180,11 +223,19 @@ impl Senders<'_> {
     pub(super) fn without_loss(&self, transfer: &Transfer) -> Option<WithoutLoss> {
         let (timeline, troubled) = (self.timeline, self.first_troubled(transfer)?);
         let mut model = self.model_of(transfer);
+        // A window that fills before the limit is reached grows as in any slow start.
+        let (window, limit) = (model.constraints.window, model.constraints.amplification);
+        let limit = limit.filter(|&limit| limit < window);
+        model.constraints.amplification = limit;
         let assumed = model.play().arrived;
         let possible = assumed.rounds;
-        if let InitialWindow::AtLeast(_) = self.window_of(transfer) {
-            model.constraints.window = u32::MAX;
-        }
+        // Some stacks grow a window that the limit kept from filling, which shows only after an ACK.
+        let mut arrivals = self.history(troubled).arrivals.iter();
+        let first_ack = arrivals.find(|own| own.frees_window).map(|own| own.at);
+        let in_time = self.sent(transfer.firsts[0]) + timeline.rtt() * 2;
+        let growth = limit.filter(|_| first_ack.is_none_or(|at| at > in_time));
+        let most = self.window_bounds(transfer).1.unwrap_or(u32::MAX);
+        model.constraints.window = most.saturating_add(growth.unwrap_or(0));
         // Without keys, what was lost may have been counted again as new data.
         let firsts = || transfer.firsts.iter().copied();
         let may_recur = |&own: &usize| {
@@ -228,10 +279,7 @@ impl Senders<'_> {
         let last = firsts().max_by_key(on_time)?;
 
         let whole = [transfer.firsts[0], transfer.completed_by];
-        let limit = model
-            .constraints
-            .amplification
-            .filter(|&limit| limit < model.constraints.window);
+
         let hold = limit
             .filter(|_| early.is_empty())
             .map_or(Hold::CongestionWindow, |datagrams| Hold::Amplification {
