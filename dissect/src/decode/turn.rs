@@ -12,6 +12,9 @@ use crate::base::recent::Recent;
 
 const CHANNEL_HEADER_BYTES: usize = 4;
 
+/// The TURN server, and the host beyond it.
+type Ends = (Endpoint, Endpoint);
+
 #[derive(Default)]
 pub(super) struct Turn {
     /// By the hash of the flow to the TURN server, and the channel's number.
@@ -20,8 +23,8 @@ pub(super) struct Turn {
 
 #[derive(Clone, Copy)]
 struct Channel {
-    /// The TURN server, and the host beyond it. None if the capture lacks the ChannelBind request.
-    ends: Option<(Endpoint, Endpoint)>,
+    /// None if the capture lacks the ChannelBind request.
+    ends: Option<Ends>,
 }
 
 impl Turn {
@@ -66,7 +69,7 @@ impl Turn {
         &mut self,
         packet: &Packet,
         payload: &[u8],
-    ) -> Option<(Range<usize>, Option<(Endpoint, Endpoint)>)> {
+    ) -> Option<(Range<usize>, Option<Ends>)> {
         let mut reader = Reader(payload);
         let number = reader
             .u16()

@@ -75,8 +75,8 @@ impl Log {
         let times = acks.filter(|own| !own.has_data()).map(|own| own.left);
         let times: Vec<_> = times.take(NEARBY).collect();
         let gaps = TELLING_GAP / 3..TELLING_GAP * 3;
-        let runs = times.chunk_by(|&first, &next| gaps.contains(&(next - first)));
-        let run = runs.filter(|run| run.len() >= ACKS_IN_A_RUN).next_back()?;
+        let mut runs = times.chunk_by(|&first, &next| gaps.contains(&(next - first)));
+        let run = runs.rfind(|run| run.len() >= ACKS_IN_A_RUN)?;
         let gap = (run[run.len() - 1] - run[0]) / (run.len() as i64 - 1);
         let full = self
             .sent_by(side.other())

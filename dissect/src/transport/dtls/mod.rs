@@ -2,6 +2,7 @@
 //! why each of them left when it did.
 
 mod association;
+mod flights;
 mod fragments;
 mod observe;
 mod path;

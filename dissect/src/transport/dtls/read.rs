@@ -52,13 +52,13 @@ impl<'a> Reading<'a> {
             alert: None,
             key_problem: PerSide::default(),
         };
-        for index in 0..log.len() {
+        for (index, kept) in log.iter().enumerate() {
             reading.read_clear(index);
-            reading.deliver(log[index].captured.from, true, resources);
+            reading.deliver(kept.captured.from, true, resources);
         }
         let keys = PerSide::from_fn(|side| reading.keys(side, resources));
-        for index in 0..log.len() {
-            let from = log[index].captured.from;
+        for (index, kept) in log.iter().enumerate() {
+            let from = kept.captured.from;
             reading.read_protected(index, &keys[from]);
             reading.deliver(from, true, resources);
         }
@@ -182,7 +182,7 @@ impl<'a> Reading<'a> {
         let is_first = read.contents.part(space).is_none();
         let part = read.contents.note_part(space);
         part.elicits_ack = !is_as_long_as_an_ack(bytes) && (is_first || part.elicits_ack);
-        read.unread.extend((space == PROTECTED).then(|| bytes));
+        read.unread.extend((space == PROTECTED).then_some(bytes));
     }
 
     /// Hands TLS the side's messages that are whole.
