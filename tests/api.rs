@@ -113,6 +113,7 @@ fields! {
         hosts_us: Option<PerSide<Option<HostTime>>>,
         oqs_us: Option<OqsTime>,
         oqs_origin: Option<Origin>,
+        server_sampling_us: Option<f64>,
         operations: Option<Vec<Operation>>,
         intended_latency_us: Option<f64>,
         findings: Vec<Finding>,
@@ -235,7 +236,7 @@ variants! {
     Cause: Propagation, Transmission, Window, Loss, Nagle, NetworkQueue, Server, Client,
         Unattributed;
     HostCause: Oqs, Classical, Symmetric, Certificates, Tls, Syscalls, RunQueue, WorkerQueue,
-        Logging, Application, Other;
+        Logging, Application, Computing, Blocked, Other;
     Purpose: LinkHeaders, IpHeaders, TransportHeaders, Acks, Retransmitted, RecordOverhead, Padding,
         KeyShareClassical, KeySharePostQuantum, KeyShareUnused, CertificateKeys,
         CertificateSignatures, CertificateOther, CertificateVerify, Unreadable, Preamble, Other;

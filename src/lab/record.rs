@@ -47,7 +47,7 @@ pub(crate) struct Record {
     pub(crate) profile: Option<Profiled>,
 }
 
-/// A program that ran under `profile`, with all its processes.
+/// A program that ran under or beside `profile`, with all its processes.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Profiled {
     pub(crate) program: String,

@@ -3,9 +3,11 @@
 mod recorder;
 mod source;
 
+use std::io;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
 pub use recorder::Recorder;
 pub use source::LiveSource;
@@ -31,6 +33,8 @@ pub struct LiveOptions {
     /// The size of the kernel's ring.
     pub buffer_bytes: u32,
     pub promiscuous: bool,
+    /// Hand over each packet at once, cut to this many bytes.
+    pub immediate_bytes: Option<u16>,
 }
 
 impl LiveOptions {
@@ -41,6 +45,7 @@ impl LiveOptions {
             filter: None,
             buffer_bytes: 32 << 20,
             promiscuous: false,
+            immediate_bytes: None,
         }
     }
 }
@@ -112,7 +117,11 @@ impl LiveCapture {
     /// Starts capturing. Packets wait in the ring from now on, and no privilege is needed again.
     pub fn open(options: &LiveOptions) -> Result<Self, LiveError> {
         let activate = || {
-            pcap::Capture::from_device(options.interface.as_str())?
+            let mut device = pcap::Capture::from_device(options.interface.as_str())?;
+            if let Some(bytes) = options.immediate_bytes {
+                device = device.immediate_mode(true).snaplen(bytes.into());
+            }
+            device
                 .precision(pcap::Precision::Nano)
                 .promisc(options.promiscuous && options.interface != "any")
                 .buffer_size(options.buffer_bytes.try_into().unwrap_or(i32::MAX))
@@ -121,6 +130,9 @@ impl LiveCapture {
                 .setnonblock()
         };
         let mut handle = activate().map_err(|error| LiveError::of(&options.interface, error))?;
+        // libpcap would let a program that tlsprof starts inherit the socket, and its privilege.
+        fcntl(handle.as_fd(), FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))
+            .map_err(|error| LiveError::of(&options.interface, io::Error::from(error).into()))?;
         if let Some(filter) = &options.filter {
             handle
                 .filter(filter, true)
@@ -154,14 +166,19 @@ impl LiveCapture {
         self.take(BATCH, each)
     }
 
-    fn wait(&self) {
+    /// Waits some tens of milliseconds at most for a frame.
+    pub fn wait(&self) {
         let mut ring = [PollFd::new(self.handle.as_fd(), PollFlags::POLLIN)];
         // A signal ends the wait early; libpcap reports any real fault of the socket.
         let _ = poll(&mut ring, 2 * BLOCK_TIMEOUT_MS);
     }
 
     /// Hands `each` up to `most` frames, without waiting.
-    fn take(&mut self, most: usize, mut each: impl FnMut(Frame<'_>)) -> Result<usize, LiveError> {
+    pub fn take(
+        &mut self,
+        most: usize,
+        mut each: impl FnMut(Frame<'_>),
+    ) -> Result<usize, LiveError> {
         let read = self.handle.dispatch(Some(most), |packet| {
             self.frames += 1;
             each(Frame {
@@ -190,7 +207,7 @@ impl LiveCapture {
     }
 
     /// Frames read and packets dropped so far.
-    fn counts(&mut self) -> Result<LiveCounts, LiveError> {
+    pub fn counts(&mut self) -> Result<LiveCounts, LiveError> {
         let stats = self.handle.stats().map_err(|error| self.failed(error))?;
         Ok(LiveCounts {
             frames: self.frames,

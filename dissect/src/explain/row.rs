@@ -146,7 +146,9 @@ pub(super) fn of(
         preamble: envelope.preamble,
         causes_us,
         hosts_us: hosts.as_ref().and_then(|hosts| hosts.time),
-        oqs_us: hosts.as_ref().map(|hosts| hosts.oqs),
+        oqs_us: hosts.as_ref().and_then(|hosts| hosts.oqs),
+        server_sampling_us: (hosts.as_ref())
+            .and_then(|hosts| Some(hosts.server_sampling?.as_micros())),
         oqs_origin: hosts.as_ref().and_then(|hosts| hosts.origin.clone()),
         intended_latency_us: hosts
             .as_ref()

@@ -85,6 +85,10 @@ named_enum! {
         WorkerQueue = "worker_queue",
         Logging = "logging",
         Application = "application",
+        /// On a CPU, in a program that was watched from outside.
+        Computing = "computing",
+        /// Asleep while it owed an answer, in a program that was watched from outside.
+        Blocked = "blocked",
         /// The remainder.
         Other = "other",
     }

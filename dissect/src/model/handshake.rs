@@ -107,6 +107,9 @@ pub struct Handshake {
     /// Present where a library other than liboqs made those calls.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub oqs_origin: Option<super::Origin>,
+    /// Present where the server was watched from outside: the mean time between its samples.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server_sampling_us: Option<f64>,
     pub operations: Option<Vec<Operation>>,
     /// With an open-loop client's spans: `latency_us`, plus how late the connection began.
     pub intended_latency_us: Option<f64>,
@@ -196,6 +199,7 @@ impl Default for Handshake {
             hosts_us: None,
             oqs_us: None,
             oqs_origin: None,
+            server_sampling_us: None,
             operations: None,
             intended_latency_us: None,
             findings: Vec::new(),
@@ -349,6 +353,8 @@ impl Handshake {
             findings.filter_map(|finding| finding.cost_us).sum::<f64>()
         };
         let (queued, held_back) = (cost_of(Code::ListenQueue), cost_of(Code::HeldBack));
+        let throttled = self.throttled_us();
+        let by_limit = (Remedy::RaiseCpuLimit, Cause::Server, throttled);
         let by_hosts = Side::BOTH.into_iter().flat_map(move |side| {
             let (cause, split) = (
                 Cause::host(side),
@@ -366,7 +372,8 @@ impl Handshake {
                 .into_iter()
                 .flat_map(|time| time.iter())
                 .map(move |(part, us)| match part {
-                    HostCause::Tls | HostCause::Syscalls | HostCause::Other => (None, us),
+                    HostCause::Tls | HostCause::Syscalls => (Some(HostCause::Other), us),
+                    HostCause::RunQueue if side == Side::Server => (Some(part), us - throttled),
                     HostCause::WorkerQueue if side == Side::Server => {
                         (Some(part), us - held_back - queued)
                     }
@@ -376,6 +383,17 @@ impl Handshake {
                 .chain(whole)
                 .map(move |(part, us)| (Remedy::Host(side, part), cause, us))
         });
-        by_findings.chain(by_hosts).filter(|&(.., us)| us > 0.0)
+        let all = by_findings.chain(by_hosts).chain([by_limit]);
+        all.filter(|&(.., us)| us > 0.0)
+    }
+
+    /// The part of the server's `run_queue` that was due to a CPU limit.
+    pub fn throttled_us(&self) -> f64 {
+        let mut operations = self.operations.iter().flatten();
+        let all = operations.find(|o| o.side == Side::Server && o.name == super::THROTTLED);
+        let server = self.hosts_us.and_then(|hosts| hosts.server);
+        (all.zip(server)).map_or(0.0, |(all, on_path)| {
+            all.total_us.min(on_path[HostCause::RunQueue])
+        })
     }
 }

@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{HostCause, Side};
 
+/// The name of a `run_queue` span in which a cgroup's CPU limit held the program.
+pub const THROTTLED: &str = "throttled";
+
 /// All liboqs time of both sides in microseconds, on the critical path or not.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct OqsTime {

@@ -24,7 +24,7 @@ pub use handshake::{
     Failure, Handshake, Message, Offered, Outcome, PathFacts, Phases, PostQuantum, Preamble,
     Record, SCHEMA_VERSION, Vantage, Wifi,
 };
-pub use hosts::{Operation, OqsTime, Origin};
+pub use hosts::{Operation, OqsTime, Origin, THROTTLED};
 pub use protocol::{Stage, Transport};
 pub use provenance::{PeerClock, Provenance};
 pub use remedy::{Remedy, Saving};

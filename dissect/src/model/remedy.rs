@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Code, HostCause, Side};
+use super::{Code, HostCause, HostTime, Side};
 
 /// Something to do about a finding. Of two that save the same, the earlier is the better.
 ///
@@ -19,6 +19,7 @@ pub enum Remedy {
     ReadWholeHello,
     RaiseBacklog,
     RaiseConnectionLimit,
+    RaiseCpuLimit,
     ShareGroup,
     NoNagle,
     NoHelloRetry,
@@ -172,6 +173,17 @@ impl Remedy {
         Self::Resume,
     ];
 
+    /// The remedy for the largest part of a host's time, of which a CPU limit took `throttled_us`.
+    pub fn of_host(side: Side, time: &HostTime, throttled_us: f64) -> Self {
+        let largest = time.iter().max_by(|a, b| a.1.total_cmp(&b.1));
+        match largest {
+            Some((HostCause::RunQueue, us)) if side == Side::Server && throttled_us > us / 2.0 => {
+                Self::RaiseCpuLimit
+            }
+            _ => Self::Host(side, largest.map(|(cause, _)| cause)),
+        }
+    }
+
     pub fn is_predicted(self) -> bool {
         Self::PREDICTED.contains(&self)
     }
@@ -206,6 +218,7 @@ impl Remedy {
             Self::ReadWholeHello => ("Update the server or middlebox that reads the ClientHello", "Update the server, proxy or firewall to read a ClientHello that spans segments."),
             Self::RaiseBacklog => ("Raise the listen backlog", "Raise the listen backlog and net.core.somaxconn, and accept connections sooner."),
             Self::RaiseConnectionLimit => ("Raise the server's connection limit", "Let the server hold more connections at once: maxconn, worker_connections, or more workers."),
+            Self::RaiseCpuLimit => ("Raise the CPU limit of the server's cgroup", "Raise the CPU limit of the server's container or service: cpu.max, CPUQuota or limits.cpu."),
             Self::ShareGroup => ("Give the server a group that the client has", "Enable a group that this client offers on the server, or update the client."),
             Self::SpareLookup => ("Remove or cache the lookup", "Turn the lookup off, or cache its result. For a revocation check, staple the OCSP response."),
             Self::FindStop => ("Find where the packets stop", "Capture both ends and pass --peer, to see where the packets stop."),
@@ -291,7 +304,15 @@ fn host_label(side: Side, cause: HostCause) -> String {
         HostCause::Application => {
             format!("Shorten what the {side}'s application does during the handshake")
         }
-        HostCause::Tls | HostCause::Syscalls | HostCause::Other => format!("Profile the {side}"),
+        HostCause::Computing => format!(
+            "Reduce the {side}'s computing in a handshake, with resumption or a cheaper key"
+        ),
+        HostCause::Blocked => format!(
+            "Remove or cache the call that blocks the {side} during a handshake, such as a lookup or a lock"
+        ),
+        HostCause::Tls | HostCause::Syscalls | HostCause::Other => {
+            format!("Find the rest of the {side}'s time with a stack profiler, such as perf")
+        }
     }
 }
 

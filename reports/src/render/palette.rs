@@ -79,6 +79,8 @@ impl Styled for HostCause {
             Self::WorkerQueue => ("waiting for a worker", (0xff, 0xbb, 0x88)),
             Self::Logging => ("logging", GREEN),
             Self::Application => ("application", (0x8c, 0x51, 0x0a)),
+            Self::Computing => ("computing", SLATE),
+            Self::Blocked => ("blocked", ROSE),
             Self::Other => ("other host time", PALE),
         }
     }

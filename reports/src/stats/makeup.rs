@@ -4,7 +4,7 @@ use itertools::Itertools;
 use num_traits::AsPrimitive;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 use tlsprof_dissect::{
-    Breakdown, Cause, Causes, Handshake, HostCause, HostTime, Key, PerSide, Side,
+    Breakdown, Cause, Causes, Handshake, HostCause, HostTime, Key, PerSide, Remedy, Side,
 };
 
 use super::Blend;
@@ -16,6 +16,11 @@ pub(crate) struct Makeup {
     pub(crate) causes_us: Causes,
     pub(crate) wire_bytes: f64,
     hosts: PerSide<Spanned>,
+    /// The share of the handshakes whose server was watched from outside.
+    watched: f64,
+    /// To these two, the other handshakes add nothing.
+    sampling_us: f64,
+    throttled_us: f64,
 }
 
 /// One side's split, to which handshakes without spans add nothing.
@@ -31,6 +36,10 @@ impl Makeup {
     pub(crate) fn of(handshake: &Handshake) -> Option<Self> {
         let mut makeup = Self::from_causes(handshake.latency_us?, handshake.causes_us?);
         makeup.wire_bytes = handshake.wire_bytes as f64;
+        makeup.throttled_us = handshake.throttled_us();
+        if let Some(sampling_us) = handshake.server_sampling_us {
+            (makeup.watched, makeup.sampling_us) = (1.0, sampling_us);
+        }
         for side in Side::BOTH {
             if let Some(time_us) = handshake.hosts_us.and_then(|hosts| hosts[side]) {
                 makeup.hosts[side] = Spanned {
@@ -75,9 +84,31 @@ impl Makeup {
         (host.coverage > 0.0).then(|| HostTime::from_fn(|key| host.time_us[key] / host.coverage))
     }
 
-    /// The post-quantum calls' share of the latency. None without spans.
+    /// The mean time between the samples of a server that was watched from outside.
+    pub(crate) fn sampling_us(&self) -> Option<f64> {
+        (self.watched > 0.0).then(|| self.sampling_us / self.watched)
+    }
+
+    /// Whether most of this side's spans are from inside the program, and so show its calls.
+    pub(crate) fn shows_calls(&self, side: Side) -> bool {
+        let watched = if side == Side::Server {
+            self.watched
+        } else {
+            0.0
+        };
+        self.coverage(side) > 2.0 * watched
+    }
+
+    /// The post-quantum calls' share of the latency. None unless spans show those calls.
     pub(crate) fn oqs_share(&self) -> Option<f64> {
-        self.has_spans().then(|| self.host_share(HostCause::Oqs))
+        let is_known = Side::BOTH.into_iter().any(|side| self.shows_calls(side));
+        is_known.then(|| self.host_share(HostCause::Oqs))
+    }
+
+    /// The remedy for the largest part of this side's time.
+    pub(crate) fn host_remedy(&self, side: Side) -> Option<Remedy> {
+        let throttled_us = ratio(self.throttled_us, self.coverage(side));
+        Some(Remedy::of_host(side, &self.host_time(side)?, throttled_us))
     }
 
     /// Both sides' share of the latency of the handshakes that have spans.
@@ -142,6 +173,9 @@ impl Blend for Makeup {
     fn blend(&mut self, other: &Self, weight: f64) {
         self.latency_us += other.latency_us * weight;
         self.wire_bytes += other.wire_bytes * weight;
+        self.watched += other.watched * weight;
+        self.sampling_us += other.sampling_us * weight;
+        self.throttled_us += other.throttled_us * weight;
         self.causes_us.blend(&other.causes_us, weight);
         for side in Side::BOTH.into_iter().filter(|&s| other.coverage(s) != 0.0) {
             let (sum, part) = (&mut self.hosts[side], &other.hosts[side]);

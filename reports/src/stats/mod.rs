@@ -164,6 +164,7 @@ impl Statistics {
             typical: outline.map(|outline| outline.typical),
             slowest: outline.map(|outline| outline.slowest),
             oqs_share: mean.and_then(|mean| mean.oqs_share()),
+            server_sampling_us: mean.and_then(|mean| mean.sampling_us()),
             oqs_us: self.operations.mean_oqs(),
             oqs_origin: self.operations.origin.clone(),
             operations: self.operations.totals(),

@@ -27,6 +27,8 @@ pub(crate) struct Summary {
     pub(crate) oqs_share: Option<f64>,
     pub(crate) oqs_us: Option<OqsTime>,
     pub(crate) oqs_origin: Option<Origin>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) server_sampling_us: Option<f64>,
     pub(crate) operations: Vec<Operation>,
     pub(crate) bytes: Option<MeanBytes>,
     pub(crate) chain_bytes: Option<Distribution>,

@@ -2,7 +2,7 @@
 
 use tlsprof_dissect::{Cause, HostCause, HostTime, Origin, Remedy, Side};
 
-use super::common::tables::add_host_caveats;
+use super::common::tables::{add_host_caveats, add_sampling};
 use crate::render::chart::{Bars, Chart, Quantity};
 use crate::render::document::{Document, Table};
 use crate::render::palette::Styled;
@@ -16,7 +16,12 @@ pub struct OwnTime<'a> {
     pub mean: HostTime,
     /// The part of `worker_queue` in which the server was idle.
     pub held_back_us: f64,
-    pub origin: &'a Origin,
+    /// The part of `run_queue` that was due to a CPU limit.
+    pub throttled_us: f64,
+    /// None if no handshake was timed from inside.
+    pub origin: Option<&'a Origin>,
+    /// None if no handshake was watched from outside.
+    pub sampling_us: Option<f64>,
 }
 
 impl OwnTime<'_> {
@@ -27,21 +32,27 @@ impl OwnTime<'_> {
         let Some(&(largest, most)) = parts.first() else {
             return;
         };
+        let calls = self.origin.map(|origin| {
+            let share = share(self.mean[HostCause::Oqs]);
+            format!(
+                " The post-quantum calls in {} took {share}.",
+                origin.library
+            )
+        });
         document.answer(format!(
-            "{} took {} of the {side}'s time on average: {} {}. The post-quantum calls in {} took {}.",
+            "{} took {} of the {side}'s time on average: {} {}.{}",
             plural(self.handshakes, "handshake"),
             time(total),
             share(most),
             largest.label(),
-            self.origin.library,
-            share(self.mean[HostCause::Oqs]),
+            calls.unwrap_or_default(),
         ));
         let remedy = match largest {
             HostCause::WorkerQueue if self.held_back_us > most / 2.0 => {
                 Some(Remedy::RaiseConnectionLimit)
             }
             HostCause::Tls | HostCause::Syscalls | HostCause::Other => None,
-            cause => Some(Remedy::Host(side, Some(cause))),
+            _ => Some(Remedy::of_host(side, &self.mean, self.throttled_us)),
         };
         if let Some(remedy) = remedy {
             document.answer(format!("Remedy: {}.", remedy.label()));
@@ -59,7 +70,12 @@ impl OwnTime<'_> {
         let subtitle = "By the host's own clock, without packets.";
         document.heading(format!("Inside the {side}")).table(table);
         document.charts([Chart::new(&format!("{side}-time"), &title, subtitle, bars)]);
-        add_host_caveats(document, self.origin);
+        if let Some(origin) = self.origin {
+            add_host_caveats(document, origin);
+        }
+        if let Some(sampling_us) = self.sampling_us {
+            add_sampling(document, sampling_us);
+        }
         document.end_sections();
     }
 }

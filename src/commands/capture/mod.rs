@@ -217,6 +217,7 @@ impl Args {
         );
         let words = (!self.words.is_empty()).then(|| self.words.join(" "));
         Ok(LiveOptions {
+            immediate_bytes: None,
             interface: interface.clone(),
             filter: self.filter.clone().or(words),
             buffer_bytes: buffer as u32,

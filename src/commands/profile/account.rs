@@ -1,10 +1,10 @@
-//! The result of a profile without a capture: only the times that were measured inside the program.
+//! The result of a profile without a capture: only the times that were measured in or beside the program.
 
 use std::path::Path;
 
 use serde::Serialize;
 use tlsprof_dissect::spans::NOT_ACCEPTED;
-use tlsprof_dissect::{HostCause, Side};
+use tlsprof_dissect::{HostCause, Side, THROTTLED};
 use tlsprof_reports::Document;
 use tlsprof_reports::profile::OwnTime;
 use tlsprof_workload::profile::OwnSplit;
@@ -43,18 +43,23 @@ pub(super) fn report(
 fn document(record: &Record) -> Document {
     let mut document = Document::new("A profile without a capture");
     for (side, split) in splits(record) {
-        let held_back = rows(side, split).filter(|row| row.name == NOT_ACCEPTED);
+        let mean_of = |name| {
+            let named = rows(side, split).filter(|row| row.name == name);
+            named.map(|row| row.mean_us).sum()
+        };
         let own = OwnTime {
             side,
             handshakes: split.complete,
             mean: split.mean(),
-            held_back_us: held_back.map(|row| row.mean_us).sum(),
-            origin: &split.origin,
+            held_back_us: mean_of(NOT_ACCEPTED),
+            throttled_us: mean_of(THROTTLED),
+            origin: (split.complete > split.watched).then_some(&split.origin),
+            sampling_us: split.sampling_us,
         };
         own.add_to(&mut document);
     }
     if splits(record).next().is_none() {
-        document.answer("No complete handshake was seen inside the program.");
+        document.answer("No complete handshake of the program was seen.");
     }
     document.facts(facts::of(record));
     document.note(

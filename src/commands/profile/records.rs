@@ -4,14 +4,17 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread;
 use std::time::Duration;
 
 use tlsprof_capture::{LiveCapture, LiveCounts, LiveOptions, Recorder};
 use tlsprof_dissect::Side;
 use tlsprof_reports::text::plural;
+use tlsprof_workload::profile::outside::Sighting;
 use tlsprof_workload::profile::{Collector, Installation, Lines};
 
+use super::watch::Watch;
 use crate::lab::files::Journal;
 use crate::lab::record::{Record, dropped_packets};
 use crate::output;
@@ -21,6 +24,8 @@ use crate::output::draft;
 const COLLECT_EVERY: Duration = Duration::from_millis(20);
 /// Spans are written once they reach this size, which bounds memory however fast batches arrive.
 const ENOUGH_BYTES: usize = 1 << 20;
+/// The watch from outside waits for the collector once the sightings of this many samples do.
+const WAITING_SAMPLES: usize = 4096;
 /// Enough for `run.json` and a summary.
 const RESERVED_BYTES: usize = 32 << 10;
 
@@ -56,21 +61,57 @@ impl Records {
         })
     }
 
-    /// After a failed write, collecting continues, so that the program is not affected.
-    pub(super) fn collect(
+    /// Collects from inside and from outside the program, for as long as `wait` takes.
+    pub(super) fn during<T>(
         &mut self,
-        installation: &Installation,
+        inside: Option<&Installation>,
+        outside: Option<&mut Watch>,
+        wait: impl FnOnce() -> T,
+    ) -> (T, Collector) {
+        let (has_ended, is_over) = (&AtomicBool::new(false), &AtomicBool::new(false));
+        let (sender, sightings) = sync_channel(WAITING_SAMPLES);
+        thread::scope(|scope| {
+            let collecting = scope.spawn(move || self.collect(inside, &sightings, is_over));
+            let watching =
+                outside.map(|watch| scope.spawn(move || watch.run(inside, has_ended, &sender)));
+            let waited = wait();
+            has_ended.store(true, Ordering::Release);
+            let watched = watching.map_or(Ok(()), |watching| watching.join());
+            is_over.store(true, Ordering::Release);
+            let collected = watched.and(collecting.join());
+            (
+                waited,
+                collected.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            )
+        })
+    }
+
+    /// After a failed write, collecting continues, so that the program is not affected.
+    fn collect(
+        &mut self,
+        installation: Option<&Installation>,
+        sightings: &Receiver<Vec<Sighting>>,
         is_over: &AtomicBool,
     ) -> Collector {
-        let (mut collector, mut reader) = (Collector::default(), installation.reader());
+        let (mut collector, mut reader) =
+            (Collector::default(), installation.map(Installation::reader));
         loop {
             let is_last = is_over.load(Ordering::Acquire);
-            while let Some(batch) = reader.next(is_last) {
+            // A listen queue must be known before its handshake's batches, and a whole
+            // handshake from outside counts only if those batches did not come.
+            let sightings = sightings.try_iter().flatten();
+            let (early, late): (Vec<_>, _) = sightings.partition(Sighting::is_listen_queue);
+            early
+                .into_iter()
+                .for_each(|sighting| collector.add_sighting(sighting));
+            while let Some(batch) = reader.as_mut().and_then(|reader| reader.next(is_last)) {
                 collector.add(batch);
                 if collector.lines.spans.len() > ENOUGH_BYTES {
                     self.store(&mut collector.lines);
                 }
             }
+            late.into_iter()
+                .for_each(|sighting| collector.add_sighting(sighting));
             if is_last {
                 collector.finish();
                 self.store(&mut collector.lines);
@@ -119,8 +160,7 @@ impl Records {
         }
         record.warnings.push(text.clone());
         anyhow::bail!(
-            "{text} The summary was measured inside the program, and still covers every \
-             handshake."
+            "{text} The summary does not depend on those files, and still covers every handshake."
         )
     }
 

@@ -1,14 +1,16 @@
 //! Turns the threads' batches into each connection's line of spans and its keys.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use serde::Serialize;
 
-use tlsprof_dissect::spans::{Line, Span, VERSION};
+use tlsprof_dissect::spans::{Line, SAMPLED_VERSION, Span, VERSION};
 use tlsprof_dissect::{ClientRandom, Origin, PerSide, Side};
 
 use super::connection::{Accept, Call, Connection, ThreadId};
 use super::history::{History, Piece, label_of};
+use super::outside::{Seen, Sighting};
 use super::recent_calls::RecentCalls;
 use super::record::{Ending, Nanos, Record};
 use super::split::OwnSplit;
@@ -30,6 +32,10 @@ pub struct Collector {
     open: HashMap<InProcess, Connection>,
     accepted: HashMap<InProcess, Accept>,
     recent_calls: HashMap<u32, RecentCalls>,
+    /// From outside, for the handshakes that have no line yet.
+    listen_queues: HashMap<ClientRandom, Range<Nanos>>,
+    /// The server's handshakes that have a line from inside, and when that line began.
+    entered: HashMap<ClientRandom, Nanos>,
     batches: u64,
     text: Vec<u8>,
     /// What is ready to be written.
@@ -68,6 +74,30 @@ impl Collector {
         if self.batches.is_multiple_of(1024) {
             self.stay_within_limits();
         }
+    }
+
+    /// A handshake's spans from outside count only if there are none from inside.
+    pub fn add_sighting(&mut self, Sighting { random, seen }: Sighting) {
+        let watched = match seen {
+            Seen::ListenQueue(time) => return drop(self.listen_queues.insert(random, time)),
+            Seen::Handshake(watched) => watched,
+        };
+        self.listen_queues.remove(&random);
+        if self.entered.contains_key(&random) {
+            return;
+        }
+        let line = Line {
+            version: SAMPLED_VERSION,
+            sampling_ns: Some(watched.sampling),
+            ..line_of(
+                random,
+                Side::Server,
+                &watched.pieces,
+                watched.turns[0].start,
+            )
+        };
+        self.lines.add(&line);
+        self.splits.server.add_watched(&watched);
     }
 
     /// Keeps the keys of handshakes that never ended, since the capture may hold them.
@@ -183,7 +213,7 @@ impl Collector {
         };
         // A client's descriptor may have the number of one that was accepted earlier.
         connection.accepted = connection.accepted.filter(|_| ending.is_server);
-        let timeline = connection.timeline(|id| match id == own.0 {
+        let mut timeline = connection.timeline(|id| match id == own.0 {
             true => Some(own.1),
             false => self.threads.get(&id).map(|thread| &thread.history),
         });
@@ -193,30 +223,20 @@ impl Collector {
         });
         let mut origin = Origin::new(library, connection.has_whole_hybrid);
         origin.certificates_include_signatures = timeline.hides_chain_signatures();
+        let random = ClientRandom(ending.random);
+        if ending.is_server
+            && let Some(queued) = self.listen_queues.remove(&random)
+        {
+            timeline.add_listen_queue(queued);
+        }
         let starts = timeline.pieces.iter().map(|piece| piece.start);
         let start_ns = starts.min().unwrap_or(0);
-        let spans = timeline.pieces.iter().map(|piece| Span {
-            kind: piece.label.0,
-            name: piece.label.1.into(),
-            offset_ns: piece.start - start_ns,
-            duration_ns: piece.end - piece.start,
-            count: piece.calls,
-        });
-        let line = Line {
-            version: VERSION,
-            client_random: ClientRandom(ending.random),
-            side,
-            start_ns,
-            late_ns: None,
-            spans: spans.collect(),
-        };
-        let line = WithOrigin {
-            line,
+        self.entered
+            .extend(ending.is_server.then_some((random, start_ns)));
+        self.lines.add(&WithOrigin {
+            line: line_of(random, side, &timeline.pieces, start_ns),
             origin: &origin,
-        };
-        serde_json::to_writer(&mut self.lines.spans, &line).expect("a line is plain data");
-        self.lines.spans.push(b'\n');
-        self.lines.handshakes += 1;
+        });
         self.lines.keys.append(&mut connection.secrets);
         self.splits[side].add(&timeline, ending.is_complete, origin);
     }
@@ -226,6 +246,7 @@ impl Collector {
             thread.history.last_active()
         });
         forget_oldest(&mut self.open, MAX_OPEN, Connection::last_active);
+        forget_oldest(&mut self.entered, MAX_OPEN, |&began| began);
         forget_oldest(&mut self.accepted, MAX_OPEN, |accept| accept.at);
         forget_oldest(
             &mut self.recent_calls,
@@ -238,6 +259,33 @@ impl Collector {
                 thread.history.halve();
             }
         }
+    }
+}
+
+impl Lines {
+    fn add(&mut self, line: &impl Serialize) {
+        serde_json::to_writer(&mut self.spans, line).expect("a line is plain data");
+        self.spans.push(b'\n');
+        self.handshakes += 1;
+    }
+}
+
+fn line_of(random: ClientRandom, side: Side, pieces: &[Piece], start_ns: Nanos) -> Line<'static> {
+    let spans = pieces.iter().map(|piece| Span {
+        kind: piece.label.0,
+        name: piece.label.1.into(),
+        offset_ns: piece.start.saturating_sub(start_ns),
+        duration_ns: piece.end - piece.start,
+        count: piece.calls,
+    });
+    Line {
+        version: VERSION,
+        client_random: random,
+        side,
+        start_ns,
+        late_ns: None,
+        sampling_ns: None,
+        spans: spans.collect(),
     }
 }
 

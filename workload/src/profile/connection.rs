@@ -1,6 +1,12 @@
 //! One connection's calls, and with the time between them, its spans.
 
+use std::ops::Range;
+
+use tlsprof_dissect::HostCause;
+use tlsprof_dissect::spans::Kind;
+
 use super::history::{Gap, GapKind, History, MAX_TICK, Piece, UNACCEPTED, label_of};
+use super::outside::LISTEN_QUEUE;
 use super::record::{Nanos, Op};
 
 /// A handshake has a few dozen pieces. A handshake that never ends must not grow for ever.
@@ -50,6 +56,50 @@ pub(super) struct Timeline {
 }
 
 impl Timeline {
+    /// Samples showed the connection in the listen queue during `queued`. That names the part of
+    /// the time for which the accepting thread's own history has no cause.
+    pub(super) fn add_listen_queue(&mut self, queued: Range<Nanos>) {
+        let mut all = Vec::with_capacity(self.pieces.len() + 2);
+        let queue = Piece {
+            label: LISTEN_QUEUE,
+            start: queued.start,
+            end: queued.end,
+            calls: 1,
+        };
+        let first = self.pieces.first().map_or(queue.end, |piece| piece.start);
+        let end = queue.end.min(first);
+        all.extend((queue.start < end).then_some((Piece { end, ..queue }, Some(queue.start))));
+        for (&piece, &due) in self.pieces.iter().zip(&self.due) {
+            let (start, end) = (piece.start.max(queue.start), piece.end.min(queue.end));
+            if start < end && matches!(piece.label.0, Kind::Wait | Kind::Busy(HostCause::Other)) {
+                let around = [(piece.start, start), (end, piece.end)];
+                let around = around.map(|(start, end)| {
+                    (
+                        Piece {
+                            start,
+                            end,
+                            ..piece
+                        },
+                        due,
+                    )
+                });
+                let within = (
+                    Piece {
+                        start,
+                        end,
+                        ..queue
+                    },
+                    Some(start),
+                );
+                let parts = [around[0], within, around[1]].into_iter();
+                all.extend(parts.filter(|(part, _)| part.start < part.end));
+            } else {
+                all.push((piece, due));
+            }
+        }
+        (self.pieces, self.due) = all.into_iter().unzip();
+    }
+
     /// The peer's chain was verified, and the only signature check to be seen is the handshake's own.
     pub(super) fn hides_chain_signatures(&self) -> bool {
         let calls = |op| -> u64 {

@@ -1,4 +1,5 @@
-//! Records the spans and keys of an unmodified program that uses OpenSSL 3 or 4.
+//! Records the spans of an unmodified program: from inside, with its keys, if the program uses
+//! OpenSSL 3 or 4, and otherwise from outside.
 //!
 //! `../../preload` is the library that goes into the program, and shares two files with this module.
 
@@ -10,6 +11,7 @@ mod connection;
 mod history;
 mod installation;
 mod obstacle;
+pub mod outside;
 mod recent_calls;
 #[allow(dead_code, reason = "the preloaded library uses the writing half")]
 #[path = "../../preload/src/record.rs"]

@@ -1,10 +1,12 @@
-//! The times that were measured inside the program, for a profile without a capture.
+//! The times that were measured in or beside the program, for a profile without a capture.
 
 use serde::{Deserialize, Serialize};
 use tlsprof_dissect::spans::Kind;
 use tlsprof_dissect::{HostCause, HostTime, Origin};
 
 use super::connection::Timeline;
+use super::outside::Watched;
+use super::record::Nanos;
 
 /// One side's time from the arrival of data until that data was processed, summed over the complete
 /// handshakes.
@@ -14,6 +16,12 @@ pub struct OwnSplit {
     pub failed: u64,
     #[serde(flatten)]
     pub origin: Origin,
+    /// The complete handshakes that were watched from outside.
+    #[serde(default)]
+    pub watched: u64,
+    /// The mean time between their samples.
+    #[serde(default)]
+    pub sampling_us: Option<f64>,
     pub operations: Vec<OwnOperation>,
 }
 
@@ -35,27 +43,51 @@ impl OwnSplit {
         for (piece, &due) in timeline.pieces.iter().zip(&timeline.due) {
             let nanos = piece.end.saturating_sub(piece.start.max(due.unwrap_or(0)));
             let (kind, name) = match piece.label {
-                _ if nanos == 0 => continue,
                 (Kind::Busy(kind), name) => (kind, name),
                 // The data had arrived, but the thread kept sleeping, for a timer or another
                 // socket.
                 (Kind::Wait, name) if due.is_some() => (HostCause::Other, name),
                 (Kind::Wait, _) => continue,
             };
-            let count = u64::from(piece.calls);
-            let total_us = nanos as f64 / 1e3;
-            match self.operations.iter_mut().find(|known| known.name == name) {
-                Some(known) => {
-                    known.count += count;
-                    known.total_us += total_us;
+            self.add_operation(kind, name, piece.calls, nanos);
+        }
+    }
+
+    pub(super) fn add_watched(&mut self, watched: &Watched) {
+        if !watched.is_complete {
+            return self.failed += 1;
+        }
+        self.complete += 1;
+        self.watched += 1;
+        let mean = self.sampling_us.get_or_insert(0.0);
+        *mean += (watched.sampling as f64 / 1e3 - *mean) / self.watched as f64;
+        for turn in &watched.turns {
+            let mut unresolved = turn.end.saturating_sub(turn.start);
+            for piece in &watched.pieces {
+                let nanos = (piece.end.min(turn.end)).saturating_sub(piece.start.max(turn.start));
+                if let (Kind::Busy(kind), name) = piece.label {
+                    self.add_operation(kind, name, piece.calls, nanos);
+                    unresolved = unresolved.saturating_sub(nanos);
                 }
-                None => self.operations.push(OwnOperation {
-                    kind,
-                    name: name.into(),
-                    count,
-                    total_us,
-                }),
             }
+            self.add_operation(HostCause::Other, "unresolved", 1, unresolved);
+        }
+    }
+
+    fn add_operation(&mut self, kind: HostCause, name: &str, calls: u32, nanos: Nanos) {
+        let (count, total_us) = (u64::from(calls), nanos as f64 / 1e3);
+        match self.operations.iter_mut().find(|known| known.name == name) {
+            _ if nanos == 0 => {}
+            Some(known) => {
+                known.count += count;
+                known.total_us += total_us;
+            }
+            None => self.operations.push(OwnOperation {
+                kind,
+                name: name.into(),
+                count,
+                total_us,
+            }),
         }
     }
 

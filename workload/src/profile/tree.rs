@@ -22,7 +22,7 @@ impl ProcessTree {
             for thread in threads_of(process) {
                 let statistics = read::<u64>(process, thread, "schedstat");
                 waits.extend(statistics.get(1).map(|&wait| (thread, wait)));
-                processes.extend(read::<u32>(process, thread, "children"));
+                processes.extend(children_of(process, thread));
             }
         }
         self.has_statistics |= !waits.is_empty();
@@ -34,7 +34,7 @@ impl ProcessTree {
     /// This process's own.
     pub fn children() -> Vec<u32> {
         let own = std::process::id();
-        let ids = threads_of(own).flat_map(|thread| read(own, thread, "children"));
+        let ids = threads_of(own).flat_map(|thread| children_of(own, thread));
         ids.collect()
     }
 
@@ -44,10 +44,14 @@ impl ProcessTree {
     }
 }
 
-fn threads_of(process: u32) -> impl Iterator<Item = u32> {
+pub(super) fn threads_of(process: u32) -> impl Iterator<Item = u32> {
     let folder = fs::read_dir(format!("/proc/{process}/task"));
     let entries = folder.into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+pub(super) fn children_of(process: u32, thread: u32) -> Vec<u32> {
+    read(process, thread, "children")
 }
 
 fn read<T: FromStr>(process: u32, thread: u32, file: &str) -> Vec<T> {

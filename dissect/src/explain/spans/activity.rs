@@ -11,6 +11,7 @@ pub(super) struct Activity {
     start: Timestamp,
     pieces: Box<[Piece]>,
     pub(super) late: Option<Nanos>,
+    pub(super) sampling: Option<Nanos>,
     pub(super) origin: Option<Box<Origin>>,
 }
 
@@ -66,6 +67,7 @@ impl Activity {
             start: origin,
             pieces: sweep.pieces.into(),
             late: line.late_ns.map(signed),
+            sampling: line.sampling_ns.map(signed),
             origin: None,
         })
     }

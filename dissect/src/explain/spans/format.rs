@@ -9,6 +9,8 @@ use crate::model::{HostCause, Key, Origin, Side};
 
 /// The version of the format.
 pub const VERSION: u32 = 1;
+/// The version that adds `sampling_ns`, `computing` and `blocked`. Only lines with those need it.
+pub const SAMPLED_VERSION: u32 = 2;
 
 /// What one side did for one connection.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +23,9 @@ pub struct Line<'a> {
     /// How long after its intended start an open-loop client began to connect.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub late_ns: Option<u64>,
+    /// For a server that was watched from outside: the mean time between two samples.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sampling_ns: Option<u64>,
     #[serde(borrow)]
     pub spans: Vec<Span<'a>>,
 }
@@ -67,7 +72,7 @@ pub enum Kind {
 pub enum SpanError {
     #[error("not a line of spans: {0}")]
     Malformed(String),
-    #[error("the spans are of version {0}, and this program reads version {VERSION}")]
+    #[error("the spans are of version {0}, and this program reads up to version {SAMPLED_VERSION}")]
     Version(u32),
     #[error("the spans use more than {0} names; name operations, not single calls")]
     TooManyNames(usize),
@@ -86,7 +91,7 @@ impl<'a> Line<'a> {
             Ok(line) => line.version,
             Err(_) => serde_json::from_str(text).map_or(VERSION, |v: Versioned| v.version),
         };
-        if version != VERSION {
+        if !(VERSION..=SAMPLED_VERSION).contains(&version) {
             return Err(SpanError::Version(version));
         }
         parsed.map_err(|error| SpanError::Malformed(error.to_string().replace("line 1 ", "")))

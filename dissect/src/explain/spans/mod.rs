@@ -8,7 +8,7 @@ mod tests;
 
 use activity::Activity;
 use foldhash::HashMap;
-pub use format::{Kind, Line, NOT_ACCEPTED, Span, SpanError, VERSION};
+pub use format::{Kind, Line, NOT_ACCEPTED, SAMPLED_VERSION, Span, SpanError, VERSION};
 pub(crate) use split::{HostFacts, HostInterval};
 
 use crate::base::secrets::ClientRandom;

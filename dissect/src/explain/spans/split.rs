@@ -34,7 +34,9 @@ impl HostInterval {
 pub(crate) struct HostFacts {
     /// Where time was charged to the hosts.
     pub(crate) time: Option<PerSide<Option<HostTime>>>,
-    pub(crate) oqs: OqsTime,
+    /// Samples from outside a program do not show its calls.
+    pub(crate) oqs: Option<OqsTime>,
+    pub(crate) server_sampling: Option<Nanos>,
     pub(crate) operations: Vec<Operation>,
     /// How late an open-loop client began.
     pub(crate) late: Option<Nanos>,
@@ -83,12 +85,17 @@ impl Spans {
             .filter_map(totals)
             .flatten()
             .collect();
+        let entered = PerSide::from_fn(|side| activities[side].filter(|a| a.sampling.is_none()));
         Some(HostFacts {
             time: causes.map(split),
-            oqs: oqs_time(&operations),
+            oqs: entered
+                .client
+                .or(entered.server)
+                .map(|_| oqs_time(&operations)),
+            server_sampling: activities.server.and_then(|activity| activity.sampling),
             operations,
             late: activities.client.and_then(|activity| activity.late),
-            origin: origin_of(activities),
+            origin: origin_of(entered),
             held_back: activities
                 .server
                 .map_or(Nanos::ZERO, |server| self.held_back(server, on_path)),

@@ -48,7 +48,7 @@ fn the_innermost_span_on_the_path_takes_each_moment() {
 #[test]
 fn operations_count_on_the_path_or_not() {
     let facts = applied(SAMPLE, 0, 1);
-    let oqs = facts.oqs;
+    let oqs = facts.oqs.unwrap();
     assert_eq!((oqs.encaps, oqs.sign, oqs.verify), (40.0, 200.0, 150.0));
     let operations = facts.operations;
     let count = |name| operations.iter().find(|o| o.name == name).unwrap().count;
@@ -91,7 +91,7 @@ fn agrees_with_painting_each_microsecond() {
 #[test]
 fn bad_lines_name_their_fault() {
     let refusal = |line: &str| Spans::default().insert_line(line).unwrap_err().to_string();
-    assert!(refusal(r#"{"version":2,"shape":"new"}"#).contains("version 2"));
+    assert!(refusal(r#"{"version":3,"shape":"new"}"#).contains("version 3"));
     assert!(refusal(&server_line(r#"["gpu","x",0,1]"#)).contains("\"gpu\""));
     assert!(refusal(&server_line(r#"["oqs","x",-1,1]"#)).contains("-1"));
     assert!(refusal("CLIENT_RANDOM 00 00").contains("not a line of spans"));

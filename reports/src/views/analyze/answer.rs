@@ -59,19 +59,26 @@ fn where_the_time_went(summary: &Summary) -> String {
     }
 }
 
-/// The post-quantum calls' share, against the hosts' largest other part. None without spans.
+/// The post-quantum calls' share, if known, and the hosts' largest other part. None without spans.
 fn post_quantum_time(summary: &Summary) -> Option<String> {
-    let (mean, share) = (summary.mean?, percent(summary.oqs_share?));
-    let mut text = format!(" The {} took {share}", summary.oqs_name());
-    // Without spans, the other side's calls are unknown, which is not the same as zero.
-    let mut sides = Side::BOTH.into_iter();
-    let alone = sides.find(|side| mean.coverage(side.other()) == 0.0);
-    text.extend(alone.map(|side| format!(" on the {side} alone")));
+    let mean = summary.mean.filter(|mean| mean.has_spans())?;
     let parts = HostPart::of(HostCause::ALL).into_iter();
     let largest = parts.max_by(|&a, &b| mean.part_share(a).total_cmp(&mean.part_share(b)))?;
-    let share = mean.part_share(largest);
-    if share >= NOTABLE_SHARE && !matches!(largest, HostPart::Both(HostCause::Oqs)) {
-        text += &format!(", and {} {}", largest.label(), percent(share));
+    let (label, share) = (largest.label(), mean.part_share(largest));
+    let mut text = format!(
+        " Seen from outside the server, the largest part is {label}, at {}",
+        percent(share)
+    );
+    if let Some(oqs_share) = summary.oqs_share {
+        text = format!(" The {} took {}", summary.oqs_name(), percent(oqs_share));
+        // Without spans, the other side's calls are unknown, which is not the same as zero.
+        let alone = Side::BOTH
+            .into_iter()
+            .find(|side| !mean.shows_calls(side.other()));
+        text.extend(alone.map(|side| format!(" on the {side} alone")));
+        if share >= NOTABLE_SHARE && !matches!(largest, HostPart::Both(HostCause::Oqs)) {
+            text += &format!(", and {label} {}", percent(share));
+        }
     }
     text.extend(
         few_with_spans(summary)

@@ -1,7 +1,7 @@
 //! The findings of all handshakes, each with its cost and one example.
 
 use itertools::Itertools;
-use tlsprof_dissect::Code;
+use tlsprof_dissect::{Code, Side};
 
 use crate::render::document::Document;
 use crate::render::text::{LEAST_US, percent, plural, time, when};
@@ -69,7 +69,9 @@ fn remedy(total: &FindingTotal, summary: &Summary, lab_error: Option<&LabError>)
     if lab_error.is_some_and(|(error, cause)| error.may_explain(cause)) {
         return LabError::REMEDY.into();
     }
-    match summary.queue_remedy() {
+    // Spans name the queue's cause, which packets alone cannot.
+    let has_spans = summary.mean.is_some_and(|m| m.coverage(Side::Server) > 0.5);
+    match summary.queue_remedy().filter(|_| !has_spans) {
         Some(remedy) if total.code == Code::ServerDelay => format!("Remedy: {}", remedy.advice()),
         _ => remedy_line(&total.example, summary.mean.as_ref()),
     }

@@ -140,7 +140,7 @@ impl Digest for Analysis {
         if summary.complete > 0 {
             sections::causes(&mut page, summary);
             page.charts(charts::causes(summary));
-            if summary.oqs_share.is_some() {
+            if summary.mean.is_some_and(|mean| mean.has_spans()) {
                 sections::hosts(&mut page, summary);
                 page.charts(charts::hosts(summary));
                 page.table(sections::operations(summary));

@@ -110,6 +110,9 @@ pub(super) fn hosts(document: &mut Document, summary: &Summary) {
             time(oqs.total()),
         ));
     }
+    if let Some(sampling_us) = mean.sampling_us() {
+        tables::add_sampling(document, sampling_us);
+    }
     if let Some(origin) = &summary.oqs_origin {
         tables::add_host_caveats(document, origin);
     }

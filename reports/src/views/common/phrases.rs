@@ -82,7 +82,7 @@ pub(crate) fn remedy_line(finding: &Finding, makeup: Option<&Makeup>) -> String 
         let side = finding.cause?.side().filter(|_| is_general)?;
         let time = makeup?.host_time(side)?;
         let (cause, us) = time.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-        let remedy = Remedy::Host(side, Some(cause)).label();
+        let remedy = makeup?.host_remedy(side)?.label();
         let (share, cause) = (percent(ratio(us, time.total())), cause.label());
         Some(format!(
             "Remedy: {remedy}. Of the {side}'s time, {share} is {cause}."

@@ -36,7 +36,8 @@ pub(crate) fn hosts(makeup: &Makeup) -> Table {
     let mut causes = largest_first(HostCause::ALL.iter().map(|&c| (c, makeup.host_share(c))));
     let all: f64 = causes.iter().map(|(_, share)| share).sum();
     causes.retain(|&(cause, _)| {
-        cause == HostCause::Oqs || sides.iter().flatten().any(|side| side[cause] >= LEAST_US)
+        cause == HostCause::Oqs && makeup.oqs_share().is_some()
+            || sides.iter().flatten().any(|side| side[cause] >= LEAST_US)
     });
     let mut table = Table::of(causes)
         .text("On the critical path", |(cause, _)| cause.label())
@@ -48,6 +49,16 @@ pub(crate) fn hosts(makeup: &Makeup) -> Table {
     let [client, server] = sides.map(|side| time(side.map(|side| side.total())));
     table.total(["total".into(), client, server, percent(all)]);
     table
+}
+
+/// How fine the view of a server from outside was.
+pub(crate) fn add_sampling(document: &mut Document, sampling_us: f64) {
+    document.note(format!(
+        "The server was watched from outside, with a sample every {} on average. Other host time is \
+         what the samples could not resolve, or what did not hold for every thread that may have \
+         served the connection. The server's post-quantum calls cannot be seen from outside.",
+        time(sampling_us)
+    ));
 }
 
 /// What the profiled library did not let the spans tell apart.

@@ -234,6 +234,7 @@ impl Trace {
             client_random,
             side,
             start_ns: first.start as u64,
+            sampling_ns: None,
             late_ns: self.late.map(|late| late.as_nanos() as u64),
             spans: spans.collect(),
         };

@@ -1,0 +1,161 @@
+//! A handshake's turns and the threads' activity, as spans. What neither shows gets no span.
+
+use std::collections::BTreeSet;
+
+use tlsprof_dissect::HostCause;
+use tlsprof_dissect::spans::Kind;
+
+use super::Nanos;
+use super::activity::{Activity, Awake, Step};
+use super::turns::Turn;
+use crate::profile::history::{Label, Piece};
+
+pub(in crate::profile) const LISTEN_QUEUE: Label = label(HostCause::WorkerQueue, "listen_queue");
+const UNREAD: Label = label(HostCause::WorkerQueue, "unread");
+const COMPUTING: Label = label(HostCause::Computing, "on_cpu");
+const RUNNABLE: Label = label(HostCause::RunQueue, "runnable");
+const THROTTLED: Label = label(HostCause::RunQueue, tlsprof_dissect::THROTTLED);
+const BLOCKED: Label = label(HostCause::Blocked, "asleep");
+
+const fn label(cause: HostCause, name: &'static str) -> Label {
+    (Kind::Busy(cause), name)
+}
+
+/// In order of time, and without overlap.
+#[derive(Default)]
+pub(super) struct Pieces(pub(super) Vec<Piece>);
+
+impl Pieces {
+    pub(super) fn add_turn(&mut self, turn: &Turn, activity: &Activity) {
+        let read_by = turn
+            .read_by
+            .or(turn.written_by)
+            .unwrap_or(turn.unread_until);
+        let mut threads = awake_in(activity.during(turn.unread_until, read_by, 1));
+        self.add_queue(turn, activity, &threads);
+        let Some(written_by) = turn.written_by.filter(|&by| by > read_by) else {
+            return;
+        };
+        threads.extend(awake_in(activity.during(
+            turn.unwritten_until,
+            written_by,
+            1,
+        )));
+        let is_devoted = |&thread: &u32| is_devoted(thread, turn, read_by, written_by, activity);
+        if threads.iter().any(is_devoted) {
+            threads.retain(is_devoted);
+        }
+        for step in activity.during(read_by, written_by, 0) {
+            let mut parts = common_to(&threads, step);
+            let mut at = step.start;
+            // The answer left at an unknown time in its step. Of a piece that is put last, only
+            // as much lies before the answer as must have been there.
+            if step.end > turn.unwritten_until {
+                parts.sort_by_key(|&(_, time)| time);
+                parts.drain(..parts.len() - 1);
+                at = step.end - parts[0].1;
+            }
+            for (label, time) in parts {
+                self.add(label, at.max(read_by), (at + time).min(written_by));
+                at += time;
+            }
+        }
+    }
+
+    /// The queue is a wait for a CPU while the program is throttled, and until one of the threads
+    /// that may have read the flight first runs.
+    fn add_queue(&mut self, turn: &Turn, activity: &Activity, readers: &BTreeSet<u32>) {
+        let (mut at, mut is_waking) = (turn.arrived, true);
+        for step in activity.during(turn.arrived, turn.unread_until, 0) {
+            let readers = readers.iter().map(|&thread| step.of(thread));
+            let waiting = readers.clone().map(|awake| awake.waiting).max();
+            let is_whole = step.start >= turn.arrived;
+            let (label, time) = match throttled(step) {
+                0 if is_waking && is_whole => (RUNNABLE, waiting.unwrap_or(0)),
+                time => (THROTTLED, time),
+            };
+            let running: Nanos = readers.map(|awake| awake.running).sum();
+            let time = time.min(step.length().saturating_sub(running));
+            is_waking &= !is_whole || running == 0;
+            self.add_unread(turn, at, step.start);
+            at = (step.start + time).clamp(turn.arrived, turn.unread_until);
+            self.add(label, step.start.max(turn.arrived), at);
+        }
+        self.add_unread(turn, at, turn.unread_until);
+    }
+
+    fn add_unread(&mut self, turn: &Turn, from: Nanos, to: Nanos) {
+        self.add(LISTEN_QUEUE, from, to.min(turn.unaccepted_until));
+        self.add(UNREAD, from.max(turn.unaccepted_until), to);
+    }
+
+    fn add(&mut self, label: Label, start: Nanos, end: Nanos) {
+        if start >= end {
+            return;
+        }
+        match &mut self.0[..] {
+            [.., last] if last.label == label && last.end == start => last.end = end,
+            all => {
+                let is_first = !all.iter().any(|piece| piece.label == label);
+                self.0.push(Piece {
+                    label,
+                    start,
+                    end,
+                    calls: is_first.into(),
+                });
+            }
+        }
+    }
+}
+
+/// The connection's thread must have run when the flight was read, or when the answer was written.
+fn awake_in<'a>(steps: impl Iterator<Item = &'a Step>) -> BTreeSet<u32> {
+    let all = steps.flat_map(|step| &step.threads);
+    let ran = all.filter(|awake| awake.running + awake.unknown > 0);
+    ran.map(|awake| awake.thread).collect()
+}
+
+/// Whether a thread woke for the flight, never slept until the answer, and then slept again.
+/// Such a thread is the connection's, whatever a runtime's other threads did meanwhile.
+fn is_devoted(
+    thread: u32,
+    turn: &Turn,
+    read_by: Nanos,
+    written_by: Nanos,
+    activity: &Activity,
+) -> bool {
+    /// Fewer steps could agree by chance.
+    const LEAST_STEPS: usize = 3;
+    let awake = |step: &Step| step.of(thread).running + step.of(thread).waiting;
+    let slept = |step: &Step| awake(step) < step.length() * 3 / 4;
+    let between = activity.during(read_by, turn.unwritten_until, 0);
+    let length: Nanos = between.clone().map(Step::length).sum();
+    between.clone().count() >= LEAST_STEPS
+        && between.map(awake).sum::<Nanos>() >= length * 9 / 10
+        && activity.during(turn.unread_until, read_by, 1).any(slept)
+        && activity
+            .during(turn.unwritten_until, written_by, 2)
+            .any(slept)
+}
+
+/// The time in a step for which each cause holds, whichever of these threads is the connection's.
+fn common_to(threads: &BTreeSet<u32>, step: &Step) -> Vec<(Label, Nanos)> {
+    let each = threads.iter().map(|&thread| step.of(thread));
+    let least = |part: fn(Awake) -> Nanos| each.clone().map(part).min().unwrap_or(0);
+    let computing = (COMPUTING, least(|awake| awake.running));
+    if let time @ 1.. = throttled(step) {
+        return vec![computing, (THROTTLED, time)];
+    }
+    // A runtime such as Go's moves a connection between threads, so all must be asleep at once.
+    let awake = each.clone().map(|awake| awake.total()).reduce(|a, b| a + b);
+    let blocked = awake.map_or(0, |awake| step.length().saturating_sub(awake));
+    let runnable = least(|awake| awake.waiting);
+    vec![(BLOCKED, blocked), (RUNNABLE, runnable), computing]
+}
+
+/// The time in which a thread wanted a CPU, and the limit let none of them run.
+fn throttled(step: &Step) -> Nanos {
+    let waiting = step.threads.iter().map(|awake| awake.waiting).max();
+    let waiting = waiting.filter(|_| step.is_throttled).unwrap_or(0);
+    waiting.min(step.length().saturating_sub(step.running()))
+}
