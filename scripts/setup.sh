@@ -111,10 +111,13 @@ for_build() {
 }
 
 for_test() {
+    need default-jdk-headless has javac
     need ethtool has ethtool
+    need golang-go has go
     need haproxy has haproxy
     need iproute2 has ip
     need libcap2-bin has setcap
+    need nodejs has node
     need openssl has openssl
     need python3-venv has_venv
     need tcpdump has tcpdump

@@ -116,7 +116,7 @@ class Bench:
         """Each server with its planted cause, and again with the best remedy applied."""
         cases = [
             ("worker_queue", "java Server.java 1 10", "java Server.java 10 10", "--clients 10"),
-            ("worker_queue", "node server.js 100", "node server.js 0", "--rate 23"),
+            ("worker_queue", "node server.js 100", "node server.js 0", "--arrival-rate 23"),
             ("blocked", "./server sleep 50ms", "./server sleep 0s", "--clients 1"),
             ("blocked", "./server sleep 50ms", "./server sleep 0s", "--clients 10"),
             ("run_queue", "./server compute 5ms", "./server compute 5ms", "--clients 4"),

@@ -194,7 +194,8 @@ fn are_own_spans(spans: &str, is_profile: bool) -> bool {
     } else {
         r#"["application","connection","#
     };
-    spans.is_empty() || spans.contains(own)
+    let is_from_outside = is_profile && spans.contains(r#","sampling_ns":"#);
+    spans.is_empty() || spans.contains(own) || is_from_outside
 }
 
 fn sample(file: File) -> Option<String> {

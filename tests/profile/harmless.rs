@@ -86,6 +86,13 @@ fn a_reader_that_stands_still_costs_spans_and_never_holds_the_program_up() {
 }
 
 #[test]
+fn the_program_inherits_no_socket_of_the_capture() {
+    let Some(site) = Site::new() else { return };
+    let said = site.run(r#""$0" profile --out p -i lo -- ls -l /proc/self/fd"#);
+    assert!(said.contains("/proc/") && !said.contains("socket:"), "{said}");
+}
+
+#[test]
 fn a_program_with_tls_of_its_own_is_named_at_once_and_still_has_its_cpu_time() {
     let desk = Desk::new();
     let own = desk.program().display();
@@ -93,11 +100,11 @@ fn a_program_with_tls_of_its_own_is_named_at_once_and_still_has_its_cpu_time() {
         "profile --out p --format json -o result.json -- {own} primitives --kx x25519 --sig p256 --calls 20"
     ));
     assert!(
-        ran.err
-            .starts_with("warning: tlsprof has a statically linked TLS library"),
+        ran.err.lines().next().unwrap().contains("tlsprof has a statically linked TLS library"),
         "{}",
         ran.err
     );
+    assert_says(&desk.text("result.json"), "only the program's CPU time");
     let profile = desk.record("p")["profile"].take();
     assert!(
         number(&profile["cpu_us"]) > 1e3 && number(&profile["run_queue_us"]) >= 0.0,

@@ -6,9 +6,11 @@ mod counting;
 mod full_disk;
 mod harmless;
 mod libraries;
+mod outside;
 mod privileges;
 mod programs;
 mod queueing;
+mod running;
 mod site;
 #[path = "../support/mod.rs"]
 mod support;

@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::support::{Desk, Ran, available, millis, repository, works_in_namespaces};
 
 /// `$0` is tlsprof. `under COMMAND…` profiles a server until `stop`, and `load FLAGS…` drives it.
+/// `beside COMMAND…` starts a server first, and then profiles it by its id, which is `$server`.
 /// `build PREFIX FLAGS…` compiles against the OpenSSL there: `$tools` has 3.5, and `$openssl4` has 4.
 const PRELUDE: &str = r#"
 set -e
@@ -16,6 +17,18 @@ under() {
     "$program" profile --out p $capture -- "$@" >summary 2>errors &
     profiler=$!
     until ss -Hltn | grep -q :8443; do kill -0 $profiler; sleep 0.05; done
+}
+beside() {
+    "$@" >/dev/null 2>&1 &
+    server=$!
+    until ss -Hltn | grep -q :8443; do kill -0 $server; sleep 0.05; done
+    attach
+}
+attach() {
+    : >errors
+    "$program" profile --out p $capture --pid $server >summary 2>errors &
+    profiler=$!
+    until grep -q Watching errors; do kill -0 $profiler || { cat errors >&2; false; }; sleep 0.05; done
 }
 stop() { kill -s "${1:-TERM}" $profiler; wait $profiler || echo "status $?"; cat summary errors; }
 load() { "$program" load 127.0.0.1:8443 --insecure --no-capture --out load --force "$@" >/dev/null; }

@@ -170,6 +170,7 @@ pub(super) fn of(
         predicted_range_us: None,
         predicted_last_byte_us: None,
     }
+    .with_host_remedies()
 }
 
 pub(super) fn hello_frame(observation: &Observation) -> Option<u64> {

@@ -387,6 +387,20 @@ impl Handshake {
         all.filter(|&(.., us)| us > 0.0)
     }
 
+    /// Where spans show what a slow host was doing, a finding's remedy is for that.
+    pub(crate) fn with_host_remedies(mut self) -> Self {
+        let throttled_us = self.throttled_us();
+        for finding in &mut self.findings {
+            if let Remedy::Host(side, _) = Remedy::of(finding.code)
+                && let Some(time) = self.hosts_us.and_then(|hosts| hosts[side])
+            {
+                let remedy = Remedy::of_host(side, &time, throttled_us);
+                finding.remedy = format!("{}.", remedy.label()).into();
+            }
+        }
+        self
+    }
+
     /// The part of the server's `run_queue` that was due to a CPU limit.
     pub fn throttled_us(&self) -> f64 {
         let mut operations = self.operations.iter().flatten();

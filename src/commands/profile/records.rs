@@ -69,11 +69,12 @@ impl Records {
         wait: impl FnOnce() -> T,
     ) -> (T, Collector) {
         let (has_ended, is_over) = (&AtomicBool::new(false), &AtomicBool::new(false));
+        let is_entered = &AtomicBool::new(false);
         let (sender, sightings) = sync_channel(WAITING_SAMPLES);
         thread::scope(|scope| {
-            let collecting = scope.spawn(move || self.collect(inside, &sightings, is_over));
+            let collecting = scope.spawn(move || self.collect(inside, &sightings, is_entered, is_over));
             let watching =
-                outside.map(|watch| scope.spawn(move || watch.run(inside, has_ended, &sender)));
+                outside.map(|watch| scope.spawn(move || watch.run(is_entered, has_ended, &sender)));
             let waited = wait();
             has_ended.store(true, Ordering::Release);
             let watched = watching.map_or(Ok(()), |watching| watching.join());
@@ -91,6 +92,7 @@ impl Records {
         &mut self,
         installation: Option<&Installation>,
         sightings: &Receiver<Vec<Sighting>>,
+        is_entered: &AtomicBool,
         is_over: &AtomicBool,
     ) -> Collector {
         let (mut collector, mut reader) =
@@ -112,6 +114,7 @@ impl Records {
             }
             late.into_iter()
                 .for_each(|sighting| collector.add_sighting(sighting));
+            is_entered.store(collector.has_entered_server, Ordering::Relaxed);
             if is_last {
                 collector.finish();
                 self.store(&mut collector.lines);

@@ -11,7 +11,6 @@ use nix::time::ClockId;
 use tlsprof_capture::{LiveCapture, LiveOptions};
 use tlsprof_dissect::LinkType;
 use tlsprof_reports::text::plural;
-use tlsprof_workload::profile::Installation;
 use tlsprof_workload::profile::outside::{FILTER, Packets, Sighting, Watcher};
 
 /// What libpcap gives for the interface `any`, and the length of its header.
@@ -61,10 +60,11 @@ impl Watch {
 
     pub(super) fn run(
         &mut self,
-        inside: Option<&Installation>,
+        is_entered: &AtomicBool,
         is_over: &AtomicBool,
         sightings: &SyncSender<Vec<Sighting>>,
     ) {
+        ask_for_short_slices();
         let mut pace = Pace::new();
         loop {
             let (is_last, began) = (is_over.load(Ordering::Acquire), Instant::now());
@@ -80,7 +80,7 @@ impl Watch {
             if is_last {
                 return;
             }
-            let debt = pace.debt(match inside.is_some_and(Installation::uses_openssl) {
+            let debt = pace.debt(match is_entered.load(Ordering::Relaxed) {
                 true => CPU_SHARE_IF_ENTERED,
                 false => CPU_SHARE,
             });
@@ -148,6 +148,26 @@ impl Pace {
             .saturating_duration_since(now + SAVED_AT_MOST)
             / SPREAD
     }
+}
+
+/// From Linux 6.12, a thread with a short slice gets a busy CPU sooner, though no larger share of it.
+/// That needs no privilege, and earlier kernels ignore it.
+fn ask_for_short_slices() {
+    /// `SCHED_FLAG_KEEP_POLICY`
+    const KEEP_POLICY: u64 = 0x08;
+    let attributes = libc::sched_attr {
+        size: size_of::<libc::sched_attr>() as u32,
+        sched_policy: 0,
+        sched_flags: KEEP_POLICY,
+        // SAFETY: the call takes no pointer.
+        sched_nice: unsafe { libc::getpriority(libc::PRIO_PROCESS, 0) },
+        sched_priority: 0,
+        sched_runtime: FINEST.as_nanos() as u64 / 2,
+        sched_deadline: 0,
+        sched_period: 0,
+    };
+    // SAFETY: the kernel only reads the structure, which states its own size.
+    unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0) };
 }
 
 fn own_cpu_time() -> Duration {

@@ -34,8 +34,8 @@ pub struct Collector {
     recent_calls: HashMap<u32, RecentCalls>,
     /// From outside, for the handshakes that have no line yet.
     listen_queues: HashMap<ClientRandom, Range<Nanos>>,
-    /// The server's handshakes that have a line from inside, and when that line began.
-    entered: HashMap<ClientRandom, Nanos>,
+    /// Whether a server's handshake was seen from inside.
+    pub has_entered_server: bool,
     batches: u64,
     text: Vec<u8>,
     /// What is ready to be written.
@@ -76,14 +76,14 @@ impl Collector {
         }
     }
 
-    /// A handshake's spans from outside count only if there are none from inside.
+    /// Of a server that is timed from inside, only the listen queue counts.
     pub fn add_sighting(&mut self, Sighting { random, seen }: Sighting) {
         let watched = match seen {
             Seen::ListenQueue(time) => return drop(self.listen_queues.insert(random, time)),
             Seen::Handshake(watched) => watched,
         };
         self.listen_queues.remove(&random);
-        if self.entered.contains_key(&random) {
+        if self.has_entered_server {
             return;
         }
         let line = Line {
@@ -174,6 +174,7 @@ impl Collector {
                     call.ready = Some(since);
                     let accept = self.accepted.remove(&(process, fd.into()));
                     connection.accepted = connection.accepted.or(accept);
+                    self.has_entered_server |= accept.is_some();
                 }
             }
             Record::Provider { name, is_hybrid } => {
@@ -231,8 +232,7 @@ impl Collector {
         }
         let starts = timeline.pieces.iter().map(|piece| piece.start);
         let start_ns = starts.min().unwrap_or(0);
-        self.entered
-            .extend(ending.is_server.then_some((random, start_ns)));
+        self.has_entered_server |= ending.is_server;
         self.lines.add(&WithOrigin {
             line: line_of(random, side, &timeline.pieces, start_ns),
             origin: &origin,
@@ -246,7 +246,6 @@ impl Collector {
             thread.history.last_active()
         });
         forget_oldest(&mut self.open, MAX_OPEN, Connection::last_active);
-        forget_oldest(&mut self.entered, MAX_OPEN, |&began| began);
         forget_oldest(&mut self.accepted, MAX_OPEN, |accept| accept.at);
         forget_oldest(
             &mut self.recent_calls,

@@ -156,6 +156,27 @@ fn a_last_sleep_that_may_hide_a_wait_for_a_cpu_is_unexplained() {
 }
 
 #[test]
+fn samples_of_the_listen_queue_name_only_what_the_inside_left_unexplained() {
+    let piece = |op, start, end| history::Piece {
+        label: history::label_of(op),
+        start,
+        end,
+        calls: 1,
+    };
+    let mut timeline = connection::Timeline {
+        pieces: vec![piece(Op::Runnable, 20, 30), piece(Op::Waiting, 30, 90)],
+        due: vec![Some(20); 2],
+    };
+    timeline.add_listen_queue(10..80);
+    let found = timeline.pieces.iter().map(|p| (p.label.1, p.start, p.end));
+    let waiting = history::label_of(Op::Waiting).1;
+    assert_eq!(
+        Vec::from_iter(found),
+        [("listen_queue", 10, 20), ("runnable", 20, 30), ("listen_queue", 30, 80), (waiting, 80, 90)]
+    );
+}
+
+#[test]
 fn a_sleep_before_the_accept_is_a_queue_only_behind_another_connection() {
     for sleep in [Op::Blocked, Op::Sleep] {
         let alone = Script::new().spend(sleep, 80).serve();

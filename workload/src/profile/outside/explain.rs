@@ -45,8 +45,9 @@ impl Pieces {
         if threads.iter().any(is_devoted) {
             threads.retain(is_devoted);
         }
+        let sleep = Sleep::of(&threads, activity.during(read_by, turn.unwritten_until, 0));
         for step in activity.during(read_by, written_by, 0) {
-            let mut parts = common_to(&threads, step);
+            let mut parts = common_to(&threads, sleep, step);
             let mut at = step.start;
             // The answer left at an unknown time in its step. Of a piece that is put last, only
             // as much lies before the answer as must have been there.
@@ -138,17 +139,51 @@ fn is_devoted(
             .any(slept)
 }
 
+/// What shows that the connection was blocked between the read and the answer.
+#[derive(Clone, Copy)]
+enum Sleep {
+    /// The counters' delay can leave a gap of one step in a computation.
+    Unproven,
+    /// A runtime such as Go's may move a computation from thread to thread, so that each thread
+    /// sleeps for some of it. Only the time in which all threads slept is certain.
+    Together,
+    /// All threads often slept at once, so no such computation was going on. The connection's
+    /// thread slept for at least as long as this one, which slept least.
+    AtLeastAs(u32),
+}
+
+impl Sleep {
+    fn of<'a>(threads: &BTreeSet<u32>, steps: impl Iterator<Item = &'a Step> + Clone) -> Self {
+        let sum = |time: &dyn Fn(&Step) -> Nanos| steps.clone().map(time).sum::<Nanos>();
+        let together = sum(&|step| all_asleep(threads, step));
+        let awake = |&&thread: &&u32| sum(&|step| step.of(thread).total());
+        let first_steps = steps.clone().take(2).map(Step::length);
+        match threads.iter().max_by_key(awake) {
+            _ if together <= first_steps.max().unwrap_or(0) => Self::Unproven,
+            Some(&busiest) if together >= sum(&Step::length) / 5 => Self::AtLeastAs(busiest),
+            _ => Self::Together,
+        }
+    }
+}
+
+fn all_asleep(threads: &BTreeSet<u32>, step: &Step) -> Nanos {
+    let each = threads.iter().map(|&thread| step.of(thread).total());
+    each.reduce(|a, b| a + b).map_or(0, |awake| step.length().saturating_sub(awake))
+}
+
 /// The time in a step for which each cause holds, whichever of these threads is the connection's.
-fn common_to(threads: &BTreeSet<u32>, step: &Step) -> Vec<(Label, Nanos)> {
+fn common_to(threads: &BTreeSet<u32>, sleep: Sleep, step: &Step) -> Vec<(Label, Nanos)> {
     let each = threads.iter().map(|&thread| step.of(thread));
     let least = |part: fn(Awake) -> Nanos| each.clone().map(part).min().unwrap_or(0);
     let computing = (COMPUTING, least(|awake| awake.running));
     if let time @ 1.. = throttled(step) {
         return vec![computing, (THROTTLED, time)];
     }
-    // A runtime such as Go's moves a connection between threads, so all must be asleep at once.
-    let awake = each.clone().map(|awake| awake.total()).reduce(|a, b| a + b);
-    let blocked = awake.map_or(0, |awake| step.length().saturating_sub(awake));
+    let blocked = match sleep {
+        Sleep::Unproven => 0,
+        Sleep::Together => all_asleep(threads, step),
+        Sleep::AtLeastAs(thread) => step.length() - step.of(thread).total(),
+    };
     let runnable = least(|awake| awake.waiting);
     vec![(BLOCKED, blocked), (RUNNABLE, runnable), computing]
 }
