@@ -89,7 +89,10 @@ fn a_reader_that_stands_still_costs_spans_and_never_holds_the_program_up() {
 fn the_program_inherits_no_socket_of_the_capture() {
     let Some(site) = Site::new() else { return };
     let said = site.run(r#""$0" profile --out p -i lo -- ls -l /proc/self/fd"#);
-    assert!(said.contains("/proc/") && !said.contains("socket:"), "{said}");
+    assert!(
+        said.contains("/proc/") && !said.contains("socket:"),
+        "{said}"
+    );
 }
 
 #[test]
@@ -100,7 +103,11 @@ fn a_program_with_tls_of_its_own_is_named_at_once_and_still_has_its_cpu_time() {
         "profile --out p --format json -o result.json -- {own} primitives --kx x25519 --sig p256 --calls 20"
     ));
     assert!(
-        ran.err.lines().next().unwrap().contains("tlsprof has a statically linked TLS library"),
+        ran.err
+            .lines()
+            .next()
+            .unwrap()
+            .contains("tlsprof has a statically linked TLS library"),
         "{}",
         ran.err
     );

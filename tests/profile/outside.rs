@@ -60,7 +60,9 @@ fn node_s_stalled_event_loop_is_a_queue_with_a_capture_or_without() {
     assert_blames(&site, &said, "worker_queue", "more workers");
     assert_eq!(site.counts("server"), [12, 0]);
 
-    let said = site.run(&format!("capture=--force; beside node server.js 100; {load}"));
+    let said = site.run(&format!(
+        "capture=--force; beside node server.js 100; {load}"
+    ));
     for words in ["12 handshakes took", "more workers", "with a sample every"] {
         assert_says(&said, words);
     }
@@ -86,7 +88,8 @@ fn go_under_a_cpu_limit_needs_a_higher_one() {
         false => ("/sys/fs/cgroup", "cpu.max"),
     };
     let cgroup = Cgroup(format!("{parent}/tlsprof-test-{}", std::process::id()));
-    let limited = fs::create_dir(&cgroup.0).and_then(|()| fs::write(format!("{}/{file}", cgroup.0), "5000"));
+    let limited =
+        fs::create_dir(&cgroup.0).and_then(|()| fs::write(format!("{}/{file}", cgroup.0), "5000"));
     if !available(limited.is_ok(), "the right to make a cgroup") {
         return;
     }
@@ -110,7 +113,9 @@ impl Drop for Cgroup {
 #[test]
 fn another_thread_s_computing_is_not_charged_to_a_handshake_that_sleeps() {
     let Some(site) = Site::new() else { return };
-    let said = site.run(&format!("beside python3 threads.py; {LOAD} --requests 0 --handshakes 9; stop"));
+    let said = site.run(&format!(
+        "beside python3 threads.py; {LOAD} --requests 0 --handshakes 9; stop"
+    ));
     assert!(site.share("server", "computing") < 0.1, "{said}");
     let unblamed = site.share("server", "other") + site.share("server", "blocked");
     assert!(unblamed > 0.6, "{said}");
@@ -126,9 +131,13 @@ fn the_lab_s_server_looks_the_same_from_outside_as_from_inside() {
                 --server-delay 100ms --server-model {model}
             load --clients 4 --handshakes 12; stop; kill $server; wait $server"#
         ));
-        let exact = site.desk.rows("analyze p/server.pcapng --spans s/spans.jsonl");
+        let exact = site
+            .desk
+            .rows("analyze p/server.pcapng --spans s/spans.jsonl");
         for (inside, outside) in [("worker_queue", "worker_queue"), ("application", "blocked")] {
-            let truth = exact.iter().map(|row| number(&row["hosts_us"]["server"][inside]) / 1e3);
+            let truth = exact
+                .iter()
+                .map(|row| number(&row["hosts_us"]["server"][inside]) / 1e3);
             let truth = median(&Vec::from_iter(truth));
             let found = median(&site.each("server", outside));
             assert!(

@@ -25,7 +25,10 @@ fn workers_in_another_network_namespace_are_watched_and_another_server_is_not() 
     let rows = site.desk.handshakes("p");
     let has_spans = rows.iter().filter(|row| !row["hosts_us"].is_null());
     assert_eq!((rows.len(), has_spans.count()), (12, 6));
-    assert_says(&site.desk.text("p/spans.jsonl"), r#"["worker_queue","unread","#);
+    assert_says(
+        &site.desk.text("p/spans.jsonl"),
+        r#"["worker_queue","unread","#,
+    );
 }
 
 #[test]
@@ -39,7 +42,10 @@ fn the_watch_ends_after_its_duration_or_with_the_server() {
         "$0" profile --out r --pid $$ || echo "status $?""#,
     );
     assert_says(&said, "No complete handshake");
-    assert_says(&site.desk.text("p/spans.jsonl"), r#"["worker_queue","listen_queue","#);
+    assert_says(
+        &site.desk.text("p/spans.jsonl"),
+        r#"["worker_queue","listen_queue","#,
+    );
     assert_says(&said, "listens on a TCP port");
     assert_says(&said, "status 2");
     assert!(!site.desk.path("r").exists());
@@ -48,7 +54,16 @@ fn the_watch_ends_after_its_duration_or_with_the_server() {
 #[test]
 fn a_wrong_process_or_flag_is_an_error() {
     let desk = Desk::new();
-    assert_says(&desk.fails("profile --pid 4000000000"), "no running process 4000000000");
-    assert_says(&desk.fails("profile --pid 4000000000 -- true"), "cannot be used with");
-    assert_says(&desk.fails("profile --duration 1s -- true"), "cannot be used with");
+    assert_says(
+        &desk.fails("profile --pid 4000000000"),
+        "no running process 4000000000",
+    );
+    assert_says(
+        &desk.fails("profile --pid 4000000000 -- true"),
+        "cannot be used with",
+    );
+    assert_says(
+        &desk.fails("profile --duration 1s -- true"),
+        "cannot be used with",
+    );
 }

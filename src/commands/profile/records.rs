@@ -72,7 +72,8 @@ impl Records {
         let is_entered = &AtomicBool::new(false);
         let (sender, sightings) = sync_channel(WAITING_SAMPLES);
         thread::scope(|scope| {
-            let collecting = scope.spawn(move || self.collect(inside, &sightings, is_entered, is_over));
+            let collecting =
+                scope.spawn(move || self.collect(inside, &sightings, is_entered, is_over));
             let watching =
                 outside.map(|watch| scope.spawn(move || watch.run(is_entered, has_ended, &sender)));
             let waited = wait();

@@ -172,7 +172,12 @@ fn samples_of_the_listen_queue_name_only_what_the_inside_left_unexplained() {
     let waiting = history::label_of(Op::Waiting).1;
     assert_eq!(
         Vec::from_iter(found),
-        [("listen_queue", 10, 20), ("runnable", 20, 30), ("listen_queue", 30, 80), (waiting, 80, 90)]
+        [
+            ("listen_queue", 10, 20),
+            ("runnable", 20, 30),
+            ("listen_queue", 30, 80),
+            (waiting, 80, 90)
+        ]
     );
 }
 

@@ -28,10 +28,21 @@ fn samples_from_outside_split_the_server_and_leave_its_calls_unknown() {
     let sample = include_str!("../../../../fixtures/spans/sampled.jsonl");
     let facts = applied(sample, 0, 30_000);
     let time = server_time(&facts);
-    let keys = [HostCause::WorkerQueue, HostCause::Blocked, HostCause::Computing, HostCause::Other];
-    assert_eq!(keys.map(|key| time[key]), [8000.0, 18_000.0, 2000.0, 2000.0]);
+    let keys = [
+        HostCause::WorkerQueue,
+        HostCause::Blocked,
+        HostCause::Computing,
+        HostCause::Other,
+    ];
+    assert_eq!(
+        keys.map(|key| time[key]),
+        [8000.0, 18_000.0, 2000.0, 2000.0]
+    );
     assert_eq!(facts.oqs, None);
-    assert_eq!(facts.server_sampling.map(|time| time.as_micros()), Some(1000.0));
+    assert_eq!(
+        facts.server_sampling.map(|time| time.as_micros()),
+        Some(1000.0)
+    );
 }
 
 fn server_line(spans: &str) -> String {

@@ -168,7 +168,8 @@ impl Sleep {
 
 fn all_asleep(threads: &BTreeSet<u32>, step: &Step) -> Nanos {
     let each = threads.iter().map(|&thread| step.of(thread).total());
-    each.reduce(|a, b| a + b).map_or(0, |awake| step.length().saturating_sub(awake))
+    each.reduce(|a, b| a + b)
+        .map_or(0, |awake| step.length().saturating_sub(awake))
 }
 
 /// The time in a step for which each cause holds, whichever of these threads is the connection's.

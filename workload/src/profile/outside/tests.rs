@@ -42,9 +42,17 @@ fn split(socket: &str, threads: &[&str]) -> Vec<(&'static str, Nanos)> {
             late.2 += MILLI * Nanos::from(state == b't');
             if state == b'c' {
                 let is_counted = step % 4 == 0 || next != Some(&b'c');
-                let running = if is_counted { std::mem::take(&mut late.0) } else { 0 };
+                let running = if is_counted {
+                    std::mem::take(&mut late.0)
+                } else {
+                    0
+                };
                 // A millisecond that is not counted yet would otherwise be taken for the wait.
-                let running = if late.1 > 0 { running + std::mem::take(&mut late.0) } else { running };
+                let running = if late.1 > 0 {
+                    running + std::mem::take(&mut late.0)
+                } else {
+                    running
+                };
                 activity.add(id as u32, running, std::mem::take(&mut late.1));
                 throttling += std::mem::take(&mut late.2);
             }
@@ -79,7 +87,13 @@ fn one_thread_s_time_is_split_though_its_counters_are_late() {
         " lllluuurrrrrrrrrrrrrrrrrraa", //
         &["ccccccccc......wwwwwccccccc."],
     );
-    let expected = [("asleep", 6), ("listen_queue", 4), ("on_cpu", 7), ("runnable", 5), ("unread", 3)];
+    let expected = [
+        ("asleep", 6),
+        ("listen_queue", 4),
+        ("on_cpu", 7),
+        ("runnable", 5),
+        ("unread", 3),
+    ];
     assert_eq!(found, expected);
 }
 
