@@ -82,7 +82,8 @@ fn a_reader_that_stands_still_costs_spans_and_never_holds_the_program_up() {
         python3 knock.py; load --handshakes 3; kill -CONT $profiler; stop"
     ));
     assert_says(&said, "were dropped to avoid slowing openssl down");
-    assert_eq!(site.desk.record("p")["handshakes"]["completed"], 0);
+    let server = site.desk.record("p")["profile"]["server"].take();
+    assert_eq!(server["complete"], server["watched"]);
 }
 
 #[test]

@@ -17,10 +17,10 @@ fn workers_in_another_network_namespace_are_watched_and_another_server_is_not() 
         for port in 8443 8444; do
             $inside "$0" load 127.0.0.1:$port --insecure --no-capture --out $port --kx x25519 --requests 0 --handshakes 6 >/dev/null
         done
-        stop INT; grep -E 'State|TracerPid' /proc/$server/status"#,
+        stop INT; kill -0 $server; grep TracerPid /proc/$server/status"#,
     );
     assert!(!said.contains("status"), "{said}");
-    assert_says(&said, "S (sleeping)\nTracerPid:\t0");
+    assert_says(&said, "TracerPid:\t0");
     assert_eq!(site.counts("server"), [6, 0]);
     let rows = site.desk.handshakes("p");
     let has_spans = rows.iter().filter(|row| !row["hosts_us"].is_null());

@@ -22,7 +22,10 @@ const MOST_PACKETS_AT_ONCE: usize = 1 << 16;
 
 const FINEST: Duration = Duration::from_micros(500);
 /// Sampling may use this share of one CPU, and slows down to stay within it.
-const CPU_SHARE: f64 = 0.08;
+const CPU_SHARE: f64 = 0.06;
+/// A program that wants less than half a CPU is not short of one, and loses nothing to sampling.
+const CPU_SHARE_IF_IDLE: f64 = 0.25;
+const DEMAND_WINDOW: Duration = Duration::from_millis(100);
 /// For a program that is timed from inside, the samples only add the listen queue.
 const CPU_SHARE_IF_ENTERED: f64 = 0.01;
 /// What quiet times leave unused is kept for a burst, up to the share of this much time.
@@ -80,9 +83,11 @@ impl Watch {
             if is_last {
                 return;
             }
+            pace.note_demand(self.watcher.cpu_and_run_queue().iter().sum());
             let debt = pace.debt(match is_entered.load(Ordering::Relaxed) {
                 true => CPU_SHARE_IF_ENTERED,
-                false => CPU_SHARE,
+                false if pace.is_program_busy => CPU_SHARE,
+                false => CPU_SHARE_IF_IDLE,
             });
             if self.watcher.has_handshakes_in_progress() {
                 thread::sleep(debt.max(FINEST.saturating_sub(began.elapsed())));
@@ -128,6 +133,9 @@ struct Pace {
     cpu: Duration,
     /// When the CPU time that was used so far will have been earned.
     earned_at: Instant,
+    /// The program's time on a CPU and waiting for one, and when that was noted.
+    demand: (Duration, Instant),
+    is_program_busy: bool,
 }
 
 impl Pace {
@@ -135,6 +143,16 @@ impl Pace {
         Self {
             cpu: own_cpu_time(),
             earned_at: Instant::now(),
+            demand: (Duration::ZERO, Instant::now()),
+            is_program_busy: false,
+        }
+    }
+
+    fn note_demand(&mut self, total: Duration) {
+        let (before, noted) = self.demand;
+        if noted.elapsed() >= DEMAND_WINDOW {
+            self.is_program_busy = total.saturating_sub(before) > noted.elapsed() / 2;
+            self.demand = (total, Instant::now());
         }
     }
 

@@ -45,9 +45,15 @@ impl Pieces {
         if threads.iter().any(is_devoted) {
             threads.retain(is_devoted);
         }
-        let sleep = Sleep::of(&threads, activity.during(read_by, turn.unwritten_until, 0));
+        let between = activity.during(read_by, turn.unwritten_until, 0);
+        let throttled: Nanos = between.clone().map(throttled).sum();
+        let is_held = throttled > turn.unwritten_until.saturating_sub(read_by) / 2;
+        let sleep = Sleep::of(&threads, between);
         for step in activity.during(read_by, written_by, 0) {
-            let mut parts = common_to(&threads, sleep, step);
+            let mut parts = match is_held {
+                true => of_held_program(step),
+                false => common_to(&threads, sleep, step),
+            };
             let mut at = step.start;
             // The answer left at an unknown time in its step. Of a piece that is put last, only
             // as much lies before the answer as must have been there.
@@ -134,9 +140,7 @@ fn is_devoted(
     between.clone().count() >= LEAST_STEPS
         && between.map(awake).sum::<Nanos>() >= length * 9 / 10
         && activity.during(turn.unread_until, read_by, 1).any(slept)
-        && activity
-            .during(turn.unwritten_until, written_by, 2)
-            .any(slept)
+        && (activity.during(turn.unwritten_until, written_by + length / 2, 2)).any(slept)
 }
 
 /// What shows that the connection was blocked between the read and the answer.
@@ -187,6 +191,20 @@ fn common_to(threads: &BTreeSet<u32>, sleep: Sleep, step: &Step) -> Vec<(Label, 
     };
     let runnable = least(|awake| awake.waiting);
     vec![(BLOCKED, blocked), (RUNNABLE, runnable), computing]
+}
+
+/// A program that its CPU limit holds most of the time works off its backlog in the rest, so
+/// that rest is named after the program as a whole.
+fn of_held_program(step: &Step) -> Vec<(Label, Nanos)> {
+    let computing = step.running().min(step.length());
+    let waiting = step.threads.iter().map(|awake| awake.waiting).max();
+    let waiting = waiting.unwrap_or(0).min(step.length() - computing);
+    let label = if step.is_throttled {
+        THROTTLED
+    } else {
+        RUNNABLE
+    };
+    vec![(COMPUTING, computing), (label, waiting)]
 }
 
 /// The time in which a thread wanted a CPU, and the limit let none of them run.

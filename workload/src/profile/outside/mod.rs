@@ -188,9 +188,10 @@ impl Watcher {
         Ok(())
     }
 
-    /// Explains the handshakes that are left, and those that the server has yet to answer as failed.
+    /// Explains the handshakes that are left, except those that the server may yet answer.
     pub fn finish(&mut self) {
-        let left = self.handshakes.drain();
+        let all = self.handshakes.drain();
+        let left = all.filter(|(_, known)| known.ended.is_some() || known.is_answered());
         let sightings = left.map(|(_, handshake)| explain(&handshake, &self.activity));
         self.sightings.extend(sightings);
     }
@@ -260,7 +261,7 @@ fn explain(handshake: &Handshake, activity: &Activity) -> Sighting {
             pieces: pieces.0,
             turns,
             sampling: sum / count.max(1),
-            is_complete: handshake.is_complete(),
+            is_complete: handshake.is_answered(),
         }),
     }
 }

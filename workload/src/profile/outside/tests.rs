@@ -126,6 +126,12 @@ fn a_cpu_limit_holds_every_connection_whether_it_was_read_or_not() {
 }
 
 #[test]
+fn between_its_throttlings_a_program_is_computing() {
+    let found = split(" rrrrrrrrrraaa", &["cccctttttttc..", ".c.........c.."]);
+    assert_eq!(found, [("on_cpu", 3), ("throttled", 7)]);
+}
+
+#[test]
 fn a_ticket_after_the_client_s_finished_does_not_lengthen_the_answer() {
     let open = |received, written| {
         Socket::Open(Counters {
@@ -142,7 +148,7 @@ fn a_ticket_after_the_client_s_finished_does_not_lengthen_the_answer() {
         handshake.sample(open(300, sampled_bytes), 3, 3);
         handshake.client_sent(&segment(90, 300, 2000, Flight::Finished));
         handshake.sample(open(364, 2500), 91, 91);
-        assert!(handshake.is_complete() && handshake.ended.is_some());
+        assert!(handshake.is_answered() && handshake.ended.is_some());
         assert_eq!(handshake.turns[0].written_by, Some(written_by));
     }
 }

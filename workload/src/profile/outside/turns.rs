@@ -155,8 +155,15 @@ impl Handshake {
         }
     }
 
+    /// Whether the server sent its ServerHello, and owes nothing. The socket may have closed before
+    /// a sample showed the client's Finished, so that is not required.
+    pub(super) fn is_answered(&self) -> bool {
+        let is_done = |turn: &Turn| !turn.needs_answer || turn.answered.is_some();
+        self.turns.iter().all(is_done)
+    }
+
     /// Whether the client's last flight came, and the server answered all that it had to.
-    pub(super) fn is_complete(&self) -> bool {
+    fn is_complete(&self) -> bool {
         let is_final = |turn: &Turn| turn.is_last && turn.needs_answer == turn.written_by.is_some();
         self.turns.last().is_some_and(is_final)
     }
