@@ -137,34 +137,39 @@ class Bench:
                 largest == cause and named >= 0.9,
             )
 
+    def saturate(self, server: int, watch: int | None) -> tuple[float, float, float]:
+        """Handshakes a second, the server's CPU time for each, and tlsprof's share of a CPU."""
+        processes = [server, watch or server]
+        before = [cpu_seconds(pid) for pid in processes]
+        totals = self.load("--kx x25519 --clients 8 --duration 2s")
+        used = [cpu_seconds(pid) - so_far for pid, so_far in zip(processes, before, strict=True)]
+        seconds, count = totals["elapsed_us"] / 1e6, totals["completed"]
+        return count / seconds, used[0] / count, used[1] / seconds
+
     def cost(self) -> None:
         """A saturated Go server, in interleaved pairs. Nothing is pinned to a CPU."""
         resource.setrlimit(resource.RLIMIT_NOFILE, (2 * IDLE_CONNECTIONS,) * 2)
-        load = "--kx x25519 --clients 8 --duration 2s"
         for idle in [0, IDLE_CONNECTIONS]:
             with self.server("./server sleep 0s") as pid, ExitStack() as connections:
                 for _ in range(idle):
                     connections.enter_context(socket.create_connection(("127.0.0.1", 8443)))
-                costs, shares, samplings = [], [], []
-                for number in range(self.rounds):
-                    rates = {}
-                    for is_watched in [False, True] if number % 2 else [True, False]:
-                        with ExitStack() as stack:
-                            watch = is_watched and stack.enter_context(self.watching(pid, ""))
-                            before = cpu_seconds(watch) if watch else 0
-                            totals = self.load(load)
-                            seconds = totals["elapsed_us"] / 1e6
-                            rates[is_watched] = totals["completed"] / seconds
-                            if watch:
-                                shares.append((cpu_seconds(watch) - before) / seconds)
-                    costs.append(1 - rates[True] / rates[False])
+                alone, watched, samplings = [], [], []
+                for number in range(2 * self.rounds):
+                    if number % 4 in (0, 3):
+                        alone.append(self.saturate(pid, None))
+                        continue
+                    with self.watching(pid, "") as watch:
+                        watched.append(self.saturate(pid, watch))
                     record = json.loads(Path("p/run.json").read_text())
                     samplings.append(record["profile"]["server"]["sampling_us"] / 1e3)
-            low, median, high = statistics.quantiles(costs)
+            pairs = list(zip(alone, watched, strict=True))
+            low, median, high = statistics.quantiles(1 - on[0] / off[0] for off, on in pairs)
+            more_cpu = statistics.median(on[1] / off[1] - 1 for off, on in pairs)
             self.report(
                 f"beside {idle} idle connections: {median:.1%} fewer handshakes (quartiles"
-                f" {low:.1%} and {high:.1%}), tlsprof uses {statistics.median(shares):.1%} of a"
-                f" CPU, a sample every {statistics.median(samplings):.1f} ms",
+                f" {low:.1%} and {high:.1%}), each with {more_cpu:.1%} more of the server's CPU"
+                f" time. tlsprof uses {statistics.median(on[2] for on in watched):.1%} of a CPU,"
+                f" for a sample every {statistics.median(samplings):.1f} ms",
                 median <= 0.05,
             )
 
