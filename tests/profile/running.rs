@@ -20,7 +20,7 @@ fn workers_in_another_network_namespace_are_watched_and_another_server_is_not() 
         stop INT; kill -0 $server; grep TracerPid /proc/$server/status"#,
     );
     assert!(!said.contains("status"), "{said}");
-    assert_says(&said, "TracerPid:\t0");
+    assert!(said.contains("TracerPid:\t0"), "{said}");
     assert_eq!(site.counts("server"), [6, 0]);
     let rows = site.desk.handshakes("p");
     let has_spans = rows.iter().filter(|row| !row["hosts_us"].is_null());
@@ -29,6 +29,24 @@ fn workers_in_another_network_namespace_are_watched_and_another_server_is_not() 
         &site.desk.text("p/spans.jsonl"),
         r#"["worker_queue","unread","#,
     );
+}
+
+#[test]
+fn a_handshake_with_the_same_port_of_another_host_is_not_the_server_s() {
+    let Some(site) = Site::new() else { return };
+    site.run(
+        r#"serve="$tools/bin/openssl s_server -quiet -accept 8443 -www -cert rsa.pem"
+        unshare --net $serve &
+        far=$!
+        until nsenter -t $far -n ss -Hltn | grep -q :8443; do sleep 0.05; done
+        ip link add near type veth peer name far netns $far
+        ip address add 10.0.0.1/24 dev near; ip link set near up
+        nsenter -t $far -n sh -c 'ip address add 10.0.0.2/24 dev far; ip link set far up'
+        capture=; beside $serve
+        "$0" load 10.0.0.2:8443 --insecure --no-capture --out far --handshakes 5 >/dev/null
+        load --handshakes 8; stop"#,
+    );
+    assert_eq!(site.counts("server"), [8, 0]);
 }
 
 #[test]

@@ -79,7 +79,7 @@ impl Collector {
     /// Of a server that is timed from inside, only the listen queue counts.
     pub fn add_sighting(&mut self, Sighting { random, seen }: Sighting) {
         let watched = match seen {
-            Seen::ListenQueue(time) => return drop(self.listen_queues.insert(random, time)),
+            Seen::ListenQueue(time) => return self.listen_queues.extend([(random, time)]),
             Seen::Handshake(watched) => watched,
         };
         self.listen_queues.remove(&random);

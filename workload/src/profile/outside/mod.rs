@@ -14,8 +14,9 @@ mod tests;
 mod threads;
 mod turns;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
+use std::net::IpAddr;
 use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
@@ -30,11 +31,12 @@ use explain::Pieces;
 pub use flight::FILTER;
 use flight::{Flight, Segment};
 use listeners::Listeners;
-use sockets::{Ends, Sockets};
+use sockets::{Ends, Socket, Sockets};
 use threads::Threads;
 use turns::Handshake;
 
 const MAX_HANDSHAKES: usize = 16_384;
+const MAX_ADDRESSES: usize = 65_536;
 /// A thread's wait for a CPU shows only when it ends, so a handshake is explained this much later.
 const SETTLING: Nanos = 250_000_000;
 /// How often the program's processes, listeners and CPU limits are looked for again.
@@ -49,6 +51,9 @@ pub struct Watcher {
     limits: CpuLimits,
     activity: Activity,
     handshakes: HashMap<Ends, Handshake>,
+    /// The addresses at which a server's socket was found. A listener on all addresses also
+    /// matches the hellos that this host sends or forwards to the same port of another.
+    local: HashSet<IpAddr>,
     surveyed: Nanos,
     surveyed_for_hello: Nanos,
     settled: Nanos,
@@ -100,6 +105,7 @@ impl Watcher {
             limits: CpuLimits::default(),
             activity: Activity::default(),
             handshakes: HashMap::new(),
+            local: HashSet::new(),
             surveyed: 0,
             surveyed_for_hello: 0,
             settled: 0,
@@ -123,8 +129,8 @@ impl Watcher {
             match segment.flight {
                 // The client has used its port again.
                 Flight::Hello { random, .. } if random != known.random => {
-                    self.sightings.push(explain(known, &self.activity));
-                    self.handshakes.remove(&ends);
+                    let earlier = self.handshakes.remove_entry(&ends);
+                    self.report(earlier);
                 }
                 _ => return known.client_sent(segment),
             }
@@ -168,6 +174,9 @@ impl Watcher {
             let Some(handshake) = self.handshakes.get_mut(ends) else {
                 continue;
             };
+            if socket != Socket::Absent && self.local.len() < MAX_ADDRESSES {
+                self.local.insert(ends.server.ip());
+            }
             let queued = handshake.turns[0].unaccepted_until;
             handshake.sample(socket, before, after);
             let first = handshake.turns[0];
@@ -190,10 +199,8 @@ impl Watcher {
 
     /// Explains the handshakes that are left, except those that the server may yet answer.
     pub fn finish(&mut self) {
-        let all = self.handshakes.drain();
-        let left = all.filter(|(_, known)| known.ended.is_some() || known.is_answered());
-        let sightings = left.map(|(_, handshake)| explain(&handshake, &self.activity));
-        self.sightings.extend(sightings);
+        let all = std::mem::take(&mut self.handshakes).into_iter();
+        self.report(all.filter(|(_, known)| known.ended.is_some() || known.is_answered()));
     }
 
     /// The time that the program's threads have spent on a CPU, and waiting for one.
@@ -207,7 +214,7 @@ impl Watcher {
         // Most such hellos are on their way to another host, and have no socket here.
         if is_unknown
             && now().abs_diff(self.surveyed_for_hello) >= EARLIEST_SURVEY
-            && (self.sockets.look_up(&[ends])).is_ok_and(|found| found != [sockets::Socket::Absent])
+            && (self.sockets.look_up(&[ends])).is_ok_and(|found| found != [Socket::Absent])
         {
             self.surveyed_for_hello = now();
             // The regular survey reports an error that lasts.
@@ -225,12 +232,20 @@ impl Watcher {
         Ok(())
     }
 
+    fn report(&mut self, handshakes: impl IntoIterator<Item = (Ends, Handshake)>) {
+        for (ends, handshake) in handshakes {
+            if self.local.contains(&ends.server.ip()) {
+                self.sightings.push(explain(&handshake, &self.activity));
+            }
+        }
+    }
+
     fn settle(&mut self, now: Nanos) {
         self.settled = now;
         let is_settled = |ended: Nanos| now.abs_diff(ended) >= SETTLING;
         let settled = (self.handshakes).extract_if(|_, known| known.ended.is_some_and(is_settled));
-        let sightings = settled.map(|(_, handshake)| explain(&handshake, &self.activity));
-        self.sightings.extend(sightings);
+        let settled = Vec::from_iter(settled);
+        self.report(settled);
         let arrivals = self.handshakes.values().map(|known| known.turns[0].arrived);
         let oldest = arrivals.min().unwrap_or(now);
         self.activity.forget_before(oldest.saturating_sub(SETTLING));

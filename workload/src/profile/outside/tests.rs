@@ -1,6 +1,6 @@
 use tlsprof_dissect::ClientRandom;
 
-use super::sockets::{Counters, Socket};
+use super::sockets::Counters;
 use super::*;
 
 const MILLI: Nanos = 1_000_000;
