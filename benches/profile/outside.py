@@ -70,7 +70,10 @@ class Bench:
     @contextmanager
     def watching(self, pid: int, flags: str = "-i lo") -> Iterator[int]:
         command = f"{self.program} profile --pid {pid} {flags} --out p --force".split()
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as watch:
+        # On a busy machine, the processes of one session share one portion of the CPUs (autogroup).
+        with subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, start_new_session=True
+        ) as watch:
             try:
                 assert watch.stderr and b"Watching" in watch.stderr.readline()
                 yield watch.pid
@@ -141,16 +144,18 @@ class Bench:
         """Handshakes a second, the server's CPU time for each, and tlsprof's share of a CPU."""
         processes = [server, watch or server]
         before = [cpu_seconds(pid) for pid in processes]
-        totals = self.load("--kx x25519 --clients 8 --duration 2s")
+        totals = self.load("--kx x25519 --clients 8 --duration 1s")
         used = [cpu_seconds(pid) - so_far for pid, so_far in zip(processes, before, strict=True)]
         seconds, count = totals["elapsed_us"] / 1e6, totals["completed"]
         return count / seconds, used[0] / count, used[1] / seconds
 
     def cost(self) -> None:
-        """A saturated Go server, in interleaved pairs. Nothing is pinned to a CPU."""
+        """In interleaved pairs. Go saturates one CPU, and the clients and tlsprof share another."""
+        os.sched_setaffinity(0, {1})
+        command = "taskset -c 0 ./server compute 2ms"
         resource.setrlimit(resource.RLIMIT_NOFILE, (2 * IDLE_CONNECTIONS,) * 2)
         for idle in [0, IDLE_CONNECTIONS]:
-            with self.server("./server sleep 0s") as pid, ExitStack() as connections:
+            with self.server(command) as pid, ExitStack() as connections:
                 for _ in range(idle):
                     connections.enter_context(socket.create_connection(("127.0.0.1", 8443)))
                 alone, watched, samplings = [], [], []
