@@ -82,7 +82,18 @@ fn a_reader_that_stands_still_costs_spans_and_never_holds_the_program_up() {
         python3 knock.py; load --handshakes 3; kill -CONT $profiler; stop"
     ));
     assert_says(&said, "were dropped to avoid slowing openssl down");
-    assert_eq!(site.desk.record("p")["handshakes"]["completed"], 0);
+    let server = site.desk.record("p")["profile"]["server"].take();
+    assert_eq!(server["complete"], server["watched"]);
+}
+
+#[test]
+fn the_program_inherits_no_socket_of_the_capture() {
+    let Some(site) = Site::new() else { return };
+    let said = site.run(r#""$0" profile --out p -i lo -- ls -l /proc/self/fd"#);
+    assert!(
+        said.contains("/proc/") && !said.contains("socket:"),
+        "{said}"
+    );
 }
 
 #[test]
@@ -94,10 +105,14 @@ fn a_program_with_tls_of_its_own_is_named_at_once_and_still_has_its_cpu_time() {
     ));
     assert!(
         ran.err
-            .starts_with("warning: tlsprof has a statically linked TLS library"),
+            .lines()
+            .next()
+            .unwrap()
+            .contains("tlsprof has a statically linked TLS library"),
         "{}",
         ran.err
     );
+    assert_says(&desk.text("result.json"), "only the program's CPU time");
     let profile = desk.record("p")["profile"].take();
     assert!(
         number(&profile["cpu_us"]) > 1e3 && number(&profile["run_queue_us"]) >= 0.0,

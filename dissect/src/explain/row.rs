@@ -160,7 +160,9 @@ pub(super) fn of(
         preamble: envelope.preamble,
         causes_us,
         hosts_us: hosts.as_ref().and_then(|hosts| hosts.time),
-        oqs_us: hosts.as_ref().map(|hosts| hosts.oqs),
+        oqs_us: hosts.as_ref().and_then(|hosts| hosts.oqs),
+        server_sampling_us: (hosts.as_ref())
+            .and_then(|hosts| Some(hosts.server_sampling?.as_micros())),
         oqs_origin: hosts.as_ref().and_then(|hosts| hosts.origin.clone()),
         intended_latency_us: hosts
             .as_ref()
@@ -182,6 +184,7 @@ pub(super) fn of(
         predicted_range_us: None,
         predicted_last_byte_us: None,
     }
+    .with_host_remedies()
 }
 
 pub(super) fn hello_frame(observation: &Observation) -> Option<u64> {
