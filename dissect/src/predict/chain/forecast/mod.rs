@@ -163,11 +163,12 @@ impl FirstFlight<'_> {
     }
 
     /// The flight that `whatif` plays. None without a capture, or where the conditions ask for
-    /// another transport, stack or segment size than the captured one.
+    /// another transport, stack, segment size or CertificateRequest than the captured one.
     fn replayed(&self) -> Option<FlightModel> {
         let captured = self
             .captured
-            .filter(|own| own.replay.transport == self.transport)?;
+            .filter(|own| own.replay.transport == self.transport)
+            .filter(|own| own.messages.extensions == self.messages.extensions)?;
         let change = Change {
             initial_window: Some(self.conditions.initial_window),
             hello_datagrams: self.hello_datagrams,
