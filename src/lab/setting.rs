@@ -1,5 +1,6 @@
 //! What a report knows of a run beside its handshakes.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use tlsprof_reports::{Analysis, LabError};
@@ -13,6 +14,8 @@ use crate::output::draft::resolve;
 #[derive(Default)]
 pub(crate) struct Setting {
     pub(crate) facts: Facts,
+    /// Empty for a profiled program, which no scenario describes.
+    pub(crate) flags: BTreeMap<String, Option<String>>,
     pub(crate) lab_error: Option<LabError>,
     /// The relative path from the run's report to its sweep's report.
     pub(crate) sweep_page: Option<PathBuf>,
@@ -28,6 +31,10 @@ impl Setting {
         });
         Self {
             facts: facts::of(record),
+            flags: match record.profile {
+                None => record.scenario.clone(),
+                Some(_) => BTreeMap::new(),
+            },
             lab_error,
             sweep_page: None,
         }
@@ -62,6 +69,7 @@ impl Setting {
 
     pub(crate) fn apply(self, mut analysis: Analysis) -> Analysis {
         analysis.facts = self.facts;
+        analysis.settings = self.flags;
         analysis.lab_error = self.lab_error;
         analysis.sweep_page = self.sweep_page;
         analysis

@@ -230,7 +230,7 @@ fn every_output_holds_the_result() {
     )
     .out;
     assert!(
-        text.starts_with("3 server chains: 2 with extra round trips, 1 without."),
+        text.starts_with("3 server chains over TCP: 2 with extra round trips, 1 without."),
         "{text}"
     );
     assert!(

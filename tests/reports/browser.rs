@@ -35,8 +35,22 @@ pub(crate) fn texts(tab: &mut Tab, chart: &str) -> Vec<String> {
 pub(crate) fn assert_sound(tab: &mut Tab) {
     const ONE_PICTURE_EACH: &str = "[...document.querySelectorAll('figure')].every(figure =>
         [...figure.querySelectorAll('svg')].filter(svg => svg.checkVisibility()).length == 1)";
-    set_width(tab, 390);
-    assert_eq!(tab.eval(include_str!("cut-off.js")), json!([]));
+    const BARE_HEADINGS: &str =
+        "[...document.querySelectorAll('main > h2:is(:last-child, :has(+ h2))')]
+        .map(heading => heading.textContent)";
+    for width in [320, 412] {
+        set_width(tab, width);
+        assert_eq!(
+            tab.eval(include_str!("cut-off.js")),
+            json!([]),
+            "at {width}"
+        );
+    }
+    assert_eq!(tab.eval(BARE_HEADINGS), json!([]));
+    assert_eq!(
+        tab.eval("document.body.textContent.includes('network_queue')"),
+        false
+    );
     for width in [390, 1_280] {
         set_width(tab, width);
         assert_eq!(

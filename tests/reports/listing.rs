@@ -1,14 +1,14 @@
 //! The page's table of handshakes and its dialog, in a real browser.
 
 use serde_json::{Value, json};
-use tlsprof_dissect::{Cause, Code, Finding, Key, Outcome};
+use tlsprof_dissect::{Cause, Code, Finding, Key, Offered, Outcome};
 
 use crate::browser::{assert_sound, open_report, set_width};
 use crate::chromium::Tab;
 use crate::known::*;
 use crate::support::*;
 
-fn column(tab: &mut Tab, index: usize) -> Vec<Value> {
+pub(crate) fn column(tab: &mut Tab, index: usize) -> Vec<Value> {
     let script = format!(
         "[...handshakes.tBodies[0].rows].map(row => row.cells[{index}].firstChild?.textContent)"
     );
@@ -34,6 +34,10 @@ fn the_filter_finds_words_and_shows_what_it_matched() {
     }
     all[0].client = "10.0.1.2:50000".parse().unwrap();
     all[0].group_name = Some("X25519MLKEM768".into());
+    all[1].signature_scheme_name = Some("mldsa44".into());
+    let mut offered = Offered::default();
+    offered.signature_schemes = vec![0x0905];
+    all[2].offered = Some(offered);
     all[1].client = "10.0.1.23:50000".parse().unwrap();
     all[1].findings.push(Finding::new(
         Code::RetransmissionTimeout,
@@ -52,6 +56,9 @@ fn the_filter_finds_words_and_shows_what_it_matched() {
         ("round trip", ""),
         ("10.0.1.2", "1"),
         ("mlkem", "1"),
+        ("ML-KEM-768", "1"),
+        ("ML-DSA", "2 3"),
+        ("offered ml-dsa-65", "3"),
         ("hop.ex (", ""),
         ("hop.ex", "1 2 3 4"),
         ("tlsv1.3 complete", "1 2"),
@@ -129,7 +136,7 @@ fn a_finding_links_to_its_handshake_whose_explanation_and_close_stay_in_view() {
         );
         assert_eq!(tab.eval(include_str!("cut-off.js")), json!([]));
         tab.click("#close");
-        assert_eq!(tab.eval("detail.open"), false);
+        wait_until("the handshake is closed", || tab.holds("!detail.open"));
     }
 }
 
@@ -141,13 +148,13 @@ fn the_table_sorts_filters_and_opens_by_mouse_and_keyboard() {
         return;
     };
     assert_eq!(
-        column(&mut tab, 3)[4..6],
+        column(&mut tab, 4)[4..6],
         ["150 ms", "50.0 ms"],
         "the slowest come first"
     );
-    tab.click("#handshakes th:nth-child(4) button");
+    tab.click("#handshakes th:nth-child(5) button");
     assert_eq!(
-        column(&mut tab, 3)[0],
+        column(&mut tab, 4)[0],
         "50.0 ms",
         "by number, and the unmeasured last"
     );
@@ -175,14 +182,14 @@ fn the_table_sorts_filters_and_opens_by_mouse_and_keyboard() {
         true
     );
     tab.press("Escape");
-    assert_eq!(tab.eval("detail.open"), false);
+    wait_until("the handshake is closed", || tab.holds("!detail.open"));
 
     tab.eval("filter.focus()");
     ["Tab", "Enter", "Enter"]
         .into_iter()
         .for_each(|key| tab.press(key));
     assert_eq!(column(&mut tab, 0)[0], "100", "the keyboard sorts");
-    (0..9).for_each(|_| tab.press("Tab"));
+    (0..10).for_each(|_| tab.press("Tab"));
     tab.press("Enter");
     assert_eq!(
         tab.eval("detail.open && detail.querySelector('h2').textContent"),
@@ -206,7 +213,26 @@ fn the_table_shows_and_filters_by_who_holds_post_quantum_back() {
         "Input.dispatchKeyEvent",
         json!({"type": "char", "text": "s"}),
     );
-    assert_eq!(column(&mut tab, 7), ["server-declined"; 15]);
+    assert_eq!(column(&mut tab, 8), ["server-declined"; 15]);
+    filter(&mut tab, "ML-KEM");
+    assert_eq!(column(&mut tab, 0).len(), 15, "all that were declined");
+    assert_says(
+        tab.eval("handshakes.querySelector('small').innerText")
+            .as_str()
+            .unwrap(),
+        "offered X25519MLKEM768",
+    );
+    assert!(
+        column(&mut tab, 2).iter().all(|client| client
+            .as_str()
+            .unwrap()
+            .parse::<std::net::IpAddr>()
+            .is_ok())
+    );
+    assert_says(
+        tab.eval("document.body.innerText").as_str().unwrap(),
+        "ClientHello that offers it",
+    );
     filter(&mut tab, "legacy");
     assert_eq!(column(&mut tab, 1), ["legacy.example.test"; 5]);
     assert_sound(&mut tab);
@@ -286,4 +312,34 @@ fn a_large_input_gives_a_small_page_that_says_what_it_holds() {
         "those that this page names, and a random sample",
     );
     assert_sound(&mut tab);
+}
+
+#[test]
+fn back_closes_an_open_handshake_and_forward_opens_it_again() {
+    let desk = Desk::with_stall();
+    desk.store("known.jsonl", hundred_and_one());
+    let Some(mut tab) = open_report(&desk, "analyze known.jsonl") else {
+        return;
+    };
+    const OPEN: &str = "detail.open && location.hash == '#handshake-96'";
+    const CLOSED: &str =
+        "!detail.open && location.href.endsWith('report.html') && filter.value == 'slow'";
+    filter(&mut tab, "slow");
+    tab.click("#handshakes tbody button");
+    assert!(tab.holds(OPEN));
+    tab.eval("history.back()");
+    wait_until("Back closes it", || tab.holds(CLOSED));
+    tab.eval("history.forward()");
+    wait_until("Forward opens it", || tab.holds(OPEN));
+    tab.click("#close");
+    wait_until("Close goes back", || tab.holds(CLOSED));
+
+    std::fs::copy(desk.path("page/report.html"), desk.path("report.html")).unwrap();
+    tab.open(&desk.path("report.html#handshake-96"));
+    assert!(tab.holds(OPEN));
+    tab.click("#close");
+    assert_eq!(
+        tab.eval("[detail.open, location.hash, location.pathname.includes('/page/')]"),
+        json!([false, "", false])
+    );
 }

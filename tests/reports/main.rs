@@ -2,10 +2,14 @@
 
 mod analyze;
 #[cfg(unix)]
+mod answers;
+#[cfg(unix)]
 mod browser;
 #[cfg(unix)]
 mod chromium;
 mod compare;
+#[cfg(unix)]
+mod incident;
 mod known;
 #[cfg(unix)]
 mod listing;

@@ -248,3 +248,62 @@ fn a_stored_sweep_marks_the_runs_that_their_records_call_late() {
         [0, 1]
     );
 }
+
+#[test]
+fn the_answer_says_where_the_step_comes_and_whether_it_is_a_round_trip() {
+    let desk = Desk::new();
+    let sweep_of = |cause: Cause, delays_ms: [f64; 4]| {
+        let point = |(bytes, ms): (u32, f64)| {
+            let folder = format!("{cause}-{bytes}-{}", delays_ms[3]);
+            fs::create_dir(desk.path(&folder)).unwrap();
+            let mut one = handshake(0, "a", &[(Cause::Propagation, 120.0), (cause, ms)]);
+            one.extra_round_trips = Some((one.causes_us.unwrap()[Cause::Window] / 60e3) as u32);
+            desk.store(&format!("{folder}/handshakes.jsonl"), [one]);
+            Point {
+                parameters: vec![Parameter {
+                    name: "chain_bytes".into(),
+                    text: bytes.to_string(),
+                    number: Some(bytes.into()),
+                }],
+                repeats: vec![Repeat {
+                    folder: folder.into(),
+                    ..Repeat::default()
+                }],
+            }
+        };
+        let points = [8_000, 12_000, 16_000, 20_000]
+            .into_iter()
+            .zip(delays_ms)
+            .map(point)
+            .collect();
+        Sweep {
+            points,
+            ..Sweep::default()
+        }
+    };
+    let text = |sweep: &Sweep| results(&desk, sweep).text().to_text(false);
+    let stall = sweep_of(Cause::Window, [0.0, 0.0, 60.0, 60.0]);
+    let step = "The step comes between 12000 and 16000 (+60.0 ms), and is 1 round trip more, at an RTT of 60.0 ms.";
+    assert_says(&text(&stall), step);
+    assert_says(
+        &text(&sweep_of(Cause::Window, [0.0, 60.0, 60.0, 120.0])),
+        "There are 2 steps: 1 round trip more between 8000 and 12000 (+60.0 ms) and 1 round trip more between 16000 and 20000",
+    );
+    // As long as a round trip, but the server's time.
+    assert_says(
+        &text(&sweep_of(Cause::Server, [0.0, 0.0, 60.0, 61.0])),
+        "Most of that comes in one step, between 12000 and 16000 (+60.0 ms).",
+    );
+    assert!(!text(&sweep_of(Cause::Server, [0.0, 60.0, 120.0, 180.0])).contains("step"));
+
+    #[cfg(unix)]
+    if let Some(mut tab) = crate::chromium::Tab::start() {
+        tab.open(&write_report(&desk, &results(&desk, &stall)));
+        assert_says(
+            tab.eval("document.querySelector('h1 + .answer').innerText")
+                .as_str()
+                .unwrap(),
+            step,
+        );
+    }
+}

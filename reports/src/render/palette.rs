@@ -3,7 +3,7 @@
 //! The colours are from two schemes made for colour-blind readers: Okabe and Ito's for the
 //! causes, and Paul Tol's for what lies inside a host and for series that are not causes.
 
-use tlsprof_dissect::{Cause, HostCause, Purpose, Side};
+use tlsprof_dissect::{Cause, HostCause, Key, Purpose, Side};
 
 use crate::stats::HostPart;
 
@@ -63,6 +63,14 @@ impl Styled for Cause {
             Self::Client => ("client", (0x00, 0x9e, 0x73)),
             Self::Unattributed => ("unattributed", (0x99, 0x99, 0x99)),
         }
+    }
+}
+
+/// A cause in a narrow column: its name in JSON, as words.
+pub(crate) fn short_name(cause: Cause) -> &'static str {
+    match cause {
+        Cause::NetworkQueue => cause.label(),
+        _ => cause.name(),
     }
 }
 

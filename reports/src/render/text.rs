@@ -62,15 +62,32 @@ pub(crate) fn wrap_by(text: &str, fits: impl Fn(&str) -> bool) -> Vec<String> {
             continue;
         }
         lines.extend((!line.is_empty()).then(|| std::mem::take(&mut line)));
-        for c in word.chars() {
-            if !line.is_empty() && !fits(&format!("{line}{c}")) {
+        for part in name_parts(&word) {
+            if !line.is_empty() && !fits(&format!("{line}{part}")) && fits(part) {
                 lines.push(std::mem::take(&mut line));
             }
-            line.push(c);
+            for c in part.chars() {
+                if !line.is_empty() && !fits(&format!("{line}{c}")) {
+                    lines.push(std::mem::take(&mut line));
+                }
+                line.push(c);
+            }
         }
     }
     lines.push(line);
     lines
+}
+
+/// Text cut where a file's or a host's name may be broken. A number or an address stays whole.
+pub(crate) fn name_parts(text: &str) -> impl Iterator<Item = &str> {
+    let cuts = text
+        .char_indices()
+        .tuple_windows()
+        .filter_map(|((_, before), (at, after))| {
+            (matches!(before, '/' | '\\' | '_' | '.' | '-') && after.is_alphabetic()).then_some(at)
+        });
+    let ends = [0].into_iter().chain(cuts).chain([text.len()]);
+    ends.tuple_windows().map(|(from, to)| &text[from..to])
 }
 
 fn words(text: &str) -> Vec<String> {
@@ -78,7 +95,7 @@ fn words(text: &str) -> Vec<String> {
     for word in text.split(' ').filter(|word| !word.is_empty()) {
         let unit = word.trim_end_matches([',', '.', ':', ';', ')']);
         match words.last_mut() {
-            Some(number) if matches!(unit, "µs" | "ms" | "s" | "B" | "packets") => {
+            Some(number) if matches!(unit, "µs" | "ms" | "s" | "B" | "packets" | "datagrams") => {
                 *number += &format!(" {word}")
             }
             _ => words.push(word.to_owned()),

@@ -2,7 +2,8 @@
 //!
 //! The terminal, the chart and the page's drill-down all draw these same lines.
 
-use tlsprof_dissect::{Cause, Evidence, Flight, Handshake, Side, Step, Vantage};
+use itertools::Itertools;
+use tlsprof_dissect::{Cause, Code, Evidence, Flight, Handshake, Side, Step, Transport, Vantage};
 
 use super::palette::{Bar, Colour, MUTED, PALE, Styled};
 use crate::render::text::{plural, time, when, whole};
@@ -77,7 +78,7 @@ impl Line {
     fn of_flight(handshake: &Handshake, flight: &Flight) -> Self {
         let start_us = sent_at(handshake, flight);
         let name = flight_name(flight, &handshake.dropped_frames);
-        let packets = format!(" ({})", plural(flight.packets, "packet"));
+        let packets = format!(" ({})", plural(flight.packets, packet_noun(handshake)));
         let packets = when(flight.packets > 1, packets);
         Self {
             start_us,
@@ -92,12 +93,12 @@ impl Line {
         }
     }
 
-    fn of_wait(kind: Kind, [start_us, end_us]: [f64; 2]) -> Self {
+    fn of_wait(kind: Kind, what: &str, [start_us, end_us]: [f64; 2]) -> Self {
         Self {
             start_us,
             end_us,
             kind,
-            what: kind.label().into(),
+            what: what.into(),
             amount: time(end_us - start_us),
             frames: String::new(),
         }
@@ -115,13 +116,52 @@ pub(crate) fn lines(handshake: &Handshake, most: usize) -> Vec<Line> {
     let room = most - steps.len() - usize::from(hang.is_some());
     let kept = (0..count).filter(|&i| i < room / 2 || count - i <= room.div_ceil(2));
     let mut lines = Vec::from_iter(kept.map(|i| Line::of_flight(handshake, &handshake.flights[i])));
-    let wait = |step: &Step| Line::of_wait(Kind::Wait(step.cause), [step.start_us, step.end_us]);
+    let wait = |step: &Step| {
+        let what = timer_or_limit(handshake, step).unwrap_or(step.cause.label());
+        Line::of_wait(Kind::Wait(step.cause), what, [step.start_us, step.end_us])
+    };
     lines.extend(steps.iter().map(wait));
-    lines.extend(hang.map(|times| Line::of_wait(Kind::Hang, times)));
+    lines.extend(hang.map(|times| Line::of_wait(Kind::Hang, Kind::Hang.label(), times)));
     // A wait that begins as a flight leaves stands below it, whatever the rounding.
     let order = |line: &Line| line.start_us + if line.kind.is_wait() { 0.01 } else { 0.0 };
     lines.sort_by(|a, b| order(a).total_cmp(&order(b)));
     lines
+}
+
+pub(crate) fn packet_noun(handshake: &Handshake) -> &'static str {
+    match handshake.transport {
+        Transport::Tcp => "packet",
+        _ => "datagram",
+    }
+}
+
+/// What a QUIC or DTLS sender waited for. None unless the findings leave only one answer.
+pub(crate) fn timer_or_limit(handshake: &Handshake, step: &Step) -> Option<&'static str> {
+    /// The findings must account for this share of the cause's time.
+    const NEARLY_ALL: f64 = 0.9;
+    if handshake.transport == Transport::Tcp {
+        return None;
+    }
+    let charged = (handshake.findings.iter()).filter(|finding| finding.cause == Some(step.cause));
+    let explained_us: f64 = charged.clone().filter_map(|finding| finding.cost_us).sum();
+    let is_explained = explained_us >= handshake.causes_us?[step.cause] * NEARLY_ALL;
+    let sole = charged
+        .clone()
+        .map(|finding| finding.code)
+        .all_equal_value()
+        .ok();
+    let citing = charged.filter(|finding| finding.frames.contains(&step.frame));
+    let cited = citing.map(|finding| finding.code).all_equal_value().ok();
+    Some(match sole.filter(|_| is_explained).or(cited)? {
+        Code::AmplificationStall => "window: amplification limit",
+        Code::WindowStall => "window: congestion window",
+        Code::Pacing => "window: pacing",
+        Code::ProbeTimeout => "loss: probe timeout (PTO)",
+        Code::RetransmissionTimeout => "loss: retransmission timer",
+        Code::FastRetransmit => "loss: until ACKs revealed it",
+        Code::LossShrankWindow => "loss: shrunken window",
+        _ => return None,
+    })
 }
 
 pub(crate) fn arrow(from: Side) -> char {
@@ -217,13 +257,13 @@ fn dropped(flight: &Flight, dropped_frames: &[u64]) -> u32 {
 }
 
 /// A flight's size and frames, in one short line or two.
-pub(crate) fn flight_size(flight: &Flight) -> Vec<String> {
+pub(crate) fn flight_size(flight: &Flight, noun: &str) -> Vec<String> {
     let bytes = whole(flight.bytes);
     let frames = frames_named(&frame_range(flight.first_frame, flight.last_frame));
     match (flight.bytes, flight.packets) {
         (0, 0 | 1) => vec![frames],
         (_, 0 | 1) => vec![format!("{bytes} B, {frames}")],
-        (_, packets) => vec![format!("{bytes} B in {packets} packets"), frames],
+        (_, packets) => vec![format!("{bytes} B in {packets} {noun}s"), frames],
     }
 }
 

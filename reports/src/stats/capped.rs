@@ -29,6 +29,10 @@ impl<K: Ord, V> Capped<K, V> {
         self.0.iter()
     }
 
+    pub(super) fn values_mut(&mut self) -> impl Iterator<Item = &mut V> {
+        self.0.values_mut()
+    }
+
     /// The entries, the heaviest first, and equal ones in the keys' order.
     pub(super) fn ranked(&self, weight: impl Fn(&V) -> u64) -> impl Iterator<Item = (&K, &V)> {
         self.iter()

@@ -3,6 +3,7 @@
 mod capped;
 mod chance;
 mod contrast;
+mod episodes;
 mod groups;
 mod histogram;
 mod latencies;
@@ -10,6 +11,8 @@ mod load;
 mod makeup;
 mod openings;
 mod operations;
+mod origins;
+mod places;
 mod readiness;
 mod remedies;
 mod sample;
@@ -21,6 +24,7 @@ mod unseen;
 
 use capped::Capped;
 pub(crate) use contrast::Contrast;
+pub(crate) use episodes::{Episode, Symptom};
 pub(crate) use groups::Group;
 pub use groups::GroupBy;
 pub(crate) use histogram::{Blend, Coarse, Distribution, Fine, band_ranks, nearest_rank, overlap};
@@ -28,7 +32,10 @@ pub(crate) use latencies::{Latencies, Outline, SLOWEST, TYPICAL};
 pub(crate) use load::{Obstacle, Point, ServerLoad, Verdict};
 pub(crate) use makeup::{HostPart, Makeup, largest_first, ratio};
 pub(crate) use openings::IgnoredOpenings;
-pub(crate) use readiness::{ClassicalClient, DecliningServer, MissedShare, Readiness, RetryCost};
+pub(crate) use places::{Counts, Dimension, Place, failure_reason};
+pub(crate) use readiness::{
+    ClientShape, DecliningServer, MissedShare, Readiness, RetryCost, is_post_quantum,
+};
 pub(crate) use remedies::{Ranked, Savings};
 pub(crate) use sample::{Example, Examples};
 pub(crate) use sizes::{
@@ -36,8 +43,9 @@ pub(crate) use sizes::{
 };
 pub(crate) use summary::{Count, Summary};
 use summary::{Phases, Seen};
+pub(crate) use timeline::Scale;
 use tlsprof_dissect::{Handshake, Key, Outcome, PerSide, Provenance, Side};
-pub(crate) use troubles::{FailureTotal, FindingTotal};
+pub(crate) use troubles::{FailureTotal, FindingTotal, has_remedy};
 pub(crate) use unseen::Doubtful;
 
 /// The running totals of a stream of handshakes.
@@ -58,7 +66,8 @@ pub(crate) struct Statistics {
     savings: Savings,
     loads: load::Loads,
     contrasts: contrast::Contrasts,
-    pub(crate) failures_over_time: timeline::Timeline,
+    origins: origins::Origins,
+    pub(crate) places: places::Places,
     pub(crate) sizes: sizes::Sizes,
     pub(crate) groups: groups::Groups,
     pub(crate) timeline: timeline::Timeline,
@@ -77,7 +86,6 @@ impl Statistics {
         let makeup = Makeup::of(handshake);
         if let Some(makeup) = &makeup {
             self.latencies.add(makeup);
-            self.timeline.add(handshake.start_time, makeup.latency_us);
             self.add_phases(handshake);
         }
         self.rtt.add(handshake.rtt_us);
@@ -94,9 +102,9 @@ impl Statistics {
         self.savings.add(handshake);
         self.loads.add(handshake);
         self.contrasts.add(handshake);
-        if let Some(hung_us) = handshake.hung_us {
-            self.failures_over_time.add(handshake.start_time, hung_us);
-        }
+        self.origins.add(handshake);
+        self.timeline.add(handshake);
+        self.places.add(number, handshake);
         self.sizes.add(handshake);
         self.groups.add(handshake, makeup.as_ref());
         self.examples.add(number, handshake);
@@ -117,9 +125,12 @@ impl Statistics {
         (rank <= known).then(|| histogram.quantile((rank as f64 - 0.5) / known as f64))?
     }
 
-    /// The kept handshakes, led by those that the findings and failures name.
-    pub(crate) fn listed(&self) -> impl Iterator<Item = &Example> {
-        self.examples.led_by(self.troubles.cited())
+    /// The kept handshakes, led by those that the findings and failures name, and then by `wanted`.
+    pub(crate) fn listed<'a>(
+        &'a self,
+        wanted: Vec<&'a Example>,
+    ) -> impl Iterator<Item = &'a Example> {
+        self.examples.led_by(self.troubles.cited(), wanted)
     }
 
     fn add_phases(&mut self, handshake: &Handshake) {
@@ -179,6 +190,7 @@ impl Statistics {
             post_quantum: self.readiness.readiness(),
             failures: self.troubles.failures(),
             contrast: self.contrasts.best(),
+            origins: self.origins,
             ignored_openings: self.savings.ignored_openings(),
             server_load: self.loads.estimates(),
             findings: self.troubles.findings(),

@@ -18,7 +18,8 @@ pub(super) struct Tally {
     verdicts: [u64; PostQuantum::ALL.len()],
     unknown: u64,
     servers: Commonest<SocketAddr, DecliningServer>,
-    clients: Commonest<u64, ClassicalClient>,
+    clients: Commonest<u64, ClientShape>,
+    ready_clients: Commonest<u64, ClientShape>,
     retries: Commonest<u64, MissedShare>,
     all_retries: RetryCost,
 }
@@ -33,7 +34,8 @@ pub(crate) struct Readiness {
     pub(crate) not_offered: u64,
     pub(crate) unknown: u64,
     pub(crate) declining_servers: Vec<DecliningServer>,
-    pub(crate) classical_clients: Vec<ClassicalClient>,
+    pub(crate) classical_clients: Vec<ClientShape>,
+    pub(crate) ready_clients: Vec<ClientShape>,
     pub(crate) avoidable_retries: RetryCost,
     pub(crate) missed_key_shares: Vec<MissedShare>,
     /// False once a list has had to forget its smallest entries.
@@ -53,9 +55,9 @@ pub(crate) struct DecliningServer {
     pub(crate) example_handshake: u64,
 }
 
-/// The ClientHellos with the same lists, none of which has a post-quantum group.
+/// The ClientHellos with the same lists.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct ClassicalClient {
+pub(crate) struct ClientShape {
     pub(crate) versions: Vec<u16>,
     pub(crate) groups: Vec<u16>,
     pub(crate) signature_schemes: Vec<u16>,
@@ -93,10 +95,13 @@ impl Tally {
         let Some(offered) = &handshake.offered else {
             return;
         };
-        match handshake.post_quantum {
-            Some(PostQuantum::ServerDeclined) => self.add_server(number, handshake, offered),
-            Some(PostQuantum::NotOffered) => self.add_client(number, handshake, offered),
-            _ => {}
+        if handshake.post_quantum == Some(PostQuantum::ServerDeclined) {
+            self.add_server(number, handshake, offered);
+        }
+        if handshake.post_quantum == Some(PostQuantum::NotOffered) {
+            Self::add_client(&mut self.clients, number, handshake, offered);
+        } else if offered.groups.iter().copied().any(is_post_quantum) {
+            Self::add_client(&mut self.ready_clients, number, handshake, offered);
         }
         // A server that only wants a cookie would have asked again whatever the shares.
         if let Some(group) = handshake.group
@@ -126,10 +131,15 @@ impl Tally {
 
     /// A shape leaves out what one library varies: the set and order of its extensions, GREASE, and
     /// the key shares, which it may remember for each server.
-    fn add_client(&mut self, number: u64, handshake: &Handshake, offered: &Offered) {
+    fn add_client(
+        clients: &mut Commonest<u64, ClientShape>,
+        number: u64,
+        handshake: &Handshake,
+        offered: &Offered,
+    ) {
         let (versions, groups) = (&offered.versions, &offered.groups);
         let shape = identity((versions, groups, &offered.signature_schemes));
-        let total = self.clients.count(shape, || ClassicalClient {
+        let total = clients.count(shape, || ClientShape {
             versions: first_codes(versions),
             groups: first_codes(groups),
             signature_schemes: first_codes(&offered.signature_schemes),
@@ -171,10 +181,12 @@ impl Tally {
             unknown: self.unknown,
             declining_servers: self.servers.ranked(),
             classical_clients: self.clients.ranked(),
+            ready_clients: self.ready_clients.ranked(),
             avoidable_retries: self.all_retries,
             missed_key_shares: self.retries.ranked(),
             lists_are_whole: !(self.servers.has_forgotten
                 || self.clients.has_forgotten
+                || self.ready_clients.has_forgotten
                 || self.retries.has_forgotten),
         }
     }
@@ -196,6 +208,10 @@ impl RetryCost {
     pub(crate) fn mean_us(&self) -> Option<f64> {
         Some(self.total_cost_us? / self.timed as f64)
     }
+}
+
+pub(crate) fn is_post_quantum(group: u16) -> bool {
+    algorithms::group(group, None).is_some_and(|group| group.is_post_quantum())
 }
 
 /// The same in every run, so that equal counts keep their order.

@@ -49,7 +49,7 @@ pub(crate) struct Example {
 }
 
 impl Example {
-    fn new(number: u64, whole: &Handshake) -> Self {
+    pub(super) fn new(number: u64, whole: &Handshake) -> Self {
         let mut handshake = whole.clone();
         (handshake.server_certificates, handshake.client_certificates) = (None, None);
         (handshake.messages, handshake.records) = (Vec::new(), Vec::new());
@@ -108,15 +108,20 @@ impl Examples {
 
     /// Each kept handshake once, those that matter most first.
     pub(crate) fn all(&self) -> impl Iterator<Item = &Example> {
-        self.led_by(BTreeSet::new())
+        self.led_by(BTreeSet::new(), Vec::new())
     }
 
-    /// The same, after the cited ones that have these numbers.
-    pub(super) fn led_by(&self, numbers: BTreeSet<u64>) -> impl Iterator<Item = &Example> {
+    /// The same, after the cited ones that have these numbers, and after `wanted`.
+    pub(super) fn led_by<'a>(
+        &'a self,
+        numbers: BTreeSet<u64>,
+        wanted: Vec<&'a Example>,
+    ) -> impl Iterator<Item = &'a Example> {
         let mut seen = BTreeSet::new();
         let all = numbers
             .into_iter()
             .filter_map(|number| self.cited.get(&number).map(Box::as_ref))
+            .chain(wanted)
             .chain(self.slowest.values().rev().map(Box::as_ref))
             .chain(&self.unfinished.items)
             .chain(&self.sampled.items);

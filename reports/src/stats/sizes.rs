@@ -34,6 +34,8 @@ pub(crate) struct Sizes {
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct ChainTotal {
     pub(crate) name: String,
+    #[serde(skip)]
+    pub(crate) server: std::net::SocketAddr,
     pub(crate) transport: Transport,
     pub(crate) handshakes: u64,
     pub(crate) certificates: Option<usize>,
@@ -88,6 +90,7 @@ impl ChainTotal {
         let chain = handshake.server_certificates.as_deref();
         Self {
             name: server_name(handshake),
+            server: handshake.server,
             transport: handshake.transport,
             handshakes: 0,
             certificates: chain.map(<[_]>::len),

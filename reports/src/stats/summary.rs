@@ -39,6 +39,8 @@ pub(crate) struct Summary {
     pub(crate) post_quantum: Readiness,
     pub(crate) failures: Vec<FailureTotal>,
     pub(crate) contrast: Option<Contrast>,
+    #[serde(skip)]
+    pub(crate) origins: super::origins::Origins,
     pub(crate) ignored_openings: Option<IgnoredOpenings>,
     pub(crate) server_load: Vec<ServerLoad>,
     pub(crate) findings: Vec<FindingTotal>,

@@ -1,91 +1,143 @@
-//! Latency against the time of day, in bins that widen as the capture grows.
+//! Latency and failures against the time of day, in bins whose width follows the capture's length.
 
 use std::collections::BTreeMap;
 
-use tlsprof_dissect::Timestamp;
+use tlsprof_dissect::{Handshake, Timestamp};
 
 use super::Coarse;
 
-const MOST_BINS: usize = 100;
-/// Bins for counting are fewer, so that a burst stands out.
-const MOST_COUNTS: i64 = 50;
+const MOST_BINS: i64 = 64;
 const NANOS_IN_MILLI: i64 = 1_000_000;
+/// From 1 ms through 1 s, 1 minute and 1 hour to a day, so that bins begin at round times. Beyond
+/// these, the width doubles.
+const WIDENINGS: [i64; 18] = [5, 2, 5, 2, 5, 2, 5, 2, 3, 2, 5, 2, 3, 2, 3, 2, 2, 2];
 
-#[derive(Default)]
-pub(crate) struct Timeline {
-    /// A bin is 2^`shift` milliseconds wide.
-    shift: u32,
-    bins: BTreeMap<i64, Coarse>,
+/// Bins over all the times that it was shown.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Scale {
+    widenings: usize,
+    /// Zero until a time has been shown.
+    width_ms: i64,
+    /// The first and the last bin, counted from 1970.
+    first: i64,
+    last: i64,
 }
 
-impl Timeline {
-    pub(super) fn add(&mut self, at: Timestamp, latency_us: f64) {
-        self.bins
-            .entry(at.nanos().div_euclid(NANOS_IN_MILLI) >> self.shift)
-            .or_default()
-            .add(latency_us);
-        while self.bins.len() > MOST_BINS {
-            self.shift += 1;
-            for (key, bin) in std::mem::take(&mut self.bins) {
-                self.bins.entry(key >> 1).or_default().merge(&bin);
-            }
+impl Scale {
+    /// Makes room for a time. Returns its bin, and how many of the earlier bins now make one.
+    pub(super) fn admit(&mut self, at: Timestamp) -> (i64, i64) {
+        if self.width_ms == 0 {
+            self.width_ms = 1;
+            (self.first, self.last) = (self.key(at), self.key(at));
         }
+        (self.first, self.last) = (self.first.min(self.key(at)), self.last.max(self.key(at)));
+        let before = self.width_ms;
+        while self.last - self.first >= MOST_BINS {
+            let factor = WIDENINGS.get(self.widenings).copied().unwrap_or(2);
+            (self.first, self.last) = (self.first.div_euclid(factor), self.last.div_euclid(factor));
+            (self.width_ms, self.widenings) = (self.width_ms * factor, self.widenings + 1);
+        }
+        (self.key(at), self.width_ms / before)
+    }
+
+    fn key(&self, at: Timestamp) -> i64 {
+        (at.nanos().div_euclid(NANOS_IN_MILLI)).div_euclid(self.width_ms.max(1))
+    }
+
+    pub(super) fn keys(&self) -> std::ops::RangeInclusive<i64> {
+        self.first..=self.last
+    }
+
+    pub(crate) fn bins(&self) -> usize {
+        (self.last - self.first + 1) as usize
+    }
+
+    /// The bin of a time, from 0.
+    pub(crate) fn bin_of(&self, at: Timestamp) -> i64 {
+        self.key(at) - self.first
+    }
+
+    /// When a bin begins, in milliseconds since 1970.
+    pub(crate) fn start_ms(&self, bin: usize) -> i64 {
+        (self.first + bin as i64) * self.width_ms
     }
 
     pub(crate) fn bin_seconds(&self) -> f64 {
-        seconds(self.shift)
-    }
-
-    /// The width of a bin in seconds, and the count in each, over all the time that this timeline
-    /// and `other` span.
-    pub(crate) fn counts_beside(&self, other: &Self) -> Option<(f64, Vec<u64>)> {
-        let starts = || self.start_millis().chain(other.start_millis());
-        let (first, last) = (starts().min()?, starts().max()?);
-        let shift =
-            (self.shift..).find(|shift| (last >> shift) - (first >> shift) < MOST_COUNTS)?;
-        let place = |millis: i64| ((millis >> shift) - (first >> shift)) as usize;
-        let mut counts = vec![0; place(last) + 1];
-        for (key, bin) in &self.bins {
-            counts[place(key << self.shift)] += bin.count();
-        }
-        Some((seconds(shift), counts))
-    }
-
-    fn start_millis(&self) -> impl Iterator<Item = i64> {
-        self.bins.keys().map(|key| key << self.shift)
-    }
-
-    /// The bins that hold anything, each with its seconds after the first.
-    pub(crate) fn bins(&self) -> impl Iterator<Item = (f64, &Coarse)> {
-        let first = self.bins.keys().next().copied().unwrap_or(0);
-        self.bins
-            .iter()
-            .map(move |(key, bin)| ((key - first) as f64 * self.bin_seconds(), bin))
+        self.width_ms as f64 / 1e3
     }
 }
 
-fn seconds(shift: u32) -> f64 {
-    (1u64 << shift) as f64 / 1e3
+/// Joins every `factor` bins into one.
+pub(super) fn widen<T: Default>(bins: &mut BTreeMap<i64, T>, factor: i64, merge: fn(&mut T, &T)) {
+    if factor > 1 {
+        for (key, bin) in std::mem::take(bins) {
+            merge(bins.entry(key.div_euclid(factor)).or_default(), &bin);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Timeline {
+    pub(crate) scale: Scale,
+    bins: BTreeMap<i64, Bin>,
+}
+
+#[derive(Default)]
+struct Bin {
+    latency: Coarse,
+    failed_or_hung: u64,
+}
+
+impl Timeline {
+    pub(super) fn add(&mut self, handshake: &Handshake) {
+        let (key, factor) = self.scale.admit(handshake.start_time);
+        widen(&mut self.bins, factor, |sum, part| {
+            sum.latency.merge(&part.latency);
+            sum.failed_or_hung += part.failed_or_hung;
+        });
+        let bin = self.bins.entry(key).or_default();
+        bin.latency.add(handshake.latency_us);
+        bin.failed_or_hung += u64::from(handshake.hung_us.is_some());
+    }
+
+    /// The bins that hold a complete handshake, each with its seconds after the first bin.
+    pub(crate) fn latencies(&self) -> impl Iterator<Item = (f64, &Coarse)> {
+        let filled = self.bins.iter().filter(|(_, bin)| bin.latency.count() > 0);
+        filled.map(|(&key, bin)| (self.seconds(key), &bin.latency))
+    }
+
+    /// The same for the count of failures, in every bin.
+    pub(crate) fn failures(&self) -> impl Iterator<Item = (f64, f64)> {
+        let count = |key| self.bins.get(&key).map_or(0, |bin| bin.failed_or_hung);
+        (self.scale.keys()).map(move |key| (self.seconds(key), count(key) as f64))
+    }
+
+    fn seconds(&self, key: i64) -> f64 {
+        (key - self.scale.first) as f64 * self.scale.bin_seconds()
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn at_micros(times: &[i64]) -> Timeline {
-        let mut timeline = Timeline::default();
-        for us in times {
-            timeline.add(Timestamp::from_nanos(us * 1_000), 1.0);
-        }
-        timeline
-    }
-
     #[test]
-    fn a_burst_is_one_count_at_its_place_among_the_others() {
-        let burst = at_micros(&[64_100, 64_200, 64_900]);
-        assert_eq!(burst.counts_beside(&at_micros(&[])), Some((0.001, vec![3])));
-        let (width, counts) = burst.counts_beside(&at_micros(&[0, 159_000])).unwrap();
-        assert_eq!((width, counts.len(), counts[16]), (0.004, 40, 3));
-        assert_eq!(counts.iter().sum::<u64>(), 3);
+    fn the_width_is_round_and_follows_the_length_in_any_order() {
+        for (length_ms, seconds) in [
+            (0, 0.001),
+            (159, 0.005),
+            (20_000, 0.5),
+            (3_600_000, 60.0),
+            (86_400_000, 1_800.0),
+            (60 * 86_400_000, 86_400.0),
+        ] {
+            for times in [[0, length_ms], [length_ms, 0]] {
+                let mut scale = Scale::default();
+                for ms in times {
+                    scale.admit(Timestamp::from_nanos(ms * NANOS_IN_MILLI));
+                }
+                assert_eq!(scale.bin_seconds(), seconds, "{length_ms}");
+            }
+        }
     }
 }

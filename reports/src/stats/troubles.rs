@@ -27,6 +27,9 @@ pub(crate) struct FindingTotal {
     /// The handshake in which it cost most, or else the first.
     pub(crate) example_handshake: u64,
     pub(crate) example: Finding,
+    /// Whether the example's remedy is one for its handshake.
+    #[serde(skip)]
+    pub(crate) has_remedy: bool,
 }
 
 /// All handshakes that ended alike, short of completing.
@@ -46,11 +49,24 @@ pub(crate) struct FailureTotal {
     pub(crate) has_hung: bool,
 }
 
+/// Where a finding says why a handshake failed, its remedy is the handshake's only one. Each fault
+/// of the leaf keeps its own, because each must be fixed.
+pub(crate) fn has_remedy(finding: &Finding, handshake: &Handshake) -> bool {
+    let mut without_cost = handshake.findings.iter().filter(|f| f.cost_us.is_none());
+    let Some(diagnosis) = without_cost.next() else {
+        return true;
+    };
+    let is_explained = without_cost.any(|later| later.code == Code::HandshakeFailed);
+    !is_explained || finding.code == diagnosis.code || finding.code.is_of_leaf()
+}
+
 impl Troubles {
     pub(super) fn add(&mut self, number: u64, handshake: &Handshake) {
         let findings = &handshake.findings;
         for (index, finding) in findings.iter().enumerate() {
+            let has_remedy = has_remedy(finding, handshake);
             let new = || FindingTotal {
+                has_remedy,
                 code: finding.code,
                 handshakes: 0,
                 total_cost_us: None,
@@ -65,7 +81,8 @@ impl Troubles {
             if let (Some(cost), Some(_)) = (finding.cost_us, handshake.latency_us) {
                 *total.total_cost_us.get_or_insert(0.0) += cost;
             }
-            if finding.cost_us > total.example.cost_us {
+            if (finding.cost_us, has_remedy) > (total.example.cost_us, total.has_remedy) {
+                total.has_remedy = has_remedy;
                 (total.example_handshake, total.example) = (number, finding.clone());
             }
         }

@@ -1,5 +1,6 @@
 //! Servers' first flights against what may be sent without waiting.
 
+use itertools::Itertools;
 use tlsprof_dissect::Certificate;
 
 use super::{Bars, Chart, MOST_BARS, Quantity};
@@ -10,6 +11,8 @@ use crate::stats::sum_of;
 /// One server's first flight.
 pub(crate) struct FlightBar {
     pub(crate) label: String,
+    /// What tells it from another bar with that label, the most telling first.
+    pub(crate) details: Vec<String>,
     /// The bytes of the chain's keys, of its signatures, and of all of it. None if it is unreadable.
     pub(crate) chain: Option<[u64; 3]>,
     pub(crate) flight_bytes: u64,
@@ -37,9 +40,12 @@ impl FlightBar {
         ];
         let mut bars = Bars::new(Quantity::new("Server's first flight", "bytes"), series);
         bars.rule = Some("limit without waiting");
-        for flight in flights.iter().take(MOST_BARS) {
+        for (flight, label) in flights
+            .iter()
+            .zip(distinct_labels(&flights[..flights.len().min(MOST_BARS)]))
+        {
             let parts = flight.parts().map(|bytes| bytes as f64);
-            let row = bars.row(&flight.label, parts, &flight.note());
+            let row = bars.row(&label, parts, &flight.note());
             row.rule = flight.limit_bytes.map(|bytes| bytes as f64);
         }
         let which = format!("The first {MOST_BARS} of {} chains. ", flights.len());
@@ -63,4 +69,31 @@ impl FlightBar {
         let over = when(over > 0, format!(", {} over", whole(over)));
         format!("{} B{over}", whole(self.flight_bytes))
     }
+}
+
+/// A label that several bars have gains the details in which they differ, or else a number.
+fn distinct_labels(flights: &[FlightBar]) -> Vec<String> {
+    let detailed = |flight: &FlightBar| {
+        let alike = flights.iter().filter(|other| other.label == flight.label);
+        let differs = |at: usize| {
+            alike
+                .clone()
+                .any(|other| other.details.get(at) != flight.details.get(at))
+        };
+        let details = (0..)
+            .zip(&flight.details)
+            .filter(|&(at, detail)| differs(at) && !detail.is_empty());
+        let details = details.map(|(_, detail)| detail).join(", ");
+        flight.label.clone() + &when(!details.is_empty(), format!(" ({details})"))
+    };
+    let labels = flights.iter().map(detailed).collect_vec();
+    let numbered = |(at, label): (usize, &String)| {
+        let count = |among: &[String]| among.iter().filter(|&other| other == label).count();
+        label.clone()
+            + &when(
+                count(&labels) > 1,
+                format!(", chain {}", count(&labels[..=at])),
+            )
+    };
+    labels.iter().enumerate().map(numbered).collect()
 }

@@ -3,7 +3,7 @@
 use itertools::{Itertools, chain};
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
-use tlsprof_dissect::{Cause, Flight, Handshake, Key, PerSide, Side, Step};
+use tlsprof_dissect::{Cause, Flight, Handshake, PerSide, Side, Step};
 
 use super::axis::Axis;
 use super::breaks::Breaks;
@@ -12,10 +12,11 @@ use super::font::{ASIDE, LABEL, STRONG, Type};
 use super::header::Entry;
 use super::labels::{Column, LEADER, Label};
 use super::{Figure, number};
-use crate::render::palette::{INK, MUTED, PALE, PAPER, Styled};
+use crate::render::palette::{INK, MUTED, PALE, PAPER, Styled, short_name};
 use crate::render::text::{printable, time, when};
 use crate::render::waterfall::{
-    VISIBLE_SHARE, arrow, flight_name, flight_size, hang, merged_steps, travel_us,
+    VISIBLE_SHARE, arrow, flight_name, flight_size, hang, merged_steps, packet_noun,
+    timer_or_limit, travel_us,
 };
 
 /// Under this width, all labels share one column.
@@ -31,6 +32,9 @@ const LABELLED_SHARE: f64 = 0.02;
 pub(crate) struct Ladder {
     flights: Vec<Flight>,
     steps: Vec<Step>,
+    /// One for each step.
+    step_names: Vec<&'static str>,
+    packet_noun: &'static str,
     hang: Option<[f64; 2]>,
     dropped_frames: Vec<u64>,
     travel_us: PerSide<(f64, f64)>,
@@ -50,6 +54,8 @@ impl Ladder {
         let mut ladder = Self {
             flights: Vec::from_iter(handshake.flights.iter().take(MOST_FLIGHTS).cloned()),
             steps: Vec::new(),
+            step_names: Vec::new(),
+            packet_noun: packet_noun(handshake),
             hang: hang(handshake),
             dropped_frames: handshake.dropped_frames.clone(),
             travel_us: PerSide::from_fn(|side| travel_us(handshake, side)),
@@ -67,6 +73,8 @@ impl Ladder {
         ladder.axis = Axis::broken(low, high, Breaks::between(busy)).reversed();
 
         ladder.steps = merged_steps(handshake, ladder.drawn_us(latency_us) * VISIBLE_SHARE);
+        let name = |step: &Step| timer_or_limit(handshake, step).unwrap_or(short_name(step.cause));
+        ladder.step_names = ladder.steps.iter().map(name).collect();
         ladder
     }
 
@@ -91,7 +99,7 @@ impl Ladder {
             let name = when(is_shared, format!("{} ", arrow(side)))
                 + &printable(&flight_name(flight, &self.dropped_frames));
             let name = LABEL.fit(&name, room, 4).into_iter().map(|l| (l, LABEL));
-            let size = flight_size(flight)
+            let size = flight_size(flight, self.packet_noun)
                 .into_iter()
                 .flat_map(|line| ASIDE.fit(&line, room, 2));
             Label {
@@ -105,7 +113,7 @@ impl Ladder {
 
     fn step_labels(&self, room: i32, is_shared: bool) -> Vec<Label> {
         let whole = self.drawn_us(self.steps.last().map_or(0.0, |step| step.end_us));
-        let is_long = |s: &&Step| {
+        let is_long = |&(s, _): &(&Step, _)| {
             self.drawn_us(s.end_us) - self.drawn_us(s.start_us) >= whole * LABELLED_SHARE
         };
         let label = |name: &str, font: Type, [start_us, end_us]: [f64; 2]| {
@@ -114,17 +122,22 @@ impl Ladder {
                 let lines = font.fit(&format!("{name} {length}"), room, 2);
                 lines.into_iter().map(|line| (line, font)).collect()
             } else {
-                vec![(name.to_owned(), font), (length, ASIDE)]
+                let lines = font.fit(name, room, 3).into_iter().map(|line| (line, font));
+                lines.chain([(length, ASIDE)]).collect()
             };
             let at_us = start_us.midpoint(end_us);
             Label { at_us, lines }
         };
-        let steps = self.steps.iter().filter(is_long).map(|step| {
-            let is_usual = step.cause == Cause::Propagation;
-            let font = if is_usual { LABEL } else { STRONG };
-            let name = step.cause.name().replace('_', " ");
-            label(&name, font, [step.start_us, step.end_us])
-        });
+        let steps = self
+            .steps
+            .iter()
+            .zip(&self.step_names)
+            .filter(is_long)
+            .map(|(step, name)| {
+                let is_usual = step.cause == Cause::Propagation;
+                let font = if is_usual { LABEL } else { STRONG };
+                label(name, font, [step.start_us, step.end_us])
+            });
         let hang = self.hang.map(|times| label("no progress", STRONG, times));
         steps.chain(hang).collect()
     }
@@ -136,7 +149,7 @@ impl Ladder {
             let path = width - 160;
             let (client, server) = (path * 2 / 5, path * 5 / 8);
             let flights = |side, room| self.flight_labels(side, room - CLEARANCE, false);
-            let steps = self.step_labels(width - path, false);
+            let steps = self.step_labels(width - MARGIN - path - PATH_WIDTH - LEADER, false);
             return Layout {
                 lanes: PerSide { client, server },
                 path,

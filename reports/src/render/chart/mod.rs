@@ -43,6 +43,8 @@ pub(crate) struct Chart {
     subtitle: String,
     /// Another view of the chart before it, which the page shows only on request.
     pub(crate) is_folded: bool,
+    /// The data without its header, by which a repeated chart is recognised.
+    values: Vec<Vec<String>>,
     /// Draws the figure under a title and a subtitle.
     draw: Box<Draw>,
 }
@@ -77,6 +79,7 @@ impl Chart {
         subtitle: &str,
         figure: impl Figure + 'static,
     ) -> Self {
+        let values = figure.data().into_iter().skip(1).collect();
         let draw = move |title: &str, subtitle: &str, size: ChartSize| {
             let picture = Picture::new(&figure, title, subtitle, size);
             let height = picture.size().1 as i32;
@@ -93,8 +96,13 @@ impl Chart {
             title: printable(title).into_owned(),
             subtitle: printable(subtitle).into_owned(),
             is_folded: false,
+            values,
             draw: Box::new(draw),
         }
+    }
+
+    pub(crate) fn repeats(&self, other: &Self) -> bool {
+        self.values == other.values
     }
 
     pub(crate) fn render(&self, style: &ChartStyle) -> io::Result<Rendered> {

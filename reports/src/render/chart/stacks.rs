@@ -15,13 +15,14 @@ pub(crate) const MOST_BARS: usize = 40;
 pub(crate) struct Stacks<'a>(pub(crate) &'a [(String, Makeup)]);
 
 impl Stacks<'_> {
-    /// In milliseconds and as shares. With spans, both once more with the hosts' time split.
+    /// In milliseconds and, for several bars, as shares. With spans, both once more with the hosts' time split.
     pub(crate) fn charts(&self, name: &str, title: &str, subtitle: &str) -> Vec<Chart> {
         let plain = ("", "", &[HostCause::Oqs][..]);
         let split = ("-hosts", ", with host time split", HostCause::ALL);
         let mut charts = Vec::new();
         for (suffix, ending, opened) in chain([plain], self.has_spans().then_some(split)) {
-            for as_shares in [false, true] {
+            // One bar looks the same in any unit.
+            for as_shares in chain([false], (self.0.len() > 1).then_some(true)) {
                 let name = format!("{name}{suffix}{}", when(as_shares, "-shares"));
                 let title = format!("{title}{ending}{}", when(as_shares, ", as shares"));
                 let mut chart = Chart::new(&name, &title, subtitle, self.stack(opened, as_shares));

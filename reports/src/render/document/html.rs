@@ -2,8 +2,8 @@
 
 use maud::{Markup, PreEscaped, html};
 
-use super::listing::{Listing, citing};
-use super::{Block, Document, html_table};
+use super::listing::{Listing, breakable, citing};
+use super::{Block, Document, filled, html_table};
 use crate::render::chart::{Chart, Rendered};
 
 /// Every release starts its pages so, which is how tlsprof recognises them. The policy lets nothing
@@ -22,27 +22,28 @@ pub(crate) fn render(document: &Document, pictures: &[Rendered]) -> String {
         Block::Listing(listing) => Some(listing),
         _ => None,
     });
-    let headings = Vec::from_iter(document.blocks.iter().filter_map(|block| match block {
+    let blocks = filled(document.blocks.iter());
+    let headings = Vec::from_iter(blocks.iter().filter_map(|block| match block {
         Block::Heading(text) => Some(text),
         _ => None,
     }));
     let contents = html! {
         nav aria-label="Sections" {
             @for (number, text) in (1..).zip(&headings) {
-                a href={ "#section-" (number) } { (text) }
+                a href={ "#section-" (number) } { (breakable(text)) }
             }
         }
     };
     let mut pictures = pictures.iter();
     let mut section = 0;
-    let blocks = document.blocks.iter().map(|block| match block {
-        Block::Answer(text) => html! { p.answer { (text) } },
+    let blocks = blocks.iter().map(|block| match block {
+        Block::Answer(text) => html! { p.answer { (breakable(text)) } },
         Block::Trouble(text) => html! { p.answer.trouble { (citing(text, listing)) } },
         Block::Heading(text) => {
             section += 1;
             html! {
                 @if section == 1 && headings.len() > 2 { (contents) }
-                h2 id={ "section-" (section) } { (text) }
+                h2 id={ "section-" (section) } { (breakable(text)) }
             }
         }
         Block::EndOfSections => html! {},
@@ -54,6 +55,7 @@ pub(crate) fn render(document: &Document, pictures: &[Rendered]) -> String {
         Block::Table(table) => folded(table.folded_as, html_table::render(table, listing)),
         Block::Link(text, path) => html! { p.link { a href=(html_table::url(path)) { (text) } } },
         Block::Chart(chart) => figure(chart, pictures.next().expect("each chart has a picture")),
+        Block::Strips(strips) => strips.render(),
         Block::Listing(listing) => listing.render(),
     });
     let page = html! {
@@ -63,7 +65,7 @@ pub(crate) fn render(document: &Document, pictures: &[Rendered]) -> String {
         (PreEscaped("</head>\n"))
         body {
             main {
-                h1 { (document.title) }
+                h1 { (breakable(&document.title)) }
                 @for block in blocks { "\n" (block) }
             }
             footer { "tlsprof " (env!("CARGO_PKG_VERSION")) }
@@ -84,7 +86,7 @@ pub fn charts_of_page(page: &str) -> Option<impl Iterator<Item = &str>> {
 fn item(head: &str, lines: &[String], listing: Option<&Listing>) -> Markup {
     html! {
         @if lines.is_empty() {
-            p.item { (head) }
+            p.item { (breakable(head)) }
         } @else {
             div.item {
                 h3 { (head) }
@@ -97,7 +99,7 @@ fn item(head: &str, lines: &[String], listing: Option<&Listing>) -> Markup {
 fn terms(class: &str, terms: &[(String, String)]) -> Markup {
     html! {
         dl class=(class) {
-            @for (label, value) in terms { div { dt { (label) } dd { (value) } } }
+            @for (label, value) in terms { div { dt { (label) } dd { (breakable(value)) } } }
         }
     }
 }

@@ -4,14 +4,15 @@
 use std::path::Path;
 
 use maud::{Markup, html};
+use tlsprof_dissect::Key;
 use unicode_width::UnicodeWidthStr;
 
-use super::listing::{Listing, citing};
-use super::table::Table;
+use super::listing::{Listing, breakable, citing};
+use super::table::{Choice, Table};
 use crate::render::palette::{Bar, css};
 
-/// Digits that a page of 360 pixels holds, in the table's type.
-const PHONE_COLUMNS: usize = 42;
+/// Digits that a page on any phone holds: page.css sizes the table's type for them.
+const PHONE_COLUMNS: usize = 38;
 const NARROWEST_TEXT: usize = 13;
 
 pub(super) fn render(table: &Table, listing: Option<&Listing>) -> Markup {
@@ -27,12 +28,15 @@ pub(super) fn render(table: &Table, listing: Option<&Listing>) -> Markup {
                 }
                 @if has_bars { td.bar {} }
             } }
-            tbody { @for row in &table.rows { tr class=[row.is_total.then_some("total")] {
+            tbody { @for row in &table.rows { tr class=[row.is_total.then_some("total")] data-place=[&row.place] {
                 @for (column, cell) in row.cells.iter().enumerate() {
-                    td class=[class(column)] data-label=(table.headers[column]) {
-                        @match row.link.as_deref().filter(|_| column == 0) {
-                            Some(path) => a href=(url(path)) { (cell) },
-                            None => (citing(cell, listing)),
+                    @let choice = row.choices.get(column).and_then(Option::as_ref);
+                    @let shade = choice.and_then(|(_, shade)| Some((*shade)?.style()));
+                    td class=[class(column)] data-label=(table.headers[column]) style=[shade] {
+                        @match (row.link.as_deref().filter(|_| column == 0), choice) {
+                            (Some(path), _) => a href=(url(path)) { (breakable(cell)) },
+                            (_, Some((choice, _))) => (chooser(cell, choice)),
+                            _ => (citing(cell, listing)),
                         }
                     }
                 }
@@ -40,6 +44,16 @@ pub(super) fn render(table: &Table, listing: Option<&Listing>) -> Markup {
             } } }
         } }
     }
+}
+
+/// A link that narrows the table of handshakes.
+fn chooser(text: &str, choice: &Choice) -> Markup {
+    let (cause, reason) = match choice {
+        Choice::All => (None, None),
+        Choice::Cause(cause) => (Some(cause.index()), None),
+        Choice::Failure(reason) => (None, Some(reason.as_deref().unwrap_or(""))),
+    };
+    html! { a href="#chosen" data-cause=[cause] data-reason=[reason] { (breakable(text)) } }
 }
 
 /// The value of `grid-template-columns`, if no number, address or name would have to be broken.

@@ -3,9 +3,10 @@
 (() => {
   const PAGE = 25;
   const SERVER_COLUMN = 1;
-  const LATENCY_COLUMN = 3;
-  const CAUSE_COLUMN = 4;
-  const POST_QUANTUM_COLUMN = 7;
+  const OUTCOME_COLUMN = 3;
+  const LATENCY_COLUMN = 4;
+  const CAUSE_COLUMN = 5;
+  const POST_QUANTUM_COLUMN = 8;
   const byId = (id) => document.getElementById(id);
   const { causes, rows } = JSON.parse(byId("listing-data").textContent);
   const headers = [...byId("handshakes").tHead.rows[0].cells];
@@ -17,8 +18,11 @@
     shown: PAGE,
     filter: "",
     readiness: "",
-    ...history.state,
+    // The place, bin, cause or reason that a link in "Where and when" chose.
+    choice: null,
+    ...history.state?.view,
   };
+  let isLeaving = false;
 
   for (const row of rows) row.cells.unshift([String(row.number), row.number]);
 
@@ -57,7 +61,10 @@
     const isNumber = /^[\d.:]+$/.test(text);
     const before = /^\d/.test(text) ? "(?<![\\d.])" : /^[a-z]/.test(text) ? "(?<![a-z])" : "";
     const after = isNumber && /\d$/.test(text) ? "(?!\\d)" : "";
-    const pattern = new RegExp(before + text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&") + after, "i");
+    const literal = text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
+    // The standards write ML-KEM-768 where the registries write MLKEM768.
+    const spelled = literal.replace(/(ml|slh)[-_]?(kem|dsa)[-_]?/, "$1[-_]?$2[-_]?");
+    const pattern = new RegExp(before + spelled + after, "i");
     return { text, isNumber, finds: (words) => pattern.test(words) };
   }
 
@@ -91,9 +98,35 @@
     return node;
   }
 
+  // The rows of the chosen patch or figure, and the words that say which they are.
+  function chosen() {
+    if (!view.choice) return [rows, ""];
+    const { place, bin, cause, reason, words } = view.choice;
+    const own = rows.filter((row) => !place || row.places.includes(place));
+    const exact = own
+      .filter((row) => bin === undefined || row.bin === Number(bin))
+      .filter((row) => cause === undefined || row.shares[cause] > 0)
+      .filter((row) => reason === undefined || (row.reason !== null && [row.reason, ""].includes(reason)));
+    const which = ["Handshakes", place].filter(Boolean).join(" ") + (words ? ` (${words}).` : ".");
+    if (exact.length) return [exact, which];
+    return [own, `${which} The table's sample holds none of these, so it shows the others of that row.`];
+  }
+
+  function choose(link) {
+    const { place } = link.closest("[data-place]").dataset;
+    const cell = link.closest("td.number");
+    const words = cell ? `${cell.dataset.label}: ${cell.textContent}` : link.title;
+    Object.assign(view, { choice: { place, words, ...link.dataset }, filter: "", readiness: "", shown: PAGE });
+    setControls();
+    draw();
+  }
+
   function draw() {
     const wanted = terms(view.filter);
-    const matches = rows
+    const [candidates, which] = chosen();
+    byId("choice").textContent = which;
+    byId("unchoose").hidden = !view.choice;
+    const matches = candidates
       .filter((row) => !view.readiness || row.cells[POST_QUANTUM_COLUMN][0] === view.readiness)
       .filter((row) => wanted.every((term) => isInCells(row, term) || row.keywords.some(term.finds)));
     const shown = matches.sort(compare).slice(0, view.shown);
@@ -116,7 +149,7 @@
 
   function remember() {
     try {
-      history.replaceState(view, "");
+      history.replaceState({ ...history.state, view }, "");
     } catch {
       // Safari limits how often; the page is right either way.
     }
@@ -130,13 +163,29 @@
     return element("tr", isFlight ? "flight" : "wait", ...cells, element("td", "bar", bar));
   }
 
+  // An open handshake is an entry in the history, so Back closes it.
   function open(row) {
+    history.pushState({ view, isOpened: true }, "", `#handshake-${row.number}`);
+    show(row);
+  }
+
+  function leave(event) {
+    event.preventDefault();
+    if (isLeaving || !linked(location.hash)) return;
+    isLeaving = Boolean(history.state?.isOpened);
+    if (isLeaving) return history.back();
+    // The reader came by the handshake's address, and Back would leave the page.
+    history.replaceState({ view }, "", location.href.split("#")[0]);
+    byId("detail").close();
+  }
+
+  function show(row) {
     const finding = ([head, ...lines]) =>
-      element("div", "item", element("h3", "", head), ...lines.map((l) => element("p", "", l)));
+      element("div", "item", element("h3", "", head), ...lines.filter(Boolean).map((l) => element("p", "", l)));
     const fact = ([label, value]) =>
       element("div", "", element("dt", "", label), element("dd", "", value));
     const latency = row.cells[LATENCY_COLUMN];
-    const result = latency[1] === null ? row.cells[2][0] : latency[0];
+    const result = latency[1] === null ? row.cells[OUTCOME_COLUMN][0] : latency[0];
     byId("detail-title").textContent = `Handshake ${row.number}: ${result}`;
     byId("explanation").textContent = row.explanation;
     byId("waterfall").tBodies[0].replaceChildren(...row.lines.map(waterfallRow));
@@ -144,13 +193,19 @@
     byId("detail-facts").replaceChildren(...row.facts.map(fact));
     byId("wireshark").value = row.filter;
     byId("copy").textContent = "Copy";
-    byId("detail").showModal();
+    if (!byId("detail").open) byId("detail").showModal();
     byId("detail-body").scrollTop = 0;
   }
 
-  function openLinked(hash) {
-    const row = rows.find(({ number }) => hash === `#handshake-${number}`);
-    if (row) open(row);
+  function linked(hash) {
+    return rows.find(({ number }) => hash === `#handshake-${number}`);
+  }
+
+  function followAddress() {
+    const row = linked(location.hash);
+    isLeaving = false;
+    if (row) show(row);
+    else byId("detail").close();
   }
 
   async function copyFilter() {
@@ -183,13 +238,23 @@
     byId("handshakes").tBodies[0].rows[firstNew].querySelector("button").focus();
   });
   byId("copy").addEventListener("click", copyFilter);
+  byId("unchoose").addEventListener("click", () => {
+    view.choice = null;
+    draw();
+    byId("filter").focus();
+  });
+  for (const event of ["submit", "cancel"]) byId("detail").addEventListener(event, leave);
+  // A browser may close the dialog without asking, as on a second Escape.
+  byId("detail").addEventListener("close", (event) => byId("detail").open || leave(event));
   document.addEventListener("click", (event) => {
+    const chooser = event.target.closest('a[href="#chosen"]');
+    if (chooser) return choose(chooser);
     const link = event.target.closest('a[href^="#handshake-"]');
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    openLinked(link.hash);
+    open(linked(link.hash));
   });
-  addEventListener("hashchange", () => openLinked(location.hash));
+  addEventListener("popstate", followAddress);
   // A browser may reset the controls, or fill them from another visit, as it returns to the page.
   for (const event of ["pageshow", "popstate"]) {
     addEventListener(event, () => {
@@ -199,5 +264,5 @@
   }
   setControls();
   draw();
-  openLinked(location.hash);
+  followAddress();
 })();

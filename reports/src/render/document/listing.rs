@@ -8,10 +8,11 @@ use serde::Serialize;
 use tlsprof_dissect::{Cause, Key};
 
 use crate::render::palette::{Styled, css};
+use crate::render::text::name_parts;
 use crate::render::waterfall;
 
-/// With the charts and the rest, a page stays well under 10 MB.
-const BUDGET_BYTES: usize = 5_000_000;
+/// With the charts and the rest, a page stays under 5 MB.
+const BUDGET_BYTES: usize = 3_000_000;
 
 /// Each handshake's number, and its JSON.
 pub(crate) struct Listing(BTreeMap<u64, String>);
@@ -58,7 +59,22 @@ pub(super) fn citing(text: &str, listing: Option<&Listing>) -> Markup {
     let number = (head.strip_prefix("Handshake ")).or(head.strip_prefix("no. "));
     let number = number.and_then(|number| number.parse().ok());
     match number.filter(|number| listing.is_some_and(|listing| listing.0.contains_key(number))) {
-        Some(number) => html! { a href={ "#handshake-" (number) } { (head) } (rest) },
-        None => html! { (text) },
+        Some(number) => html! { a href={ "#handshake-" (number) } { (head) } (breakable(rest)) },
+        None => breakable(text),
+    }
+}
+
+/// Text in which a long name may break between its parts, and so need not break inside a word.
+pub(super) fn breakable(text: &str) -> Markup {
+    /// A shorter word fits any column.
+    const LONG_WORD: usize = 16;
+    html! {
+        @for word in text.split_inclusive(' ') {
+            @if word.len() < LONG_WORD {
+                (word)
+            } @else {
+                @for (index, part) in name_parts(word).enumerate() { @if index > 0 { wbr; } (part) }
+            }
+        }
     }
 }

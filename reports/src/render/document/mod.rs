@@ -3,6 +3,7 @@
 pub(crate) mod html;
 mod html_table;
 mod listing;
+mod strips;
 mod table;
 mod terminal;
 
@@ -10,7 +11,9 @@ use std::fmt::Display;
 use std::path::PathBuf;
 
 pub(crate) use listing::Listing;
+pub(crate) use strips::{Patch, Strip, Strips};
 pub use table::Table;
+pub(crate) use table::{Choice, Shade};
 
 use super::chart::Chart;
 use super::text::printable;
@@ -36,6 +39,7 @@ enum Block {
     Figures(Vec<(String, String)>),
     Link(String, PathBuf),
     Chart(Chart),
+    Strips(Strips),
     Listing(Listing),
 }
 
@@ -77,7 +81,8 @@ impl Document {
 
     /// An entry of a list, such as a finding, with any lines that belong under it.
     pub fn item(&mut self, head: impl Display, lines: &[&str]) -> &mut Self {
-        self.push(Block::Item(clean(head), lines.iter().map(clean).collect()))
+        let lines = lines.iter().filter(|line| !line.is_empty());
+        self.push(Block::Item(clean(head), lines.map(clean).collect()))
     }
 
     /// A list whose entries have one line each.
@@ -102,15 +107,23 @@ impl Document {
         self.push(Block::Table(table.into()))
     }
 
-    /// Each chart's name must differ from the others'.
+    /// Each chart's name must differ from the others'. One that repeats the chart before it is left out.
     pub(crate) fn charts(&mut self, charts: impl IntoIterator<Item = Chart>) -> &mut Self {
-        self.blocks.extend(charts.into_iter().map(Block::Chart));
+        for chart in charts {
+            if !matches!(self.blocks.last(), Some(Block::Chart(last)) if chart.repeats(last)) {
+                self.push(Block::Chart(chart));
+            }
+        }
         self
     }
 
     /// A link to a file beside the page.
     pub(crate) fn link(&mut self, text: impl Display, path: PathBuf) -> &mut Self {
         self.push(Block::Link(clean(text), path))
+    }
+
+    pub(crate) fn strips(&mut self, strips: Strips) -> &mut Self {
+        self.push(Block::Strips(strips))
     }
 
     pub(crate) fn listing(&mut self, listing: Listing) -> &mut Self {
@@ -133,6 +146,26 @@ impl Document {
         self.blocks.push(block);
         self
     }
+}
+
+/// The blocks without those that are empty, and without a heading that has nothing under it.
+fn filled<'a>(blocks: impl Iterator<Item = &'a Block>) -> Vec<&'a Block> {
+    let blocks = Vec::from_iter(blocks.filter(|block| match block {
+        Block::Facts(terms) | Block::Figures(terms) => !terms.is_empty(),
+        Block::Table(table) => !table.rows.is_empty(),
+        _ => true,
+    }));
+    let is_bare = |at: usize| {
+        matches!(blocks[at], Block::Heading(_))
+            && matches!(
+                blocks.get(at + 1),
+                None | Some(Block::Heading(_) | Block::EndOfSections)
+            )
+    };
+    (0..blocks.len())
+        .filter(|&at| !is_bare(at))
+        .map(|at| blocks[at])
+        .collect()
 }
 
 fn clean(text: impl Display) -> String {

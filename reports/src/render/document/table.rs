@@ -3,8 +3,10 @@
 use std::fmt::Display;
 use std::path::PathBuf;
 
+use tlsprof_dissect::Cause;
+
 use super::clean;
-use crate::render::palette::Bar;
+use crate::render::palette::{Bar, Colour, css};
 
 /// A table whose first column holds text, and whose others hold numbers unless told otherwise.
 ///
@@ -26,6 +28,33 @@ pub(crate) struct Row {
     pub(crate) bar: Option<Bar>,
     /// Where the first cell leads, relative to the page.
     pub(crate) link: Option<PathBuf>,
+    /// The server, name or network of the handshakes that the row counts.
+    pub(crate) place: Option<String>,
+    /// For each cell, the handshakes of that place to which it leads on the page.
+    pub(crate) choices: Vec<Option<(Choice, Option<Shade>)>>,
+}
+
+/// Some of the handshakes of a place.
+pub(crate) enum Choice {
+    All,
+    /// Those that lost time to a cause.
+    Cause(Cause),
+    /// Those that failed or hung, for this reason or for any.
+    Failure(Option<String>),
+}
+
+/// A colour, and how much of it, from 0 to 1.
+#[derive(Clone, Copy)]
+pub(crate) struct Shade(pub(crate) Colour, pub(crate) f64);
+
+impl Shade {
+    pub(super) fn style(self) -> String {
+        format!(
+            "--shade:{};--strength:{:.0}%",
+            css(self.0),
+            self.1.clamp(0.0, 1.0) * 100.0
+        )
+    }
 }
 
 impl Table {

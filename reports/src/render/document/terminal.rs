@@ -4,8 +4,8 @@ use anstyle::{Ansi256Color, Style};
 use itertools::Itertools;
 use unicode_width::UnicodeWidthStr;
 
-use super::Block;
 use super::table::Table;
+use super::{Block, filled};
 use crate::render::palette::{Bar, Colour};
 use crate::render::text::{WIDTH, when, wrap};
 
@@ -28,7 +28,7 @@ pub(super) fn render(blocks: &[Block], colour: bool) -> String {
         indent: "",
     };
     let mut previous = None;
-    for block in blocks.iter().filter(|block| !is_for_the_page(block)) {
+    for block in filled(blocks.iter().filter(|block| !is_for_the_page(block))) {
         let follows_closely = matches!(
             (previous, block),
             (None | Some(&Block::Heading(_) | &Block::EndOfSections), _)
@@ -47,7 +47,11 @@ pub(super) fn render(blocks: &[Block], colour: bool) -> String {
 fn is_for_the_page(block: &Block) -> bool {
     matches!(
         block,
-        Block::Figures(_) | Block::Link(..) | Block::Chart(_) | Block::Listing(_)
+        Block::Figures(_)
+            | Block::Link(..)
+            | Block::Chart(_)
+            | Block::Strips(_)
+            | Block::Listing(_)
     )
 }
 

@@ -2,6 +2,7 @@
 
 use tlsprof_dissect::{Cause, Code, HostCause, Key, Side};
 
+use super::incident::Incident;
 use super::{few, few_with_spans, trouble};
 use crate::render::document::Document;
 use crate::render::palette::Styled;
@@ -13,10 +14,17 @@ use crate::views::common::phrases::{NOTABLE_SHARE, best_remedy, main_causes};
 /// With this share of the latency in round trips, there is little to fix.
 const MOSTLY: f64 = 0.75;
 
-pub(super) fn section(document: &mut Document, summary: &Summary, lab_error: Option<&LabError>) {
+pub(super) fn section(
+    document: &mut Document,
+    summary: &Summary,
+    incident: Option<&Incident>,
+    lab_error: Option<&LabError>,
+) {
     let has_failures = trouble::leading(summary).is_some();
+    let has_episode = incident.is_some_and(|incident| incident.answer(document));
     trouble::lead(document, summary);
-    let is_healthy = !trouble::behind_completion(document, summary) && !has_failures;
+    let is_healthy =
+        !trouble::behind_completion(document, summary) && !has_failures && !has_episode;
     if !has_failures || summary.complete > 0 {
         document
             .answer(where_the_time_went(summary) + &post_quantum_time(summary).unwrap_or_default());

@@ -1,7 +1,7 @@
 //! The charts on time. Each is left out where the data would not fill it.
 
 use itertools::{Itertools, chain};
-use tlsprof_dissect::{Cause, HostCause, Key, Side};
+use tlsprof_dissect::{Cause, Causes, Handshake, HostCause, Key, Side};
 
 use super::{SEVERAL, trouble};
 use crate::render::chart::{Bars, Chart, Curves, MOST_BARS, MOST_CURVES, Quantity, Stacks, Stroke};
@@ -35,21 +35,30 @@ pub(super) fn groups(noun: &str, statistics: &Statistics, summary: &Summary) -> 
     if rows.len() < 2 {
         return Vec::new();
     }
-    let which = |most: usize, count: usize| {
-        let text = format!(" These {most} of {count} groups took the most time in total.");
-        when(count > most, text)
-    };
     let subtitle = "The mean of each group's complete handshakes, whose number is in brackets.";
-    let subtitle = subtitle.to_owned() + &which(MOST_BARS, rows.len());
-    rows.truncate(MOST_BARS);
+    let subtitle = subtitle.to_owned()
+        + &when(
+            rows.len() > MOST_BARS,
+            format!(
+                " These are the {MOST_BARS} slowest of {} groups.",
+                rows.len()
+            ),
+        );
     rows.sort_by(|a, b| b.1.latency_us.total_cmp(&a.1.latency_us));
+    rows.truncate(MOST_BARS);
     let title = format!("Latency by cause and {noun}");
     let mut charts = Stacks(&rows).charts("latency-by-group", &title, &subtitle);
 
     let mut large = statistics.groups.latencies().collect_vec();
     large.retain(|(_, latency)| latency.count() >= SEVERAL);
     if large.len() > 1 {
-        let which = which(MOST_CURVES, large.len());
+        let which = when(
+            large.len() > MOST_CURVES,
+            format!(
+                " These {MOST_CURVES} of {} groups took the most time in total.",
+                large.len()
+            ),
+        );
         let about = format!("Groups of at least {SEVERAL} complete handshakes.{which}");
         let curves = large.iter().map(|(key, all)| (key, all.cumulative()));
         let curves = Curves::cumulative("Latency", curves.take(MOST_CURVES));
@@ -114,10 +123,8 @@ fn against_time(y: Quantity, stroke: Stroke) -> Curves {
 }
 
 fn over_time(statistics: &Statistics) -> Chart {
-    let (bins, width) = (
-        statistics.timeline.bins().collect_vec(),
-        statistics.timeline.bin_seconds(),
-    );
+    let bins = statistics.timeline.latencies().collect_vec();
+    let width = statistics.timeline.scale.bin_seconds();
     let is_sparse = bins.iter().all(|(_, bin)| bin.count() == 1);
     // A line would invent latencies for the pauses.
     let has_pauses = bins.len() as f64 <= bins.last().map_or(0.0, |(at, _)| at / width) * 0.95;
@@ -131,10 +138,13 @@ fn over_time(statistics: &Statistics) -> Chart {
         |share| (bins.iter()).filter_map(move |(at, bin)| Some((*at, bin.quantile(share)? / 1e3)));
     let subtitle = if is_sparse {
         curves.add("", line(0.5));
-        "Each point is one handshake, at its start.".into()
+        "Each point is one handshake, near its start.".into()
     } else {
+        // The medians are drawn last, and so on top.
+        let slowest = line(1.0).zip(line(0.5));
+        let slowest = slowest.filter(|(slowest, median)| !has_pauses || slowest != median);
+        curves.add("slowest", slowest.map(|(slowest, _)| slowest));
         curves.add("median", line(0.5));
-        curves.add("slowest", line(1.0));
         format!("Handshakes by their start, in bins of {}.", duration(width))
     };
     Chart::new("latency-over-time", "Latency over time", &subtitle, curves)
@@ -143,13 +153,13 @@ fn over_time(statistics: &Statistics) -> Chart {
 /// None without failures, or if all handshakes began at about one moment.
 pub(super) fn failures_over_time(statistics: &Statistics) -> Option<Chart> {
     const LEAST_BINS: usize = 10;
-    let (width, counts) = (statistics.failures_over_time).counts_beside(&statistics.timeline)?;
-    if counts.len() < LEAST_BINS || counts.iter().all(|&count| count == 0) {
+    let counts = statistics.timeline.failures().collect_vec();
+    let width = statistics.timeline.scale.bin_seconds();
+    if counts.len() < LEAST_BINS || counts.iter().all(|&(_, count)| count == 0.0) {
         return None;
     }
     let mut curves = against_time(Quantity::new("Not completed", "handshakes"), Stroke::Counts);
-    let point = |(bin, &count): (usize, &u64)| (bin as f64 * width, count as f64);
-    curves.add("", counts.iter().enumerate().map(point));
+    curves.add("", counts);
     let title = "Handshakes that failed or hung, over time";
     let subtitle = format!("By their start, in bins of {}.", duration(width));
     Some(Chart::new("failures-over-time", title, &subtitle, curves))
@@ -180,6 +190,7 @@ pub(super) fn examples(statistics: &Statistics, summary: &Summary) -> Vec<Chart>
     }
     let latency = when(summary.complete >= SEVERAL, summary.latency_us);
     let typical = latency.and_then(|d| statistics.examples.nearest(d.p50));
+    let typical = typical.filter(|typical| !look_alike(&typical.handshake, &first.handshake));
     let typical = typical.map(|example| ("typical", "A typical", example));
     let charts =
         chain(typical, [("slowest", "The slowest", first)]).map(|(name, which, example)| {
@@ -187,6 +198,23 @@ pub(super) fn examples(statistics: &Statistics, summary: &Summary) -> Vec<Chart>
             handshake::charts(name, &which, &example.handshake)
         });
     charts.flatten().collect()
+}
+
+/// Whether two handshakes would give the same picture: the same flights, and every cause within 2%
+/// of the latency.
+fn look_alike(a: &Handshake, b: &Handshake) -> bool {
+    let flights = |h: &Handshake| {
+        Vec::from_iter(
+            h.flights
+                .iter()
+                .map(|f| (f.from, f.packets, f.label.clone())),
+        )
+    };
+    let is_near = |(a, b): (Causes, Causes)| {
+        a.iter()
+            .all(|(cause, us)| (us - b[cause]).abs() <= a.total() * 0.02)
+    };
+    flights(a) == flights(b) && a.causes_us.zip(b.causes_us).is_some_and(is_near)
 }
 
 fn numbered(name: &str, example: &Example) -> Vec<Chart> {

@@ -2,13 +2,18 @@
 
 use itertools::{Itertools, chain};
 use serde::Serialize;
+use tlsprof_dissect::algorithms::{group_name, signature_scheme_name};
 use tlsprof_dissect::{Handshake, Key, Provenance};
 
+use super::incident::{Incident, places_of, reason_key};
 use crate::render::document::{Document, Listing};
-use crate::render::palette::css;
+use crate::render::palette::{css, short_name};
 use crate::render::text::{elide, printable, time, whole};
 use crate::render::waterfall::{self, Line};
-use crate::stats::{Example, Makeup, Statistics, Summary, ratio, server_name};
+use crate::stats::{
+    Example, Makeup, Scale, Statistics, Summary, failure_reason, is_post_quantum, ratio,
+    server_name,
+};
 use crate::views::common::phrases::main_causes;
 use crate::views::handshake::describe;
 
@@ -19,7 +24,11 @@ const MOST_FINDINGS: usize = 20;
 struct Row {
     number: u64,
     /// Text for each column after the number, and what it sorts by if not by that text.
-    cells: [(String, Option<f64>); 8],
+    cells: [(String, Option<f64>); 9],
+    /// What the links of "Where and when" choose by.
+    places: Vec<String>,
+    bin: i64,
+    reason: Option<String>,
     /// Each cause's share of the latency, in percent.
     shares: Vec<f32>,
     /// What the filter looks at beside the cells. A row shows those that match.
@@ -31,9 +40,23 @@ struct Row {
     findings: Vec<[String; 3]>,
 }
 
-pub(super) fn section(document: &mut Document, statistics: &Statistics, summary: &Summary) {
-    let row = |example: &Example| (example.number, Row::new(example, &summary.provenance));
-    let listing = Listing::new(statistics.listed().map(row));
+pub(super) fn section(
+    document: &mut Document,
+    statistics: &Statistics,
+    summary: &Summary,
+    incident: Option<&Incident>,
+) {
+    let row = |example: &Example| {
+        (
+            example.number,
+            Row::new(example, &statistics.places.scale, &summary.provenance),
+        )
+    };
+    let listing = Listing::new(
+        statistics
+            .listed(incident.map(Incident::examples).unwrap_or_default())
+            .map(row),
+    );
     let scope = match [summary.handshakes, listing.len()].map(whole) {
         [all, held] if all == held => "The table holds every handshake.".into(),
         [all, held] => format!(
@@ -47,7 +70,7 @@ pub(super) fn section(document: &mut Document, statistics: &Statistics, summary:
 }
 
 impl Row {
-    fn new(example: &Example, provenance: &Provenance) -> Self {
+    fn new(example: &Example, scale: &Scale, provenance: &Provenance) -> Self {
         let handshake = &example.handshake;
         let rounded = |share: f64| (share * 1e4).round() as f32 / 100.0;
         let line = |line: &Line| {
@@ -68,6 +91,9 @@ impl Row {
         Self {
             number: example.number,
             cells: cells(example),
+            places: places_of(handshake),
+            bin: scale.bin_of(handshake.start_time),
+            reason: failure_reason(handshake).map(reason_key),
             shares: shares.map(rounded).collect(),
             keywords: keywords(handshake),
             explanation: clean(explanation + "."),
@@ -79,7 +105,7 @@ impl Row {
     }
 }
 
-fn cells(example: &Example) -> [(String, Option<f64>); 8] {
+fn cells(example: &Example) -> [(String, Option<f64>); 9] {
     let handshake = &example.handshake;
     let text = |text: &str| (clean(text), None);
     let estimate = handshake.chain_estimate.map(|e| e.estimated_bytes);
@@ -90,9 +116,10 @@ fn cells(example: &Example) -> [(String, Option<f64>); 8] {
     };
     [
         text(&server_name(handshake)),
+        text(&handshake.client.ip().to_string()),
         text(handshake.outcome.name()),
         (time(handshake.latency_us), handshake.latency_us),
-        text(Makeup::of(handshake).map_or("", |makeup| makeup.largest_cause().name())),
+        text(Makeup::of(handshake).map_or("", |makeup| short_name(makeup.largest_cause()))),
         (time(handshake.rtt_us), handshake.rtt_us),
         chain,
         text(handshake.post_quantum.map_or("unknown", Key::name)),
@@ -109,7 +136,22 @@ fn keywords(h: &Handshake) -> Vec<String> {
         h.early_data.then_some("0-RTT"),
     ];
     let known = chain(describe::algorithm_names(h), others).flatten();
-    chain(ends, known.map(clean)).collect()
+    chain!(ends, known.map(clean), offers(h)).collect()
+}
+
+/// The post-quantum groups and the ML-DSA schemes that the client offered, whatever came of them.
+fn offers(handshake: &Handshake) -> Option<String> {
+    const MOST_NAMED: usize = 8;
+    let offered = handshake.offered.as_ref()?;
+    let groups = offered.groups.iter().filter(|&&code| is_post_quantum(code));
+    let groups = groups.map(|&code| group_name(code, None));
+    let schemes = offered
+        .signature_schemes
+        .iter()
+        .map(|&code| signature_scheme_name(code));
+    let schemes = schemes.filter(|name| name.contains("mldsa"));
+    let names = chain(groups.take(MOST_NAMED), schemes.take(MOST_NAMED)).join(", ");
+    (!names.is_empty()).then(|| format!("offered {names}"))
 }
 
 fn clean(text: impl AsRef<str>) -> String {

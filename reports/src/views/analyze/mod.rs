@@ -3,6 +3,7 @@
 mod answer;
 mod charts;
 mod findings;
+mod incident;
 mod limits;
 mod listing;
 mod load;
@@ -11,8 +12,10 @@ mod sections;
 mod sizes;
 mod trouble;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use incident::Incident;
 use serde::Serialize;
 use tlsprof_dissect::{Handshake, Provenance, Side};
 
@@ -34,6 +37,8 @@ pub struct Analysis {
     groups_wanted: bool,
     /// Labels and values that say how a run was made, for the page.
     pub facts: Vec<(String, String)>,
+    /// The flags with which a run was made, with None for one that was unset.
+    pub settings: BTreeMap<String, Option<String>>,
     pub lab_error: Option<LabError>,
     /// The page of the sweep that this run is a point of, relative to this run's page.
     pub sweep_page: Option<PathBuf>,
@@ -51,6 +56,7 @@ impl Analysis {
             statistics,
             groups_wanted: !group_by.is_empty(),
             facts: Vec::new(),
+            settings: BTreeMap::new(),
             lab_error: None,
             sweep_page: None,
         }
@@ -89,7 +95,8 @@ impl Digest for Analysis {
     fn text(&self, provenance: &Provenance) -> Document {
         let (summary, lab_error) = (&self.figures(provenance), self.lab_error.as_ref());
         let mut text = Document::new("");
-        answer::section(&mut text, summary, lab_error);
+        let incident = Incident::of(&self.statistics);
+        answer::section(&mut text, summary, incident.as_ref(), lab_error);
         if summary.complete > 0 {
             sections::latency(&mut text, summary);
             sections::in_brief(&mut text, summary);
@@ -123,9 +130,13 @@ impl Digest for Analysis {
         if let Some(sweep) = &self.sweep_page {
             page.link("← All points of the sweep", sweep.clone());
         }
-        answer::section(&mut page, summary, lab_error);
+        let incident = Incident::of(statistics);
+        answer::section(&mut page, summary, incident.as_ref(), lab_error);
         page.figures(answer::figures(summary));
         sections::in_brief(&mut page, summary);
+        if let Some(incident) = &incident {
+            incident.section(&mut page);
+        }
         let failures_lead = trouble::leading(summary).is_some();
         if !failures_lead {
             findings::section(&mut page, summary, lab_error, false);
@@ -163,7 +174,7 @@ impl Digest for Analysis {
         if summary.handshakes > 0 {
             sizes::section(&mut page, summary);
             page.charts(sizes::charts(statistics, summary));
-            listing::section(&mut page, statistics, summary);
+            listing::section(&mut page, statistics, summary, incident.as_ref());
         }
         limits::sections(&mut page, summary, &self.facts);
         page

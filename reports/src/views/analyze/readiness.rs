@@ -5,7 +5,7 @@ use tlsprof_dissect::algorithms::{group_name, version_name};
 
 use crate::render::document::{Document, Table};
 use crate::render::text::{elide, joined, list, percent, plural, time, when, whole};
-use crate::stats::{ClassicalClient, DecliningServer, MissedShare, Readiness, RetryCost, Summary};
+use crate::stats::{ClientShape, DecliningServer, MissedShare, Readiness, RetryCost, Summary};
 
 /// Each table has at most `most` rows.
 pub(super) fn section(document: &mut Document, summary: &Summary, most: usize) {
@@ -24,7 +24,12 @@ pub(super) fn section(document: &mut Document, summary: &Summary, most: usize) {
             plural(count, "handshake")
         ));
     }
-    add_largest(document, &readiness.classical_clients, most, clients);
+    add_largest(document, &readiness.classical_clients, most, |all| {
+        clients("ClientHello that does not offer it", all)
+    });
+    add_largest(document, &readiness.ready_clients, most, |all| {
+        clients("ClientHello that offers it", all)
+    });
     if readiness.avoidable_retries.handshakes > 0 {
         document.paragraph(retries(&readiness.avoidable_retries));
         add_largest(document, &readiness.missed_key_shares, most, missed_shares);
@@ -75,20 +80,21 @@ fn servers(servers: &[DecliningServer]) -> Table {
         .table
 }
 
-fn clients(clients: &[ClassicalClient]) -> Table {
-    let from = |client: &ClassicalClient| {
-        let others = when(client.addresses.len() > 1, " and others");
-        client.addresses.iter().take(1).join("") + others
+fn clients(header: &str, clients: &[ClientShape]) -> Table {
+    let from = |client: &ClientShape| {
+        const MOST_NAMED: usize = 3;
+        let others = when(client.addresses.len() > MOST_NAMED, " and others");
+        client.addresses.iter().take(MOST_NAMED).join(", ") + others
     };
     Table::of(clients)
         .number("Count", |client| whole(client.handshakes))
-        .text("ClientHello that does not offer it", offer)
+        .text(header, offer)
         .text("From", from)
         .number("Example", |c| format!("no. {}", c.example_handshake))
         .table
 }
 
-fn offer(client: &ClassicalClient) -> String {
+fn offer(client: &ClientShape) -> String {
     let ends = [client.versions.iter().min(), client.versions.iter().max()];
     let ends = ends.map(|end| end.copied().map(version_name));
     format!(

@@ -1,7 +1,7 @@
 //! The sections on time that the terminal summary and the page share.
 
-use itertools::chain;
-use tlsprof_dissect::{Key, Vantage};
+use itertools::{Itertools, chain};
+use tlsprof_dissect::{Key, Transport, Vantage};
 
 use super::{MOST_ROWS, SEVERAL, few};
 use crate::render::document::{Document, Table};
@@ -60,9 +60,13 @@ pub(super) fn in_brief(document: &mut Document, summary: &Summary) {
         Some(names)
     };
     let transports = match seen.transports.as_slice() {
-        [only] if only.name == "quic" => Some("over QUIC".into()),
-        [_, _] => Some("over TCP and QUIC".into()),
-        _ => None,
+        [] => None,
+        [only] if only.name == "tcp" => None,
+        all => {
+            let used = Transport::ALL.iter().map(|transport| transport.name());
+            let used = used.filter(|name| all.iter().any(|count| count.name == *name));
+            Some(format!("over {}", list(used.map(str::to_uppercase))))
+        }
     };
     let parts = [
         named(&seen.versions, "TLS versions"),
@@ -128,8 +132,10 @@ pub(super) fn operations(summary: &Summary) -> Table {
 }
 
 pub(super) fn groups(document: &mut Document, summary: &Summary, noun: &str, most: usize) {
+    let median = |group: &Group| group.latency_us.map_or(-1.0, |d| d.p50);
+    let slowest_first = (summary.groups.iter()).sorted_by(|a, b| median(b).total_cmp(&median(a)));
     let largest = |group: &Group| group.mean.as_ref().map(largest_cause).unwrap_or_default();
-    let table = Table::of(summary.groups.iter().take(most))
+    let table = Table::of(slowest_first.take(most))
         .text(&capitalized(noun), |group| elide(&group.key, 120))
         .number("Complete", |group| out_of(group.complete, group.handshakes))
         .number("p50", |group| time(group.latency_us.map(|d| d.p50)))
@@ -138,6 +144,6 @@ pub(super) fn groups(document: &mut Document, summary: &Summary, noun: &str, mos
     document.heading(format!("By {noun}")).table(table);
     if summary.groups.len() > most {
         let count = whole(summary.groups.len());
-        document.note(format!("These {most} of {count} groups took the most time in total. --format json has them all."));
+        document.note(format!("These are the {most} slowest of {count} groups, by their median. --format json has them all."));
     }
 }

@@ -1,7 +1,7 @@
 //! The section on bytes, chains and records, and its charts.
 
 use itertools::{Itertools, chain};
-use tlsprof_dissect::{Cause, Side};
+use tlsprof_dissect::{Cause, Key, Side};
 
 use super::few;
 use crate::render::chart::{Bars, Chart, FlightBar, Quantity};
@@ -96,6 +96,10 @@ pub(super) fn charts(statistics: &Statistics, summary: &Summary) -> impl Iterato
         let signatures = total.signature_bytes.unwrap_or(0);
         Some(FlightBar {
             label: total.name.clone(),
+            details: vec![
+                total.server.to_string(),
+                total.transport.name().to_uppercase(),
+            ],
             chain: total.chain_bytes.map(|chain| [keys, signatures, chain]),
             flight_bytes: total.flight_bytes?.into(),
             limit_bytes: total.estimated_limit_bytes,

@@ -43,6 +43,7 @@ pub(super) fn lead(document: &mut Document, summary: &Summary) {
         ),
     };
     text.extend(summary.contrast.as_ref().map(contrast));
+    text.extend(origin(summary));
     document.trouble(text);
     if let Some(diagnosis) = commonest.diagnosis.as_ref().map(message_with_remedy) {
         let number = commonest.example_handshake;
@@ -84,6 +85,20 @@ pub(super) fn behind_completion(document: &mut Document, summary: &Summary) -> b
         is_any = true;
     }
     is_any
+}
+
+/// The one address from which they all came, unless the contrast has named it.
+fn origin(summary: &Summary) -> Option<String> {
+    let sole = summary.origins.sole()?;
+    let from = format!("came from {}", sole.client);
+    let is_named = (summary.contrast.as_ref())
+        .is_some_and(|c| c.what == from && c.failures_with == c.failures);
+    let which = if sole.is_of_hangs_only {
+        "hung"
+    } else {
+        "failed or hung"
+    };
+    (!is_named).then(|| format!(" All {} that {which} {from}.", whole(sole.handshakes)))
 }
 
 fn contrast(contrast: &Contrast) -> String {

@@ -17,7 +17,7 @@ use super::common::View;
 use crate::export;
 use crate::render::chart::FlightBar;
 use crate::render::document::{Document, Table};
-use crate::render::text::{first_of, plural, when, whole};
+use crate::render::text::{first_of, list, plural, when, whole};
 
 /// Of many chains, the costliest are shown in full, and more in the overview.
 const MOST_IN_FULL: usize = 10;
@@ -99,12 +99,26 @@ fn answer(ranked: &[&Assessment]) -> String {
         [only] => return verdict(only),
         _ => {}
     }
+    let transports = servers.iter().map(|chain| chain.transport).unique();
     let mut text = format!(
-        "{}: {} with extra round trips, {} without.",
+        "{} over {}: {} with extra round trips, {} without.",
         plural(servers.len(), "server chain"),
+        list(transports.map(|transport| transport.name().to_uppercase())),
         whole(count(|chain| as_asked(chain) > Some(0))),
         whole(count(|chain| as_asked(chain) == Some(0))),
     );
+    let waits_over_quic =
+        |chain: &Assessment| chain.quic.is_some_and(|quic| quic.extra_round_trips > 0);
+    let only_over_quic = servers
+        .iter()
+        .filter(|c| as_asked(c) == Some(0) && waits_over_quic(c));
+    let names = only_over_quic.map(|chain| chain.name()).collect_vec();
+    if !names.is_empty() {
+        text += &format!(
+            " Over QUIC, {} would have extra round trips too.",
+            first_of(&names, 3)
+        );
+    }
     if let more @ 1.. = count(|chain| worst(chain) > as_asked(chain)) {
         let more = whole(more);
         text += &format!(
@@ -204,6 +218,10 @@ fn bar(chain: &Assessment) -> Option<FlightBar> {
     let certificates = splits.map(|split| split.certificate.clone()).collect_vec();
     Some(FlightBar {
         label: chain.name(),
+        details: vec![
+            first_of(&chain.servers.iter().collect_vec(), 1),
+            chain.transport.name().to_uppercase(),
+        ],
         chain: FlightBar::split(&certificates).filter(|_| chain.certificate_compression.is_none()),
         flight_bytes: flight.into(),
         limit_bytes: known_forecast(chain).map(|forecast| limit(flight, forecast).into()),

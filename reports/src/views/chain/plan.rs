@@ -8,7 +8,7 @@ use super::detail::assumptions;
 use super::{limit, number};
 use crate::render::chart::{Chart, FlightBar};
 use crate::render::document::{Document, Table};
-use crate::render::text::{known, plural, when, whole};
+use crate::render::text::{known, list, plural, when, whole};
 use crate::views::common::View;
 
 #[derive(Serialize)]
@@ -29,7 +29,7 @@ impl View for Plans {
             let conditions = assumptions(&plan.conditions);
             document.note(format!(
                 "Sizes are in bytes. +RTT is the number of extra round trips, and initcwnd is the smallest \
-                 initial window that avoids them. \"none\" means that no window does, because of QUIC's \
+                 initial window that avoids them. \"no help\" means that no window does, because of QUIC's \
                  amplification limit. {conditions}"
         ));
             document.charts(chart(plan, index));
@@ -69,18 +69,32 @@ fn answer(plan: &Plan) -> String {
         ),
     };
     let new = (plan.options.iter()).filter(|costed| costed.option != Deployment::Today);
-    let fits = |cost: &Cost| cost.forecast.extra_round_trips == 0;
+    let fitting = |cost: fn(&Costed) -> Cost| {
+        let fits = new
+            .clone()
+            .filter(|costed| cost(costed).forecast.extra_round_trips == 0);
+        match fits
+            .map(|costed| format!("\"{}\"", label(costed.option)))
+            .collect_vec()
+        {
+            names if names.is_empty() => "every option has an extra round trip".to_owned(),
+            names if names.len() == new.clone().count() => {
+                "no option has an extra round trip".to_owned()
+            }
+            names if names.len() == 1 => format!("only {} has no extra round trip", names[0]),
+            names => format!("{} have no extra round trip", list(names)),
+        }
+    };
     format!(
-        "With {} for {what}, {outcome}. Options with no extra round trip: {} of {} over TCP, and {} over QUIC.",
+        "With {} for {what}, {outcome}. Over TCP, {}. Over QUIC, {}.",
         plan.algorithm,
-        new.clone().filter(|costed| fits(&costed.tcp)).count(),
-        new.clone().count(),
-        new.filter(|costed| fits(&costed.quic)).count()
+        fitting(|costed| costed.tcp),
+        fitting(|costed| costed.quic)
     )
 }
 
 fn table(plan: &Plan) -> Table {
-    let window = |cost: Cost| (cost.initcwnd_needed).map_or("none".into(), |n| n.to_string());
+    let window = |cost: Cost| (cost.initcwnd_needed).map_or("no help".into(), |n| n.to_string());
     Table::of(&plan.options)
         .text("option", |costed| label(costed.option))
         .number("chain", |costed| whole(costed.chain_bytes))
@@ -97,6 +111,7 @@ fn chart(plan: &Plan, index: usize) -> Option<Chart> {
         let is_plain = costed.option != Deployment::Compressed;
         [("TCP", costed.tcp), ("QUIC", costed.quic)].map(|(transport, cost)| FlightBar {
             label: format!("{}, {transport}", label(costed.option)),
+            details: Vec::new(),
             chain: when(is_plain, FlightBar::split(&costed.certificates)),
             flight_bytes: cost.forecast.flight_bytes.into(),
             limit_bytes: Some(limit(cost.forecast.flight_bytes, &cost.forecast).into()),

@@ -1,8 +1,10 @@
 //! What else changed between two sides, so that the difference is not put down to one thing.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 
-use crate::render::text::{capitalized, list, percent, time, when};
+use crate::render::text::{capitalized, elide, list, percent, time, when};
 use crate::stats::{Count, Summary, ratio};
 
 /// Paths differ when their RTTs do by this share, and by this share of the latency. Judgements.
@@ -12,6 +14,22 @@ const LATENCY_SHARE: f64 = 0.01;
 const LEAST_RTT_CHANGE_US: f64 = 500.0;
 /// A mix of algorithms differs when this share of the handshakes would have to change sides.
 const MIX_SHARE: f64 = 0.1;
+
+/// The flags in which two runs differ, as a sentence that starts with a space. Empty unless both
+/// sides are runs. A flag that one side's release did not have is not known to differ.
+pub(super) fn settings([before, after]: [&BTreeMap<String, Option<String>>; 2]) -> String {
+    let change = |(key, was): (&String, &Option<String>)| {
+        let is = after.get(key).filter(|&is| is != was)?;
+        let [was, is] = [was, is].map(|value| elide(value.as_deref().unwrap_or("unset"), 80));
+        Some(format!("--{key} went from {was} to {is}"))
+    };
+    match &before.iter().filter_map(change).collect_vec()[..] {
+        [] if before.is_empty() || after.is_empty() => String::new(),
+        [] => " The two runs had the same settings.".into(),
+        [only] => format!(" One setting changed: {only}."),
+        several => format!(" {} settings changed: {}.", several.len(), list(several)),
+    }
+}
 
 /// Sentences that each start with a space. There are none for two sides that are alike.
 pub(super) fn between(before: &Summary, after: &Summary) -> String {

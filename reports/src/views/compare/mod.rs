@@ -67,7 +67,9 @@ impl<'a> Comparison<'a> {
         if let Some(fall) = fewer_complete(&before, &after, NOTABLE_FALL) {
             explanation = format!("{fall}. Among those that completed, {explanation}");
         }
-        let explanation = capitalized(&explanation) + &differences::between(&before, &after);
+        let explanation = capitalized(&explanation)
+            + &differences::settings(analyses.map(|side| &side.settings))
+            + &differences::between(&before, &after);
         Ok(Self {
             schema_version: SCHEMA_VERSION,
             explanation,

@@ -6,7 +6,7 @@ use tlsprof_dissect::{Cause, Key};
 use super::changes::{Change, Changes, Measure, Scope};
 use crate::render::chart::{Bars, Chart, Curves, Quantity, Stacks};
 use crate::render::document::{Document, Table};
-use crate::render::palette::Styled;
+use crate::render::palette::{Styled, short_name};
 use crate::render::text::{LEAST_US, percent, signed_time, time, when, whole};
 use crate::stats::{Latencies, Outline, ratio};
 
@@ -50,7 +50,7 @@ impl Pair<'_> {
         let causes = causes.filter(|(_, change)| change.before.max(change.after) >= LEAST_US);
         let bytes = self.changes.find(scope, Measure::WireBytes);
         let rows = chain!(
-            causes.map(|(cause, change)| (cause.name().into(), change)),
+            causes.map(|(cause, change)| (short_name(cause).into(), change)),
             [(TOTALS[0].into(), self.changes.latency(scope))],
             bytes.map(|change| ("bytes".into(), change))
         );

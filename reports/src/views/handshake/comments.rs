@@ -4,6 +4,7 @@ use itertools::Itertools;
 use tlsprof_dissect::{Handshake, Side};
 
 use super::describe::why_not;
+use crate::render::palette::short_name;
 use crate::render::text::{LEAST_US, elide, joined, percent, printable, time};
 use crate::stats::{Makeup, largest_first};
 
@@ -33,7 +34,12 @@ fn outcome(number: u64, handshake: &Handshake) -> String {
         return format!("handshake {number} did not complete{}.", why_not(handshake));
     };
     let causes = listed(makeup.causes_us.iter(), |cause, us| {
-        format!("{cause} {} ({})", time(us), percent(makeup.share(cause)))
+        format!(
+            "{} {} ({})",
+            short_name(cause),
+            time(us),
+            percent(makeup.share(cause))
+        )
     });
     let mut text = format!("handshake {number} took {}", time(makeup.latency_us));
     text.extend(causes.map(|causes| format!(": {causes}")));

@@ -6,11 +6,12 @@ use itertools::chain;
 use tlsprof_dissect::units::format_rate;
 use tlsprof_dissect::{Finding, Handshake, Provenance, Transport};
 
+use crate::render::palette::short_name;
 use crate::render::text::{
     WIDTH, elide, joined, known, percent, plural, printable, time, when, whole,
 };
 use crate::render::waterfall::frame_range;
-use crate::stats::{Makeup, server_name};
+use crate::stats::{Makeup, has_remedy, server_name};
 use crate::views::common::phrases::{message_with_frames, milestone, place, remedy_line};
 
 /// A handshake in at most 80 columns, for output that follows live traffic.
@@ -29,7 +30,7 @@ pub fn one_line(number: u64, handshake: &Handshake) -> String {
 /// `window 44%`
 pub(crate) fn largest_cause(makeup: &Makeup) -> String {
     let cause = makeup.largest_cause();
-    format!("{cause} {}", percent(makeup.share(cause)))
+    format!("{} {}", short_name(cause), percent(makeup.share(cause)))
 }
 
 /// The reason that a handshake did not complete, after a colon.
@@ -38,12 +39,16 @@ pub(crate) fn why_not(handshake: &Handshake) -> String {
     failure.map_or_else(String::new, |failure| format!(": {}", failure.reason))
 }
 
-/// A finding's heading, what happened, and the remedy.
+/// A finding's heading, what happened, and the remedy, which is empty if another finding has it.
 pub(crate) fn finding(finding: &Finding, handshake: &Handshake) -> [String; 3] {
     let mut head = finding.code.to_string();
     head.extend(finding.cost_us.map(|us| format!(": {}", time(us))));
     let remedy = remedy_line(finding, Makeup::of(handshake).as_ref());
-    [head, message_with_frames(finding), remedy]
+    [
+        head,
+        message_with_frames(finding),
+        when(has_remedy(finding, handshake), remedy),
+    ]
 }
 
 /// The version, group, signature scheme and cipher suite, where each is known.

@@ -1,6 +1,6 @@
 //! All that is known of one handshake: `analyze --handshake N`.
 
-use tlsprof_dissect::{Handshake, Key, Provenance, Reasoning, Side, what_happened};
+use tlsprof_dissect::{Handshake, Provenance, Reasoning, Side, what_happened};
 mod charts;
 mod comments;
 pub(crate) mod describe;
@@ -13,6 +13,7 @@ use tlsprof_dissect::algorithms::message_name;
 
 use super::common::{phrases, tables};
 use crate::render::document::{Document, Table};
+use crate::render::palette::short_name;
 use crate::render::text::{elide, plural, time, when, whole};
 use crate::render::waterfall::{KEY, lines};
 use crate::stats::{Makeup, MeanBytes, server_name};
@@ -82,7 +83,7 @@ fn add_reasoning(document: &mut Document, reasoning: &[Reasoning]) {
         let plural = when(step.frames.len() > 1, "s");
         let frames = format!(", frame{plural} {}", step.frames.iter().join(", "));
         let frames = when(!step.frames.is_empty(), frames);
-        let head = format!("At {start}: {cost} of {}{frames}", step.cause.name());
+        let head = format!("At {start}: {cost} of {}{frames}", short_name(step.cause));
         document.item(head, &[step.rule]);
     }
 }

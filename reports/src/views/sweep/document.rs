@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 use serde_json::Value;
-use tlsprof_dissect::{Key, Side};
+use tlsprof_dissect::Side;
 
 use super::effects::parts;
 use super::estimate::Estimate;
@@ -14,6 +14,7 @@ use super::results::{Figure, PointRow, Results, Timing};
 use super::{LATE_MARK, Repeat, charts};
 use crate::export;
 use crate::render::document::{Document, Table};
+use crate::render::palette::short_name;
 use crate::render::text::{out_of, percent, plural, time, when, whole};
 use crate::stats::ratio;
 use crate::views::common::View;
@@ -39,7 +40,7 @@ const CAUSES: [Column; 3] = [
     ("PQ calls", |row| row.oqs_share().map(percent)),
     (LARGEST_PART, |row| {
         let mean = row.mean?;
-        let parts = parts(&mean, Key::name).into_iter();
+        let parts = parts(&mean, short_name).into_iter();
         let (name, us) = parts.max_by(|a, b| a.1.total_cmp(&b.1))?;
         Some(format!("{name} {}", percent(ratio(us, mean.latency_us))))
     }),

@@ -2,12 +2,13 @@
 
 use std::cmp::Ordering;
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use tlsprof_dissect::{Cause, HostCause, Key};
 
 use super::charts::gather;
 use super::estimate::Estimate;
 use super::results::{PointRow, Results, Timing};
+use super::steps::{self, Stop};
 use super::{Parameter, label};
 use crate::render::palette::Styled;
 use crate::render::text::{list, percent, plural, signed_time, time, when};
@@ -25,6 +26,8 @@ struct Effect<'a> {
     keys: Vec<usize>,
     timing: Timing,
     ends: [(&'a PointRow<'a>, Estimate); 2],
+    /// Every point along the key, with its median.
+    line: Vec<(&'a PointRow<'a>, Estimate)>,
     /// The other keys' values at those points.
     setting: String,
 }
@@ -51,7 +54,7 @@ impl Results<'_> {
         let largest = (effects.iter()).position(|effect| matches!(effect.timing, Timing::Latency));
         let sentences = effects.iter().enumerate().flat_map(|(place, effect)| {
             let reasons = effect.reasons().filter(|_| Some(place) == largest);
-            [effect.sentence()].into_iter().chain(reasons)
+            chain!([effect.sentence()], effect.steps(), reasons)
         });
         sentences.chain(self.oqs_range()).join(" ")
     }
@@ -109,7 +112,9 @@ impl<'a> Effect<'a> {
             };
             let mut ends = [fastest, slowest];
             ends.sort_by(|a, b| order(a).total_cmp(&order(b)));
+            ranked.sort_by(|a, b| order(a).total_cmp(&order(b)));
             Some(Self {
+                line: ranked.into_iter().map(|(_, point)| point).collect(),
                 keys: keys.clone(),
                 timing,
                 ends: ends.map(|(_, end)| end),
@@ -144,17 +149,37 @@ impl<'a> Effect<'a> {
         self.change().abs() <= from.hypot(to)
     }
 
-    fn parameters(&self, end: usize) -> Vec<&Parameter> {
-        let all = &self.ends[end].0.point.parameters;
+    fn parameters(&self, row: &'a PointRow) -> Vec<&'a Parameter> {
+        let all = &row.point.parameters;
         Vec::from_iter(self.keys.iter().filter_map(|&place| all.get(place)))
     }
 
-    fn sentence(&self) -> String {
-        let names = list(self.parameters(0).iter().map(|p| p.name.replace('_', " ")));
-        let [from, to] = [0, 1].map(|end| match self.parameters(end)[..] {
+    /// The key's value at a point, in words.
+    fn value(&self, row: &'a PointRow) -> String {
+        match self.parameters(row)[..] {
             [only] => only.text.clone(),
             ref several => label(several.iter().copied()),
-        });
+        }
+    }
+
+    fn steps(&self) -> Option<String> {
+        let stop = |&(row, median): &(&'a PointRow<'a>, Estimate)| Stop {
+            row,
+            text: self.value(row),
+            number: self.parameters(row).first().and_then(|p| p.number),
+            median_us: median.value,
+        };
+        let stops = self.line.iter().map(stop).collect_vec();
+        steps::sentence(&stops, self.timing).filter(|_| self.is_notable() && !self.may_be_chance())
+    }
+
+    fn sentence(&self) -> String {
+        let names = list(
+            self.parameters(self.ends[0].0)
+                .iter()
+                .map(|p| p.name.replace('_', " ")),
+        );
+        let [from, to] = self.ends.map(|(row, _)| self.value(row));
         let [was, is] = self.ends.map(|(_, estimate)| time(estimate.value));
         let figure = match self.timing {
             Timing::LastByte => "the median time to the last byte",

@@ -5,6 +5,7 @@ mod document;
 mod effects;
 mod estimate;
 mod results;
+mod steps;
 
 use std::path::PathBuf;
 

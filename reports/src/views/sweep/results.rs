@@ -26,6 +26,9 @@ pub(super) struct PointRow<'a> {
     pub(super) complete: u64,
     pub(super) mean: Option<Makeup>,
     pub(super) cumulative: Vec<(f64, f64)>,
+    /// The medians of the complete handshakes.
+    pub(super) rtt_us: Option<f64>,
+    pub(super) extra_round_trips: Option<f64>,
     repeats: Vec<[Option<Distribution>; 3]>,
 }
 
@@ -46,12 +49,15 @@ impl<'a> Results<'a> {
         let mut points = Vec::new();
         for point in &sweep.points {
             let (mut handshakes, mut all, mut repeats) = (0, Fine::<Makeup>::default(), Vec::new());
+            let [mut rtts, mut extra] = <[Fine; 2]>::default();
             for repeat in &point.repeats {
                 let mut timings = <[Fine; 3]>::default();
                 read(repeat, &mut |handshake| {
                     handshakes += 1;
                     if let Some(makeup) = Makeup::of(&handshake) {
                         all.add_with(makeup.latency_us, &makeup);
+                        rtts.add(handshake.rtt_us);
+                        extra.add(handshake.extra_round_trips.map(f64::from));
                         timings[Timing::Latency as usize].add(handshake.latency_us);
                         timings[Timing::Intended as usize].add(handshake.intended_latency_us);
                         timings[Timing::LastByte as usize].add(handshake.phases_us.last_byte);
@@ -65,6 +71,8 @@ impl<'a> Results<'a> {
                 complete: all.count(),
                 mean: all.band(0.0..1.0),
                 cumulative: all.cumulative(),
+                rtt_us: rtts.quantile(0.5),
+                extra_round_trips: extra.quantile(0.5),
                 repeats,
             });
         }
