@@ -144,13 +144,23 @@ fn chain_names_the_transport_and_the_options_and_its_page_fits_a_phone() {
     let names = ["first", "second", "third"].map(|which| {
         format!("certificates_of_the_{which}_production_frontend_cluster_fullchain.pem")
     });
-    for name in &names {
-        fs::copy(reader.desk.path("classical.pem"), reader.desk.path(name)).unwrap();
+    let pem = reader.desk.text("classical.pem");
+    for (count, name) in (1..).zip(&names) {
+        let certificates = pem
+            .split_inclusive("-----END CERTIFICATE-----\n")
+            .take(count);
+        reader.desk.write(name, certificates.collect::<String>());
     }
     let answer = [
         "3 server chains over TCP: 0 with extra round trips, 3 without. Over QUIC, certificates_of",
     ];
-    reader.reads(&format!("chain {} --sig falcon1024", names.join(" ")), &answer);
+    reader.reads(
+        &format!(
+            "chain {} --sig mldsa44 --issuer-sig falcon512",
+            names.join(" ")
+        ),
+        &answer,
+    );
     assert_sound(&mut reader.tab);
     set_width(&mut reader.tab, 320);
     let lines_of_each_word = "[...document.querySelectorAll('nav a, h2, td:first-child')]
@@ -178,8 +188,8 @@ fn groups_begin_with_the_slowest_bars_differ_and_no_chart_repeats() {
         };
         let mut one = handshake(index * 1_000, name, &[(Cause::Server, ms)]);
         one.server.set_port(443 + index as u16 % 2);
-        one.server_flight_bytes = Some(3_000);
-        let estimate = json!({"estimated_bytes": 2_000, "min_bytes": 1_900, "max_bytes": 2_100});
+        one.server_flight_bytes = Some(3_000 + index as u32 % 2 * 1_000);
+        let estimate = json!({"estimated_bytes": 2_000 + index % 2 * 1_000, "min_bytes": 1_900, "max_bytes": 3_100});
         one.chain_estimate = serde_json::from_value(estimate).unwrap();
         one
     };

@@ -163,8 +163,11 @@ fn a_patch_or_a_figure_leads_to_its_handshakes() {
     };
     assert_says(
         &texts(&mut tab, "latency-over-time").join(" "),
-        "in bins of 60.0 s",
+        "in bins of 1 minute",
     );
+    let is_whole = "[...document.querySelectorAll('.scroll:has([data-place], #handshakes)')]
+        .every(frame => frame.scrollWidth <= frame.clientWidth)";
+    assert_eq!(tab.eval(is_whole), true);
     let backend = "[data-place='to 10.0.0.3:443']";
     assert_eq!(
         tab.eval("document.querySelector('.strip').dataset.place"),
@@ -231,7 +234,14 @@ fn a_hundred_thousand_handshakes_to_500_servers_give_a_small_page_that_finds_the
     set_width(&mut tab, 1_200);
     tab.open(&desk.write("report.html", page));
     let answer = tab.eval("document.querySelector('h1 + .trouble').innerText");
-    assert_says(answer.as_str().unwrap(), "Since 14:05 UTC, 100% of the");
+    assert_says(answer.as_str().unwrap(), "Since 14:06 UTC, 100% of the");
+    assert!(
+        tab.holds("!document.querySelector('.strip').querySelector('[data-bin=\"35\"]')"),
+        "it had no handshake at 14:05"
+    );
+    assert!(
+        tab.holds("!document.querySelector('main').innerText.includes('also had a bad period')")
+    );
     assert_says(
         answer.as_str().unwrap(),
         "handshakes to 10.0.0.7:443 failed or hung",

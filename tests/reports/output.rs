@@ -58,7 +58,7 @@ fn a_chart_keeps_each_sides_wait_for_a_cpu_apart() {
     let mut waiting = with_spans(handshake(0, "busy.example", &path));
     let client = waiting.hosts_us.as_mut().unwrap().client.as_mut().unwrap();
     client[HostCause::RunQueue] = 30_000.0;
-    desk.store("known.jsonl", vec![waiting]);
+    desk.store("known.jsonl", vec![waiting; 5]);
     desk.ok("analyze known.jsonl --report page");
     let data = desk.text("page/charts/latency-by-cause-hosts-shares.csv");
     let lines: Vec<_> = data.lines().collect();

@@ -187,6 +187,17 @@ pub(crate) fn duration(seconds: f64) -> String {
     }
 }
 
+/// The width of a bin: a whole number of some unit.
+pub(crate) fn round_duration(seconds: f64) -> String {
+    match seconds {
+        ..1.0 => format!("{} ms", whole(seconds * 1e3)),
+        ..60.0 => format!("{} s", whole(seconds)),
+        ..3_600.0 => plural(seconds / 60.0, "minute"),
+        ..86_400.0 => plural(seconds / 3_600.0, "hour"),
+        _ => plural(seconds / 86_400.0, "day"),
+    }
+}
+
 /// A difference of times, with its sign.
 pub(crate) fn signed_time(us: f64) -> String {
     format!("{}{}", when(us >= LEAST_US, "+"), time(us))

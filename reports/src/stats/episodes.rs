@@ -12,6 +12,8 @@ const LEAST_RISE_IN_FAILED_SHARE: f64 = 0.1;
 const LEAST_SLOWDOWN: f64 = 1.5;
 /// In standard errors. It is high because every stretch of every place is tried.
 const LEAST_SCORE: f64 = 7.0;
+/// In standard errors, for the one test of whether an episode has ended.
+const LEAST_RECOVERY_SCORE: f64 = 3.0;
 /// A place is to blame if the other handshakes worsened by at most this share of what it did.
 const MOST_SHARED: f64 = 0.25;
 
@@ -74,7 +76,28 @@ impl Episode {
                 }
             }
         }
-        best
+        Some(best?.unless_ongoing(course, total))
+    }
+
+    /// Extends the episode to the end of the course, unless the later handshakes show a recovery.
+    fn unless_ongoing(mut self, course: &[Counts], total: &Counts) -> Self {
+        let later = sum(&course[self.bins.end..]);
+        let ([n, inside, _], [m, after, _]) = (
+            self.symptom.moments(&self.inside),
+            self.symptom.moments(&later),
+        );
+        let variance = self
+            .symptom
+            .variance(&self.inside)
+            .max(self.symptom.variance(total));
+        let has_recovered = inside / n - after / m >= LEAST_RECOVERY_SCORE * (variance / m).sqrt();
+        let outside = self.outside.without(&later);
+        // Where every later handshake failed, none shows a latency, and so nothing is known.
+        if m > 0.0 && !has_recovered && self.symptom.moments(&outside)[0] >= LEAST_HANDSHAKES {
+            self.inside.blend(&later, 1.0);
+            (self.outside, self.bins.end, self.lasts) = (outside, course.len(), true);
+        }
+        self
     }
 
     /// Whether the other handshakes, of the course of `all`, were seen to be spared at that time.
@@ -102,22 +125,31 @@ impl Symptom {
         }
     }
 
+    fn variance(self, counts: &Counts) -> f64 {
+        let [count, sum, squares] = self.moments(counts);
+        (squares / count - (sum / count).powi(2)).max(0.0)
+    }
+
     /// How much higher the mean is inside. None if either side has too few handshakes.
     fn rise(self, inside: &Counts, outside: &Counts) -> Option<f64> {
         let ([n, sum, _], [m, other_sum, _]) = (self.moments(inside), self.moments(outside));
         (n.min(m) >= LEAST_HANDSHAKES).then(|| sum / n - other_sum / m)
     }
 
-    /// The rise in standard errors, by the variance of all. None if it is too small to matter.
+    /// The rise in standard errors. None if it is too small to matter.
     fn score(self, inside: &Counts, outside: &Counts, total: &Counts) -> Option<f64> {
         let least = match self {
             Self::Failures => LEAST_RISE_IN_FAILED_SHARE,
             Self::Slowness => LEAST_SLOWDOWN.ln(),
         };
         let rise = self.rise(inside, outside).filter(|&rise| rise >= least)?;
-        let ([all, sum, squares], [n, ..]) = (self.moments(total), self.moments(inside));
-        let variance = squares / all - (sum / all).powi(2);
-        Some(rise / (variance * (1.0 / n + 1.0 / (all - n))).sqrt())
+        // A few timeouts that chance has put side by side show in the variance inside.
+        let variance = match self {
+            Self::Failures => self.variance(total),
+            Self::Slowness => self.variance(total).max(self.variance(inside)),
+        };
+        let ([n, ..], [m, ..]) = (self.moments(inside), self.moments(outside));
+        Some(rise / (variance * (1.0 / n + 1.0 / m)).sqrt())
     }
 }
 
@@ -125,4 +157,26 @@ fn sum(course: &[Counts]) -> Counts {
     let mut sum = Counts::default();
     course.iter().for_each(|bin| sum.blend(bin, 1.0));
     sum
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_episode_has_ended_only_if_the_later_handshakes_show_that() {
+        let bin = |failed: u8| Counts {
+            handshakes: 20.0,
+            failed: failed.into(),
+            ..Counts::default()
+        };
+        let ending = |tail: &[u8]| {
+            let failures = [&[0; 30], &[5; 20][..], tail].concat();
+            let episode =
+                Episode::find(&Vec::from_iter(failures.into_iter().map(bin)), 500).unwrap();
+            (episode.bins, episode.lasts)
+        };
+        assert_eq!(ending(&[1]), (30..51, true));
+        assert_eq!(ending(&[0; 5]), (30..50, false));
+    }
 }

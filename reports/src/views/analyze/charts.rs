@@ -6,7 +6,7 @@ use tlsprof_dissect::{Cause, Causes, Handshake, HostCause, Key, Side};
 use super::{SEVERAL, trouble};
 use crate::render::chart::{Bars, Chart, Curves, MOST_BARS, MOST_CURVES, Quantity, Stacks, Stroke};
 use crate::render::palette::Styled;
-use crate::render::text::{LEAST_US, duration, known, percent, plural, time, when, whole};
+use crate::render::text::{LEAST_US, known, percent, plural, round_duration, time, when, whole};
 use crate::stats::{Example, Group, Statistics, Summary};
 use crate::views::handshake;
 
@@ -145,7 +145,10 @@ fn over_time(statistics: &Statistics) -> Chart {
         let slowest = slowest.filter(|(slowest, median)| !has_pauses || slowest != median);
         curves.add("slowest", slowest.map(|(slowest, _)| slowest));
         curves.add("median", line(0.5));
-        format!("Handshakes by their start, in bins of {}.", duration(width))
+        format!(
+            "Handshakes by their start, in bins of {}.",
+            round_duration(width)
+        )
     };
     Chart::new("latency-over-time", "Latency over time", &subtitle, curves)
 }
@@ -161,7 +164,7 @@ pub(super) fn failures_over_time(statistics: &Statistics) -> Option<Chart> {
     let mut curves = against_time(Quantity::new("Not completed", "handshakes"), Stroke::Counts);
     curves.add("", counts);
     let title = "Handshakes that failed or hung, over time";
-    let subtitle = format!("By their start, in bins of {}.", duration(width));
+    let subtitle = format!("By their start, in bins of {}.", round_duration(width));
     Some(Chart::new("failures-over-time", title, &subtitle, curves))
 }
 

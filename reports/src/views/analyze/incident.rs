@@ -9,7 +9,7 @@ use tlsprof_dissect::{Cause, Handshake, Key};
 use crate::render::document::{Choice, Document, Patch, Shade, Strip, Strips, Table};
 use crate::render::palette::{SERIES, Styled, short_name};
 use crate::render::text::{
-    capitalized, duration, elide, percent, plural, printable, time, when, whole,
+    capitalized, elide, percent, plural, printable, round_duration, time, when, whole,
 };
 use crate::stats::{
     Counts, Dimension, Episode, Example, Place, Scale, Statistics, Symptom, failure_reason, ratio,
@@ -190,7 +190,7 @@ impl<'a> Incident<'a> {
             "Each patch is {}, in UTC. Hatched red is the share that failed or hung. Indigo is latency \
              above {}, the geometric mean of all, and is darkest at {} times that. Choose a patch, a \
              name or a figure to see its handshakes.",
-            duration(self.scale.bin_seconds()),
+            round_duration(self.scale.bin_seconds()),
             time(self.all.place.total.latency_us()),
             SLOWDOWNS[1],
         ));
