@@ -43,6 +43,9 @@ struct Ranking<'a> {
     untracked: u64,
 }
 
+/// A row ranks by the symptom of its episode, and then by a score.
+type Badness = (Option<Symptom>, f64);
+
 struct Row<'a> {
     label: String,
     /// What follows "handshakes" in a sentence, such as `to 192.0.2.1:443`. Empty for all.
@@ -281,7 +284,7 @@ impl<'a> Ranking<'a> {
             .into_iter()
             .map(|place| Some(row(place)))
             .collect_vec();
-        let worst_first = |badness: fn(&Row) -> Option<(Option<Symptom>, f64)>| {
+        let worst_first = |badness: fn(&Row) -> Option<Badness>| {
             let scored = rows.iter().flatten().map(badness).enumerate();
             let scored = scored.filter_map(|(index, badness)| Some((index, badness?)));
             let ranked = scored.sorted_by(|(_, a), (_, b)| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
