@@ -8,7 +8,7 @@ use crate::support::{Desk, median, number, works_in_namespaces};
 pub(crate) fn assert_adds_up(handshake: &Value) {
     for side in ["client", "server"] {
         let parts = handshake["hosts_us"][side].as_object().unwrap();
-        assert_eq!(parts.len(), 11);
+        assert_eq!(parts.len(), 13);
         assert!(parts.values().all(|part| number(part) >= 0.0));
         let sum: f64 = parts.values().map(number).sum();
         assert!(
