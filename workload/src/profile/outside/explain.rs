@@ -134,13 +134,17 @@ fn is_devoted(
     /// Fewer steps could agree by chance.
     const LEAST_STEPS: usize = 3;
     let awake = |step: &Step| step.of(thread).running + step.of(thread).waiting;
-    let slept = |step: &Step| awake(step) < step.length() * 3 / 4;
     let between = activity.during(read_by, turn.unwritten_until, 0);
     let length: Nanos = between.clone().map(Step::length).sum();
+    // The counters' delay makes a thread that never sleeps seem to do so in a single step.
+    let slept = |from: Nanos, to: Nanos, margin| {
+        let steps = activity.during(from, to, margin);
+        steps.clone().map(awake).sum::<Nanos>() < steps.map(Step::length).sum::<Nanos>() * 3 / 4
+    };
     between.clone().count() >= LEAST_STEPS
         && between.map(awake).sum::<Nanos>() >= length * 9 / 10
-        && activity.during(turn.unread_until, read_by, 1).any(slept)
-        && (activity.during(turn.unwritten_until, written_by + length / 2, 2)).any(slept)
+        && slept(turn.unread_until.saturating_sub(length / 2), read_by, 1)
+        && slept(turn.unwritten_until, written_by + length / 2, 2)
 }
 
 /// What shows that the connection was blocked between the read and the answer.

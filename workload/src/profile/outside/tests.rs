@@ -105,6 +105,13 @@ fn a_thread_that_never_rests_is_not_taken_for_the_connection_s() {
 }
 
 #[test]
+fn one_idle_step_after_the_answer_does_not_make_a_busy_thread_the_connection_s() {
+    let (socket, sleeper) = (" rrrrrrrrrraaaaaaaa", ".c.........c.......");
+    let found = split(socket, &[sleeper, ".ccccccccccccc.cccc"]);
+    assert_eq!(found, [("on_cpu", 1)]);
+}
+
+#[test]
 fn a_thread_that_works_from_the_read_to_the_answer_is_the_connection_s() {
     let found = split(" rrrrrrrrrraaa", &[".c.........c..", ".ccccccccccc.."]);
     assert_eq!(found, [("on_cpu", 10)]);
