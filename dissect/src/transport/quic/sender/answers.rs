@@ -32,6 +32,14 @@ impl Senders<'_> {
                 .filter(|arrival| self.is_owed_an_answer(arrival, index))
         };
         let prompt = owed().rfind(|arrival| sent - arrival.at <= PROMPT);
+        // A probe may repeat the ACK that was dropped, and is still the timer's.
+        let follows_lost_ack = before.is_some_and(|before| {
+            let own = &self.timeline.packets[before.index];
+            own.marks.unseen && own.is_dropped() && !own.has_data()
+        });
+        if prompt.is_none() && follows_lost_ack && contents.elicits_ack() {
+            return self.release_by_timer(index);
+        }
         let may_acknowledge = contents
             .parts
             .iter()
