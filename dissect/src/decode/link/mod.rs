@@ -31,7 +31,7 @@ use translation::Translations;
 
 use crate::decode::attempts::Attempts;
 use crate::decode::ice::Ice;
-use crate::decode::lookups::Lookups;
+use crate::decode::lookups::{DNS_PORT, Lookups};
 use crate::decode::packet::{Frame, LinkType, Packet, Payload, Radio};
 use crate::decode::relays::Relays;
 use crate::decode::turn::Turn;
@@ -129,11 +129,17 @@ impl Decoder {
         self.translations
             .undo(packet, frame.bytes, walk.is_outgoing);
         if !packet.is_copy {
-            // RTP and RTCP start with 128 or more (RFC 7983 §7).
-            let is_udp = packet.tcp.is_none() && packet.icmp.is_none();
-            if is_udp && matches!(packet.payload(frame.bytes), [..0x80, ..]) {
-                self.turn.unwrap(packet, frame.bytes);
-                self.ice.follow(packet, frame.bytes);
+            if packet.tcp.is_none() && packet.icmp.is_none() {
+                let is_dns = [packet.source.port(), packet.destination.port()].contains(&DNS_PORT);
+                // RTP and RTCP (RFC 7983 §7) are most of a call, and say nothing of a handshake.
+                match packet.payload(frame.bytes) {
+                    [0x80..=0xbf, ..] if !is_dns => return true,
+                    [..0x80, ..] => {
+                        self.turn.unwrap(packet, frame.bytes);
+                        self.ice.follow(packet, frame.bytes);
+                    }
+                    _ => {}
+                }
             }
             packet.lookups = self.lookups.note(packet, frame.bytes);
             packet.fallback = self.attempts.note(packet, frame.bytes);
