@@ -129,6 +129,7 @@ impl Decoder {
         self.translations
             .undo(packet, frame.bytes, walk.is_outgoing);
         if !packet.is_copy {
+            packet.lookups = self.lookups.note(packet, frame.bytes);
             if packet.tcp.is_none() && packet.icmp.is_none() {
                 let is_dns = [packet.source.port(), packet.destination.port()].contains(&DNS_PORT);
                 // RTP and RTCP (RFC 7983 §7) are most of a call, and say nothing of a handshake.
@@ -141,7 +142,6 @@ impl Decoder {
                     _ => {}
                 }
             }
-            packet.lookups = self.lookups.note(packet, frame.bytes);
             packet.fallback = self.attempts.note(packet, frame.bytes);
             packet.is_relayed = self.relays.note(packet, frame.bytes);
             self.unanalyzed.note(packet, frame.bytes);
