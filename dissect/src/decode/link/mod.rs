@@ -135,7 +135,7 @@ impl Decoder {
                 // RTP and RTCP (RFC 7983 §7) are most of a call, and say nothing of a handshake.
                 match packet.payload(frame.bytes) {
                     [0x80..=0xbf, ..] if !is_dns => return true,
-                    [..0x80, ..] => {
+                    [0..=0x7f, ..] => {
                         self.turn.unwrap(packet, frame.bytes);
                         self.ice.follow(packet, frame.bytes);
                     }
