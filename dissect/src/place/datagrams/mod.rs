@@ -15,7 +15,7 @@ use std::ops::Range;
 
 use log::Log;
 
-use super::{Basis, Timeline};
+use super::{BACK_TO_BACK, Basis, Timeline};
 use crate::base::coverage::Coverage;
 use crate::base::offset::Offset;
 use crate::base::thresholds::{SHORTEST_TIMER, SOONEST_FEEDBACK};
@@ -48,6 +48,13 @@ pub(crate) fn shortest_timer(rtt: Nanos) -> Nanos {
 }
 
 impl Timeline {
+    /// Whether a far sender's datagram came through a slow link right behind another.
+    pub(crate) fn follows_on_link(&self, before: usize, next: usize) -> bool {
+        let (before, next) = (&self.packets[before], &self.packets[next]);
+        !self.geometry.captured_at[next.from]
+            && next.sent - before.sent <= self.byte_time[next.from].of(before.size) * BACK_TO_BACK
+    }
+
     /// The datagram whose arrival brought the last missing byte of `offsets`.
     pub(crate) fn completing(&self, from: Side, offsets: &Range<Offset>) -> Option<usize> {
         let attempt = self.datagrams.iter().map(|own| own.attempt).max()?;

@@ -5,8 +5,8 @@ use super::record::FRAMING_BYTES;
 use crate::base::thresholds::FIRST_TIMEOUT;
 use crate::base::time::Nanos;
 use crate::model::{Cause, Doubt, Evidence, Repair};
+use crate::place::Timeline;
 use crate::place::datagrams::PROMPT;
-use crate::place::{BACK_TO_BACK, Timeline};
 use crate::sender::{
     Constraints, Course, Event, FlightModel, InitialWindow, Reason, Release, SenderReplay,
     Transfer, Wait, Write, datagram_transfers,
@@ -62,7 +62,7 @@ impl<'a> Senders<'a> {
         let is_unsure = packet.marks.may_be_retransmission
             || timeline.datagrams[index].is_of_retransmitted_flight
             || !is_near && timeline.datagrams[index].is_guessed();
-        if !is_near && on_link.is_positive() && pause <= on_link * BACK_TO_BACK {
+        if on_link.is_positive() && timeline.follows_on_link(before, index) {
             Wait::new(Reason::SlowLink, &packets)
         } else if is_unsure && pause >= SHORTEST_FLIGHT_TIMER {
             timer_or_host(&packets)

@@ -8,7 +8,6 @@ use crate::base::thresholds::{BURST, SCHEDULING, TELLING_RTT};
 use crate::base::time::Nanos;
 use crate::decode::recognize::LEAST_DATAGRAM_BYTES;
 use crate::model::{Doubt, Side};
-use crate::place::BACK_TO_BACK;
 use crate::place::datagrams::{PROMPT, shortest_timer};
 use crate::sender::{Backlog, Event, Hold, Reason, Release, Transfer, Wait};
 
@@ -57,7 +56,7 @@ impl Senders<'_> {
             // On a slow link, a flight waits behind its sender's padded ACKs.
             if let Some(before) = self.departures_until(index).iter().nth_back(1)
                 && self.timeline.byte_time[transfer.from].is_slow()
-                && self.follows_on_link(before.index, index)
+                && self.timeline.follows_on_link(before.index, index)
             {
                 let wait = Wait::new(Reason::SlowLink, &[before.index, index]);
                 return Release::new(Event::Departure(before.index), wait);
@@ -122,7 +121,7 @@ impl Senders<'_> {
 
     pub(super) fn blocked(&self, gap: Gap) -> Option<Blocked<'_>> {
         let (since, sent) = (self.sent(gap.before), self.sent(gap.next));
-        if sent - since < BURST || self.follows_on_link(gap.before, gap.next) {
+        if sent - since < BURST || self.timeline.follows_on_link(gap.before, gap.next) {
             return None;
         }
         let arrivals = self
@@ -201,15 +200,6 @@ impl Senders<'_> {
             Hold::CongestionWindow
         };
         Some(Blocked { hold, enabling })
-    }
-
-    /// Whether a far sender's datagram came through a slow link right behind another.
-    pub(super) fn follows_on_link(&self, before: usize, next: usize) -> bool {
-        let packet = &self.timeline.packets[next];
-        let size = self.timeline.packets[before].size;
-        !self.is_near(next)
-            && packet.sent - self.sent(before)
-                <= self.timeline.byte_time[packet.from].of(size) * BACK_TO_BACK
     }
 
     fn is_prompt(&self, arrival: &Arrival, index: usize) -> bool {

@@ -110,7 +110,7 @@ impl Senders<'_> {
                 && state.bytes_in_flight >= LEAST_INITIAL_WINDOW;
         is_long
             && before.mid_record == Some(true)
-            && !self.follows_on_link(gap.before, gap.next)
+            && !self.timeline.follows_on_link(gap.before, gap.next)
             && !self.ends_first_pacing(gap)
             && limit.is_none_or(|limit| state.bytes_sent + self.payload(gap.next) <= limit)
     }

@@ -42,7 +42,7 @@ impl Senders<'_> {
         let is_late = self.sent(next) - self.sent(gap.transfer.firsts[0]) > timer;
         let wait = if pause < BURST {
             self.host(&packets)
-        } else if self.follows_on_link(before, next) {
+        } else if self.timeline.follows_on_link(before, next) {
             Wait::new(Reason::SlowLink, &packets)
         } else if has_more && self.is_paced(gap, pause) {
             Wait::new(Reason::Pacing, &packets)

@@ -28,7 +28,7 @@ impl Senders<'_> {
         if let Some(before) = self.last_eliciting_before(copy)
             && before != original
             && self.timeline.byte_time[transfer.from].is_slow()
-            && self.follows_on_link(before, copy)
+            && self.timeline.follows_on_link(before, copy)
         {
             let wait = Wait::new(Reason::SlowLink, &[before, copy]);
             return Release::new(Event::Departure(before), wait);
