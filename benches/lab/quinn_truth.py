@@ -7,8 +7,9 @@ host's time for an ACK during a stall, so each cost is an interval.
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from quinn_events import Connection, Datagram, Input
 
@@ -16,12 +17,17 @@ Bounds = dict[str, tuple[float, float]]
 HOSTS = ("server", "client")
 # Less than this is rounding.
 LEAST_WAIT_MS = 0.01
+# When an ACK frees a sender within this of the moment at which a slow link runs dry, the critical
+# path may run through the ACK or through the link, and either account is true.
+NEARLY_IDLE_MS = 1.0
 
 
 @dataclass
 class Link:
     rtt_ms: float
     bits_per_second: float | None
+    # The link counts as busy until so long after its last datagram.
+    slack_ms: float = 0
 
 
 @dataclass
@@ -36,11 +42,12 @@ class Step:
 
 def bottleneck(connection: Connection, datagram: Datagram, link: Link) -> tuple[Datagram, float]:
     """The datagram since which the link was busy, and when `datagram` had passed it."""
-    first, free = datagram, 0.0
+    first, free = datagram, -math.inf
     for other in connection.sent_by(datagram.sender):
         if other.arrived is not None and other.left <= datagram.left:
-            if other.left >= free:
-                first, free = other, other.left
+            if other.left >= free + link.slack_ms:
+                first = other
+            free = max(free, other.left)
             if link.bits_per_second:
                 free += other.frame_bytes * 8e3 / link.bits_per_second
     return first, free
@@ -194,6 +201,12 @@ def hull(intervals: list[tuple[float, float]]) -> tuple[float, float]:
 
 def truth(connections: list[Connection], link: Link, fault: str | None, end: str) -> Bounds:
     """The first connection's costs, where `fault` is the cause that was planted in it alone."""
+    slacks = (-NEARLY_IDLE_MS, 0, NEARLY_IDLE_MS) if link.bits_per_second else (0,)
+    each = [costs(connections, replace(link, slack_ms=slack), fault, end) for slack in slacks]
+    return {cause: hull([bounds[cause] for bounds in each]) for cause in each[0]}
+
+
+def costs(connections: list[Connection], link: Link, fault: str | None, end: str) -> Bounds:
     own, *spared = (Account.of(connection, link, end) for connection in connections)
     if fault is None:
         return own.bounds(link)

@@ -92,6 +92,7 @@ impl Charges {
                 cost += charge.time * i64::from(!is_possible);
             }
         }
+        self.limit_link_time(timeline, &clean);
         let mut rounds = clean.certain_rounds.min(seen.len() as u32);
         for count in seen.len() as u32 + 1..=clean.possible_rounds {
             let is_certain = count <= clean.certain_rounds;
@@ -100,6 +101,21 @@ impl Charges {
             rounds += u32::from(is_certain && taken >= timeline.geometry.one_way);
         }
         rounds
+    }
+
+    /// Rule: a slow link is charged with no more than it would have cost anyway. The rest of its time
+    /// went to retransmissions, or would have been hidden by a stall.
+    fn limit_link_time(&mut self, timeline: &Timeline, clean: &WithoutLoss) {
+        let mut left = clean.most_on_link;
+        for charge in self.all.iter_mut().rev() {
+            let is_own = |&own: &usize| timeline.packets[own].from == charge.sender;
+            if charge.wait.reason == Reason::SlowLink && charge.wait.packets.iter().all(is_own) {
+                left -= charge.time;
+                if left < -charge.time / 2 {
+                    charge.wait = clean.setback.clone();
+                }
+            }
+        }
     }
 
     /// The earliest first. A wait that is too short for a finding is no round trip to speak of.

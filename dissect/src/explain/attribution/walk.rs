@@ -159,7 +159,10 @@ impl Walk<'_> {
                 }
                 Event::Departure(before) => {
                     let wait = release.wait.as_ref().unwrap_or(&journey);
-                    self.charges.begin_round();
+                    // The receiver's timer only lengthens the wait for its answer.
+                    if timeline.packets[index].from == transfer.from {
+                        self.charges.begin_round();
+                    }
                     self.pause(wait, timeline.packets[before].sent);
                     index = before;
                 }

@@ -72,6 +72,14 @@ pub(crate) struct Ack {
 }
 
 impl Datagram {
+    /// The delay that this datagram reports, if it has an ACK whose largest packet is in `asked`.
+    pub(crate) fn delay_of_ack_for(&self, asked: &Self) -> Option<Nanos> {
+        self.parts.iter().find_map(|part| {
+            let ack = part.ack.as_ref()?;
+            (asked.part(part.space)?.number()? == ack.largest()).then_some(ack.delay)
+        })
+    }
+
     pub(crate) fn part(&self, space: u8) -> Option<&Part> {
         self.parts.iter().find(|part| part.space == space)
     }

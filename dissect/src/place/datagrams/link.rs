@@ -41,6 +41,8 @@ struct Delay {
     index: usize,
     time: Nanos,
     answer_bytes: u32,
+    /// Whether the answer has handshake messages.
+    has_flight: bool,
 }
 
 /// A link's rates with and against some datagrams, and how well they explain their delays.
@@ -102,19 +104,34 @@ impl Log {
                 continue;
             };
             (links.before[far], links.beyond[far.other()]) = (fit.back, fit.out);
-            self.gap[far] = self.gap[far].min((fit.least / 2).or_zero());
+            let if_alike = self.least_if_alike(far, &delays, fit);
+            self.gap[far] = self.gap[far].min((if_alike.unwrap_or(fit.least) / 2).or_zero());
         }
         links
     }
 
+    /// Rule: where only the way back is seen to be slow, the way out may be as slow, unless an answer
+    /// came too soon for that. Returns the least delay that is certain to be the path's.
+    fn least_if_alike(&self, far: Side, delays: &[Delay], fit: Fit) -> Option<Nanos> {
+        if fit.out.is_slow() || !fit.back.is_slow() || !self.answers_allow(far, delays, fit.back) {
+            return None;
+        }
+        let queued = self.link_times(far.other(), fit.back);
+        let rest = |own: &Delay| own.time - queued[own.index] - fit.back.of(own.answer_bytes);
+        let least = delays.iter().map(rest).min();
+        least.filter(|&least| least > fit.least / 2)
+    }
+
     fn measure_between(&mut self, links: &mut Links) {
         let delays = PerSide::from_fn(|side| {
-            let own = self.sent_by(side).filter(|(_, own)| !own.marks.overtaken);
+            let is_measured = |own: &Entry| !own.marks.overtaken && !own.was_missed_leaving;
+            let own = self.sent_by(side).filter(|(_, own)| is_measured(own));
             let delay = |(index, own): (usize, &Entry)| {
                 Some(Delay {
                     index,
                     time: own.came? - own.left,
                     answer_bytes: 0,
+                    has_flight: false,
                 })
             };
             own.filter_map(delay).take(MOST_DELAYS).collect::<Vec<_>>()
@@ -180,6 +197,7 @@ impl Log {
                 index: exchange.asked,
                 time,
                 answer_bytes: answer.captured.size,
+                has_flight: answer.has_data(),
             })
         };
         let mut delays: Vec<_> = exchanges.iter().filter_map(delay).collect();
@@ -192,8 +210,9 @@ impl Log {
     }
 
     /// Rule: a rate is the link's if it explains more delays than a fast link does, and at least half.
-    /// A host's pause delays all alike, so they must be of four different lengths (three where measured), or of two for the
-    /// rate that the other direction shows.
+    /// A host's pause delays all alike, so they must be of four different lengths. Three are enough
+    /// where they are measured, or are all that there are and fit one rate both ways. Two are enough for
+    /// the rate that the other direction shows.
     ///
     /// The rates are that of the way back if it is known, that hint, and the fastest that can show.
     /// A guess at the way back must allow the `gaps` that were seen on it.
@@ -265,7 +284,7 @@ impl Log {
             }
             if back.is_none() && out + answer > 0.0 {
                 let both = ByteTime(late / (out + answer));
-                consider(both, both, least_levels);
+                consider(both, both, least_levels.min(delays.len().max(3)));
             }
         }
         best.or(Some(fast))
@@ -279,7 +298,10 @@ impl Log {
             let apart = self.entries[pair[1].index].left - self.entries[pair[0].index].left;
             let is_burst = apart < SCHEDULING && expected > MEASURED_ERROR;
             let out = |delay: &Delay| delay.time - back.of(delay.answer_bytes);
-            let error = (out(&pair[1]) - out(&pair[0]) - expected).abs();
+            let error = out(&pair[1]) - out(&pair[0]) - expected;
+            // The host takes longer over a datagram that completes a flight.
+            let work = ANSWERED_ERROR * i64::from(pair[1].has_flight);
+            let error = (error - work).max(-error);
             is_burst.then_some(error.0 as f64 <= expected.0 as f64 * CONFIRMATION)
         };
         let agreeing = delays

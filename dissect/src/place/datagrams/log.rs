@@ -29,6 +29,8 @@ pub(super) struct Entry {
     /// When it passed the capture nearer to its sender, and that nearer to its receiver.
     pub(super) left: Nanos,
     pub(super) came: Option<Nanos>,
+    /// Only the receiver's capture has it, so `left` is not measured.
+    pub(super) was_missed_leaving: bool,
     /// It may have arrived this much later.
     pub(super) doubt: Nanos,
     pub(super) is_dropped: bool,
@@ -153,6 +155,7 @@ impl Entry {
             contents,
             left: passed,
             came: Some(passed),
+            was_missed_leaving: false,
             doubt: Nanos::ZERO,
             is_dropped: false,
             marks: Marks::default(),
@@ -184,6 +187,7 @@ impl Entry {
         let came = received.as_ref().map(|received| received.left);
         let missed = received.map(|received| Self {
             left: received.left - between,
+            was_missed_leaving: true,
             ..received
         });
         Some(Self {

@@ -115,7 +115,7 @@ impl Log {
             .last()
             .is_some_and(|last| last.from == entry.captured.from && entry.captured.end == last.end);
         let work = if is_last && !entry.captured.full {
-            PROMPT * 2
+            PROMPT
         } else {
             USUAL_WORK
         };

@@ -25,7 +25,7 @@ const LINK_HEADER_BYTES: u32 = 14;
 /// Whether no gap is clearly shorter than a link of this rate would have made it.
 pub(super) fn allows(gaps: &[Sample], rate: ByteTime) -> bool {
     let mut gaps = gaps.iter();
-    gaps.all(|gap| gap.time + MEASURED_ERROR / 2 >= rate.of(gap.bytes) * LEAST_GAP)
+    gaps.all(|gap| gap.time + MEASURED_ERROR * LEAST_GAP >= rate.of(gap.bytes) * LEAST_GAP)
 }
 
 /// Rule: a link is slow if no two datagrams came closer than its rate allows, and two pairs came just

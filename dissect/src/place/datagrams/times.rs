@@ -58,7 +58,8 @@ impl Log {
             // round trip is more likely to be.
             let late = (self.entries[ack].left - due).or_zero();
             let is_certain = !self.entries[ack].has_data() || late <= self.rtt() + PROMPT;
-            let late = late - self.reported_work(index, ack).min(late);
+            let held = self.entries[ack].contents.delay_of_ack_for(&entry.contents);
+            let late = late - held.unwrap_or_default().min(late);
             let entry = &mut self.entries[index];
             entry.marks.overtaken = true;
             if is_certain {
@@ -106,17 +107,6 @@ impl Log {
             }
         }
         0
-    }
-
-    /// For how long an ACK says that it was held since the datagram at `index` came.
-    fn reported_work(&self, index: usize, ack: usize) -> Nanos {
-        let asked = &self.entries[index].contents;
-        let parts = self.entries[ack].contents.parts.iter();
-        let mut delays = parts.filter_map(|part| {
-            let ack = part.ack.as_ref()?;
-            (asked.part(part.space)?.number()? == ack.largest()).then_some(ack.delay)
-        });
-        delays.next().unwrap_or_default()
     }
 
     pub(super) fn settle(self, trace: &Trace, links: &Links) -> Timeline {

@@ -280,7 +280,12 @@ impl Log {
             .filter(|(part, _)| part.space == own.space || !is_apart);
         let before = series.clone().filter(|(_, numbers)| numbers.start < number);
         let marks = before.filter(|(part, _)| !part.pieces.is_empty() || !entry.has_data());
-        let mark = marks.max_by_key(|(_, numbers)| numbers.end);
+        // A retransmission of earlier data may have left since.
+        let reach = |part: &Part| {
+            let ends = part.pieces.iter().map(|piece| piece.end);
+            ends.max().filter(|_| entry.has_data())
+        };
+        let mark = marks.max_by_key(|(part, numbers)| (reach(part), numbers.end));
         let is_sure = is_apart
             || mark
                 .as_ref()

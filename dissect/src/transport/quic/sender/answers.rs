@@ -2,15 +2,18 @@
 
 use super::history::Arrival;
 use super::{Senders, undecided};
-use crate::base::thresholds::USUAL_COMPUTING;
+use crate::base::limits::NEARBY;
+use crate::base::thresholds::{SCHEDULING, USUAL_COMPUTING};
 use crate::base::time::Nanos;
 use crate::model::Doubt;
 use crate::place::datagrams::{PROMPT, shortest_timer};
-use crate::sender::{Event, Release, Wait};
+use crate::sender::{Event, Release, Transfer, Wait};
 use crate::transport::quic::header::Level;
 
 /// A datagram that follows within this left for the same reason. A judgement.
 const COMPANY: Nanos = Nanos::millis(5);
+/// A queue or a radio link often delays a single datagram by up to this. A judgement.
+const USUAL_JITTER: Nanos = Nanos::millis(15);
 /// A chain of answers and probes that is longer than this is not followed.
 const LONGEST_CHAIN: usize = 16;
 
@@ -126,6 +129,43 @@ impl Senders<'_> {
                 "A lone datagram from the far end came late",
             )
         }
+    }
+
+    /// Rule: a far host's short pause before its flight may be its wait for one late datagram.
+    /// Evidence: that datagram travelled alone, or the host had answered those before it and then fell
+    /// silent. Evidence against: an ACK and its delay show that the datagram was there by then.
+    pub(super) fn may_have_awaited_the_last_datagram(
+        &self,
+        transfer: &Transfer,
+        index: usize,
+    ) -> Option<Wait> {
+        let (timeline, sent) = (self.timeline, self.sent(index));
+        if self.is_near(index) || sent - transfer.asked > USUAL_JITTER {
+            return None;
+        }
+        let mut questions = self
+            .transfers
+            .iter()
+            .filter(|own| own.from != transfer.from);
+        let last = questions
+            .find(|own| own.completed == transfer.asked)?
+            .completed_by;
+        let company = self.last_eliciting_before(last);
+        let company = company.filter(|&own| self.sent(last) - self.sent(own) < timeline.rtt() / 2);
+        let since = company.and_then(|own| timeline.packets[own].arrived());
+        let since = since.unwrap_or(transfer.asked) - self.lead(index);
+        let departures = self.departures_until(index).iter().rev().take(NEARBY);
+        let answers = departures.take_while(|own| own.at >= since);
+        let dated = answers.clone().filter_map(|own| {
+            let held = timeline.datagrams[own.index].delay_of_ack_for(&timeline.datagrams[last]);
+            Some(own.at - held?)
+        });
+        let arrived_by = dated.min().unwrap_or(sent);
+        let answered = answers.map(|own| own.at).find(|&at| sent - at > SCHEDULING);
+        let idle_since = answered.or(company.is_none().then_some(transfer.asked))?;
+        let rule = "The far end waited for one datagram, and nothing shows when that arrived";
+        (arrived_by - idle_since.max(transfer.asked) > USUAL_COMPUTING)
+            .then(|| undecided(Doubt::QueueOrHost, &[last, index], rule))
     }
 
     /// The datagram of the other side's to which this one goes back, through any answers and probes.

@@ -4,7 +4,7 @@ use super::history::Arrival;
 use super::recovery::INITIAL_RTT;
 use super::{Senders, USELESS_CREDIT, undecided};
 use crate::base::limits::NEARBY;
-use crate::base::thresholds::{BURST, SCHEDULING, TELLING_RTT};
+use crate::base::thresholds::{BURST, SCHEDULING, SOONEST_FEEDBACK, TELLING_RTT};
 use crate::base::time::Nanos;
 use crate::decode::recognize::LEAST_DATAGRAM_BYTES;
 use crate::model::{Doubt, Side};
@@ -63,6 +63,7 @@ impl Senders<'_> {
             }
             let wait = self.held_until_probe(transfer, index);
             let wait = wait.or_else(|| self.may_have_awaited_a_datagram(transfer, index));
+            let wait = wait.or_else(|| self.may_have_awaited_the_last_datagram(transfer, index));
             let wait = wait.unwrap_or_else(|| self.reaction(index, transfer.asked, index));
             return Release::new(Event::Question, wait);
         }
@@ -121,7 +122,8 @@ impl Senders<'_> {
 
     pub(super) fn blocked(&self, gap: Gap) -> Option<Blocked<'_>> {
         let (since, sent) = (self.sent(gap.before), self.sent(gap.next));
-        if sent - since < BURST || self.timeline.follows_on_link(gap.before, gap.next) {
+        let ahead = self.last_eliciting_before(gap.next).unwrap_or(gap.before);
+        if sent - since < BURST || self.timeline.follows_on_link(ahead, gap.next) {
             return None;
         }
         let arrivals = self
@@ -193,13 +195,26 @@ impl Senders<'_> {
         let has_shrunk =
             largest.is_some_and(|largest| state.bytes_in_flight + 2 * LEAST_WINDOW < largest);
         let is_doubtful = self.timeline.datagrams[gap.next].is_guessed()
-            && (has_shrunk || !is_usual || self.may_be_hello_late());
+            && (has_shrunk || self.has_not_grown(gap) || !is_usual || self.may_be_hello_late());
         let hold = if is_doubtful {
             Hold::Undecided(Doubt::WindowOrRepair)
         } else {
             Hold::CongestionWindow
         };
         Some(Blocked { hold, enabling })
+    }
+
+    /// Slow start doubles a full window in a round trip, unless a packet is lost (RFC 9002 §7.3.1).
+    fn has_not_grown(&self, gap: Gap) -> bool {
+        let state = self.departure(gap.before);
+        let earlier = gap.transfer.firsts[..gap.position].iter().rev();
+        let mut earlier = earlier.take(2 * NEARBY).map(|&own| self.departure(own));
+        let before =
+            earlier.find(|own| state.at - own.at >= self.timeline.rtt() * SOONEST_FEEDBACK);
+        before.is_some_and(|before| {
+            before.bytes_in_flight >= LEAST_INITIAL_WINDOW
+                && state.bytes_in_flight < before.bytes_in_flight * 3 / 2
+        })
     }
 
     fn is_prompt(&self, arrival: &Arrival, index: usize) -> bool {

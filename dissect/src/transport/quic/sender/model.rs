@@ -265,9 +265,9 @@ impl Senders<'_> {
         // The loss cannot have saved a round trip.
         let gaps = (1..transfer.firsts.len()).map(|position| Gap::at(transfer, position));
         let most = self.round_trips(gaps.filter(|&gap| self.is_a_round(gap)));
-        let certain = model
-            .play()
-            .arrived
+        let widest = model.play().arrived;
+        let on_link = widest.spent[Cause::Transmission].max(assumed.spent[Cause::Transmission]);
+        let certain = widest
             .rounds
             .clamp(self.round_trips(early.iter().map(|&(gap, _)| gap)), most);
         let on_time = |&own: &usize| {
@@ -294,6 +294,10 @@ impl Senders<'_> {
             possible_rounds: possible.clamp(certain, most),
             most_cost: match timeline.byte_time[transfer.from].is_slow() {
                 true => transfer.completed - transfer.asked - assumed.at,
+                false => Nanos::MAX,
+            },
+            most_on_link: match firsts().any(|own| self.keys_awaited(own).is_some()) {
+                true => on_link + timeline.byte_time[transfer.from].of(model.constraints.segment),
                 false => Nanos::MAX,
             },
             last: (last, on_time(&last)),

@@ -3,6 +3,7 @@
 use super::flight::Gap;
 use super::recovery::INITIAL_RTT;
 use super::{Senders, undecided};
+use crate::base::limits::NEARBY;
 use crate::base::thresholds::{BURST, FAR_TOLERANCE, SCHEDULING};
 use crate::base::time::{Nanos, Ratio};
 use crate::model::Doubt;
@@ -120,6 +121,16 @@ impl Senders<'_> {
             let due = INITIAL_RTT * bytes * Ratio(PACING_GAIN.1, PACING_GAIN.0) / window;
             (pause - due).abs() <= FAR_TOLERANCE + due / 40
         };
-        self.round_before(gap).len() == gap.position && INITIAL_WINDOWS.into_iter().any(is_due)
+        // A sender that has begun on 1-RTT packets has no more of its flight to hold back.
+        let mut earlier = self
+            .departures_until(gap.next)
+            .iter()
+            .rev()
+            .take(NEARBY)
+            .skip(1);
+        let has_sent_all = earlier.any(|own| self.timeline.datagrams[own.index].has_sent_all);
+        !has_sent_all
+            && self.round_before(gap).len() == gap.position
+            && INITIAL_WINDOWS.into_iter().any(is_due)
     }
 }
