@@ -84,19 +84,20 @@ def remarks(connection: Connection) -> list[str]:
     return lines
 
 
-def export(folder: Path, fixtures: Path, truths: dict[str, Bounds], undecided: list[str]) -> None:
+def export(folder: Path, fixtures: Path, truths: dict[str, Bounds], grades: dict[str, str]) -> None:
     """Writes the case as `tests/attribution/quinn.rs` reads it."""
     for name in ("client.pcapng", "server.pcapng"):
         shutil.copyfile(folder / name, fixtures / f"{folder.name}.{name}")
     shutil.copyfile(folder / "keys.log", fixtures / f"{folder.name}.keys")
-    record = {
+    record: dict[str, object] = {
         "settings": (folder / "settings.txt").read_text().strip(),
         "causes_ms": {
             end: {cause: [round(low, 2), round(high, 2)] for cause, (low, high) in bounds.items()}
             for end, bounds in truths.items()
         },
-        "undecided": undecided,
-    }
+        }
+    for grade in ("undecided", "wrong"):
+        record[grade] = [view for view in grades if grades[view] == grade]
     (fixtures / f"{folder.name}.truth.json").write_text(json.dumps(record) + "\n")
 
 
@@ -119,8 +120,7 @@ def score(lab: Lab, folder: Path, fixtures: Path | None) -> dict[str, tuple[str,
         lines += [f"\nquinn's remarks on {which}:", *remarks(connection)]
     (folder / "truth.txt").write_text("\n".join(lines) + "\n")
     if fixtures:
-        undecided = [view for view, (grade, _) in verdicts.items() if grade == "undecided"]
-        export(folder, fixtures, truths, undecided)
+        export(folder, fixtures, truths, {view: grade for view, (grade, _) in verdicts.items()})
     return verdicts
 
 

@@ -60,7 +60,7 @@ impl Senders<'_> {
         }
         let before = before?;
         if sent - before.at <= PROMPT || !contents.elicits_ack() {
-            let wait = self.host(&[before.index, index]);
+            let wait = self.reaction(before.index, before.at, index);
             return Some(Release::new(Event::Departure(before.index), wait));
         }
         self.release_by_timer(index)
