@@ -20,7 +20,7 @@ const LINK_BYTES: usize = 16;
 const KEPT_BYTES: u16 = 200;
 const MOST_PACKETS_AT_ONCE: usize = 1 << 16;
 
-const FINEST: Duration = Duration::from_micros(500);
+const FINEST: Duration = Duration::from_micros(250);
 /// Sampling may use this share of one CPU, and slows down to stay within it.
 const CPU_SHARE: f64 = 0.06;
 /// A program that wants less than half a CPU is not short of one, and loses nothing to sampling.
@@ -180,7 +180,7 @@ fn ask_for_short_slices() {
         // SAFETY: the call takes no pointer.
         sched_nice: unsafe { libc::getpriority(libc::PRIO_PROCESS, 0) },
         sched_priority: 0,
-        sched_runtime: FINEST.as_nanos() as u64 / 2,
+        sched_runtime: FINEST.as_nanos() as u64,
         sched_deadline: 0,
         sched_period: 0,
     };

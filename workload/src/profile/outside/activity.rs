@@ -24,6 +24,8 @@ pub(super) struct Step {
     pub(super) end: Nanos,
     /// A thread that has no entry was asleep throughout.
     pub(super) threads: Vec<Awake>,
+    /// The threads that this step's sample was the first to see.
+    pub(super) started: Vec<u32>,
     /// Whether a CPU limit was holding the program.
     pub(super) is_throttled: bool,
 }
@@ -72,6 +74,7 @@ impl Activity {
             start: start.min(now),
             end: now,
             threads: Vec::new(),
+            started: Vec::new(),
             is_throttled: false,
         });
     }
@@ -83,6 +86,13 @@ impl Activity {
         self.lay_out(thread, running, since, |awake| &mut awake.running);
         let since = newest.saturating_sub(waiting);
         self.lay_out(thread, waiting, since, |awake| &mut awake.waiting);
+    }
+
+    pub(super) fn add_start(&mut self, thread: u32) {
+        if let Some(newest) = self.steps.back_mut() {
+            newest.started.push(thread);
+            self.entries += 1;
+        }
     }
 
     pub(super) fn add_unknown(&mut self, thread: u32, since: Nanos) {
@@ -111,7 +121,7 @@ impl Activity {
         while let Some(oldest) = self.steps.front()
             && (oldest.end < time || self.entries > MAX_ENTRIES)
         {
-            self.entries -= 1 + oldest.threads.len();
+            self.entries -= 1 + oldest.threads.len() + oldest.started.len();
             self.steps.pop_front();
         }
     }

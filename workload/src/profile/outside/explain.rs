@@ -7,6 +7,7 @@ use tlsprof_dissect::spans::Kind;
 
 use super::Nanos;
 use super::activity::{Activity, Awake, Step};
+use super::candidates;
 use super::turns::Turn;
 use crate::profile::history::{Label, Piece};
 
@@ -26,25 +27,18 @@ const fn label(cause: HostCause, name: &'static str) -> Label {
 pub(super) struct Pieces(pub(super) Vec<Piece>);
 
 impl Pieces {
-    pub(super) fn add_turn(&mut self, turn: &Turn, activity: &Activity) {
+    /// `began` is when the connection's first flight arrived.
+    pub(super) fn add_turn(&mut self, turn: &Turn, began: Nanos, activity: &Activity) {
         let read_by = turn
             .read_by
             .or(turn.written_by)
             .unwrap_or(turn.unread_until);
-        let mut threads = awake_in(activity.during(turn.unread_until, read_by, 1));
-        self.add_queue(turn, activity, &threads);
+        let readers = candidates::readers(turn, read_by, activity);
+        self.add_queue(turn, activity, &readers);
         let Some(written_by) = turn.written_by.filter(|&by| by > read_by) else {
             return;
         };
-        threads.extend(awake_in(activity.during(
-            turn.unwritten_until,
-            written_by,
-            1,
-        )));
-        let is_devoted = |&thread: &u32| is_devoted(thread, turn, read_by, written_by, activity);
-        if threads.iter().any(is_devoted) {
-            threads.retain(is_devoted);
-        }
+        let threads = candidates::servers(turn, read_by..written_by, began, &readers, activity);
         let between = activity.during(read_by, turn.unwritten_until, 0);
         let throttled: Nanos = between.clone().map(throttled).sum();
         let is_held = throttled > turn.unwritten_until.saturating_sub(read_by) / 2;
@@ -113,38 +107,6 @@ impl Pieces {
             }
         }
     }
-}
-
-/// The connection's thread must have run when the flight was read, or when the answer was written.
-fn awake_in<'a>(steps: impl Iterator<Item = &'a Step>) -> BTreeSet<u32> {
-    let all = steps.flat_map(|step| &step.threads);
-    let ran = all.filter(|awake| awake.running + awake.unknown > 0);
-    ran.map(|awake| awake.thread).collect()
-}
-
-/// Whether a thread woke for the flight, never slept until the answer, and then slept again.
-/// Such a thread is the connection's, whatever a runtime's other threads did meanwhile.
-fn is_devoted(
-    thread: u32,
-    turn: &Turn,
-    read_by: Nanos,
-    written_by: Nanos,
-    activity: &Activity,
-) -> bool {
-    /// Fewer steps could agree by chance.
-    const LEAST_STEPS: usize = 3;
-    let awake = |step: &Step| step.of(thread).running + step.of(thread).waiting;
-    let between = activity.during(read_by, turn.unwritten_until, 0);
-    let length: Nanos = between.clone().map(Step::length).sum();
-    // The counters' delay makes a thread that never sleeps seem to do so in a single step.
-    let slept = |from: Nanos, to: Nanos, margin| {
-        let steps = activity.during(from, to, margin);
-        steps.clone().map(awake).sum::<Nanos>() < steps.map(Step::length).sum::<Nanos>() * 3 / 4
-    };
-    between.clone().count() >= LEAST_STEPS
-        && between.map(awake).sum::<Nanos>() >= length * 9 / 10
-        && slept(turn.unread_until.saturating_sub(length / 2), read_by, 1)
-        && slept(turn.unwritten_until, written_by + length / 2, 2)
 }
 
 /// What shows that the connection was blocked between the read and the answer.

@@ -4,6 +4,7 @@
 //! program's threads are then sampled. Nothing here stops, signals or traces the program.
 
 mod activity;
+mod candidates;
 mod cgroup;
 mod explain;
 mod flight;
@@ -261,7 +262,7 @@ fn segments(packets: &mut impl Packets) -> io::Result<Vec<Segment>> {
 fn explain(handshake: &Handshake, activity: &Activity) -> Sighting {
     let (mut pieces, mut turns) = (Pieces::default(), Vec::new());
     for turn in &handshake.turns {
-        pieces.add_turn(turn, activity);
+        pieces.add_turn(turn, handshake.turns[0].arrived, activity);
         turns.push(turn.arrived..turn.end());
     }
     // The first sample follows the hello, however long the program was idle before.

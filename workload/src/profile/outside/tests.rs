@@ -25,7 +25,8 @@ fn segment(at: Nanos, sequence: u32, acknowledged: u32, flight: Flight) -> Segme
 /// millisecond before each sample, and the hello arrives at the end of the first.
 ///
 /// The socket is in the `l`isten queue, `u`nread, `r`ead or `a`nswered. A thread is `c`omputing,
-/// `w`aiting for a CPU, `t`hrottled or asleep. Its counters are as late as the kernel's.
+/// `w`aiting for a CPU, `t`hrottled or asleep. Its counters are as late as the kernel's. A thread
+/// whose letters begin with blanks was started after those.
 fn split(socket: &str, threads: &[&str]) -> Vec<(&'static str, Nanos)> {
     let mut handshake = Handshake::begin(&segment(MILLI, 0, 0, HELLO)).unwrap();
     let mut activity = Activity::default();
@@ -37,6 +38,9 @@ fn split(socket: &str, threads: &[&str]) -> Vec<(&'static str, Nanos)> {
         let mut throttling = 0;
         for (id, (states, late)) in threads.iter().zip(&mut unreported).enumerate() {
             let (state, next) = (states.as_bytes()[step], states.as_bytes().get(step + 1));
+            if step > 0 && step == states.len() - states.trim_start().len() {
+                activity.add_start(id as u32);
+            }
             late.0 += MILLI * Nanos::from(state == b'c');
             late.1 += MILLI * Nanos::from(matches!(state, b'w' | b't'));
             late.2 += MILLI * Nanos::from(state == b't');
@@ -115,6 +119,24 @@ fn one_idle_step_after_the_answer_does_not_make_a_busy_thread_the_connection_s()
 fn a_thread_that_works_from_the_read_to_the_answer_is_the_connection_s() {
     let found = split(" rrrrrrrrrraaa", &[".c.........c..", ".ccccccccccc.."]);
     assert_eq!(found, [("on_cpu", 10)]);
+}
+
+#[test]
+fn a_thread_that_only_accepts_does_not_hide_a_worker_that_never_rests() {
+    let (socket, worker) = (" rrrrrrrrrraaa", "cccccccccccccc");
+    assert_eq!(split(socket, &[".c............", worker]), [("on_cpu", 10)]);
+    // This reader may have kept the connection until it ran again.
+    assert_eq!(split(socket, &[".c......c.....", worker]), [("on_cpu", 1)]);
+}
+
+#[test]
+fn a_thread_that_was_started_for_the_connection_is_the_connection_s() {
+    let (socket, busy) = (" rrrrrrrrrraaa", "cccccccccccccc");
+    let found = split(socket, &[" c......wwwc..", busy]);
+    assert_eq!(found, [("asleep", 6), ("on_cpu", 1), ("runnable", 3)]);
+    // This new thread did not run when the answer was written.
+    let found = split(socket, &[" ccccccc......", ".c.........c..", busy]);
+    assert_eq!(found, []);
 }
 
 #[test]

@@ -41,6 +41,7 @@ struct Thread {
     schedstat: Option<File>,
     stat: Option<File>,
     spent: Spent,
+    is_new: bool,
     young_until: Nanos,
     /// Until this time, the counters that were read cover all that the thread did.
     known_until: Nanos,
@@ -62,6 +63,7 @@ impl Threads {
         threads.list(0);
         for thread in threads.threads.values_mut() {
             thread.spent = thread.read_counters().unwrap_or_default();
+            thread.is_new = false;
         }
         Ok(threads)
     }
@@ -85,6 +87,9 @@ impl Threads {
     pub(super) fn sample(&mut self, now: Nanos, activity: &mut Activity) {
         self.find_new(now);
         self.threads.retain(|&id, thread| {
+            if std::mem::take(&mut thread.is_new) {
+                activity.add_start(id);
+            }
             let Some(spent) = thread.read_counters() else {
                 activity.add_unknown(id, thread.known_until);
                 return false;
@@ -150,6 +155,7 @@ impl Threads {
                 stat: open("stat"),
                 folder,
                 spent: Spent::default(),
+                is_new: true,
                 young_until: now + YOUNG,
                 known_until: now,
             }
