@@ -1,6 +1,7 @@
 //! Which of the captured datagrams never reached their receiver's TLS, and which retransmit them.
 
 use super::log::{Entry, Log};
+use super::unseen::{LATEST_TIMER, PROBE_ROUND_TRIPS};
 use super::{PROMPT, shortest_timer};
 use crate::base::limits::NEARBY;
 use crate::base::time::Nanos;
@@ -90,6 +91,24 @@ impl Log {
         }) || self.turns.is_empty()
     }
 
+    /// Rule: a datagram arrived if it was the only answer to its receiver's last data, and the receiver
+    /// did not probe for longer than its timer allows. An earlier ACK must have set that timer.
+    fn stopped_a_timer(&self, entry: &Entry, silent_until: Nanos) -> bool {
+        let from = entry.captured.from;
+        let others = self.sent_by(from.other()).map(|(_, other)| other);
+        let mut others = others.filter(|other| other.left < silent_until);
+        let last_sent = others.clone().next_back().map(|other| other.left);
+        let Some(data) = others.rfind(|other| other.has_data()) else {
+            return false;
+        };
+        let own = self.sent_by(from).map(|(_, own)| own);
+        let ack = own.rev().find(|own| own.left < entry.left);
+        let timer = self.rtt() * PROBE_ROUND_TRIPS * LATEST_TIMER + PROMPT;
+        ack.is_some_and(|ack| !ack.has_data() && self.answer_due(ack) <= data.left + PROMPT)
+            && last_sent.is_some_and(|at| at <= data.left + PROMPT)
+            && silent_until - data.left > timer
+    }
+
     /// Rule: data that no ACK speaks of was dropped if its receiver first acted on it when a copy had
     /// come. Evidence that the receiver was not merely slow: it acted at once, or had sent something
     /// else meanwhile.
@@ -120,6 +139,7 @@ impl Log {
             USUAL_WORK
         };
         proof.left - due >= shortest_timer(self.rtt())
+            && !(is_last && self.stopped_a_timer(entry, proof.left))
             && copies.any(|again| {
                 let was_awake = others
                     .clone()

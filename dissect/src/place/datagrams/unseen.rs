@@ -17,12 +17,12 @@ use crate::observed::trace::{CapturedPacket, Datagram, Part, Pieces};
 use crate::place::Marks;
 
 /// After one sample, a probe timer waits three round trips (RFC 9002 §5.3 and §6.2.1).
-const PROBE_ROUND_TRIPS: i64 = 3;
+pub(super) const PROBE_ROUND_TRIPS: i64 = 3;
 /// A few more samples cannot bring that below so many round trips.
 const EARLIEST_PROBE: Ratio = Ratio(3, 2);
 /// A timer fires after this share of that time at the latest, since a sample holds the peer's own
 /// delays. A judgement.
-const LATEST_TIMER: Ratio = Ratio(5, 4);
+pub(super) const LATEST_TIMER: Ratio = Ratio(5, 4);
 /// So many of a sender's first packets show how it numbers them.
 const FEW_PACKETS: usize = 32;
 /// The headers around a datagram's data.

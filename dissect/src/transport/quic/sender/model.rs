@@ -83,7 +83,10 @@ impl Senders<'_> {
         };
         let is_stall = |&gap: &Gap| match self.blocked(gap).map(|blocked| blocked.hold) {
             Some(Hold::CongestionWindow) if self.is_a_round(gap) => true,
-            _ => felt < Nanos::MAX && self.stopped_unhindered(gap),
+            _ => {
+                let is_mid_message = timeline.packets[gap.before].mid_record == Some(true);
+                felt < Nanos::MAX && is_mid_message && self.stopped_unhindered(gap)
+            }
         };
         let mut gaps = (1..transfer.firsts.len()).map(|position| Gap::at(transfer, position));
         if let Some(gap) = gaps.find(is_stall).filter(|gap| is_unaware(gap.before)) {
@@ -97,7 +100,7 @@ impl Senders<'_> {
         (early.map(|&own| datagrams(own)).max().unwrap_or(1), None)
     }
 
-    /// Whether the sender stopped inside a message, with credit left. After a loss, something other than
+    /// Whether the sender stopped with more to send and credit left. After a loss, something other than
     /// an ACK may be what lets it go on.
     fn stopped_unhindered(&self, gap: Gap) -> bool {
         let (before, state) = (
@@ -109,7 +112,7 @@ impl Senders<'_> {
             || self.sent(gap.next) - before.sent > PROMPT
                 && state.bytes_in_flight >= LEAST_INITIAL_WINDOW;
         is_long
-            && before.mid_record == Some(true)
+            && before.has_more()
             && !self.timeline.follows_on_link(gap.before, gap.next)
             && !self.ends_first_pacing(gap)
             && limit.is_none_or(|limit| state.bytes_sent + self.payload(gap.next) <= limit)
@@ -223,6 +226,13 @@ impl Senders<'_> {
     pub(super) fn without_loss(&self, transfer: &Transfer) -> Option<WithoutLoss> {
         let (timeline, troubled) = (self.timeline, self.first_troubled(transfer)?);
         let mut model = self.model_of(transfer);
+        // Without keys, a stop after a full datagram suggests a window, though it proves none.
+        let (least, most) = self.window_bounds(transfer);
+        let mut gaps = (1..transfer.firsts.len()).map(|position| Gap::at(transfer, position));
+        let first_stop = gaps.find(|&gap| self.is_a_round(gap));
+        if first_stop.is_some_and(|gap| self.stopped_unhindered(gap)) {
+            model.constraints.window = least;
+        }
         // A window that fills before the limit is reached grows as in any slow start.
         let (window, limit) = (model.constraints.window, model.constraints.amplification);
         let limit = limit.filter(|&limit| limit < window);
@@ -234,7 +244,7 @@ impl Senders<'_> {
         let first_ack = arrivals.find(|own| own.frees_window).map(|own| own.at);
         let in_time = self.sent(transfer.firsts[0]) + timeline.rtt() * 2;
         let growth = limit.filter(|_| first_ack.is_none_or(|at| at > in_time));
-        let most = self.window_bounds(transfer).1.unwrap_or(u32::MAX);
+        let most = most.unwrap_or(u32::MAX);
         model.constraints.window = most.saturating_add(growth.unwrap_or(0));
         // Without keys, what was lost may have been counted again as new data.
         let firsts = || transfer.firsts.iter().copied();
