@@ -68,7 +68,7 @@ pub(crate) struct WithoutLoss {
     pub(crate) possible_rounds: u32,
     /// The most that the loss can have cost. A slow link may have been busy for the added rounds.
     pub(crate) most_cost: Nanos,
-    /// The most time that its packets would have had on a slow link, if some crossed that in vain.
+    /// The most time that its packets would have had on a slow link, if the loss changed that.
     pub(crate) most_on_link: Nanos,
     /// What to call the rounds that the loss hid, and those that it added.
     pub(crate) stall: Wait,

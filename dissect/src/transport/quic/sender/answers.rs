@@ -143,13 +143,7 @@ impl Senders<'_> {
         if self.is_near(index) || sent - transfer.asked > USUAL_JITTER {
             return None;
         }
-        let mut questions = self
-            .transfers
-            .iter()
-            .filter(|own| own.from != transfer.from);
-        let last = questions
-            .find(|own| own.completed == transfer.asked)?
-            .completed_by;
+        let last = self.question_of(transfer)?.completed_by;
         let company = self.last_eliciting_before(last);
         let company = company.filter(|&own| self.sent(last) - self.sent(own) < timeline.rtt() / 2);
         let since = company.and_then(|own| timeline.packets[own].arrived());

@@ -238,7 +238,13 @@ impl Senders<'_> {
         let has_sent_since = self
             .last_eliciting_before(next)
             .is_some_and(|own| own != before && self.sent(own) >= first.at - self.lead(next));
+        // An ACK may make too little room, and only a probe passes a full window (RFC 9002 §7.5).
+        let is_probe = self.departure(next).is_on_timer
+            && self
+                .drop_between(gap.transfer.asked, self.sent(next))
+                .is_some();
         let ack = match prompt {
+            None if is_probe && !has_sent_since => return self.release_by_timer(next),
             Some(later) if is_doubtful(&later) && !has_sent_since => first,
             Some(prompt) => *prompt,
             None if has_sent_since => return None,

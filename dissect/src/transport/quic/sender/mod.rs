@@ -44,6 +44,12 @@ impl<'a> Senders<'a> {
         }
     }
 
+    /// The other side's transfer that asked for this one.
+    fn question_of(&self, transfer: &Transfer) -> Option<&Transfer> {
+        let mut others = self.transfers.iter();
+        others.find(|own| own.from != transfer.from && own.completed == transfer.asked)
+    }
+
     fn history(&self, index: usize) -> &History {
         &self.histories[self.timeline.packets[index].from]
     }

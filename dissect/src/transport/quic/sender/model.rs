@@ -1,7 +1,7 @@
 //! Reads a transfer's size and limits off the replay, for the sender model.
 
-use super::Senders;
 use super::flight::{Gap, LEAST_INITIAL_WINDOW};
+use super::{AMPLIFICATION_FACTOR, Senders};
 use crate::base::coverage::Coverage;
 use crate::base::thresholds::{SCHEDULING, SOONEST_FEEDBACK, USUAL_INITCWND};
 use crate::base::time::Nanos;
@@ -172,6 +172,25 @@ impl Senders<'_> {
         )
     }
 
+    /// The datagrams that the server could have sent, had the client retransmitted nothing.
+    fn credit_of_first_copies(&self, transfer: &Transfer) -> u32 {
+        let asked = self
+            .history(transfer.firsts[0])
+            .arrivals_between(Nanos::MIN, transfer.asked);
+        let has_copies = asked
+            .iter()
+            .any(|own| !self.timeline.packets[own.index].is_first_copy());
+        let Some(question) = self.question_of(transfer).filter(|_| has_copies) else {
+            return u32::MAX;
+        };
+        let bytes: u32 = question
+            .firsts
+            .iter()
+            .map(|&own| self.payload(own).max(LEAST_DATAGRAM_BYTES))
+            .sum();
+        (bytes * AMPLIFICATION_FACTOR).div_ceil(self.full_payload(transfer))
+    }
+
     /// Rule: a write ends where the host paused between two messages.
     fn writes(&self, transfer: &Transfer, segment: u32) -> Vec<Write> {
         let (timeline, mut writes) = (self.timeline, Vec::<Write>::new());
@@ -234,7 +253,9 @@ impl Senders<'_> {
             model.constraints.window = least;
         }
         // A window that fills before the limit is reached grows as in any slow start.
-        let (window, limit) = (model.constraints.window, model.constraints.amplification);
+        let (window, seen) = (model.constraints.window, model.constraints.amplification);
+        let limit = seen.map(|seen| seen.min(self.credit_of_first_copies(transfer)));
+        let had_more_credit = limit != seen;
         let limit = limit.filter(|&limit| limit < window);
         model.constraints.amplification = limit;
         let assumed = model.play().arrived;
@@ -272,9 +293,14 @@ impl Senders<'_> {
         let is_early =
             |&(gap, _): &(Gap, Hold)| self.sent(gap.before) < felt && self.is_a_round(gap);
         let early: Vec<_> = self.holds(transfer).filter(is_early).collect();
-        // The loss cannot have saved a round trip.
+        // The loss cannot have saved a round trip, unless it brought credit or hid when the tail left.
+        let is_tail_unseen = firsts()
+            .next_back()
+            .is_some_and(|own| timeline.packets[own].marks.unseen);
+        let hidden = u32::from(limit.is_some() && (had_more_credit || is_tail_unseen));
         let gaps = (1..transfer.firsts.len()).map(|position| Gap::at(transfer, position));
-        let most = self.round_trips(gaps.filter(|&gap| self.is_a_round(gap)));
+        let shown = self.round_trips(gaps.filter(|&gap| self.is_a_round(gap)));
+        let most = shown.max(hidden);
         let widest = model.play().arrived;
         let on_link = widest.spent[Cause::Transmission].max(assumed.spent[Cause::Transmission]);
         let certain = widest
@@ -306,7 +332,9 @@ impl Senders<'_> {
                 true => transfer.completed - transfer.asked - assumed.at,
                 false => Nanos::MAX,
             },
-            most_on_link: match firsts().any(|own| self.keys_awaited(own).is_some()) {
+            most_on_link: match certain > shown
+                || firsts().any(|own| self.keys_awaited(own).is_some())
+            {
                 true => on_link + timeline.byte_time[transfer.from].of(model.constraints.segment),
                 false => Nanos::MAX,
             },

@@ -57,6 +57,9 @@ impl Senders<'_> {
             )
         } else if !has_more {
             self.reaction(before, self.sent(before), next)
+        } else if pause > timeline.rtt() && self.left_with_an_arrival(next) {
+            let rule = "The sender stopped inside a message, and went on as a datagram arrived";
+            undecided(Doubt::WindowOrHost, &packets, rule)
         } else if pause <= PROMPT || self.is_near(next) && pause > timeline.rtt() {
             self.host(&packets)
         } else if self.is_near(next) {
@@ -94,6 +97,12 @@ impl Senders<'_> {
             || self.ends_first_pacing(gap)
     }
 
+    fn left_with_an_arrival(&self, index: usize) -> bool {
+        let (history, sent) = (self.history(index), self.sent(index));
+        let recent = history.arrivals_between(sent - SCHEDULING, sent + self.lead(index));
+        !recent.is_empty()
+    }
+
     /// ACKs that a slow link has spread out release datagrams as evenly as a pacer does.
     fn left_with_an_ack(&self, index: usize) -> bool {
         let (history, sent) = (self.history(index), self.sent(index));
@@ -129,7 +138,13 @@ impl Senders<'_> {
             .take(NEARBY)
             .skip(1);
         let has_sent_all = earlier.any(|own| self.timeline.datagrams[own.index].has_sent_all);
+        // Without keys, a short datagram with more behind it is a probe, and no part of a paced flight.
+        let is_probe = self.timeline.datagrams[gap.next].is_guessed()
+            && !self.timeline.packets[gap.next].has_more()
+            && gap.position + 1 < gap.transfer.firsts.len();
         !has_sent_all
+            && !is_probe
+            && !self.left_with_an_arrival(gap.next)
             && self.round_before(gap).len() == gap.position
             && INITIAL_WINDOWS.into_iter().any(is_due)
     }
