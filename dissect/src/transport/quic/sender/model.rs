@@ -1,7 +1,7 @@
 //! Reads a transfer's size and limits off the replay, for the sender model.
 
 use super::flight::{Gap, LEAST_INITIAL_WINDOW};
-use super::{AMPLIFICATION_FACTOR, Senders};
+use super::{AMPLIFICATION_FACTOR, Senders, USELESS_CREDIT};
 use crate::base::coverage::Coverage;
 use crate::base::thresholds::{SCHEDULING, SOONEST_FEEDBACK, USUAL_INITCWND};
 use crate::base::time::Nanos;
@@ -111,6 +111,11 @@ impl Senders<'_> {
         let is_long = self.is_a_round(gap)
             || self.sent(gap.next) - before.sent > PROMPT
                 && state.bytes_in_flight >= LEAST_INITIAL_WINDOW;
+        // The size of a datagram that no capture holds is an estimate.
+        let mut earlier = gap.transfer.firsts[..gap.position].iter();
+        let is_estimate = earlier.any(|&own| self.timeline.packets[own].marks.unseen);
+        let limit =
+            limit.map(|limit| limit.saturating_add(USELESS_CREDIT * u32::from(is_estimate)));
         is_long
             && before.has_more()
             && !self.timeline.follows_on_link(gap.before, gap.next)
