@@ -4,6 +4,7 @@ pub(crate) mod byte_time;
 pub(crate) mod coverage;
 pub(crate) mod endpoint;
 pub(crate) mod limits;
+pub(crate) mod loss;
 pub(crate) mod offset;
 pub(crate) mod reader;
 pub(crate) mod recent;

@@ -37,6 +37,8 @@ pub struct Settings {
     pub early_data: bool,
     pub hello_retry: bool,
     pub hello_datagrams: Option<usize>,
+    pub hello_bytes: Option<usize>,
+    pub quic_retry: bool,
 
     pub nagle: bool,
     #[default = "cubic"]
@@ -134,6 +136,10 @@ impl Settings {
                 "hello-datagrams",
                 "only QUIC has an amplification limit to raise; set transport to quic",
             )
+        } else if quic && self.hello_bytes.is_some() {
+            ("hello-bytes", "over QUIC, use hello-datagrams")
+        } else if !quic && self.quic_retry {
+            ("quic-retry", "only QUIC has a Retry packet; set transport to quic")
         } else if quic && self.backlog.is_some() {
             ("backlog", "QUIC has no listen queue")
         } else if quic && self.nagle {

@@ -52,6 +52,8 @@ pub struct Path {
     pub client_initcwnd: Option<u32>,
     /// The largest receive window that the client's TCP advertises.
     pub receive_window: Option<u32>,
+    /// Whether segmentation offload stays on, so that one packet may hold many TCP segments.
+    pub offload: bool,
     pub impairments: Impairments,
 }
 
@@ -85,12 +87,12 @@ impl Network {
             network.hosts.client.enter(|| join(ends, path.mtu))??;
         } else {
             let middle = quiet_namespace()?;
-            let port = |side| middle.enter(|| network.attach(side, &middle, path.mtu))?;
+            let port = |side| middle.enter(|| network.attach(side, &middle, path))?;
             let ports = PerSide {
                 client: port(Side::Client)?,
                 server: port(Side::Server)?,
             };
-            let emulator = Emulator::start(ports, &path.impairments, seed);
+            let emulator = Emulator::start(ports, &path.impairments, path.mtu, seed);
             network.emulator = Some((emulator.map_err(failed_to("start the emulator"))?, middle));
         }
         for side in Side::BOTH {
@@ -148,15 +150,15 @@ impl Network {
     }
 
     /// Joins a host to the emulator's namespace, from inside the latter.
-    fn attach(&self, side: Side, middle: &Namespace, mtu: u32) -> Result<Port, Error> {
+    fn attach(&self, side: Side, middle: &Namespace, path: &Path) -> Result<Port, Error> {
         let facing = VethEnd {
             name: PORTS[side],
             mac: MACS[side.other()],
             namespace: middle,
         };
-        join([facing, self.veth_end(side)], mtu)?;
-        bring_up(PORTS[side])?;
-        Port::open(PORTS[side], mtu).map_err(failed_to("open a packet socket"))
+        join([facing, self.veth_end(side)], path.mtu)?;
+        bring_up(PORTS[side], path)?;
+        Port::open(PORTS[side], path.mtu, path.offload).map_err(failed_to("open a packet socket"))
     }
 }
 
@@ -184,8 +186,10 @@ fn join(ends: [VethEnd<'_>; 2], mtu: u32) -> Result<(), Error> {
     })
 }
 
-fn bring_up(interface: &str) -> Result<(), Error> {
-    offload::disable(interface).map_err(failed_to("turn offloads off"))?;
+fn bring_up(interface: &str, path: &Path) -> Result<(), Error> {
+    if !path.offload {
+        offload::disable(interface).map_err(failed_to("turn offloads off"))?;
+    }
     let up = netlink()?.set_up(interface);
     up.map_err(failed_to("bring an interface up"))
 }
@@ -197,7 +201,7 @@ fn configure(
     congestion: Option<&str>,
 ) -> Result<Vec<&'static str>, Error> {
     let (interface, peer) = (Network::INTERFACE, side.other());
-    bring_up(interface)?;
+    bring_up(interface, path)?;
     let netlink = netlink()?;
     netlink
         .set_up("lo")

@@ -31,6 +31,12 @@ impl Setup {
     /// Finds the first contradiction.
     pub(super) fn check(&self) -> Result<(), Conflict> {
         self.endpoints.check()?;
+        if self.path.offload && self.path.impairments.black_hole.is_some() {
+            return Err(Conflict {
+                parameter: "black-hole",
+                message: "an offloaded packet has no size on the wire; leave out offload",
+            });
+        }
         if self.endpoints.transport != Transport::Quic {
             return Ok(());
         }
@@ -46,6 +52,7 @@ impl Setup {
             (link.middlebox.is_some(), "middlebox", tcp_only),
             (path.client_initcwnd.is_some(), "client-initcwnd", tcp_only),
             (path.receive_window.is_some(), "receive-window", tcp_only),
+            (path.offload, "offload", tcp_only),
             (path.mtu < 1228, "mtu", "QUIC needs an MTU of at least 1228"),
         ];
         match conflicts.into_iter().find(|conflict| conflict.0) {

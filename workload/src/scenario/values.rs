@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use tlsprof_dissect::Transport;
-use tlsprof_dissect::units::{parse_bytes, parse_duration, parse_rate, parse_share};
+use tlsprof_dissect::units::{parse_bytes, parse_duration, parse_rate};
+use tlsprof_dissect::{Loss, Transport};
 
 use crate::endpoint::{
     Arrivals, Compression, KeyExchange, ServerLog, ServerModel, SignatureAlgorithm,
@@ -45,6 +45,14 @@ pub(super) fn size(text: &str, most: usize) -> Result<usize, String> {
     let bytes = parse_bytes(text).map_err(|e| e.to_string())?;
     let bytes = usize::try_from(bytes).ok().filter(|bytes| *bytes <= most);
     bytes.ok_or_else(|| format!("{text} is over the limit of {} MiB", most >> 20))
+}
+
+/// The padding is one extension, whose length has 16 bits.
+pub(super) fn hello_size(text: &str) -> Result<usize, String> {
+    match size(text, 1 << 30)? {
+        bytes @ ..=60_000 => Ok(bytes),
+        _ => Err(format!("{text} is over the limit of 60kB")),
+    }
 }
 
 pub(super) fn time(text: &str) -> Result<Duration, String> {
@@ -98,11 +106,7 @@ pub(super) fn show_rate(bits: u64) -> String {
     format!("{}{unit}", bits / scale)
 }
 
-pub(super) fn loss(text: &str) -> Result<f64, String> {
-    let share = Some(parse_share(text).map_err(|error| error.to_string())?);
-    let share = share.filter(|share| *share <= 1.0);
-    share.ok_or_else(|| format!("{text} is over 100%"))
-}
+
 
 pub(super) fn receive_window(text: &str) -> Result<Option<u32>, String> {
     match size(text, 1 << 30)? {
@@ -138,7 +142,7 @@ macro_rules! show_by_display {
     )+};
 }
 
-show_by_display!(usize, u32, u64, f64, String, Transport);
+show_by_display!(usize, u32, u64, f64, String, Loss, Transport);
 show_by_display!(KeyExchange, SignatureAlgorithm, Compression, EnergySource);
 show_by_display!(Arrivals, Distribution, Middlebox, ServerLog, ServerModel);
 

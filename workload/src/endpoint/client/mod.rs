@@ -2,6 +2,7 @@
 
 mod attempt;
 mod load;
+mod padding;
 mod quic;
 mod tcp;
 
@@ -52,8 +53,11 @@ impl Client {
     ) -> Result<Self, Error> {
         settings.check()?;
         threads::prepare_process();
-        let tls = config::client(settings, credentials)?;
+        let mut tls = config::client(settings, credentials)?;
         let name = credentials.server_name()?;
+        if let Some(bytes) = settings.hello_bytes {
+            padding::pad_hello_to(&mut tls, &name, bytes)?;
+        }
         let quic = (settings.transport == Transport::Quic)
             .then(|| quic::Config::new(settings, &tls, &name));
         Ok(Self {

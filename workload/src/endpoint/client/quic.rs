@@ -12,6 +12,7 @@ use quinn_proto::{
 use rustls::pki_types::ServerName;
 
 use super::attempt::Attempt;
+use super::padding;
 use crate::endpoint::http::ResponseReader;
 use crate::endpoint::interfaces::any_source;
 use crate::endpoint::quic::{self, H3_NO_ERROR, Port};
@@ -45,16 +46,14 @@ impl Config {
 
 /// Lengthens the ClientHello until it ends in the middle of its last datagram, which quinn pads.
 /// That leaves room for what a trial hello lacks: the transport parameters, and a ticket.
-///
-/// rustls has no padding extension, so the filler is ALPN names that no server knows. A server
-/// needs the whole ClientHello before it answers, and so has all of the credit by then.
+/// A server needs the whole ClientHello before it answers, and so has all of the credit by then.
 fn pad_hello(
     tls: &mut rustls::ClientConfig,
     name: &ServerName<'static>,
     datagrams: usize,
 ) -> Result<(), Error> {
     const CRYPTO_BYTES_PER_DATAGRAM: usize = 1150;
-    const FILLER: [u8; 63] = [b'0'; 63];
+    
     let mut trial = rustls::quic::ClientConnection::new(
         Arc::new(tls.clone()),
         rustls::quic::Version::V1,
@@ -64,8 +63,7 @@ fn pad_hello(
     let mut hello = Vec::new();
     trial.write_hs(&mut hello);
     let wanted = datagrams * CRYPTO_BYTES_PER_DATAGRAM - CRYPTO_BYTES_PER_DATAGRAM / 2;
-    let names = wanted.saturating_sub(hello.len()) / (FILLER.len() + 1);
-    tls.alpn_protocols.extend(vec![FILLER.to_vec(); names]);
+    padding::lengthen_hello(tls, wanted.saturating_sub(hello.len()));
     Ok(())
 }
 

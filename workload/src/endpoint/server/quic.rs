@@ -131,6 +131,13 @@ impl QuicServer {
             return shared.reject(too_many_connections(MAX_CONNECTIONS));
         }
         port.outgoing.clear();
+        if shared.settings.quic_retry && incoming.may_retry() {
+            if let Ok(transmit) = port.endpoint.retry(incoming, &mut port.outgoing) {
+                // To the client, a Retry that cannot be sent is one more loss.
+                let _ = port.send(&transmit);
+            }
+            return;
+        }
         let accept = || {
             let accepted = port
                 .endpoint

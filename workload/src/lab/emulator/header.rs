@@ -24,6 +24,8 @@ pub(super) struct Header {
     /// next connection from the same port does not.
     pub(super) opening: Option<u32>,
     pub(super) ip_bytes: usize,
+    /// Of a TCP segment; 0 for a datagram.
+    pub(super) stream_bytes: usize,
     pub(super) begins_split_hello: bool,
 }
 
@@ -32,6 +34,10 @@ impl Header {
         let transport = SlicedPacket::from_ethernet(frame).ok()?.transport?;
         let begins_split_hello = from == Side::Client
             && matches!(&transport, TransportSlice::Tcp(tcp) if begins_split_hello(tcp.payload()));
+        let stream_bytes = match &transport {
+            TransportSlice::Tcp(tcp) => tcp.payload().len(),
+            _ => 0,
+        };
         let (ports, kind, opening) = match transport {
             TransportSlice::Tcp(tcp) => {
                 let kind = match (tcp.syn(), tcp.payload()) {
@@ -57,8 +63,16 @@ impl Header {
             kind,
             opening,
             ip_bytes: frame.len() - Ethernet2Header::LEN,
+            stream_bytes,
             begins_split_hello,
         })
+    }
+
+    /// The bytes of the headers that cutting an offloaded packet to `mtu` would add.
+    pub(super) fn repeated_bytes(&self, mtu: usize) -> usize {
+        let headers = self.ip_bytes - self.stream_bytes;
+        let segments = (self.stream_bytes).div_ceil(mtu.saturating_sub(headers).max(1));
+        segments.saturating_sub(1) * (Ethernet2Header::LEN + headers)
     }
 }
 

@@ -5,11 +5,12 @@ use std::time::Duration;
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 use smart_default::SmartDefault;
+use tlsprof_dissect::{Loss, PerSide, Side};
 
 use super::{Fault, Middlebox};
 use crate::choice::choices;
 
-/// The link's behaviour, which is the same in both directions.
+/// The link's behaviour. Only its loss can differ between the directions.
 #[derive(Clone, Debug, PartialEq, SmartDefault)]
 pub struct Impairments {
     pub rtt: Duration,
@@ -23,8 +24,12 @@ pub struct Impairments {
     /// Packets that may wait for the bottleneck, the one being sent included.
     #[default = 1000]
     pub queue: usize,
-    /// The chance that a packet is lost, from 0 to 1.
-    pub loss: f64,
+    /// Whether all connections share one bottleneck, or each has its own.
+    #[default = true]
+    pub is_shared: bool,
+    pub loss: Loss,
+    /// Replaces `loss` for the packets that one side sends.
+    pub loss_from: PerSide<Option<Loss>>,
     pub drop: Vec<Fault>,
     pub hold: Vec<Fault>,
     pub duplicate: Vec<Fault>,
@@ -38,6 +43,10 @@ pub struct Impairments {
 }
 
 impl Impairments {
+    /// What befalls the packets that each side sends.
+    pub fn losses(&self) -> PerSide<Loss> {
+        PerSide::from_fn(|side| self.loss_from[side].unwrap_or(self.loss))
+    }
     /// Whether a plain veth pair does all that is asked.
     pub(crate) fn is_none(&self) -> bool {
         let timed = !self.rtt.is_zero() || !self.jitter.is_zero() || self.bits_per_second.is_some();
@@ -45,7 +54,7 @@ impl Impairments {
         let has_obstacle = self.black_hole.is_some() || self.middlebox.is_some();
         !timed
             && !has_obstacle
-            && self.loss == 0.0
+            && Side::BOTH.iter().all(|&side| self.losses()[side].is_none())
             && scripted.iter().all(|faults| faults.is_empty())
     }
 }

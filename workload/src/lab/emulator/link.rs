@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use tlsprof_dissect::{PerSide, Side};
+use tlsprof_dissect::{LossChain, LossState, PerSide, Side};
 
 use super::header::{Header, Kind};
 use super::{Fault, Impairments, LinkReport, Middlebox, middlebox};
@@ -16,6 +16,8 @@ use super::{Fault, Impairments, LinkReport, Middlebox, middlebox};
 #[derive(Default)]
 pub(super) struct Link {
     wanted: Impairments,
+    losses: PerSide<LossChain>,
+    mtu: usize,
     seed: u64,
     armed: bool,
     directions: PerSide<Direction>,
@@ -37,11 +39,17 @@ struct Connection {
     number: u64,
     /// Packets so far, by sender and kind.
     seen: PerSide<[u32; 3]>,
+    /// A burst of loss belongs to one connection, so that a seed repeats it.
+    bursts: PerSide<LossState>,
+    /// Used where the link is not shared.
+    directions: PerSide<Direction>,
 }
 
 /// The random impairments and scripted faults that apply to one packet.
 #[derive(Default)]
 struct Fate {
+    /// The client's port, if the connection has a bottleneck of its own.
+    own_link: Option<u16>,
     lost: bool,
     /// In standard deviations.
     jitter: f64,
@@ -52,8 +60,10 @@ struct Fate {
 }
 
 impl Link {
-    pub(super) fn new(wanted: Impairments, seed: u64) -> Self {
+    pub(super) fn new(wanted: Impairments, mtu: u32, seed: u64) -> Self {
         Self {
+            losses: PerSide::from_fn(|side| wanted.losses()[side].chain()),
+            mtu: mtu as usize,
             wanted,
             seed,
             ..Self::default()
@@ -82,7 +92,8 @@ impl Link {
         let header = Header::read(from, frame).filter(|_| self.armed);
         let fate = header.and_then(|header| self.fate(from, header));
         let fate = fate.unwrap_or_default();
-        if let Some(due) = self.schedule(from, frame.len(), at, &fate) {
+        let bytes = frame.len() + header.map_or(0, |header| header.repeated_bytes(self.mtu));
+        if let Some(due) = self.schedule(from, bytes, at, &fate) {
             (0..=usize::from(fate.duplicated)).for_each(|_| deliver(due, from.other(), frame));
         }
         // The middlebox stands halfway, so both resets arrive when the segment would have.
@@ -90,17 +101,23 @@ impl Link {
             && let Some(resets) = middlebox::resets(frame)
         {
             for to in Side::BOTH {
-                let queued = self.directions[to.other()].last_delivery;
+                let own = fate.own_link.and_then(|port| self.connections.get(&port));
+                let directions = own.map_or(&self.directions, |own| &own.directions);
+                let queued = directions[to.other()].last_delivery;
                 deliver(queued.max(at + self.wanted.rtt / 2), to, &resets[to]);
             }
         }
     }
 
     fn fate(&mut self, from: Side, header: Header) -> Option<Fate> {
+        let (seed, losses) = (self.seed, self.losses[from]);
         let connection = self.connection(header)?;
         let seen = &mut connection.seen[from][header.kind as usize];
         *seen = seen.wrapping_add(1);
         let (ordinal, number) = (*seen, connection.number);
+        let mut random = packet_random(seed, number, from, header.kind, ordinal);
+        let burst = &mut connection.bursts[from];
+        let lost = losses.drops_next(burst, |chance| random.random_bool(chance));
 
         let wanted = &self.wanted;
         let scripted = number.is_multiple_of(wanted.fault_every);
@@ -111,9 +128,9 @@ impl Link {
         let blocking_middlebox = wanted
             .middlebox
             .filter(|_| scripted && header.begins_split_hello);
-        let mut random = packet_random(self.seed, number, from, header.kind, ordinal);
         Some(Fate {
-            lost: random.random_bool(wanted.loss),
+            own_link: (!wanted.is_shared).then_some(header.client_port),
+            lost,
             jitter: wanted.distribution.sample(&mut random),
             dropped: wanted.drop.iter().any(|fault| hits(&fault))
                 || scripted && is_too_large
@@ -131,6 +148,8 @@ impl Link {
                 opening,
                 number: self.opened,
                 seen: PerSide::default(),
+                bursts: PerSide::default(),
+                directions: PerSide::default(),
             };
             self.opened += 1;
             self.connections.insert(header.client_port, connection);
@@ -152,7 +171,8 @@ impl Link {
             report.lost_at_random += u64::from(!fate.dropped);
             return None;
         }
-        let direction = &mut self.directions[from];
+        let own = (fate.own_link).and_then(|port| self.connections.get_mut(&port));
+        let direction = &mut own.map_or(&mut self.directions, |own| &mut own.directions)[from];
         let Some(sent) = direction.pass_bottleneck(bytes, at, wanted) else {
             report.lost_to_full_queue += 1;
             return None;

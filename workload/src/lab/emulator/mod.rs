@@ -31,6 +31,7 @@ pub(super) use port::Port;
 pub use report::LinkReport;
 
 use link::Link;
+use port::Offload;
 use report::Lateness;
 
 /// The longest sleep, and so how soon the thread notices that it is to stop.
@@ -55,11 +56,16 @@ struct Flags {
 }
 
 impl Emulator {
-    pub(super) fn start(ports: PerSide<Port>, wanted: &Impairments, seed: u64) -> io::Result<Self> {
+    pub(super) fn start(
+        ports: PerSide<Port>,
+        wanted: &Impairments,
+        mtu: u32,
+        seed: u64,
+    ) -> io::Result<Self> {
         let flags = Arc::<Flags>::default();
         let forwarder = Forwarder {
             ports,
-            link: Link::new(wanted.clone(), seed),
+            link: Link::new(wanted.clone(), mtu, seed),
             in_flight: InFlight::default(),
             lateness: Lateness::default(),
             epoch: Instant::now(),
@@ -123,14 +129,16 @@ impl Forwarder {
     }
 
     fn receive(&mut self, from: Side) -> usize {
-        let mut take = |frame: &[u8], stamp: SystemTime| {
+        let mut take = |offload: Offload, frame: &[u8], stamp: SystemTime| {
             // Count from the kernel's timestamp, so that this thread's wake-up time is not added to
             // the delay.
             let age = stamp.elapsed().unwrap_or_default();
             let arrival = self.epoch.elapsed().saturating_sub(age);
             let in_flight = &mut self.in_flight;
-            self.link.admit(from, frame, arrival, |due, to, frame| {
-                in_flight.push(due, to, frame)
+            self.link.admit(from, frame, arrival, |due, to, result| {
+                // The middlebox's resets are whole, with their checksums.
+                let offload = Some(offload).filter(|_| result == frame);
+                in_flight.push(due, to, offload.unwrap_or_default(), result)
             });
         };
         let port = &mut self.ports[from];
@@ -140,11 +148,11 @@ impl Forwarder {
     /// One at a time: delivering a frame runs the host's TCP, whose answers must be read.
     fn send_one(&mut self) -> io::Result<bool> {
         let now = self.epoch.elapsed();
-        let Some((due, to, frame)) = self.in_flight.pop_due(now) else {
+        let Some((due, (to, offload, frame))) = self.in_flight.pop_due(now) else {
             return Ok(false);
         };
         self.lateness.record(now - due);
-        if !self.ports[to].send(&frame)? {
+        if !self.ports[to].send(offload, &frame)? {
             self.in_flight.refused += 1;
         }
         Ok(true)
@@ -164,35 +172,38 @@ impl Forwarder {
     }
 }
 
+/// A frame's receiver, and the frame.
+type Delivery = (Side, Offload, Vec<u8>);
+
 /// Frames on their way, in the order that they are due.
 #[derive(Default)]
 struct InFlight {
-    frames: BTreeMap<(Duration, u64), (Side, Vec<u8>)>,
+    frames: BTreeMap<(Duration, u64), Delivery>,
     pushed: u64,
     bytes: usize,
     refused: u64,
 }
 
 impl InFlight {
-    fn push(&mut self, due: Duration, to: Side, frame: &[u8]) {
+    fn push(&mut self, due: Duration, to: Side, offload: Offload, frame: &[u8]) {
         if self.bytes > MAX_BYTES_IN_FLIGHT {
             self.refused += 1;
             return;
         }
         self.pushed += 1;
         self.bytes += frame.len();
-        self.frames.insert((due, self.pushed), (to, frame.to_vec()));
+        self.frames.insert((due, self.pushed), (to, offload, frame.to_vec()));
     }
 
     fn next_due(&self) -> Option<Duration> {
         self.frames.keys().next().map(|(due, _)| *due)
     }
 
-    fn pop_due(&mut self, now: Duration) -> Option<(Duration, Side, Vec<u8>)> {
+    fn pop_due(&mut self, now: Duration) -> Option<(Duration, Delivery)> {
         let first = self.frames.first_entry().filter(|e| e.key().0 <= now)?;
-        let ((due, _), (to, frame)) = first.remove_entry();
-        self.bytes -= frame.len();
-        Some((due, to, frame))
+        let ((due, _), delivery) = first.remove_entry();
+        self.bytes -= delivery.2.len();
+        Some((due, delivery))
     }
 }
 

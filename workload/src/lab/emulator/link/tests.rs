@@ -9,7 +9,7 @@ const MS: Duration = Duration::from_millis(1);
 fn armed(seed: u64, change: impl FnOnce(&mut Impairments)) -> Link {
     let mut wanted = Impairments::default();
     change(&mut wanted);
-    let mut link = Link::new(wanted, seed);
+    let mut link = Link::new(wanted, 1500, seed);
     link.arm();
     link
 }
@@ -112,7 +112,7 @@ fn a_new_quic_connection_id_starts_the_count_again() {
 #[test]
 fn a_seed_repeats_each_connections_losses_however_they_interleave() {
     let losses = |seed, crowded: bool| -> Vec<bool> {
-        let mut link = armed(seed, |l| l.loss = 0.1);
+        let mut link = armed(seed, |l| l.loss = "10%".parse().unwrap());
         link.open(1, 0);
         link.open(2, 0);
         let lost = |_| {
@@ -128,6 +128,39 @@ fn a_seed_repeats_each_connections_losses_however_they_interleave() {
     assert_ne!(alone, losses(8, false));
     let lost = alone.iter().filter(|lost| **lost).count();
     assert!((430..570).contains(&lost), "{lost} of 5000");
+}
+
+#[test]
+fn loss_comes_in_bursts_and_only_in_its_direction() {
+    let mut link = armed(1, |l| l.loss_from.server = "gemodel 2% 20%".parse().ok());
+    assert!((1..200).all(|port| link.open(port, 0)));
+    let lost = Vec::from_iter((0..20_000).map(|_| link.data(1, MS).is_empty()));
+    let bursts = lost.chunk_by(PartialEq::eq).filter(|run| run[0]).count();
+    let count = lost.iter().filter(|&&lost| lost).count();
+    assert!((1500..2150).contains(&count), "{count} of 20,000");
+    assert!((4 * bursts..6 * bursts).contains(&count), "{bursts} bursts");
+}
+
+#[test]
+fn connections_queue_behind_each_other_only_on_a_shared_link() {
+    let second = |is_shared| {
+        let mut link = armed(1, |l| {
+            (l.bits_per_second, l.is_shared) = (Some(1_000_000), is_shared);
+        });
+        assert!(link.open(1, 0) && link.open(2, 0));
+        link.data(1, 10 * MS);
+        link.data(2, 10 * MS)
+    };
+    assert_eq!([second(true), second(false)], [[30.0], [20.0]]);
+}
+
+#[test]
+fn an_offloaded_packet_takes_the_time_of_its_segments() {
+    let mut link = armed(1, |l| l.bits_per_second = Some(8_000_000));
+    link.open(1, 0);
+    let three_segments = segment(Server, 1, None, 3 * 1460);
+    let due = link.times(Server, &three_segments, MS).next();
+    assert_eq!(due, Some(MS + Duration::from_micros(3 * 1514)));
 }
 
 fn jittered(distribution: Distribution, reorder: bool) -> Vec<f64> {
