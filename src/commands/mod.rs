@@ -11,6 +11,7 @@ mod completions;
 mod flags;
 #[cfg(all(feature = "lab", target_os = "linux"))]
 mod load;
+mod loss;
 mod man;
 mod predictor;
 #[cfg(all(feature = "lab", target_os = "linux"))]

@@ -1,4 +1,4 @@
-//! What `whatif` needs beyond the change: the path's loss rate, and the algorithms' computing times.
+//! What `whatif` needs beyond the change: the path's loss, and the algorithms' computing times.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, bail};
 use serde::Deserialize;
 use tlsprof_capture::{Input, text};
-use tlsprof_dissect::Explained;
-use tlsprof_dissect::units::parse_share;
-use tlsprof_dissect::whatif::{Change, ComputingTimes, DropCount, Predictor};
+use tlsprof_dissect::whatif::{
+    AssumedLoss, Change, ComputingTimes, DropCount, PathLoss, Predictor,
+};
+use tlsprof_dissect::{Explained, Loss, PerSide};
 
 use crate::input::{Inputs, Opened};
 
@@ -20,17 +21,19 @@ const LONGEST_OPERATION_US: f64 = 3.6e9;
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Assumptions")]
 pub(super) struct PredictorArgs {
-    /// The share of packets that the path drops, such as 2% [default: the capture's]
-    #[arg(long, value_name = "SHARE", value_parser = parse_share, conflicts_with = "no_loss")]
-    loss: Option<f64>,
-
     /// The algorithms' computing times, from `tlsprof primitives --format json` [default: built in]
     #[arg(long, value_name = "FILE")]
     pub(super) primitives: Option<PathBuf>,
 }
 
 impl PredictorArgs {
-    pub(super) fn predictor(&self, change: &Change, opened: &Opened) -> anyhow::Result<Predictor> {
+    /// Without a `given` loss, flights that change their length meet the capture's own rate.
+    pub(super) fn predictor(
+        &self,
+        change: &Change,
+        given: Option<PathLoss>,
+        opened: &Opened,
+    ) -> anyhow::Result<Predictor> {
         let mut predictor = Predictor::default();
         if let Some(path) = &self.primitives {
             let times =
@@ -43,27 +46,29 @@ impl PredictorArgs {
             }
             predictor.computing = times;
         }
-        if change.resizes_flights() && !change.no_loss {
-            predictor.loss_rate = match (self.loss, opened.for_a_quiet_pass()) {
-                (None, Some(inputs)) => loss_rate(&inputs)?,
-                (given, _) => given,
-            };
-        } else if self.loss.is_some() {
-            bail!("--loss applies only to a change of sizes, such as --sig or --kx");
-        }
+        let needs_rate = given.is_none() && change.resizes_flights() && !change.no_loss;
+        let path = match opened.for_a_quiet_pass().filter(|_| needs_rate) {
+            Some(inputs) => measured_loss(&inputs)?,
+            None => given,
+        };
+        predictor.loss = path.map(|path| AssumedLoss {
+            path,
+            is_measured: given.is_none(),
+        });
         Ok(predictor)
     }
 }
 
 /// A pass of its own, since each prediction needs the rate of the whole capture.
-fn loss_rate(inputs: &Inputs) -> anyhow::Result<Option<f64>> {
+fn measured_loss(inputs: &Inputs) -> anyhow::Result<Option<PathLoss>> {
     let mut all = DropCount::default();
     let drops = |explained: Explained| explained.replay.map(|replay| replay.drops);
     inputs.open()?.map(drops, |count| {
         all += count.unwrap_or_default();
         Ok(())
     })?;
-    Ok(all.rate())
+    let both_ways = |rate| PathLoss::new(PerSide::from_fn(|_| Loss::Random(rate)));
+    Ok(all.rate().map(both_ways))
 }
 
 #[derive(Deserialize)]

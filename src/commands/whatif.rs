@@ -4,15 +4,19 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::bail;
-use tlsprof_dissect::Explained;
+
 use tlsprof_dissect::algorithms::Group;
 use tlsprof_dissect::units::{parse_duration, parse_rate};
-use tlsprof_dissect::whatif::{Change, MOST_HELLO_DATAGRAMS, Predictor, guesses_server_chain};
+use tlsprof_dissect::whatif::{
+    Change, Exposed, MOST_HELLO_DATAGRAMS, Predictor, guesses_server_chain,
+};
+use tlsprof_dissect::{Explained, Key, Transport};
 use tlsprof_reports::text::{list, plural};
 use tlsprof_reports::whatif::{Doubts, Prediction, Remedies};
 
 use super::Verdict;
 use super::algorithms::{ReissueArgs, key_exchange};
+use super::loss::LossArgs;
 use super::predictor::PredictorArgs;
 use crate::input::{Inputs, Need, certificates};
 use crate::output::{self, Claims, OutputArgs, ReportArgs, ResultOptions, Results};
@@ -28,6 +32,9 @@ Examples:
 
   The same without keys, from the server's certificate file:
     tlsprof whatif server.pcap --chain fullchain.pem --sig mldsa65 --sct-sig mldsa44
+
+  The tail on a lossy path, and what ML-DSA-65 would add to it:
+    tlsprof whatif server.pcap --keylog keys.log --loss 3% --sig mldsa65
 
   A run in the lab, as it would go over a slow and distant link:
     tlsprof whatif tlsprof-run --rtt 200ms --bandwidth 1mbit";
@@ -63,8 +70,11 @@ struct ChangeArgs {
     #[arg(long, value_name = "RATE", value_parser = parse_rate)]
     bandwidth: Option<u64>,
 
+    #[command(flatten)]
+    loss: LossArgs,
+
     /// No packet is dropped
-    #[arg(long)]
+    #[arg(long, conflicts_with = "any_loss")]
     no_loss: bool,
 
     /// Both sides set TCP_NODELAY
@@ -143,12 +153,23 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
     #[cfg(not(all(feature = "lab", target_os = "linux")))]
     let lab_error = None;
     let opened = args.inputs.open()?;
-    let predictor = args.predictor.predictor(&change, &opened)?;
+    let loss = args.change.loss.loss();
+    let predictor = args.predictor.predictor(&change, loss, &opened)?;
+    let mut seen = Vec::new();
+    let assumptions = |seen: &[Transport]| {
+        let transports = Transport::ALL
+            .iter()
+            .copied()
+            .filter(|own| seen.contains(own));
+        predictor.assumptions(&change, &Vec::from_iter(transports))
+    };
 
-    let parts = change.describe();
+    let mut parts = change.describe();
+    let has_change = !parts.is_empty();
+    parts.extend(loss.map(|loss| loss.describe()));
     if parts.is_empty() {
         let mut remedies = Remedies::default();
-        remedies.assumptions = predictor.assumptions(&change);
+
         remedies.lab_error = lab_error;
         let predict = |explained: Explained| {
             let replay = explained.replay.iter();
@@ -156,9 +177,11 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
             (Vec::from_iter(predicted), explained.handshake)
         };
         let provenance = opened.map(predict, |(predicted, handshake)| {
+            note_transport(&mut seen, handshake.transport);
             remedies.add(&handshake, &predicted);
             Ok(())
         })?;
+        remedies.assumptions = assumptions(&seen);
         out.show(&remedies.rank(&provenance), args.output.format, report)?;
         return Ok(Verdict::Done);
     }
@@ -168,7 +191,10 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
             "the computing time of {name} is unknown, so the latency is a lower bound; give its times with --primitives"
         ));
     }
-    let prediction = Prediction::new(list(parts), predictor.assumptions(&change), untimed);
+    let mut prediction = Prediction::new(list(parts), untimed);
+    if let Some(loss) = &predictor.loss {
+        prediction.draw_under(loss.path, has_change);
+    }
     let options = ResultOptions {
         report,
         ..ResultOptions::default()
@@ -177,18 +203,28 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
     let encoder = results.encoder();
     let mut estimated = 0;
     let prepare = |mut explained: Explained| {
-        let doubts = predict(&predictor, &change, &mut explained);
-        let is_estimate = doubts.is_some_and(|doubts| doubts.guessed.is_some())
+        let predicted = predict(&predictor, &change, &mut explained);
+        let is_estimate = (predicted.as_ref()).is_some_and(|(doubts, _)| doubts.guessed.is_some())
             && guesses_server_chain(&explained.handshake, &change);
-        (doubts, is_estimate, encoder.row(explained.handshake))
+        let transport = explained.handshake.transport;
+        (
+            predicted,
+            is_estimate,
+            transport,
+            encoder.row(explained.handshake),
+        )
     };
-    let provenance = opened.map(prepare, |(doubts, is_estimate, row)| {
+    let provenance = opened.map(prepare, |(predicted, is_estimate, transport, row)| {
         estimated += u64::from(is_estimate);
-        if let Some(doubts) = doubts {
-            results.digest().add_doubts(doubts);
+        note_transport(&mut seen, transport);
+        if let Some((doubts, exposed)) = predicted {
+            results
+                .digest()
+                .add_prediction(doubts, exposed.map(|exposed| *exposed));
         }
         results.push(row)
     })?;
+    results.digest().assumptions = assumptions(&seen);
     if let Some(path) = args.change.chain.filter(|_| estimated > 0) {
         output::warn(format_args!(
             "{} does not fit the encrypted flight of {}, so an estimated chain is used there. \
@@ -201,20 +237,40 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
     Ok(Verdict::Done)
 }
 
-/// Fills in the handshake's predicted fields. None if it shows too little to predict from.
-fn predict(predictor: &Predictor, change: &Change, explained: &mut Explained) -> Option<Doubts> {
+fn note_transport(seen: &mut Vec<Transport>, transport: Transport) {
+    if !seen.contains(&transport) {
+        seen.push(transport);
+    }
+}
+
+/// Fills in the handshake's predicted fields, which on a lossy path are those of one draw. None if it
+/// shows too little to predict from.
+fn predict(
+    predictor: &Predictor,
+    change: &Change,
+    explained: &mut Explained,
+) -> Option<(Doubts, Option<Box<Exposed>>)> {
     let (handshake, replay) = (&mut explained.handshake, explained.replay.as_ref()?);
-    let causes = predictor.predict(handshake, replay, change)?;
+    let mut causes = predictor.predict(handshake, replay, change)?;
+    let to_nanosecond = |us: f64| (us * 1e3).round() / 1e3;
     let doubts = Doubts {
-        predicted: (causes.total() * 1e3).round() / 1e3,
+        predicted: to_nanosecond(causes.total()),
         packets: predictor.packets(handshake, replay, change)?,
         guessed: predictor.range(handshake, replay, change),
         if_all_change: predictor.if_all_change(handshake, replay, change),
     };
+    let mut last_byte_us = predictor.last_byte(handshake, replay, change, causes.total());
+    let mut exposed = None;
+    if let Some(loss) = &predictor.loss {
+        let own = predictor.expose(handshake, replay, change)?;
+        let (draw, drawn_last_byte_us) = own.draw(&loss.path, handshake.first_frame);
+        (causes, last_byte_us, exposed) = (draw.causes, drawn_last_byte_us, Some(Box::new(own)));
+    }
+    let latency_us = to_nanosecond(causes.total());
+    let with_loss = |us: f64| to_nanosecond(us + (latency_us - doubts.predicted));
     handshake.predicted_causes_us = Some(causes);
-    handshake.predicted_latency_us = Some(doubts.predicted);
-    handshake.predicted_last_byte_us =
-        predictor.last_byte(handshake, replay, change, causes.total());
-    handshake.predicted_range_us = doubts.range();
-    Some(doubts)
+    handshake.predicted_latency_us = Some(latency_us);
+    handshake.predicted_last_byte_us = last_byte_us;
+    handshake.predicted_range_us = doubts.range().map(|ends| ends.map(with_loss));
+    Some((doubts, exposed))
 }

@@ -11,6 +11,7 @@ mod host;
 
 pub(crate) mod perform;
 pub(crate) mod progress;
+mod published;
 pub(crate) mod record;
 pub(crate) mod results;
 pub(crate) mod runs;

@@ -7,10 +7,10 @@ use tlsprof_dissect::units::{parse_bytes, parse_duration, parse_rate, parse_shar
 use tlsprof_reports::sweep::{self as report, Sweep};
 use tlsprof_workload::scenario::Scenario;
 
-use super::facts;
 use super::files::SCENARIO_FILE;
 use super::runs::all_runs;
 use super::stored_runs::{self, StoredRun};
+use super::{facts, published};
 
 /// The sweep in `folder` with the runs that are finished, if it is a sweep's folder.
 pub(crate) fn stored_sweep(folder: &Path) -> anyhow::Result<Option<Sweep>> {
@@ -24,7 +24,7 @@ pub(crate) fn stored_sweep(folder: &Path) -> anyhow::Result<Option<Sweep>> {
     let mut reported: Vec<_> = (points.iter())
         .map(|point| report::Point {
             parameters: point.labels.iter().map(parameter).collect(),
-            repeats: Vec::new(),
+            ..report::Point::default()
         })
         .collect();
     let (mut finished, mut missing_runs) = (Vec::new(), Vec::new());
@@ -37,9 +37,16 @@ pub(crate) fn stored_sweep(folder: &Path) -> anyhow::Result<Option<Sweep>> {
             Err(why) => missing_runs.push(why),
         }
     }
+    for (own, point) in reported.iter_mut().zip(&points) {
+        if let Some(run) = own.repeats.first().map(|first| folder.join(&first.folder)) {
+            let figures = scenario.published(point);
+            own.published = published::beside_prediction(&figures, &point.setup, &run);
+        }
+    }
     reported.retain(|point| !point.repeats.is_empty());
     Ok(Some(Sweep {
         title: scenario.title().unwrap_or("Sweep").to_owned(),
+        source: scenario.source().map(str::to_owned),
         facts: shared_facts(&finished),
         points: reported,
         missing_runs,

@@ -145,7 +145,9 @@ impl FromStr for Loss {
             ("state", 1..=5) => {
                 let (p31, p32, p14) = (or(1, 1.0 - first), or(2, 0.0), or(4, 0.0));
                 if (first + p14).max(p31 + p32) > 1.0 + 1e-9 {
-                    return Err("neither P13 and P14 nor P31 and P32 may add up to over 100%".into());
+                    return Err(
+                        "neither P13 and P14 nor P31 and P32 may add up to over 100%".into(),
+                    );
                 }
                 Ok(Self::State([first, p31, p32, or(3, 1.0), p14]))
             }

@@ -3,7 +3,8 @@
 use super::attribution::Attribution;
 use crate::model::{Cause, PerSide, Side, Vantage};
 use crate::place::{Geometry, Timeline};
-use crate::predict::whatif::{DropCount, Leg, Messages, Replay, Role};
+use crate::predict::whatif::{DropCount, Leg, Messages, Replay};
+use crate::sender::exchange::{CapturedDrop, Role};
 use crate::sender::{FlightModel, InitialWindow, Transfer};
 use crate::transport::Observation;
 
@@ -72,7 +73,7 @@ pub(super) fn of(
             from: transfer.from,
             role: role(number),
             flight,
-            loss: attribution.loss_in(number),
+            drops: dropped_packets(timeline, transfer, number),
             spent: Default::default(),
         }
     };
@@ -105,6 +106,25 @@ fn widen_window(flight: &mut FlightModel, timeline: &Timeline, transfer: &Transf
         flight.play().arrived.rounds > rounds
     });
     flight.constraints.window = windows.get(too_small).copied().unwrap_or(assumed);
+}
+
+/// Each with the retransmissions of it that were dropped too.
+fn dropped_packets(timeline: &Timeline, transfer: &Transfer, flight: usize) -> Vec<CapturedDrop> {
+    let bytes = |index: &usize| f64::from(timeline.packets[*index].size.max(1));
+    let all: f64 = transfer.firsts.iter().map(bytes).sum();
+    let (mut drops, mut end) = (Vec::new(), 0.0);
+    for index in &transfer.firsts {
+        end += bytes(index);
+        if timeline.packets[*index].is_dropped() {
+            let copies = (timeline.packets.iter()).filter(|own| own.original == Some(*index));
+            drops.push(CapturedDrop {
+                flight,
+                share: (end - bytes(index) / 2.0) / all,
+                copies: 1 + copies.take_while(|own| own.is_dropped()).count() as u32,
+            });
+        }
+    }
+    drops
 }
 
 /// The last flight's drops do not show, nor the first's before the capture point.

@@ -2,4 +2,5 @@
 
 mod certificates;
 pub mod chain;
+mod lossy;
 pub mod whatif;

@@ -2,6 +2,8 @@ use fastrand::Rng;
 
 use super::*;
 use crate::base::byte_time::ByteTime;
+use crate::base::time::Nanos;
+use crate::model::Cause;
 
 const RTT: Nanos = Nanos::millis(40);
 
@@ -108,21 +110,6 @@ fn a_window_that_the_amplification_limit_left_unfilled_does_not_grow() {
         [2, 3, 4, 6, 7, 8, 9, 19].map(rounds),
         [2, 2, 2, 2, 2, 1, 1, 1]
     );
-}
-
-#[test]
-fn a_drop_costs_a_round_trip_or_at_the_tail_a_timer_or_in_a_stalled_flight_nothing() {
-    let cost = |segments: u32, dropped| {
-        flight(&[segments * 1448], 10, None)
-            .cost_of_drops(&[dropped])
-            .as_micros()
-            / 1e3
-    };
-    assert_eq!(cost(9, 2), 40.0);
-    assert_eq!(cost(9, 7), 50.0);
-    assert_eq!(cost(9, 8), 40.0 + 240.0 + 6.0);
-    assert_eq!(cost(12, 3), 0.0);
-    assert_eq!(cost(25, 0), 80.0);
 }
 
 #[test]

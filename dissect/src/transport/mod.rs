@@ -10,6 +10,7 @@ mod unopened;
 
 pub(crate) use observation::{Abort, AbortSignal, Envelope, Initials, ResponseTimes};
 pub use observation::{Identity, Observation};
+pub(crate) use quic::PACKET_OVERHEAD_BYTES;
 pub(crate) use scene::{Clue, Delivered, Scene};
 pub use unopened::Unopened;
 
@@ -19,6 +20,7 @@ use crate::decode::recognize::may_be_dtls;
 use crate::model::{Side, Transport};
 use crate::observed::trace::{CapturedPacket, Trace};
 use crate::place::Timeline;
+use crate::sender::exchange::{Drops, Exchange, Outcome};
 use crate::sender::{InitialWindow, PathReasons, SenderReplay};
 use crate::tls::Resources;
 
@@ -34,6 +36,17 @@ pub(crate) trait TransportRules {
         reasons: PathReasons<'a>,
         server_window: Option<InitialWindow>,
     ) -> Box<dyn SenderReplay + 'a>;
+
+    /// Plays a connection over a path with these drops, until `deadline` at the latest.
+    fn play(&self, exchange: &Exchange, drops: Drops<'_>, deadline: Nanos) -> Outcome;
+
+    /// What [`Self::play`] takes for granted of the hosts, in sentences.
+    fn recovery_assumption(&self) -> &'static str;
+
+    /// Whether application data that is lost is sent again.
+    fn retransmits_data(&self) -> bool {
+        true
+    }
 
     /// The packets that leave at once under this initial window.
     fn first_burst(&self, initcwnd: u32) -> u32;

@@ -2,15 +2,17 @@
 
 mod assume;
 mod gates;
+mod path;
 
 use std::path::PathBuf;
 
 use anyhow::ensure;
 use assume::Assumptions;
 use gates::Gates;
+use path::PathArgs;
 use tlsprof_capture::Input;
-use tlsprof_dissect::chain::Survey;
-use tlsprof_dissect::{Handshake, SCHEMA_VERSION};
+use tlsprof_dissect::chain::{Assessment, Survey};
+use tlsprof_dissect::{Handshake, SCHEMA_VERSION, Side};
 use tlsprof_reports::chain::{Chains, Plans};
 
 use super::Verdict;
@@ -22,6 +24,7 @@ const EXAMPLES: &str = "\
 Examples:
   tlsprof chain fullchain.pem
   tlsprof chain fullchain.pem --plan
+  tlsprof chain fullchain.pem --plan --loss 3% --rtt 80ms
   tlsprof chain fullchain.pem --sig mldsa44 --issuer-sig mldsa65 --sct-sig mldsa44
   tlsprof chain fullchain.pem --initcwnd 20 --kx SecP384r1MLKEM1024
   tlsprof chain fullchain.pem --transport quic --max-extra-round-trips 0
@@ -57,6 +60,9 @@ pub(crate) struct Args {
     assumptions: Assumptions,
 
     #[command(flatten)]
+    path: PathArgs,
+
+    #[command(flatten)]
     gates: Gates,
 
     #[command(flatten)]
@@ -77,7 +83,15 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Verdict> {
         return Ok(Verdict::Done);
     }
     let chains = survey.assess(&args.assumptions.options(), &args.reissue.reissue());
+    let lacks_tail = |own: &Assessment| own.side == Side::Server && own.under_loss.is_none();
+    if survey.path.is_some() && chains.iter().any(lacks_tail) {
+        output::warn(format_args!(
+            "only the first {} chains were played under loss; pick others with --server",
+            Survey::FEW_CHAINS
+        ));
+    }
     let result = Chains {
+        lossy_path: survey.path,
         schema_version: SCHEMA_VERSION,
         gate_failures: args.gates.failures(&chains, survey.left_out()),
         chains,
@@ -106,11 +120,13 @@ impl Args {
         Ok(Plans {
             schema_version: SCHEMA_VERSION,
             plans,
+            lossy_path: survey.path,
         })
     }
 
     fn survey(&self) -> anyhow::Result<Survey> {
         let mut survey = Survey::default();
+        survey.path = self.path.path()?;
         for path in &self.gates.expect {
             let chain = certificates::named_by("--expect", path)?;
             survey.expect(&path.display().to_string(), chain);

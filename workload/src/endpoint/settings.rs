@@ -139,7 +139,10 @@ impl Settings {
         } else if quic && self.hello_bytes.is_some() {
             ("hello-bytes", "over QUIC, use hello-datagrams")
         } else if !quic && self.quic_retry {
-            ("quic-retry", "only QUIC has a Retry packet; set transport to quic")
+            (
+                "quic-retry",
+                "only QUIC has a Retry packet; set transport to quic",
+            )
         } else if quic && self.backlog.is_some() {
             ("backlog", "QUIC has no listen queue")
         } else if quic && self.nagle {

@@ -7,12 +7,16 @@ use std::path::{self, Path};
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
+use super::Scenario;
+use super::layer::{Assignment, Layer};
 use super::mistake::{Mistakes, Origin};
 use super::parameters::names_file;
+use super::published::{Figure, Published};
 use super::values::fold;
-use super::{Assignment, Layer, Scenario};
 
 const VERSION: &str = "1";
+const NOT_PUBLISHED_ROWS: &str =
+    "write a list of tables, such as [{ loss = \"3%\", latency-p95 = \"1s\" }]";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 type Entry<'a, 'i> = (&'a Spanned<DeString<'i>>, &'a Spanned<DeValue<'i>>);
@@ -47,7 +51,14 @@ impl Scenario {
         if let Some(title) = &self.title {
             text += &format!("title = {}\n", quoted(title));
         }
+        if let Some(source) = &self.source {
+            text += &format!("source = {}\n", quoted(source));
+        }
         text += &self.base.to_toml();
+        if !self.published.is_empty() {
+            let rows: String = self.published.iter().map(Published::to_toml).collect();
+            text += &format!("published = [\n{rows}]\n");
+        }
         for (name, case) in &self.cases {
             text += &format!("\n[[case]]\nname = {}\n{}", quoted(name), case.to_toml());
         }
@@ -55,6 +66,23 @@ impl Scenario {
             text += &format!("\n[full]\n{}", full.to_toml());
         }
         text
+    }
+}
+
+impl Published {
+    /// A line of the array.
+    fn to_toml(&self) -> String {
+        let case = self
+            .case
+            .iter()
+            .map(|name| format!("case = {}", quoted(name)));
+        let conditions = self.conditions.to_toml();
+        let figures = self.figures.iter().map(Figure::entry);
+        let figures = figures.map(|(key, time)| format!("{key} = {}", quoted(&time)));
+        let entries = case
+            .chain(conditions.lines().map(str::to_owned))
+            .chain(figures);
+        format!("    {{ {} }},\n", Vec::from_iter(entries).join(", "))
     }
 }
 
@@ -118,7 +146,7 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn scenario(&mut self, table: &DeTable<'_>) -> Scenario {
-        let mut scenario = Scenario::default();
+        let (mut scenario, mut published) = (Scenario::default(), None);
         for entry @ (key, value) in in_file_order(table) {
             match (fold(key.get_ref()).as_str(), value.get_ref()) {
                 ("version", version) if scalar(version).as_deref() == Some(VERSION) => {}
@@ -126,10 +154,13 @@ impl Reader<'_> {
                     // The other keys may mean something else in that version.
                     self.mistakes = Mistakes::default();
                     self.refuse(entry, &format!("this tlsprof reads version {VERSION} only"));
-                    break;
+                    return scenario;
                 }
                 ("title", DeValue::String(title)) => scenario.title = Some(title.to_string()),
                 ("title", _) => self.refuse(entry, "write the title in quotes"),
+                ("source", DeValue::String(source)) => scenario.source = Some(source.to_string()),
+                ("source", _) => self.refuse(entry, "write the source in quotes"),
+                ("published", rows) => published = Some((entry, rows)),
                 ("case", DeValue::Array(cases)) => {
                     for case in cases.iter() {
                         self.case((key, case), &mut scenario.cases);
@@ -143,7 +174,39 @@ impl Reader<'_> {
                 _ => self.assign(entry, &mut scenario.base),
             }
         }
+        // The figures name cases, which may come later in the file.
+        match published {
+            Some(((key, _), DeValue::Array(rows))) => {
+                for row in rows.iter() {
+                    self.published((key, row), &mut scenario);
+                }
+            }
+            Some((entry, _)) => self.refuse(entry, NOT_PUBLISHED_ROWS),
+            None => {}
+        }
         scenario
+    }
+
+    fn published(&mut self, row: Entry<'_, '_>, scenario: &mut Scenario) {
+        let DeValue::Table(table) = row.1.get_ref() else {
+            return self.refuse(row, NOT_PUBLISHED_ROWS);
+        };
+        let mut published = Published::default();
+        for entry @ (key, value) in in_file_order(table) {
+            let text = scalar(value.get_ref()).unwrap_or_default();
+            match Figure::read(key.get_ref(), &text) {
+                Some(Ok(figure)) => published.figures.push(figure),
+                Some(Err(why)) => self.refuse(entry, &why),
+                None if fold(key.get_ref()) != "case" => {
+                    self.assign(entry, &mut published.conditions)
+                }
+                None if scenario.cases.iter().any(|case| case.0 == text) => {
+                    published.case = Some(text)
+                }
+                None => self.refuse(entry, "no case has this name"),
+            }
+        }
+        scenario.published.push(published);
     }
 
     fn case(&mut self, entry: Entry<'_, '_>, cases: &mut Vec<(String, Layer)>) {

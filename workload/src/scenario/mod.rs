@@ -1,18 +1,23 @@
 //! Scenarios: what to run, as a file or flags say it, and the points that their lists span.
 
 mod file;
+mod layer;
 mod mistake;
 mod parameters;
+mod published;
 mod setup;
 mod study;
 mod values;
 
 pub use mistake::Mistakes;
 pub use parameters::{PARAMETERS, Parameter};
+pub use published::{Figure, Measure, is_of_method};
 pub use setup::Setup;
 pub use study::{STUDIES, Study};
 
+use layer::{Assignment, Layer};
 use mistake::Origin;
+use published::Published;
 
 /// A sweep with more points than this is probably a typing mistake.
 const MAX_RUNS: usize = 10_000;
@@ -26,6 +31,9 @@ pub struct Scenario {
     cases: Vec<(String, Layer)>,
     /// What the full form changes.
     full: Option<Layer>,
+    /// Who published the figures.
+    source: Option<String>,
+    published: Vec<Published>,
 }
 
 /// One combination of a scenario's values.
@@ -51,6 +59,18 @@ impl Scenario {
         self.title.as_deref()
     }
 
+    pub fn source(&self) -> Option<&str> {
+        self.source.as_deref()
+    }
+
+    /// What a study published for this point.
+    pub fn published(&self, point: &Point) -> Vec<Figure> {
+        let case = point.labels.iter().find(|(key, _)| *key == "case");
+        let holds = |own: &&Published| own.holds_for(case.map(|case| &*case.1), &point.setup);
+        let all = self.published.iter().filter(holds);
+        all.flat_map(|own| own.figures.clone()).collect()
+    }
+
     /// Applies the `[full]` table, and says whether there was one.
     pub fn use_full_form(&mut self) -> bool {
         let full = self.full.take();
@@ -70,6 +90,12 @@ impl Scenario {
                 Err(mistake) => mistakes.add(mistake),
             }
         }
+        self.published.retain_mut(|published| {
+            let mut settings = self.base.clone();
+            let case = (self.cases.iter()).find(|case| Some(&case.0) == published.case.as_ref());
+            case.into_iter().for_each(|case| settings.overlay(&case.1));
+            published.keep_apart_from(&layer, &settings)
+        });
         self.base.overlay(&layer);
         let others = self.cases.iter_mut().map(|case| &mut case.1);
         for other in others.chain(&mut self.full) {
@@ -141,27 +167,7 @@ fn split(key: &str, text: &str) -> Result<Vec<String>, String> {
     Ok(items)
 }
 
-#[derive(Clone, Debug, Default)]
-struct Layer(Vec<Assignment>);
-
 impl Layer {
-    fn overlay(&mut self, over: &Self) {
-        self.0.retain(|old| !over.replaces(old.key));
-        self.0.extend_from_slice(&over.0);
-    }
-
-    /// A count of handshakes and a duration are two ways to say how long, so each replaces both.
-    fn replaces(&self, key: &str) -> bool {
-        let is_length = |key| matches!(key, "handshakes" | "duration");
-        let replaces = |new: &Assignment| new.key == key || is_length(new.key) && is_length(key);
-        self.0.iter().any(replaces)
-    }
-
-    fn combinations(&self) -> usize {
-        let lengths = self.0.iter().map(|assignment| assignment.values.len());
-        lengths.fold(1, usize::saturating_mul)
-    }
-
     fn point(
         &self,
         index: usize,
@@ -192,33 +198,6 @@ impl Layer {
         let case = case.map(|name| ("case", name.clone()));
         let labels = case.into_iter().chain(swept.iter().map(label)).collect();
         Ok(Point { labels, setup })
-    }
-}
-
-/// A known key, and values that it accepts.
-#[derive(Clone, Debug)]
-struct Assignment {
-    key: &'static str,
-    values: Vec<String>,
-    origin: Origin,
-}
-
-impl Assignment {
-    fn new(typed_key: &str, values: Vec<String>, origin: Origin) -> Result<Self, String> {
-        let checked = parameters::known_key(typed_key).and_then(|key| {
-            if values.is_empty() {
-                return Err("the list is empty".to_owned());
-            }
-            let mut trial = Setup::default();
-            values.iter().try_for_each(|value| trial.set(key, value))?;
-            Ok(key)
-        });
-        let key = checked.map_err(|why| origin.mistake(typed_key, why))?;
-        Ok(Self {
-            key,
-            values,
-            origin,
-        })
     }
 }
 

@@ -26,6 +26,9 @@ pub const STUDIES: &[Study] = studies!(
     "time-to-last-byte",
     "signature-families",
     "tcp-and-quic",
+    "handshakes-under-loss",
+    "large-flights",
+    "quic-with-ml-dsa",
     "overhead"
 );
 

@@ -106,8 +106,6 @@ pub(super) fn show_rate(bits: u64) -> String {
     format!("{}{unit}", bits / scale)
 }
 
-
-
 pub(super) fn receive_window(text: &str) -> Result<Option<u32>, String> {
     match size(text, 1 << 30)? {
         0..1024 => Err(format!("{text} is under 1KiB")),

@@ -61,19 +61,6 @@ impl Attribution<'_> {
             .sum()
     }
 
-    /// What drops cost the transfer at this place, if any of its own packets met one.
-    pub(crate) fn loss_in(&self, transfer: usize) -> Nanos {
-        let own = || {
-            self.stalls
-                .iter()
-                .filter(|stall| stall.transfer == transfer && stall.reason.cause() == Cause::Loss)
-        };
-        match own().any(|stall| stall.reason == Reason::Drop) {
-            true => own().map(|stall| stall.cost).sum(),
-            false => Nanos::ZERO,
-        }
-    }
-
     /// What it cost that the server's host ignored packets.
     pub(crate) fn ignored(&self) -> Nanos {
         self.stalls

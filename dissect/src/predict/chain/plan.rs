@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::forecast::FirstFlight;
 use super::subject::Subject;
-use super::{Conditions, Forecast, MerkleForm, Reissue};
+use super::{Conditions, Forecast, MerkleForm, Path, Reissue, Tail};
 use crate::model::{Certificate, SCHEMA_VERSION, Transport, named_enum};
 use crate::pki::algorithms::signature_named;
 use crate::pki::message::{Effort, compressions};
@@ -64,11 +64,18 @@ pub struct Cost {
     pub forecast: Forecast,
     /// The smallest that costs no extra round trip. None where QUIC's amplification limit does.
     pub initcwnd_needed: Option<u32>,
+    /// Set where a lossy path was given.
+    pub under_loss: Option<Tail>,
 }
 
 impl Plan {
     /// `wanted` names algorithms for some roles. None where the chain's flight is unknown.
-    pub(super) fn of(name: String, subject: &Subject<'_>, wanted: &Reissue) -> Option<Self> {
+    pub(super) fn of(
+        name: String,
+        subject: &Subject<'_>,
+        wanted: &Reissue,
+        path: Option<&Path>,
+    ) -> Option<Self> {
         let leaf = Links::of(subject.chain).leaf()?;
         let embedded = Timestamps::embedded(leaf).count;
         let scts = embedded + Timestamps::sized(subject.stapled().sct_bytes).count;
@@ -82,7 +89,7 @@ impl Plan {
         whole.staple = whole.staple.or(Some(issuer));
         let cost = |&option: &Deployment| {
             let reissue = option.reissue(&whole, scts > 0);
-            Costed::of(option, subject, leaf, &reissue)
+            Costed::of(option, subject, leaf, &reissue, path)
         };
         let all = <Deployment as crate::model::Key>::ALL.iter();
         let applies = |option: &&Deployment| {
@@ -130,6 +137,7 @@ impl Costed {
         subject: &Subject<'_>,
         leaf: &Certificate,
         reissue: &Reissue,
+        path: Option<&Path>,
     ) -> Option<Self> {
         let sent = match option {
             Deployment::NoIntermediate => std::slice::from_ref(leaf),
@@ -151,6 +159,7 @@ impl Costed {
             Cost {
                 forecast: flight.forecast(),
                 initcwnd_needed: flight.window_needed(0),
+                under_loss: path.and_then(|path| path.tail(&flight)),
             }
         });
         Some(Self {

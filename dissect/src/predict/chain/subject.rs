@@ -27,6 +27,19 @@ impl<'a> Subject<'a> {
         first_flight(self, self.signature_bytes(), transport)
     }
 
+    /// The flight after `reissue`, whose default changes nothing.
+    pub(super) fn flight_after(
+        &self,
+        reissue: &Reissue,
+        transport: Transport,
+    ) -> Option<FirstFlight<'a>> {
+        if reissue.is_empty() {
+            return self.flight(transport);
+        }
+        let new = reissue.apply(self.chain, self.stapled())?;
+        self.reissued_flight(&new, reissue, transport)
+    }
+
     /// The flight with `new` in it, which is not compressed even if the captured chain was.
     pub(super) fn reissued_flight(
         &self,

@@ -4,16 +4,13 @@ use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::net::SocketAddr;
 
-use super::assessment::Assessment;
+use super::assessment::{Assessment, UnderLoss};
 use super::sighting::Sighting;
-use super::{Options, Plan, Reissue, expect};
+use super::{Options, Path, Plan, Reissue, Tail, expect};
 use crate::model::{Certificate, Certificates, Code, Handshake, Outcome, Side, Stage, Transport};
 use crate::pki::message::Effort;
 use crate::predict::whatif::Replay;
 use crate::tls::message::*;
-
-/// The best compression takes tens of milliseconds a chain, so only this many get it.
-const FEW_CHAINS: usize = 32;
 
 /// With these findings, even the right keys may leave a message unread.
 const HIDE_MESSAGES: [Code; 5] = [
@@ -32,6 +29,8 @@ pub struct Survey {
     expected: Vec<(String, Vec<Certificate>)>,
     without_chain: u64,
     left_out: u64,
+    /// Where chains also get their latency under loss.
+    pub path: Option<Path>,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -47,6 +46,9 @@ struct Encodings(Certificates);
 impl Survey {
     /// Handshakes with a further chain are counted by [`Self::left_out`].
     pub const MOST_CHAINS: usize = 10_000;
+    /// The best compression and a tail under loss take tens of milliseconds a chain. Only this many
+    /// chains get a tail, and with more of them none gets that compression.
+    pub const FEW_CHAINS: usize = 32;
 
     /// Adds a chain that a server may send.
     pub fn add_file(&mut self, name: &str, chain: Vec<Certificate>) {
@@ -99,7 +101,7 @@ impl Survey {
 
     /// Judges each chain as it would be after `reissue`, whose default changes nothing.
     pub fn assess(&self, options: &Options, reissue: &Reissue) -> Vec<Assessment> {
-        let effort = if self.sightings.len() <= FEW_CHAINS {
+        let effort = if self.sightings.len() <= Self::FEW_CHAINS {
             Effort::Best
         } else {
             Effort::Quick
@@ -113,7 +115,40 @@ impl Survey {
             }
             assessment
         };
-        self.sightings.iter().map(assess).collect()
+        let mut all = Vec::from_iter(self.sightings.iter().map(assess));
+        let servers =
+            (all.iter_mut().zip(&self.sightings)).filter(|(_, own)| own.side == Side::Server);
+        for (assessment, sighting) in servers.take(Self::FEW_CHAINS) {
+            let tail = |transport| self.tail_of(sighting, options, reissue, transport);
+            let over_dtls = (assessment.transport == Transport::Dtls).then_some(Transport::Dtls);
+            assessment.under_loss = self.path.map(|_| UnderLoss {
+                tcp: tail(Transport::Tcp),
+                quic: tail(Transport::Quic),
+                dtls: over_dtls.and_then(tail),
+            });
+        }
+        all
+    }
+
+    /// The first chain's tail on [`Self::path`], without the rest of its assessment.
+    pub fn tail(&self, options: &Options) -> Option<Tail> {
+        let (sighting, transport) = (self.sightings.first()?, options.transport_for(None));
+        self.tail_of(sighting, options, &Reissue::default(), transport)
+    }
+
+    fn tail_of(
+        &self,
+        sighting: &Sighting,
+        options: &Options,
+        reissue: &Reissue,
+        transport: Transport,
+    ) -> Option<Tail> {
+        let subject = sighting.subject(
+            sighting.chain.as_deref()?,
+            sighting.worst.as_deref(),
+            options,
+        );
+        self.path?.tail(&subject.flight_after(reissue, transport)?)
     }
 
     /// The options for each readable server chain in turn, with the algorithms that `wanted` names.
@@ -127,7 +162,7 @@ impl Survey {
             let (chain, seen) = (sighting.chain.as_deref()?, sighting.worst.as_deref());
             let subject = sighting.subject(chain, seen, options);
             let name = Assessment::as_seen(sighting, options, wanted).name();
-            Plan::of(name, &subject, wanted)
+            Plan::of(name, &subject, wanted, self.path.as_ref())
         })
     }
 

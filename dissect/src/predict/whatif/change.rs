@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use crate::base::units::{format_micros, format_rate};
-use crate::model::Certificates;
+use crate::model::{Certificates, Transport};
 use crate::pki::algorithms::Group;
 use crate::predict::certificates::reissue::Reissue;
+use crate::transport::rules_of;
 
 /// What would be different. The default changes nothing.
 #[derive(Clone, Debug, Default)]
@@ -34,7 +35,7 @@ pub struct Change {
 }
 
 /// Below this, a full segment outlasts the first retransmission timer (RFC 6298 §2.1) several
-/// times over, and the model has no timers.
+/// times over, and a flight without loss is played without timers.
 const SLOWEST_LINK: u64 = 8_000;
 /// From here on, every SYN is repeated before its answer comes; hosts soon give up altogether.
 const LONGEST_RTT: Duration = Duration::from_secs(60);
@@ -88,17 +89,29 @@ impl Change {
         algorithms.chain(parts.into_iter().flatten()).collect()
     }
 
-    pub(super) fn assumptions_of(&self, predictor: &super::Predictor) -> Vec<String> {
-        let exposed = predictor.loss_rate.map(|rate| {
+    pub(super) fn assumptions_of(
+        &self,
+        predictor: &super::Predictor,
+        transports: &[Transport],
+    ) -> Vec<String> {
+        let rules = transports.iter().map(|&transport| rules_of(transport));
+        let exposed = predictor.loss.as_ref().map(|loss| {
+            let source = match loss.is_measured {
+                true => "That is the capture's own rate, and responses keep the loss that they met.",
+                false => "Any loss that a captured response met comes on top.",
+            };
             format!(
-                "The path drops {:.1}% of packets. Where a TCP or DTLS flight changes its length, its losses are drawn at random, so read the percentiles and not a single row.",
-                rate * 100.0
+                "The whole handshake is played again under {}, in place of the drops that it met. {source} The percentiles come from many draws, and a single row is one random outcome.",
+                loss.path.describe()
             )
         });
+        let recoveries = (rules.clone().filter(|_| exposed.is_some()))
+            .map(|rules| rules.recovery_assumption().to_owned());
         let resized = self.key_exchange.is_some() || !self.reissue.is_empty() || self.resume;
+        let keeps_loss = !self.no_loss && exposed.is_none();
         let sentences = [
             (
-                true,
+                rules.clone().any(|rules| rules.has_window()),
                 "Senders are in slow start. An initial window that no stall revealed is taken as 10 segments, or as the burst that was seen if that is more.",
             ),
             (
@@ -111,11 +124,15 @@ impl Change {
             ),
             (exposed.is_some(), exposed.as_deref().unwrap_or_default()),
             (
-                !self.no_loss && exposed.is_none() && !self.resizes_flights(),
+                keeps_loss && self.rtt.is_some(),
+                "The packets that the capture shows to have been dropped are dropped again, and their recovery is played at the new RTT.",
+            ),
+            (
+                keeps_loss && self.rtt.is_none() && !self.resizes_flights(),
                 "Packet loss costs the same time as in the capture.",
             ),
             (
-                !self.no_loss && exposed.is_none() && self.resizes_flights(),
+                keeps_loss && self.rtt.is_none() && self.resizes_flights(),
                 "Packet loss costs the same time as in the capture. No loss rate could be measured, because there were too few drops or the input was a pipe. Pass --loss to have a longer flight lose more packets.",
             ),
             (
@@ -124,7 +141,7 @@ impl Change {
             ),
             (
                 self.bits_per_second.is_some(),
-                "The link has this rate in both directions, carries nothing else, and drops nothing.",
+                "The link has this rate in both directions, carries nothing else, and has room for any queue.",
             ),
             (
                 self.needs_chain() && self.chain.is_some(),
@@ -159,6 +176,7 @@ impl Change {
             .into_iter()
             .filter(|(applies, _)| *applies)
             .map(|(_, text)| text.to_owned())
+            .chain(recoveries)
             .chain(predictor.computing.describe(self))
             .chain(self.reissue.assumptions(None))
             .collect()

@@ -2,11 +2,11 @@
 //!
 //! Its flights are replayed through the sender model twice, as they were and as they would be,
 //! and the difference is added to what was measured. What the model does not know, such as
-//! queueing, thus stays as it was.
+//! queueing, thus stays as it was. On a lossy path, `tail` then adds what random drops cost.
 
 mod change;
 mod computing;
-mod exposure;
+mod drop_count;
 mod followers;
 mod hidden;
 mod model;
@@ -14,59 +14,47 @@ mod openssl;
 mod padding;
 mod remedies;
 mod sizes;
+mod tail;
 mod times;
 
 pub use change::Change;
 pub(crate) use change::Growth;
-pub use exposure::DropCount;
-use exposure::Exposure;
+pub use drop_count::DropCount;
 pub use hidden::guesses_server_chain;
+pub(crate) use model::Leg;
 pub use model::Replay;
-pub(crate) use model::{Leg, Role};
 pub(crate) use openssl::Messages;
 pub use padding::MOST_HELLO_DATAGRAMS;
 pub(crate) use padding::{ADVISED_HELLO_DATAGRAMS, raise_limit};
+pub use tail::{AssumedLoss, Draw, Exposed, Outcomes, Tail};
 pub use times::ComputingTimes;
 
-use crate::base::thresholds::{EARLIEST_TIMER, FIRST_TIMEOUT, LINUX_RTO_MIN};
-use crate::model::{Cause, Causes, Handshake};
+pub use super::lossy::{LONGEST_DELAY, PathLoss};
 
-/// A retransmission that ACKs set off takes less than this many round trips, and a loss without a timer
-/// no more than the second. Judgements.
-const ROUND_TRIPS_WITHOUT_TIMER: (f64, f64) = (2.5, 4.0);
+use crate::model::{Cause, Causes, Handshake, Transport};
 
 /// Predicts handshakes that were explained with [`crate::explain::Context::for_prediction`].
 #[derive(Default)]
 pub struct Predictor {
-    /// The share of packets that the path drops. Without it, loss costs what it did.
-    pub loss_rate: Option<f64>,
+    /// What takes the place of the drops that the handshakes met.
+    pub loss: Option<AssumedLoss>,
     /// What the algorithms' operations take.
     pub computing: ComputingTimes,
 }
 
 impl Predictor {
     /// The latency by cause after `change`. None if the change needs a chain that cannot even be
-    /// estimated.
+    /// estimated. Under an assumed loss, this is the latency when nothing is dropped.
     pub fn predict(
         &self,
         handshake: &Handshake,
         model: &Replay,
         change: &Change,
     ) -> Option<Causes> {
+        let keeps_loss = self.loss.is_none() && !change.no_loss;
         let mut causes = model
-            .predict(handshake, change)
+            .predict(handshake, change, keeps_loss)
             .filter(|_| change.beyond_model().is_none())?;
-        let mut add = |cause, us: f64| causes[cause] = to_nanosecond((causes[cause] + us).max(0.0));
-        if let Some(rate) = self.loss_rate.filter(|_| !change.no_loss) {
-            let (growth, exposure) = (
-                sizes::growth(handshake, model, change)?,
-                Exposure::new(rate, handshake),
-            );
-            add(
-                Cause::Loss,
-                model.loss_difference(change, growth, exposure).as_micros(),
-            );
-        }
         self.computing.charge(handshake, change, &mut causes);
         Some(causes)
     }
@@ -102,30 +90,31 @@ impl Predictor {
         ))
     }
 
-    /// What its predictions of `change` take for granted, in sentences.
-    pub fn assumptions(&self, change: &Change) -> Vec<String> {
-        change.assumptions_of(self)
+    /// What its predictions of `change` over these transports take for granted, in sentences.
+    pub fn assumptions(&self, change: &Change, transports: &[Transport]) -> Vec<String> {
+        change.assumptions_of(self, transports)
     }
 }
 
 impl Replay {
-    fn predict(&self, handshake: &Handshake, change: &Change) -> Option<Causes> {
+    fn predict(&self, handshake: &Handshake, change: &Change, keeps_loss: bool) -> Option<Causes> {
         let measured = handshake.causes_us?;
-        let difference = self.difference(change, sizes::growth(handshake, self, change)?);
+        let growth = sizes::growth(handshake, self, change)?;
+        let mut difference = self.difference(change, growth);
+        if keeps_loss && change.rtt.is_some() && measured[Cause::Loss] > 0.0 {
+            difference[Cause::Loss] = self.loss_difference(change, growth).unwrap_or_default();
+        }
         // What the model saves of a wait that the measurement left undecided comes out of that.
         let undecided: f64 = [Cause::Window, Cause::Nagle]
             .map(|cause| (measured[cause] + difference[cause].as_micros()).min(0.0))
             .iter()
             .sum();
-        let after = |cause| match (cause, change.rtt.zip(handshake.rtt_us)) {
-            (Cause::Unattributed, _) => {
+        let after = |cause| match cause {
+            Cause::Unattributed => {
                 (measured[cause] + difference[cause].as_micros() + undecided).max(0.0)
             }
-            (Cause::Nagle, _) if change.no_nagle => 0.0,
-            (Cause::Loss, _) if change.no_loss => 0.0,
-            (Cause::Loss, Some((new, old))) if measured[cause] > 0.0 => {
-                rescaled_loss(measured[cause], old, new.as_secs_f64() * 1e6)
-            }
+            Cause::Nagle if change.no_nagle => 0.0,
+            Cause::Loss if !keeps_loss => 0.0,
             _ => (measured[cause] + difference[cause].as_micros()).max(0.0),
         };
         Some(Causes::from_fn(|cause| to_nanosecond(after(cause))))
@@ -134,19 +123,4 @@ impl Replay {
 
 fn to_nanosecond(micros: f64) -> f64 {
     (micros * 1e3).round() / 1e3
-}
-
-/// Rule: retransmissions that ACKs set off take round trips. A tail probe takes two of them and a timer
-/// (RFC 8985 §7.2), and the first timeout none.
-fn rescaled_loss(loss: f64, old_rtt: f64, new_rtt: f64) -> f64 {
-    let (by_acks, most) = ROUND_TRIPS_WITHOUT_TIMER;
-    match loss {
-        _ if loss < LINUX_RTO_MIN.as_micros() + old_rtt || loss < by_acks * old_rtt => {
-            loss * new_rtt / old_rtt.max(loss / most)
-        }
-        _ if loss < (FIRST_TIMEOUT * EARLIEST_TIMER).as_micros() => {
-            (loss + 2.0 * (new_rtt - old_rtt)).max(LINUX_RTO_MIN.as_micros())
-        }
-        _ => loss,
-    }
 }

@@ -4,17 +4,21 @@ use std::sync::OnceLock;
 
 use super::Change;
 use super::change::Growth;
-use super::exposure::{DropCount, Exposure};
+use super::drop_count::DropCount;
 use super::openssl::Messages;
 use super::padding::raise_limit;
 use crate::base::byte_time::ByteTime;
 use crate::base::time::Nanos;
 use crate::model::{Cause, PerSide, Side, Transport};
+use crate::predict::lossy::Trial;
+use crate::sender::exchange::{CapturedDrop, Drops, Exchange, Flight, Role};
 use crate::sender::{Constraints, FlightModel, Spent, Write};
 use crate::transport::rules_of;
 
 /// Slow start is over by then, and the rest of a response only takes the link's time. A judgement.
 const LONGEST_RESPONSE: u32 = 4 << 20;
+/// A ServerHello without its key share, and without the session id that QUIC forbids.
+const BARE_SERVER_HELLO_BYTES: u32 = 58;
 
 /// What a prediction needs of one handshake.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,34 +43,27 @@ pub(crate) struct Leg {
     pub(crate) from: Side,
     pub(crate) role: Role,
     pub(crate) flight: FlightModel,
-    /// What its own drops cost.
-    pub(crate) loss: Nanos,
+    /// Its packets that the capture shows to have been dropped.
+    pub(crate) drops: Vec<CapturedDrop>,
     /// What it adds to the latency as it is, once some change has needed that.
     pub(crate) spent: OnceLock<Spent>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
-    /// SYNs, a preamble, or QUIC's Retry.
-    Opening,
-    /// The first ClientHello and the HelloRetryRequest that refused it.
-    Refused,
-    Hello,
-    ServerFlight,
-    ClientFlight,
-    /// The last flight of a full handshake below TLS 1.3.
-    ServerFinished,
+impl Leg {
+    fn is_kept(&self, change: &Change, growth: Growth) -> bool {
+        match self.role {
+            Role::Refused => !change.no_hello_retry,
+            Role::ServerFinished => !growth.abbreviates,
+            _ => true,
+        }
+    }
 }
 
 impl Replay {
     /// What `change` adds to each cause, from the first packet's passing the capture point to the
     /// last one's.
     pub(super) fn difference(&self, change: &Change, growth: Growth) -> Spent {
-        let is_kept = |leg: &Leg| match leg.role {
-            Role::Refused => !change.no_hello_retry,
-            Role::ServerFinished => !growth.abbreviates,
-            _ => true,
-        };
+        let is_kept = |leg: &Leg| leg.is_kept(change, growth);
         let kept = self.legs.iter().filter(|leg| is_kept(leg)).count();
         let (mut difference, mut number) = (Spent::default(), 0);
         for (old_number, leg) in self.legs.iter().enumerate() {
@@ -102,24 +99,49 @@ impl Replay {
         difference
     }
 
-    /// What it adds to `loss` that each flight of another length meets drops afresh, in place of
-    /// those that it met. The last flight's pass the capture point unharmed.
-    pub(super) fn loss_difference(
-        &self,
-        change: &Change,
-        growth: Growth,
-        mut exposure: Exposure,
-    ) -> Nanos {
-        let exposed = self.legs[..self.legs.len() - 1].iter().filter(|leg| {
-            self.transport == Transport::Tcp || leg.flight.constraints.flight_timer.is_some()
-        });
-        let differences = exposed.filter_map(|leg| {
-            let flight = self.changed(leg, change, growth)?;
-            let segments = flight.play().segments;
-            (segments != leg.flight.play().segments)
-                .then(|| flight.cost_of_drops(&exposure.draw(segments)) - leg.loss)
-        });
-        differences.sum()
+    /// The handshake after `change`, to be played over a path that drops packets.
+    pub(super) fn exchange(&self, change: &Change, growth: Growth) -> Exchange {
+        let flight = |leg: &Leg| {
+            let changed = self.changed(leg, change, growth);
+            let mut model = changed.unwrap_or_else(|| leg.flight.clone());
+            // A limit that padding lifts above the window comes back when datagrams are lost.
+            model.constraints.amplification = leg.flight.constraints.amplification;
+            Flight {
+                from: leg.from,
+                role: leg.role,
+                model,
+            }
+        };
+        let kept = self.legs.iter().filter(|leg| leg.is_kept(change, growth));
+        let share = i64::from(self.shares.server) + growth.server_hello;
+        Exchange {
+            flights: kept.map(flight).collect(),
+            server_hello_bytes: share.max(0) as u32 + BARE_SERVER_HELLO_BYTES,
+        }
+    }
+
+    /// What `change` adds to the cost of the drops that the capture shows: the same packets are
+    /// dropped again. None where they cannot be played.
+    pub(super) fn loss_difference(&self, change: &Change, growth: Growth) -> Option<Nanos> {
+        let cost = |change: &Change, growth| {
+            let kept = self.legs.iter().filter(|leg| leg.is_kept(change, growth));
+            let drops = kept.enumerate().flat_map(|(flight, leg)| {
+                (leg.drops.iter()).map(move |&drop| CapturedDrop { flight, ..drop })
+            });
+            let trial = Trial::new(self.transport, self.exchange(change, growth))?;
+            let cost = trial.cost(Drops::Captured(drops.collect()));
+            Some(cost.seen_by[self.observer()].handshake)
+        };
+        Some(cost(change, growth)? - cost(&Change::default(), Growth::default())?)
+    }
+
+    /// The end that the capture was taken nearer to.
+    pub(super) fn observer(&self) -> Side {
+        if self.position > 0.5 {
+            Side::Server
+        } else {
+            Side::Client
+        }
     }
 
     /// The packets that carry the flights, before and after `change`.
@@ -190,9 +212,10 @@ impl Replay {
         let window = change
             .initial_window
             .filter(|_| leg.from == Side::Server && leg.flight.bytes() > 1);
+        let rules = rules_of(self.transport);
         let padding = change
             .hello_datagrams
-            .filter(|_| leg.role == Role::Hello && self.transport == Transport::Quic);
+            .filter(|_| leg.role == Role::Hello && rules.amplification_factor().is_some());
         let changes_credit = growth.hello != 0 || change.hello_datagrams.is_some();
         let amplification = leg
             .flight
@@ -233,7 +256,7 @@ impl Replay {
         {
             flight.rewrite(&messages.grown(growth).writes());
         }
-        let (constraints, rules) = (&mut flight.constraints, rules_of(self.transport));
+        let constraints = &mut flight.constraints;
         if let Some(window) = window {
             constraints.window = rules.first_burst(window);
         }

@@ -18,7 +18,7 @@ impl Replay {
             let change = change(remedy, handshake)?;
             // Once a window ends the stalls, a larger one changes nothing.
             let known = unstalled.filter(|_| change.initial_window.is_some());
-            let after = known.or_else(|| self.predict(handshake, &change))?;
+            let after = known.or_else(|| self.predict(handshake, &change, !change.no_loss))?;
             if change.initial_window.is_some() && after[Cause::Window] < SCHEDULING.as_micros() {
                 unstalled = Some(after);
             }

@@ -2,6 +2,7 @@
 //! why each of them left when it did.
 
 mod association;
+mod exchange;
 mod flights;
 mod fragments;
 mod observe;
@@ -16,9 +17,11 @@ mod unread;
 pub(super) use path::Path;
 
 use super::{Abort, Clue, Scene, TransportRules};
+use crate::base::time::Nanos;
 use crate::model::Side;
 use crate::observed::trace::{CapturedPacket, Trace};
 use crate::place::{self, Timeline};
+use crate::sender::exchange::{Drops, Exchange, Outcome, play};
 use crate::sender::{InitialWindow, PathReasons, SenderReplay};
 
 pub(super) struct Rules;
@@ -35,6 +38,18 @@ impl TransportRules for Rules {
         _: Option<InitialWindow>,
     ) -> Box<dyn SenderReplay + 'a> {
         Box::new(sender::Senders::new(timeline))
+    }
+
+    fn play(&self, exchange: &Exchange, drops: Drops<'_>, deadline: Nanos) -> Outcome {
+        play::<exchange::Host>(exchange, drops, deadline)
+    }
+
+    fn recovery_assumption(&self) -> &'static str {
+        exchange::ASSUMPTION
+    }
+
+    fn retransmits_data(&self) -> bool {
+        false
     }
 
     fn first_burst(&self, _: u32) -> u32 {

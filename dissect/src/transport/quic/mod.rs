@@ -4,6 +4,7 @@
 mod attempts;
 mod connection;
 mod contents;
+mod exchange;
 mod frame;
 mod header;
 mod logged;
@@ -19,12 +20,15 @@ mod stuck;
 mod unfinished;
 mod unread;
 
+pub(crate) use exchange::PACKET_OVERHEAD_BYTES;
 pub(super) use path::Path;
 
 use super::{Abort, Clue, Scene, TransportRules};
+use crate::base::time::Nanos;
 use crate::model::Side;
 use crate::observed::trace::{CapturedPacket, Trace};
 use crate::place::{self, Timeline};
+use crate::sender::exchange::{Drops, Exchange, Outcome, play};
 use crate::sender::{InitialWindow, PathReasons, SenderReplay};
 
 pub(super) struct Rules;
@@ -41,6 +45,14 @@ impl TransportRules for Rules {
         _: Option<InitialWindow>,
     ) -> Box<dyn SenderReplay + 'a> {
         Box::new(sender::Senders::new(timeline, reasons))
+    }
+
+    fn play(&self, exchange: &Exchange, drops: Drops<'_>, deadline: Nanos) -> Outcome {
+        play::<exchange::Host>(exchange, drops, deadline)
+    }
+
+    fn recovery_assumption(&self) -> &'static str {
+        exchange::ASSUMPTION
     }
 
     fn first_burst(&self, initcwnd: u32) -> u32 {

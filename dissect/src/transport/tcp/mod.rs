@@ -4,6 +4,7 @@ mod before_hello;
 mod bytes;
 mod connection;
 mod counters;
+mod exchange;
 mod log;
 mod observe;
 mod preamble;

@@ -1,9 +1,12 @@
 //! TCP's part in explaining a handshake.
 
+use super::exchange::{ASSUMPTION, Host};
 use super::sender::Senders;
+use crate::base::time::Nanos;
 use crate::model::Side;
 use crate::observed::trace::{CapturedPacket, Trace};
 use crate::place::{self, Timeline};
+use crate::sender::exchange::{Drops, Exchange, Outcome, play};
 use crate::sender::{InitialWindow, PathReasons, SenderReplay};
 use crate::transport::{Abort, Clue, Scene, TransportRules};
 
@@ -21,6 +24,14 @@ impl TransportRules for Rules {
         server_window: Option<InitialWindow>,
     ) -> Box<dyn SenderReplay + 'a> {
         Box::new(Senders::new(timeline, reasons, server_window))
+    }
+
+    fn play(&self, exchange: &Exchange, drops: Drops<'_>, deadline: Nanos) -> Outcome {
+        play::<Host>(exchange, drops, deadline)
+    }
+
+    fn recovery_assumption(&self) -> &'static str {
+        ASSUMPTION
     }
 
     fn first_burst(&self, initcwnd: u32) -> u32 {

@@ -1,6 +1,7 @@
 //! What `chain` says, for people and for spreadsheets.
 
 mod detail;
+mod loss;
 mod plan;
 mod row;
 
@@ -10,14 +11,14 @@ use std::io;
 use itertools::Itertools;
 pub use plan::Plans;
 use serde::Serialize;
-use tlsprof_dissect::chain::{Assessment, Forecast};
-use tlsprof_dissect::{Code, Key, Side};
+use tlsprof_dissect::chain::{Assessment, Forecast, Path};
+use tlsprof_dissect::{Code, Key, Side, Transport};
 
 use super::common::View;
 use crate::export;
 use crate::render::chart::FlightBar;
 use crate::render::document::{Document, Table};
-use crate::render::text::{first_of, list, plural, when, whole};
+use crate::render::text::{first_of, list, plural, time, when, whole};
 
 /// Of many chains, the costliest are shown in full, and more in the overview.
 const MOST_IN_FULL: usize = 10;
@@ -29,6 +30,8 @@ pub struct Chains {
     pub chains: Vec<Assessment>,
     pub handshakes_without_chain: u64,
     pub gate_failures: Vec<String>,
+    #[serde(serialize_with = "loss::serialize")]
+    pub lossy_path: Option<Path>,
     #[serde(skip)]
     pub has_gates: bool,
 }
@@ -39,7 +42,7 @@ impl View for Chains {
         let mut ranked = self.chains.iter().collect_vec();
         ranked.sort_by_key(|c| Reverse((worst(c), c.chain_bytes, c.flight_bytes)));
         let mut document = Document::new("Certificate chains");
-        document.answer(answer(&ranked));
+        document.answer(answer(&ranked) + &self.tail_in_words().unwrap_or_default());
         for (code, fault) in [
             (
                 Code::LeafOnly,
@@ -79,6 +82,9 @@ impl View for Chains {
         for chain in ranked.iter().take(MOST_IN_FULL) {
             detail::describe(&mut document, chain);
         }
+        if let Some(path) = &self.lossy_path {
+            self.add_tails(&mut document, &ranked, path);
+        }
         document
     }
 
@@ -88,6 +94,47 @@ impl View for Chains {
 
     fn csv(&self) -> io::Result<Vec<u8>> {
         export::csv(self.chains.iter().map(row::row))
+    }
+}
+
+impl Chains {
+    /// For a lone server chain.
+    fn tail_in_words(&self) -> Option<String> {
+        let servers = self
+            .chains
+            .iter()
+            .filter(|chain| chain.side == Side::Server);
+        let chain = servers.exactly_one().ok()?;
+        let latency = chain.tail(chain.transport)?.latency_us;
+        Some(format!(
+            " Under {}, a handshake over {} would take {} at the median and {} at p95.",
+            self.lossy_path?.describe(),
+            chain.transport.name().to_uppercase(),
+            time(latency.p50),
+            time(latency.p95)
+        ))
+    }
+
+    fn add_tails(&self, document: &mut Document, ranked: &[&Assessment], path: &Path) {
+        let shown = ranked.iter().filter(|chain| chain.under_loss.is_some());
+        let named = |chain: &&Assessment| {
+            let name = when(ranked.len() > 1, chain.name() + ", ");
+            let tails = loss::Tails::of(chain).0.into_iter();
+            tails.map(move |(transport, tail)| (name.clone() + &transport, tail))
+        };
+        let tails = loss::Tails(shown.take(MOST_IN_FULL).flat_map(named).collect());
+        document.heading(format!("Latency under {}", path.describe()));
+        if tails.0.is_empty() {
+            document.note(
+                "It is unknown: no server's chain is readable and short enough to be played.",
+            );
+            return;
+        }
+        tails.add_to(document, "over");
+        let is_used = |over: &Transport| ranked.iter().any(|chain| chain.tail(*over).is_some());
+        let transports = Transport::ALL.iter().copied().filter(is_used);
+        document.note(loss::assumptions(path, transports));
+        document.charts(tails.chart("under-loss", path));
     }
 }
 

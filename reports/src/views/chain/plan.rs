@@ -2,9 +2,11 @@
 
 use itertools::Itertools;
 use serde::Serialize;
-use tlsprof_dissect::chain::{Cost, Costed, Deployment, Plan};
+use tlsprof_dissect::Transport;
+use tlsprof_dissect::chain::{Cost, Costed, Deployment, Path, Plan};
 
 use super::detail::assumptions;
+use super::loss::{self, Tails};
 use super::{limit, number};
 use crate::render::chart::{Chart, FlightBar};
 use crate::render::document::{Document, Table};
@@ -15,6 +17,8 @@ use crate::views::common::View;
 pub struct Plans {
     pub schema_version: u32,
     pub plans: Vec<Plan>,
+    #[serde(serialize_with = "loss::serialize")]
+    pub lossy_path: Option<Path>,
 }
 
 impl View for Plans {
@@ -39,6 +43,9 @@ impl View for Plans {
                 let sentences = all.assumptions.join(" ");
                 document.note(format!("\"{}\" assumes: {sentences}", label(all.option)));
             }
+            if let Some(path) = &self.lossy_path {
+                add_tails(&mut document, plan, index, path);
+            }
         }
         document
     }
@@ -46,6 +53,27 @@ impl View for Plans {
     fn rows(&self) -> impl Iterator<Item: Serialize> {
         (self.plans.iter()).flat_map(|plan| plan.options.iter().map(|costed| row(plan, costed)))
     }
+}
+
+fn add_tails(document: &mut Document, plan: &Plan, index: usize, path: &Path) {
+    let costs: [(&str, fn(&Costed) -> Cost); 2] =
+        [("TCP", |own| own.tcp), ("QUIC", |own| own.quic)];
+    let number = when(index > 0, format!("-{}", index + 1));
+    for (transport, cost) in costs {
+        let tail = |own: &Costed| (label(own.option).to_owned(), cost(own).under_loss);
+        let tails = Tails(known(plan.options.iter().map(tail)));
+        document.heading(format!(
+            "Latency over {transport} under {}",
+            path.describe()
+        ));
+        tails.add_to(document, "option");
+        let name = format!("plan{number}-{}-under-loss", transport.to_lowercase());
+        document.charts(tails.chart(&name, path).map(|mut chart| {
+            chart.title += &format!(", over {transport}");
+            chart
+        }));
+    }
+    document.note(loss::assumptions(path, [Transport::Tcp, Transport::Quic]));
 }
 
 fn find(plan: &Plan, option: Deployment) -> Option<&Costed> {
@@ -184,6 +212,10 @@ struct Row<'a> {
     quic_extra_round_trips: u32,
     quic_initcwnd_needed: Option<u32>,
     note: Option<&'a str>,
+    tcp_under_loss_p50_us: Option<f64>,
+    tcp_under_loss_p95_us: Option<f64>,
+    quic_under_loss_p50_us: Option<f64>,
+    quic_under_loss_p95_us: Option<f64>,
 }
 
 fn row<'a>(plan: &'a Plan, costed: &Costed) -> Row<'a> {
@@ -199,5 +231,9 @@ fn row<'a>(plan: &'a Plan, costed: &Costed) -> Row<'a> {
         quic_extra_round_trips: costed.quic.forecast.extra_round_trips,
         quic_initcwnd_needed: costed.quic.initcwnd_needed,
         note: meaning(costed.option, plan),
+        tcp_under_loss_p50_us: costed.tcp.under_loss.map(|tail| tail.latency_us.p50),
+        tcp_under_loss_p95_us: costed.tcp.under_loss.map(|tail| tail.latency_us.p95),
+        quic_under_loss_p50_us: costed.quic.under_loss.map(|tail| tail.latency_us.p50),
+        quic_under_loss_p95_us: costed.quic.under_loss.map(|tail| tail.latency_us.p95),
     }
 }

@@ -38,6 +38,9 @@ struct Row<'a> {
     findings: String,
     usual_path_extra_round_trips: Option<u32>,
     extra_round_trips_if_all_change: Option<u32>,
+    under_loss_p50_us: Option<f64>,
+    under_loss_p95_us: Option<f64>,
+    under_loss_p99_us: Option<f64>,
 }
 
 /// The chain's certificates are summed up, part by part.
@@ -50,6 +53,7 @@ pub(super) fn row(chain: &Assessment) -> impl Serialize {
         let size = chain.compression.iter().find(|size| size.algorithm == name);
         size.map(|size| size.message_bytes)
     };
+    let tail = chain.tail(chain.transport).map(|tail| tail.latency_us);
     Row {
         name: chain.name(),
         side: chain.side,
@@ -80,5 +84,8 @@ pub(super) fn row(chain: &Assessment) -> impl Serialize {
         findings: chain.findings.iter().map(|finding| finding.code).join(" "),
         usual_path_extra_round_trips: chain.usual_path_extra_round_trips,
         extra_round_trips_if_all_change: super::if_all_change(chain),
+        under_loss_p50_us: tail.map(|us| us.p50),
+        under_loss_p95_us: tail.map(|us| us.p95),
+        under_loss_p99_us: tail.map(|us| us.p99),
     }
 }

@@ -3,15 +3,15 @@
 use std::io;
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
-use tlsprof_dissect::Side;
+use tlsprof_dissect::{SCHEMA_VERSION, Side};
 
 use super::effects::parts;
 use super::estimate::Estimate;
 use super::results::Timing::{Intended, LastByte, Latency};
 use super::results::{Figure, PointRow, Results, Timing};
-use super::{LATE_MARK, Repeat, charts};
+use super::{LATE_MARK, Repeat, charts, published};
 use crate::export;
 use crate::render::document::{Document, Table};
 use crate::render::palette::short_name;
@@ -74,6 +74,20 @@ const COSTS: [Column; 5] = [
         Some(joules.show(|joules| three_figures(joules * 1e3) + " mJ"))
     }),
 ];
+
+impl Serialize for Results<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_map(None)?;
+        object.serialize_entry("schema_version", &SCHEMA_VERSION)?;
+        object.serialize_entry("title", &self.sweep.title)?;
+        object.serialize_entry("explanation", &self.explanation())?;
+        object.serialize_entry("points", &self.points)?;
+        object.serialize_entry("missing_runs", &self.sweep.missing_runs)?;
+        object.serialize_entry("source", &self.sweep.source)?;
+        object.serialize_entry("published", &published::comparisons(&self.points))?;
+        object.end()
+    }
+}
 
 impl View for Results<'_> {
     fn text(&self) -> Document {
@@ -151,6 +165,8 @@ impl Results<'_> {
             );
             document.trouble(first.clone() + &when(!others.is_empty(), more));
         }
+        let comparisons = published::comparisons(&self.points);
+        published::add_to(&mut document, &comparisons, self.sweep.source.as_deref());
         self.add_table(&mut document, "Latency and throughput", &LATENCY);
         if self.has_repeats() {
             document.note("Each figure is the mean of the repeats, ± its 95% confidence interval.");

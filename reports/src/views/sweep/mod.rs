@@ -4,6 +4,7 @@ mod charts;
 mod document;
 mod effects;
 mod estimate;
+mod published;
 mod results;
 mod steps;
 
@@ -22,6 +23,8 @@ const LATE_MARK: &str = " †";
 #[derive(Clone, Debug, Default)]
 pub struct Sweep {
     pub title: String,
+    /// Who published the figures of [`Point::published`].
+    pub source: Option<String>,
     /// Labels and values that say what all points share.
     pub facts: Vec<(String, String)>,
     pub points: Vec<Point>,
@@ -35,6 +38,26 @@ pub struct Point {
     /// The swept parameters, with the same names in the same order at every point.
     pub parameters: Vec<Parameter>,
     pub repeats: Vec<Repeat>,
+    pub published: Vec<Published>,
+}
+
+/// A figure that a study published for a point.
+#[derive(Clone, Copy, Debug)]
+pub struct Published {
+    pub measure: Measure,
+    pub percentile: u8,
+    pub published_us: f64,
+    /// What the sender model gives for the point's settings.
+    pub predicted_us: Option<f64>,
+}
+
+/// What a published figure times.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Measure {
+    Latency,
+    /// From the ClientHello to the handshake's end.
+    Tls,
+    LastByte,
 }
 
 /// A swept parameter's value at one point.

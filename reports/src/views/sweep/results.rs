@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde::ser::{Serialize, Serializer};
 use serde_json::Value;
-use tlsprof_dissect::{Cause, Handshake, HostCause, Key, SCHEMA_VERSION, Side};
+use tlsprof_dissect::{Cause, Handshake, HostCause, Key, Side};
 
 use super::estimate::Estimate;
 use super::{Point, Repeat, Sweep};
@@ -29,7 +29,7 @@ pub(super) struct PointRow<'a> {
     /// The medians of the complete handshakes.
     pub(super) rtt_us: Option<f64>,
     pub(super) extra_round_trips: Option<f64>,
-    repeats: Vec<[Option<Distribution>; 3]>,
+    repeats: Vec<[Option<Distribution>; 4]>,
 }
 
 /// The times of which a sweep gives percentiles.
@@ -38,6 +38,7 @@ pub(super) enum Timing {
     Latency,
     Intended,
     LastByte,
+    Tls,
 }
 
 impl<'a> Results<'a> {
@@ -51,7 +52,7 @@ impl<'a> Results<'a> {
             let (mut handshakes, mut all, mut repeats) = (0, Fine::<Makeup>::default(), Vec::new());
             let [mut rtts, mut extra] = <[Fine; 2]>::default();
             for repeat in &point.repeats {
-                let mut timings = <[Fine; 3]>::default();
+                let mut timings = <[Fine; 4]>::default();
                 read(repeat, &mut |handshake| {
                     handshakes += 1;
                     if let Some(makeup) = Makeup::of(&handshake) {
@@ -61,6 +62,7 @@ impl<'a> Results<'a> {
                         timings[Timing::Latency as usize].add(handshake.latency_us);
                         timings[Timing::Intended as usize].add(handshake.intended_latency_us);
                         timings[Timing::LastByte as usize].add(handshake.phases_us.last_byte);
+                        timings[Timing::Tls as usize].add(handshake.phases_us.tls);
                     }
                 })?;
                 repeats.push(timings.each_ref().map(Fine::distribution));
@@ -180,17 +182,5 @@ impl PointRow<'_> {
 impl Serialize for PointRow<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.fields())
-    }
-}
-
-impl Serialize for Results<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut object = serializer.serialize_map(None)?;
-        object.serialize_entry("schema_version", &SCHEMA_VERSION)?;
-        object.serialize_entry("title", &self.sweep.title)?;
-        object.serialize_entry("explanation", &self.explanation())?;
-        object.serialize_entry("points", &self.points)?;
-        object.serialize_entry("missing_runs", &self.sweep.missing_runs)?;
-        object.end()
     }
 }

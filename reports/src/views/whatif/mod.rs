@@ -1,5 +1,6 @@
 //! What `whatif` says: one change's effect, or all remedies ranked.
 
+mod loss;
 mod prediction;
 mod remedies;
 

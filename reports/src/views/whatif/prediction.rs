@@ -1,11 +1,15 @@
 //! Measured latency against the latency predicted after one change.
 
+use std::sync::OnceLock;
+
 use serde::Serialize;
+use tlsprof_dissect::whatif::{Exposed, PathLoss, Tail};
 use tlsprof_dissect::{Handshake, Provenance};
 
+use super::loss::{Drawn, UnderLoss};
 use super::{add_assumptions, nothing_to_predict, with_inputs};
 use crate::render::document::{Document, Table};
-use crate::render::text::{plural, signed_time, time, whole};
+use crate::render::text::{plural, signed_time, time, when, whole};
 use crate::stats::{Distribution, Fine, Latencies, Makeup, Outline, ratio};
 use crate::views::common::Digest;
 use crate::views::common::sources::source_name;
@@ -20,7 +24,8 @@ const REPRESENTATIVE: f64 = 0.8;
 #[derive(Default)]
 pub struct Prediction {
     change: String,
-    assumptions: Vec<String>,
+    pub assumptions: Vec<String>,
+    lossy: Option<Lossy>,
     handshakes: u64,
     complete: u64,
     measured: Latencies,
@@ -39,7 +44,23 @@ pub struct Prediction {
     untimed: Vec<&'static str>,
 }
 
-/// One predicted latency, and what else it may be. All are microseconds.
+/// A prediction on a lossy path, whose figures come from many draws and not from the rows.
+struct Lossy {
+    loss: PathLoss,
+    /// Whether anything changes but the loss.
+    has_change: bool,
+    tail: Tail,
+    /// Made only for a format that has a summary.
+    drawn: OnceLock<Drawn>,
+}
+
+impl Lossy {
+    fn drawn(&self) -> &Drawn {
+        self.drawn.get_or_init(|| Drawn::of(&self.tail))
+    }
+}
+
+/// One predicted latency, and what else it may be, before any random loss. All are microseconds.
 #[derive(Clone, Copy, Debug)]
 pub struct Doubts {
     pub predicted: f64,
@@ -79,6 +100,7 @@ struct Summary<'a> {
     predicted_p50_if_all_change_us: Option<f64>,
     unknown_computing_times: &'a [&'static str],
     last_byte_us: Option<LastByte>,
+    under_loss: Option<UnderLoss>,
     /// The mean, before and after the change.
     flight_packets: Option<[f64; 2]>,
     provenance: &'a Provenance,
@@ -109,17 +131,33 @@ impl LastByte {
 
 impl Prediction {
     /// `change` completes "With …", as in `initcwnd 20 and no loss`.
-    pub fn new(change: String, assumptions: Vec<String>, untimed: Vec<&'static str>) -> Self {
+    pub fn new(change: String, untimed: Vec<&'static str>) -> Self {
         Self {
             change,
-            assumptions,
             untimed,
             ..Self::default()
         }
     }
 
+    /// Takes the figures from draws under this loss. `has_change` says whether anything else changes.
+    pub fn draw_under(&mut self, loss: PathLoss, has_change: bool) {
+        self.lossy = Some(Lossy {
+            loss,
+            has_change,
+            tail: Tail::new(loss),
+            drawn: OnceLock::new(),
+        });
+    }
+
+    fn predicted(&self) -> &Latencies {
+        (self.lossy.as_ref()).map_or(&self.predicted, |lossy| &lossy.drawn().predicted)
+    }
+
     /// Call this for each handshake that has a prediction.
-    pub fn add_doubts(&mut self, doubts: Doubts) {
+    pub fn add_prediction(&mut self, doubts: Doubts, exposed: Option<Exposed>) {
+        if let Some((lossy, exposed)) = self.lossy.as_mut().zip(exposed) {
+            lossy.tail.add(exposed);
+        }
         self.estimated += u64::from(doubts.guessed.is_some());
         self.packets[0] += u64::from(doubts.packets[0]);
         self.packets[1] += u64::from(doubts.packets[1]);
@@ -132,12 +170,14 @@ impl Prediction {
     }
 
     fn figures<'a>(&'a self, provenance: &'a Provenance) -> Summary<'a> {
-        let (measured, predicted) = (self.measured.outline(), self.predicted.outline());
+        let (measured, predicted) = (self.measured.outline(), self.predicted().outline());
         let changes = (measured.zip(predicted)).map(|(was, is)| Changes::predicted(&was, &is));
         let [least, most] = self.bounds.each_ref().map(|bound| bound.quantile(0.5));
         let range = least.zip(most).filter(|_| self.estimated > 0);
         let if_all_change = self.if_all_change.quantile(0.5);
-        let [was, is] = self.last_byte.each_ref().map(Fine::distribution);
+        let lossy = self.lossy.as_ref();
+        let drawn = lossy.map_or(&self.last_byte[1], |lossy| &lossy.drawn().last_byte.changed);
+        let [was, is] = [&self.last_byte[0], drawn].map(Fine::distribution);
         let mut summary = Summary {
             change: &self.change,
             explanation: String::new(),
@@ -160,6 +200,7 @@ impl Prediction {
                 measured,
                 predicted,
             }),
+            under_loss: lossy.and_then(|lossy| lossy.drawn().figures(&lossy.loss)),
             provenance,
         };
         summary.explanation = self.explanation(&summary);
@@ -179,25 +220,30 @@ impl Prediction {
             );
         }
         let tense = ["would rise", "would fall", "would hardly change"];
-        let mut text = format!("With {change}, {}", changes.explanation(count, tense));
+        let outcomes = self.predicted().histogram.count();
+        let mut text = format!("With {change}, {}", changes.explanation(outcomes, tense));
+        if let Some((lossy, figures)) = self.lossy.as_ref().zip(summary.under_loss.as_ref()) {
+            text += &figures.explanation(&lossy.loss, lossy.has_change);
+        }
+        let median = format!("the median{}", when(self.lossy.is_some(), " without loss"));
         if !self.untimed.is_empty() {
             let names = self.untimed.join(" and ");
             text += &format!(
                 " That is a lower bound, because the computing time of {names} is unknown."
             );
         }
-        if let Some(median) = summary.predicted_p50_if_all_change_us.map(time) {
+        if let Some(followed) = summary.predicted_p50_if_all_change_us.map(time) {
             let count = plural(self.delayed_if_all_change, "handshake");
             text += &format!(
                 " That leaves any SCTs and OCSP staple classical. If they change too, {count} would wait \
-                 at least a round trip more, and the median would be {median}."
+                 at least a round trip more, and {median} would be {followed}."
             );
         }
         if let Some([least, most]) = summary.predicted_p50_range_us.map(|ends| ends.map(time)) {
             let range = if least == most {
-                "a certificate more or fewer would not move the median".to_owned()
+                format!("a certificate more or fewer would not move {median}")
             } else {
-                format!("the median may be from {least} to {most}")
+                format!("{median} may be from {least} to {most}")
             };
             let count = plural(self.estimated, "handshake");
             text += &format!(
@@ -253,9 +299,13 @@ impl Digest for Prediction {
                  The others did not complete, or show too little."
             ));
         }
+        if let Some((lossy, figures)) = self.lossy.as_ref().zip(summary.under_loss.as_ref()) {
+            figures.add_to(&mut document, &lossy.loss, lossy.has_change);
+            document.charts(lossy.has_change.then(|| lossy.drawn().chart(&lossy.loss)));
+        }
         let pair = Pair {
             names: ["Measured", "Predicted"],
-            latencies: [&self.measured, &self.predicted],
+            latencies: [&self.measured, self.predicted()],
             outlines: [measured, predicted],
             changes,
         };
@@ -266,7 +316,11 @@ impl Digest for Prediction {
                 "A handshake's flights would take {after} in place of {before}."
             ));
         }
-        if let Some(last_byte) = &summary.last_byte_us {
+        if let Some(last_byte) = summary
+            .last_byte_us
+            .as_ref()
+            .filter(|_| self.lossy.is_none())
+        {
             let responses = plural(last_byte.measured.count, "response");
             document
                 .heading(format!("To the last byte of the response, in {responses}"))

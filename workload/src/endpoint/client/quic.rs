@@ -53,7 +53,7 @@ fn pad_hello(
     datagrams: usize,
 ) -> Result<(), Error> {
     const CRYPTO_BYTES_PER_DATAGRAM: usize = 1150;
-    
+
     let mut trial = rustls::quic::ClientConnection::new(
         Arc::new(tls.clone()),
         rustls::quic::Version::V1,

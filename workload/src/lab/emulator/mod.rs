@@ -192,7 +192,8 @@ impl InFlight {
         }
         self.pushed += 1;
         self.bytes += frame.len();
-        self.frames.insert((due, self.pushed), (to, offload, frame.to_vec()));
+        self.frames
+            .insert((due, self.pushed), (to, offload, frame.to_vec()));
     }
 
     fn next_due(&self) -> Option<Duration> {

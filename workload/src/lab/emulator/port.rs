@@ -44,7 +44,11 @@ pub(in crate::lab) struct Port {
 impl Port {
     pub(in crate::lab) fn open(interface: &str, mtu: u32, offloads: bool) -> io::Result<Self> {
         let socket = Socket::new(Domain::PACKET, Type::RAW, None)?;
-        let longest = if offloads { OFFLOADED_BYTES } else { mtu as usize };
+        let longest = if offloads {
+            OFFLOADED_BYTES
+        } else {
+            mtu as usize
+        };
         let slot_bytes = (longest + SLOT_OVERHEAD).next_power_of_two();
         let ring_bytes = LEAST_RING_BYTES.max(LEAST_SLOTS * slot_bytes);
         if offloads {

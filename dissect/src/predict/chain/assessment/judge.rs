@@ -112,12 +112,7 @@ impl Assessment {
             let subject = sighting.subject(chain, sample, options);
             let seen = subject.seen;
             let transport = options.transport_for(seen);
-            let flight = if reissue.is_empty() {
-                subject.flight(transport)?
-            } else {
-                let new = reissue.apply(chain, subject.stapled())?;
-                subject.reissued_flight(&new, reissue, transport)?
-            };
+            let flight = subject.flight_after(reissue, transport)?;
             let retries = counts_retry && seen.is_some_and(|h| h.hello_retry);
             Some(flight.extra_round_trips() + u32::from(retries))
         };
@@ -181,6 +176,7 @@ impl Assessment {
             remedies: Vec::new(),
             findings: Vec::new(),
             reissue: None,
+            under_loss: None,
         }
     }
 

@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 use serde::Serialize;
 
 use super::expect::fingerprint;
-use super::{Conditions, Forecast, MerkleProof};
+use super::{Conditions, Forecast, MerkleProof, Tail};
 use crate::model::{
     Certificate, ChainEstimate, Code, Compression, Finding, Remedy, Side, Transport, named_enum,
 };
@@ -60,6 +60,18 @@ pub struct Assessment {
     pub findings: Vec<Finding>,
     /// Set where all the above is of the chain as it would be issued again.
     pub reissue: Option<Reissuance>,
+    /// Set where a lossy path was given.
+    pub under_loss: Option<UnderLoss>,
+}
+
+/// A chain's handshake on a lossy path, over each transport.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct UnderLoss {
+    pub tcp: Option<Tail>,
+    pub quic: Option<Tail>,
+    /// Only where that is the chain's transport.
+    pub dtls: Option<Tail>,
 }
 
 /// How a chain was taken to be issued again.
@@ -124,6 +136,16 @@ impl Assessment {
             Transport::Tcp => self.tcp.as_ref(),
             Transport::Quic => self.quic.as_ref(),
             Transport::Dtls => None,
+        }
+    }
+
+    /// The tail under loss over one transport.
+    pub fn tail(&self, transport: Transport) -> Option<Tail> {
+        let all = self.under_loss?;
+        match transport {
+            Transport::Tcp => all.tcp,
+            Transport::Quic => all.quic,
+            Transport::Dtls => all.dtls,
         }
     }
 

@@ -1,5 +1,6 @@
 //! How many round trips a server's first flight takes, on a fast link that loses nothing.
 
+mod exchange;
 mod messages;
 mod writes;
 

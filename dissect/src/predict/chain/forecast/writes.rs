@@ -3,12 +3,11 @@
 use super::Messages;
 use crate::predict::chain::Stack;
 use crate::sender::{RECORD_HEADER_BYTES, SEALED_RECORD_BYTES, openssl_writes, records_of};
+use crate::transport::PACKET_OVERHEAD_BYTES;
 
 const CHANGE_CIPHER_SPEC_BYTES: u32 = 6;
 /// The size that every path carries, to which a client pads its Initials (RFC 9000 §14.1).
 pub(super) const DATAGRAM_BYTES: u32 = 1200;
-/// A long header with two 8-byte connection ids, a CRYPTO frame's header and the AEAD tag.
-const PACKET_OVERHEAD_BYTES: u32 = 26 + 5 + 16;
 
 pub(super) fn over_tcp(messages: &Messages, stack: Stack) -> Vec<u32> {
     let overhead = if messages.is_encrypted() {

@@ -6,7 +6,7 @@ mod flight;
 mod history;
 mod model;
 mod pauses;
-mod recovery;
+pub(super) mod recovery;
 mod retransmissions;
 
 use history::{Departure, History};
