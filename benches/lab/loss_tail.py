@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import json
 import math
+import statistics
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from lab_runs import Flags, Handshake, Lab, parse_flags, parser, show_flags
 PERCENTILES = (50, 75, 90, 95)
 TOLERANCE = 0.10
 POINTS_EITHER_WAY = 2
+# Hosts that take longer than this at the median were waiting for a CPU, and their run is no truth.
+LONGEST_HOST_TIME_US = 10_000
 
 # An open loop at a low rate, so that the handshakes do not queue behind each other.
 CLEAN = parse_flags("spans=off arrival-rate=10 handshakes=20")
@@ -97,14 +100,18 @@ def predict(lab: Lab, part: Part, run: Flags) -> dict[str, float]:
 def handshakes(lab: Lab, part: Part, run: Flags) -> list[Handshake]:
     folder = lab.folder(run)
     record = json.loads((folder / "run.json").read_text())
-    if record["capture"][part.end]["dropped"] or record["link"]["overrun"]:
+    lines = (folder / "handshakes.jsonl").read_text().splitlines()
+    causes = [row["causes_us"] for row in map(json.loads, lines) if row["causes_us"]]
+    waits = [us["client"] + us["server"] + us["network_queue"] for us in causes]
+    lost_frames = record["capture"][part.end]["dropped"] + record["link"]["overrun"]
+    if lost_frames or statistics.median(waits) > LONGEST_HOST_TIME_US:
         raise SystemExit(f"The machine was too busy for {folder}. Delete it, and try again.")
-    stored = folder / f"seen-by-{part.end}.jsonl"
+    # The run's own analysis has the client's view, with the other capture as its peer.
+    stored = folder / ("handshakes.jsonl" if part.end == "client" else "at-server.jsonl")
     if not stored.exists():
-        inputs = [folder / f"{part.end}.pcapng", f"--keylog={folder / 'keys.log'}"]
-        rows = lab.rows("analyze", *inputs)
-        kept = ({key: row[key] for key in ("latency_us", "phases_us")} for row in rows)
-        stored.write_text("".join(json.dumps(row) + "\n" for row in kept))
+        others = [f"--peer={folder / 'client.pcapng'}", f"--keylog={folder / 'keys.log'}"]
+        rows = lab.rows("analyze", folder / "server.pcapng", *others)
+        stored.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return [json.loads(line) for line in stored.read_text().splitlines()]
 
 
@@ -140,7 +147,7 @@ def compare(lab: Lab, part: Part) -> bool:
             marks.append("" if errors[-1] <= TOLERANCE else " ~" if is_by_step else " MISS")
             cells.append(f"{predicted / 1e3:.0f} / {real / 1e3:.0f}{marks[-1]}")
         print(f"| {show_flags(shown)} | {' | '.join(cells)} |", flush=True)
-    misses, median = marks.count(" MISS"), sorted(errors)[len(errors) // 2]
+    misses, median = marks.count(" MISS"), statistics.median(errors)
     print(
         f"\n{len(marks) - misses} of {len(marks)} percentiles are within, "
         f"{marks.count(' ~')} of them only by the step. The median error is {median:.1%}."

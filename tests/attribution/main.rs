@@ -2,6 +2,7 @@
 
 mod blind_gates;
 mod everyday;
+mod loss;
 mod misread;
 mod padding;
 mod peer;

@@ -192,17 +192,6 @@ fn computing_times_go_to_the_side_that_computes() {
 }
 
 #[test]
-fn only_a_flight_of_another_length_meets_drops_afresh() {
-    let desk = Desk::new();
-    let loss = |change| {
-        millis(&predicted_row(&desk, "clean_mldsa44", change)["predicted_causes_us"]["loss"])
-    };
-    assert_eq!(loss("--sig slhdsa_sha2_128f --loss 0%"), 0.0);
-    assert!(loss("--sig slhdsa_sha2_128f --loss 50%") >= 60.0);
-    assert_eq!(loss("--sig mldsa44 --loss 50%"), 0.0);
-}
-
-#[test]
 fn computing_time_counts_by_default_and_names_its_source() {
     let desk = Desk::in_fixtures("planted");
     let command = "whatif clean_ecdsa.client.pcap --keylog clean_ecdsa.keys";

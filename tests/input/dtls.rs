@@ -69,12 +69,23 @@ fn a_browser_s_hello_waits_for_ice_and_no_host_is_blamed() {
 #[test]
 fn whatif_counts_the_datagrams_and_chain_assumes_no_window() {
     let desk = Desk::in_fixtures("dtls");
-    let predicted = desk.json("whatif slow-server.client.pcap --sig mldsa65 --loss 90%");
+    let predicted = desk.json("whatif slow-server.client.pcap --sig mldsa65 --loss 3%");
     let summary = &predicted["summary"];
     // Two keys and three signatures add 12.7 kB, in datagrams that hold 1,147 bytes.
     assert_eq!(summary["flight_packets"], json!([7.0, 18.0]));
-    let loss = millis(&summary["predicted"]["mean"]["causes_us"]["loss"]);
-    assert!((loss - 1_000.0).abs() < 10.0, "{summary}");
+    // 18 datagrams all arrive in 58% of the draws, and 7 in 81%. Any drop costs the timer.
+    let latency = &summary["under_loss"]["latency_us"];
+    let added = |which: &str, at: &str| {
+        let clean = &latency[format!("{which}_without_loss")];
+        (millis(&latency[which][at]) - millis(&clean[at])) / 1e3
+    };
+    let seconds = [("today", "p75"), ("changed", "p50"), ("changed", "p75")];
+    assert_eq!(
+        seconds.map(|(which, at)| added(which, at).round()),
+        [0.0, 0.0, 1.0]
+    );
+    let assumptions = summary["assumptions"].to_string();
+    assert!(assumptions.contains("DTLS sends") && !assumptions.contains("slow start"));
     let chain = desk.row("chain slow-server.client.pcap");
     assert_eq!(
         (&chain["chain_bytes"], &chain["extra_round_trips"]),

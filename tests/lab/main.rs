@@ -10,6 +10,7 @@ mod probe;
 mod runs;
 mod safety;
 mod scenarios;
+mod studies;
 #[path = "../support/mod.rs"]
 mod support;
 mod sweeps;

@@ -50,6 +50,10 @@ fn compare_and_whatif_give_valid_output() {
         &desk.json("whatif stall.pcap --keylog stall.keys --no-loss"),
     );
     assert_valid(
+        "whatif",
+        &desk.json("whatif stall.pcap --keylog stall.keys --loss 1%"),
+    );
+    assert_valid(
         "remedies",
         &desk.json("whatif stall.pcap --keylog stall.keys"),
     );

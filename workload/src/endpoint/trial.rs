@@ -1,12 +1,15 @@
 //! One handshake in memory, so that unusable credentials are refused before a run.
 
+use std::io::Read;
+
 use rustls::{ClientConnection, Connection, ServerConnection};
 use tlsprof_dissect::Side;
 
 use super::trace::Trace;
 use super::{Credentials, Error, Settings, config};
 
-/// rustls keeps a flight's encrypted records in one buffer of this size until all have come.
+/// rustls keeps a flight's encrypted records in one buffer of this size, until a message ends
+/// together with its record. That is seldom before the flight's end.
 const MAX_FLIGHT_BYTES: usize = 0xffff;
 
 impl Credentials {
@@ -55,9 +58,16 @@ fn pass(side: Side, from: &mut Connection, to: &mut Connection) -> Result<usize,
         side,
         bytes: flight.len(),
     };
+    // Just over the limit, success depends on how the network cuts the flight. Single bytes are the
+    // worst case.
+    let piece = if flight.len() > MAX_FLIGHT_BYTES {
+        1
+    } else {
+        u64::MAX
+    };
     let mut rest = flight.as_slice();
     while !rest.is_empty() {
-        if to.read_tls(&mut rest).is_err() {
+        if to.read_tls(&mut rest.by_ref().take(piece)).is_err() {
             return Err(too_large);
         }
         match to.process_new_packets() {
@@ -66,9 +76,5 @@ fn pass(side: Side, from: &mut Connection, to: &mut Connection) -> Result<usize,
             Err(error) => return Err(Error::TrialHandshake(error.to_string())),
         }
     }
-    // Just over the limit, success would depend on how the network segments the flight.
-    match flight.len() > MAX_FLIGHT_BYTES {
-        true => Err(too_large),
-        false => Ok(flight.len()),
-    }
+    Ok(flight.len())
 }

@@ -164,12 +164,53 @@ fn a_setups_values_read_back() {
 }
 
 #[test]
+fn a_published_figure_stays_with_the_settings_that_it_was_published_for() {
+    let text = r#"
+        rtt = "30ms"
+        loss = ["1%", "2%"]
+        published = [{ loss = "2.0%", latency-p95 = "1s" }]"#;
+    let labels = |flags: &[(&str, &str)]| {
+        let mut scenario = parse(text).unwrap();
+        scenario.apply_flags(flags.iter().copied()).unwrap();
+        let saved = parse(&scenario.to_toml()).unwrap();
+        let mut points = saved.points().unwrap();
+        points.retain(|point| !saved.published(point).is_empty());
+        let values = points.into_iter().flat_map(|point| point.labels);
+        Vec::from_iter(values.map(|(_, value)| value)).join(" ")
+    };
+    assert_eq!(labels(&[("handshakes", "5")]), "2%");
+    assert_eq!(labels(&[("rtt", "30ms,90ms")]), "2% 30ms");
+    assert_eq!(labels(&[("initcwnd", "10,20")]), "2% 10");
+    assert_eq!(labels(&[("drop", "syn")]), "");
+    for (row, words) in [
+        (
+            "{ case = \"x\", latency-p50 = \"1s\" }",
+            "no case has this name",
+        ),
+        ("{ latency-p60 = \"1s\" }", "percentile is 50"),
+        ("{ latncy-p50 = \"1s\" }", "unknown key"),
+        ("3", "list of tables"),
+    ] {
+        let mistakes = parse(&format!("published = [{row}]")).unwrap_err();
+        assert!(mistakes.to_string().contains(words), "{mistakes}");
+    }
+}
+
+#[test]
 fn each_study_has_two_valid_forms_that_survive_being_saved() {
     for study in STUDIES {
         let mut scenario = study.scenario().unwrap();
         let quick = scenario.points().unwrap();
         let mut saved = parse(&scenario.to_toml()).unwrap();
         assert_eq!(saved.points().unwrap(), quick, "{}", study.name);
+        let figures = |own: &Scenario| Vec::from_iter(quick.iter().map(|at| own.published(at)));
+        assert_eq!(figures(&saved), figures(&scenario), "{}", study.name);
+        // Every published row belongs to exactly one point.
+        let with_figures = figures(&scenario)
+            .iter()
+            .filter(|own| !own.is_empty())
+            .count();
+        assert_eq!(with_figures, scenario.published.len(), "{}", study.name);
         assert!(scenario.use_full_form() && saved.use_full_form());
         assert_ne!(scenario.points().unwrap(), quick);
         assert_eq!(saved.points(), scenario.points());

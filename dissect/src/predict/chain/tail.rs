@@ -8,7 +8,7 @@ use crate::base::time::Nanos;
 use crate::model::Side;
 use crate::predict::lossy::{Cost, Trial, draws_for};
 
-/// Times by the client's clock, between hosts that compute in no time.
+/// Times in a capture at the client, between hosts that compute in no time.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Tail {

@@ -38,7 +38,7 @@ struct Version {
 #[derive(Clone, Copy, Debug)]
 pub struct Draw {
     pub causes: Causes,
-    /// The latency by the client's clock, where the capture was taken nearer to the server.
+    /// The latency in a capture at the client, where this one was taken nearer to the server.
     pub at_client_us: Option<f64>,
     /// Loss delayed it by [`LONGEST_DELAY`](super::LONGEST_DELAY) or more, and it counts as that.
     pub is_unfinished: bool,

@@ -17,6 +17,10 @@ const MOST_STEPS: u32 = 100_000;
 pub(crate) trait Endpoint<'a> {
     type Packet;
 
+    /// Whether a capture at the sender of the last Finished ends the handshake with the copy that
+    /// arrived, and not with the first one. The prediction must time what `place` times.
+    const ENDS_WITH_COPY_THAT_ARRIVED: bool;
+
     fn new(exchange: &'a Exchange, side: Side, dice: &mut Rng) -> Self;
 
     /// The application hands over more bytes of the flight at this place.
@@ -42,7 +46,15 @@ pub(crate) struct Context<'a, 'b, Packet> {
     path: &'a mut Path<'b>,
     progress: &'a mut Progress<'b>,
     /// Its packets that will arrive, in order.
-    on_the_way: &'a mut VecDeque<(Nanos, Packet)>,
+    on_the_way: &'a mut VecDeque<Travelling<Packet>>,
+    /// When the packet that is being received was sent.
+    received_was_sent: Nanos,
+}
+
+struct Travelling<Packet> {
+    sent: Nanos,
+    arrives: Nanos,
+    packet: Packet,
 }
 
 impl<Packet> Context<'_, '_, Packet> {
@@ -51,14 +63,19 @@ impl<Packet> Context<'_, '_, Packet> {
         for last in cargo.iter().filter(|part| part.ends_flight()) {
             self.progress.note_left(last.flight, self.now);
         }
-        if let Some(at) = self.path.carry(self.side, bytes, cargo, self.now) {
-            self.on_the_way.push_back((at, packet));
+        if let Some(arrives) = self.path.carry(self.side, bytes, cargo, self.now) {
+            self.on_the_way.push_back(Travelling {
+                sent: self.now,
+                arrives,
+                packet,
+            });
         }
     }
 
     /// The peer's flight at this place is whole. Saying so again changes nothing.
     pub(crate) fn deliver(&mut self, flight: usize) {
-        self.progress.note_arrived(flight, self.now);
+        self.progress
+            .note_arrived(flight, self.received_was_sent, self.now);
     }
 
     /// Whether the application is working on an answer.
@@ -91,31 +108,33 @@ pub(crate) fn play<'a, E: Endpoint<'a>>(
                 path: &mut path,
                 progress: &mut progress,
                 on_the_way,
+                received_was_sent: now,
             };
             take_turn(&mut ends[side], incoming, &mut context);
             next = next.min(ends[side].timer().unwrap_or(Nanos::MAX));
         }
-        for (arrival, _) in to_server.front().into_iter().chain(to_client.front()) {
-            next = next.min(*arrival);
+        for first in to_server.front().into_iter().chain(to_client.front()) {
+            next = next.min(first.arrives);
         }
         now = now.max(next.min(progress.next_due()));
         if progress.is_done() || now > deadline {
             break;
         }
     }
-    progress.outcome(path.packets)
+    progress.outcome(path.packets, E::ENDS_WITH_COPY_THAT_ARRIVED)
 }
 
 fn take_turn<'a, E: Endpoint<'a>>(
     end: &mut E,
-    incoming: &mut VecDeque<(Nanos, E::Packet)>,
+    incoming: &mut VecDeque<Travelling<E::Packet>>,
     context: &mut Context<'_, '_, E::Packet>,
 ) {
     let (now, side) = (context.now, context.side);
     let mut has_news = end.timer().is_some_and(|timer| timer <= now);
-    while incoming.front().is_some_and(|(at, _)| *at <= now)
-        && let Some((_, packet)) = incoming.pop_front()
+    while incoming.front().is_some_and(|first| first.arrives <= now)
+        && let Some(Travelling { sent, packet, .. }) = incoming.pop_front()
     {
+        context.received_was_sent = sent;
         if side == Side::Server {
             context.progress.noticed = context.progress.noticed.min(now);
         }

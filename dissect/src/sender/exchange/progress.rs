@@ -25,7 +25,9 @@ pub(crate) struct Times {
 #[derive(Clone, Copy)]
 struct Marks {
     begun: Nanos,
+    /// When its last byte first left, and when the packet left that made it whole.
     left: Nanos,
+    completion_left: Nanos,
     arrived: Nanos,
 }
 
@@ -51,6 +53,7 @@ impl<'a> Progress<'a> {
         let never = Marks {
             begun: Nanos::MAX,
             left: Nanos::MAX,
+            completion_left: Nanos::MAX,
             arrived: Nanos::MAX,
         };
         Self {
@@ -110,9 +113,10 @@ impl<'a> Progress<'a> {
         *left = now.min(*left);
     }
 
-    pub(super) fn note_arrived(&mut self, flight: usize, now: Nanos) {
+    pub(super) fn note_arrived(&mut self, flight: usize, sent: Nanos, now: Nanos) {
         if self.marks[flight].arrived == Nanos::MAX {
             self.marks[flight].arrived = now;
+            self.marks[flight].completion_left = sent;
             let flights = &self.exchange.flights;
             if (flights.get(flight + 1)).is_some_and(|next| next.from != flights[flight].from) {
                 self.begin(flight + 1, now);
@@ -133,7 +137,7 @@ impl<'a> Progress<'a> {
         (self.marks.last()).is_none_or(|last| last.arrived < Nanos::MAX)
     }
 
-    pub(super) fn outcome(&self, packets: PerSide<u32>) -> Outcome {
+    pub(super) fn outcome(&self, packets: PerSide<u32>, counts_copies: bool) -> Outcome {
         let flights = &self.exchange.flights;
         let is_handshake = |role| !matches!(role, Role::Request | Role::Response);
         let finished = flights.iter().rposition(|own| is_handshake(own.role));
@@ -143,9 +147,13 @@ impl<'a> Progress<'a> {
                 Side::Server => self.noticed,
             };
             let passed = |flight: usize| {
-                let Marks { left, arrived, .. } = self.marks[flight];
-                let is_own = flights[flight].from == side;
-                match if is_own { left } else { arrived } {
+                let marks = self.marks[flight];
+                let at = match flights[flight].from == side {
+                    true if counts_copies => marks.completion_left,
+                    true => marks.left,
+                    false => marks.arrived,
+                };
+                match at {
                     Nanos::MAX => Nanos::MAX,
                     at => at - start,
                 }

@@ -39,6 +39,7 @@ pub(super) struct Host<'a> {
 
 impl<'a> Endpoint<'a> for Host<'a> {
     type Packet = Datagram;
+    const ENDS_WITH_COPY_THAT_ARRIVED: bool = true;
 
     fn new(exchange: &'a Exchange, _: Side, _: &mut fastrand::Rng) -> Self {
         Self {

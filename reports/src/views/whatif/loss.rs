@@ -135,7 +135,7 @@ impl UnderLoss {
     pub(super) fn add_to(&self, document: &mut Document, loss: &PathLoss, has_change: bool) {
         let mut table = self.latency_us.table(has_change);
         if let Some(at_client) = &self.client_latency_us {
-            table.row(Percentiles::of(at_client).row("By the client's clock", time));
+            table.row(Percentiles::of(at_client).row("As seen at the client", time));
         }
         let (loss, draws) = (loss.describe(), whole(self.draws));
         document
@@ -143,8 +143,8 @@ impl UnderLoss {
             .table(table);
         if self.client_latency_us.is_some() {
             document.note(
-                "A capture at the server misses the time that lost first packets cost the client, \
-                 and waits for a lost Finished. The last row is the prediction as the client would measure it.",
+                "A capture at the server misses the time that lost first packets cost the client. \
+                 The last row is the same prediction for a capture at the client.",
             );
         }
         if let Some(last_byte) = &self.last_byte_us {

@@ -68,6 +68,7 @@ pub(super) struct Host<'a> {
 
 impl<'a> Endpoint<'a> for Host<'a> {
     type Packet = Datagram;
+    const ENDS_WITH_COPY_THAT_ARRIVED: bool = true;
 
     fn new(exchange: &'a Exchange, side: Side, _: &mut fastrand::Rng) -> Self {
         let constraints = exchange.constraints(side);

@@ -83,6 +83,7 @@ fn spans(exchange: &Exchange, side: Side) -> Vec<Span> {
 
 impl<'a> Endpoint<'a> for Host<'a> {
     type Packet = Segment;
+    const ENDS_WITH_COPY_THAT_ARRIVED: bool = false;
 
     fn new(exchange: &'a Exchange, side: Side, dice: &mut fastrand::Rng) -> Self {
         let (wheel, constraints) = (Wheel::new(dice), exchange.constraints(side));
