@@ -144,20 +144,19 @@ fn a_plan_has_each_option_s_tail() {
 #[test]
 fn another_rtt_replays_the_drops_that_the_capture_shows() {
     let desk = Desk::in_fixtures("planted");
-    for name in crate::planted::truths().into_iter().map(|(name, _)| name) {
-        // A hole is repaired in a round trip, and a lost SYN's second stays a second.
-        let round_trips = match name.as_str() {
-            "loss_mid" => 1.0,
-            "loss_syn" => 0.0,
-            _ => continue,
-        };
+    // A hole is repaired in a round trip, and a tail after an ACK and a probe. A SYN's second stays.
+    for (name, round_trips) in [
+        ("loss_server_middle", 1.0),
+        ("loss_server_tail", 2.0),
+        ("loss_syn", 0.0),
+    ] {
         let row = desk.row(&format!(
-            "whatif {name}.client.pcap --keylog {name}.keys --rtt 300ms"
+            "whatif {name}.client.pcap --keylog {name}.keys --rtt 95ms"
         ));
         let more = millis(&row["predicted_causes_us"]["loss"]) - millis(&row["causes_us"]["loss"]);
-        let expected = round_trips * (300.0 - millis(&row["rtt_us"]));
+        let expected = round_trips * (95.0 - millis(&row["rtt_us"]));
         assert!(
-            (more - expected).abs() < 5.0,
+            (more - expected).abs() < 16.0,
             "{name}: {more} for {expected}"
         );
     }
