@@ -47,6 +47,8 @@ class Part:
     end: str = "client"
     to_last_byte: bool = False
     from_file: bool = False
+    # The capture has the same loss as the run, so `whatif` measures its rate and is given none.
+    from_lossy_capture: bool = False
     # The share of `--handshakes` in each run.
     share: float = 1
 
@@ -64,6 +66,7 @@ PARTS = {
     "random": Part(RANDOM),
     "server": Part(RANDOM, end="server"),
     "chain": Part(RANDOM, from_file=True),
+    "own-rate": Part([run for run in RANDOM if "mldsa65" in run], from_lossy_capture=True),
     "uneven": Part(grid(["rtt=150ms sig=mldsa87"], TRANSPORTS, UNEVEN), share=2 / 3),
     "last-byte": Part(
         grid(["rtt=80ms sig=mldsa65 response-bytes=50kB"], TRANSPORTS, ["loss=1%", "loss=5%"]),
@@ -89,9 +92,10 @@ def predict(lab: Lab, part: Part, run: Flags) -> dict[str, float]:
         (chain,) = lab.rows("chain", file, "--stack=rustls", *options(run, PATH))
         figures = chain["under_loss"][run["transport"]]["latency_us"]
         return figures
-    folder = lab.folder(clean_run(run))
+    folder = lab.folder(run | {"sig": "p256"} if part.from_lossy_capture else clean_run(run))
+    change = options(run, ("sig",) if part.from_lossy_capture else CHANGES)
     inputs = [folder / f"{part.end}.pcapng", f"--keylog={folder / 'keys.log'}"]
-    summary = lab.result("whatif", *inputs, *options(run, CHANGES))["summary"]
+    summary = lab.result("whatif", *inputs, *change)["summary"]
     times = summary["under_loss"]["last_byte_us" if part.to_last_byte else "latency_us"]
     figures = times["changed"]
     return figures
@@ -131,7 +135,8 @@ def compare(lab: Lab, part: Part) -> bool:
     typed = [parse_flags(text) for text in part.runs]
     runs = [{key: value.replace("_", " ") for key, value in run.items()} for run in typed]
     runs = [run | LOSSY | size for run in runs]
-    lab.perform([*map(clean_run, runs), *runs])
+    sources = [run | {"sig": "p256"} if part.from_lossy_capture else clean_run(run) for run in runs]
+    lab.perform([*sources, *runs])
     print("Predicted / real, in ms. ~ is within only by the step, and MISS is not within.\n")
     print("| Run | " + " | ".join(f"p{percentile}" for percentile in PERCENTILES) + " |")
     print("| --- |" + " ---: |" * len(PERCENTILES))

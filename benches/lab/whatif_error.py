@@ -2,7 +2,8 @@
 """Sets each prediction of `whatif` beside a real run with the change made.
 
 The prediction sees only the client's capture and keys from before the change. It exits with 1
-unless, in each part, nine in ten are within 5% or 2 ms at the median, and 15% at p95.
+unless, in each part, nine in ten are within 5% or 2 ms at the median. loss_tail.py does the same
+for the tail under loss.
 """
 
 from __future__ import annotations
@@ -73,14 +74,7 @@ LAST_BYTE = [
     ("transport=quic sig=p256 rtt=40ms response-bytes=50kB", "sig=mldsa44"),
 ]
 
-MANY = "handshakes=1000 clients=10"
-LOSS = [
-    (f"sig=p256 rtt=40ms loss=1% {MANY}", "sig=mldsa44"),
-    (f"sig=p256 rtt=40ms loss=1% {MANY}", "sig=mldsa87"),
-    (f"sig=p256 rtt=40ms loss=2% {MANY}", "sig=mldsa65"),
-    (f"sig=p256 rtt=60ms loss=5% {MANY}", "sig=mldsa65"),
-    (f"sig=mldsa65 rtt=40ms loss=2% {MANY}", "sig=p256"),
-]
+
 
 COMPUTING = [
     ("sig=mldsa44 rtt=60ms", "kx=hqc128"),
@@ -118,8 +112,7 @@ PADDING = [
 
 # The changes that `whatif` spells differently from `run`.
 SPELLINGS = {"--drop=none": "--no-loss", "--nagle=off": "--no-nagle"}
-# By percentile.
-TOLERANCES = {50: 0.05, 95: 0.15}
+TOLERANCE = 0.05
 LEAST_TOLERANCE_MS = 2
 
 
@@ -127,7 +120,7 @@ LEAST_TOLERANCE_MS = 2
 class Part:
     pairs: list[tuple[str, str]]
     to_last_byte: bool = False
-    percentiles: tuple[int, ...] = (50,)
+    
     has_keys: bool = True
 
     def measured(self, row: Handshake) -> float | None:
@@ -141,16 +134,16 @@ class Part:
 PARTS = {
     "latency": Part(LATENCY),
     "last-byte": Part(LAST_BYTE, to_last_byte=True),
-    "loss": Part(LOSS, percentiles=(50, 95, 99)),
+    
     "computing": Part(COMPUTING),
     "padding": Part(PADDING),
     "keyless": Part(KEYLESS, has_keys=False),
 }
 
 
-def percentile_ms(times_us: list[float | None], percentile: int) -> float:
+def middle_ms(times_us: list[float | None]) -> float:
     known = sorted(time for time in times_us if time is not None)
-    return known[math.ceil(len(known) * percentile / 100) - 1] / 1e3 if known else math.nan
+    return known[math.ceil(len(known) / 2) - 1] / 1e3 if known else math.nan
 
 
 def predict(lab: Lab, part: Part, before: Flags, change: Flags) -> list[Handshake]:
@@ -165,30 +158,22 @@ def predict(lab: Lab, part: Part, before: Flags, change: Flags) -> list[Handshak
 def compare(lab: Lab, part: Part) -> bool:
     pairs = [(parse_flags(before), parse_flags(change)) for before, change in part.pairs]
     lab.perform(run for before, change in pairs for run in (before, before | change))
-    print("| Run | Change | At | Before, ms | Predicted, ms | Real, ms | Error |")
-    print("| --- | --- | --- | ---: | ---: | ---: | ---: |")
-    errors: dict[int, list[float]] = {at: [] for at in part.percentiles}
-    verdicts = []
+    print("| Run | Change | Before, ms | Predicted, ms | Real, ms | Error |")
+    print("| --- | --- | ---: | ---: | ---: | ---: |")
+    errors, verdicts = [], []
     for (before, change), texts in zip(pairs, part.pairs, strict=True):
         rows, folder = predict(lab, part, before, change), lab.folder(before | change)
         rerun = lab.rows("analyze", folder / "client.pcapng", "--keylog", folder / "keys.log")
-        for at in part.percentiles:
-            was = percentile_ms([part.measured(row) for row in rows], at)
-            predicted = percentile_ms([part.predicted(row) for row in rows], at)
-            real = percentile_ms([part.measured(row) for row in rerun], at)
-            errors[at].append(abs(predicted / real - 1))
-            mark = ""
-            if at in TOLERANCES:
-                is_close = abs(predicted - real) <= max(LEAST_TOLERANCE_MS, TOLERANCES[at] * real)
-                verdicts.append(is_close)
-                mark = "" if is_close else " MISS"
-            times = f"{was:.1f} | {predicted:.1f} | {real:.1f}"
-            error = f"{predicted / real - 1:+.1%}{mark}"
-            print(f"| {texts[0]} | {texts[1]} | p{at} | {times} | {error} |")
+        was = middle_ms([part.measured(row) for row in rows])
+        predicted = middle_ms([part.predicted(row) for row in rows])
+        real = middle_ms([part.measured(row) for row in rerun])
+        errors.append(abs(predicted / real - 1))
+        verdicts.append(abs(predicted - real) <= max(LEAST_TOLERANCE_MS, TOLERANCE * real))
+        times = f"{was:.1f} | {predicted:.1f} | {real:.1f}"
+        error = f"{predicted / real - 1:+.1%}{'' if verdicts[-1] else ' MISS'}"
+        print(f"| {texts[0]} | {texts[1]} | {times} | {error} |")
     print(f"\n{sum(verdicts)} of {len(verdicts)} predictions are within their tolerance.")
-    for at, own in errors.items():
-        median = statistics.median(own)
-        print(f"At p{at} the median error is {median:.1%}, the largest {max(own):.1%}.")
+    print(f"The median error is {statistics.median(errors):.1%}, the largest {max(errors):.1%}.")
     return sum(verdicts) >= 0.9 * len(verdicts)
 
 

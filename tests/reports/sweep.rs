@@ -40,6 +40,7 @@ fn point(desk: &Desk, sig: &str, clients: u32, response_bytes: u32) -> Point {
         number: None,
     };
     Point {
+        published: Vec::new(),
         parameters: vec![
             sig,
             number("clients", clients),
@@ -170,6 +171,7 @@ fn the_headline_gives_each_part_its_sign_and_late_points_are_marked() {
             }
         };
         Point {
+            published: Vec::new(),
             parameters: vec![Parameter {
                 name: "initcwnd".into(),
                 text: window.into(),
@@ -260,6 +262,7 @@ fn the_answer_says_where_the_step_comes_and_whether_it_is_a_round_trip() {
             one.extra_round_trips = Some((one.causes_us.unwrap()[Cause::Window] / 60e3) as u32);
             desk.store(&format!("{folder}/handshakes.jsonl"), [one]);
             Point {
+                published: Vec::new(),
                 parameters: vec![Parameter {
                     name: "chain_bytes".into(),
                     text: bytes.to_string(),

@@ -15,11 +15,8 @@ fn without(handshake: &Handshake, cause: Cause) -> Option<Causes> {
 
 #[test]
 fn only_handshakes_with_a_prediction_are_compared() {
-    let mut prediction = Prediction::new(
-        "initcwnd 20".into(),
-        vec!["Hosts stay as fast.".into()],
-        Vec::new(),
-    );
+    let mut prediction = Prediction::new("initcwnd 20".into(), Vec::new());
+    prediction.assumptions = vec!["Hosts stay as fast.".into()];
     for (number, mut handshake) in (1..).zip(hundred_and_one()) {
         handshake.predicted_causes_us = without(&handshake, Cause::Window);
         handshake.predicted_latency_us = handshake.predicted_causes_us.map(|causes| causes.total());
@@ -37,7 +34,7 @@ fn only_handshakes_with_a_prediction_are_compared() {
 
 #[test]
 fn a_prediction_for_all_is_the_headline() {
-    let mut prediction = Prediction::new("a faster server".into(), Vec::new(), Vec::new());
+    let mut prediction = Prediction::new("a faster server".into(), Vec::new());
     for (number, mut handshake) in (1..).zip(hundred_and_one()) {
         handshake.predicted_causes_us = without(&handshake, Cause::Server);
         handshake.predicted_latency_us = handshake.predicted_causes_us.map(|causes| causes.total());
@@ -83,17 +80,20 @@ fn a_remedy_saves_nothing_where_it_does_not_apply() {
 
 #[test]
 fn a_guessed_chain_puts_its_range_in_the_headline() {
-    let mut prediction = Prediction::new("mldsa65".into(), Vec::new(), Vec::new());
+    let mut prediction = Prediction::new("mldsa65".into(), Vec::new());
     for (number, mut handshake) in (1..).zip(hundred_and_one()) {
         handshake.predicted_causes_us = handshake.causes_us;
         handshake.predicted_latency_us = handshake.latency_us;
         if let Some(predicted) = handshake.latency_us {
-            prediction.add_doubts(Doubts {
-                packets: [0; 2],
-                predicted,
-                guessed: Some([predicted, predicted + 40_000.0]),
-                if_all_change: None,
-            });
+            prediction.add_prediction(
+                Doubts {
+                    packets: [0; 2],
+                    predicted,
+                    guessed: Some([predicted, predicted + 40_000.0]),
+                    if_all_change: None,
+                },
+                None,
+            );
         }
         prediction.add(number, &handshake);
     }

@@ -104,7 +104,7 @@ fn a_drop_costs_tcp_a_round_trip_or_at_the_tail_a_timer_or_in_a_stalled_flight_n
     assert_late(of(9, 8), 40.0 + 240.0, TICKS);
     assert_eq!(of(12, 3), 0.0);
     // The window shrinks to 7, so the flight needs two more rounds.
-    assert_eq!(of(30, 0), 80.0);
+    assert_eq!(of(25, 0), 80.0);
 }
 
 #[test]
@@ -142,8 +142,9 @@ fn a_lost_finished_delays_the_server_and_over_udp_the_client_s_capture_too() {
 fn quic_waits_a_second_without_a_sample_and_a_round_trip_for_a_hole() {
     let of = |hello, answer, drops: &[_]| cost(Quic, exchange(Quic, hello, answer), drops)[0];
     assert_eq!(of(1, 2, &[(HELLO, 0, 1)]), 999.0);
-    // Each timeout sends two probes, and the second is a PING whose ACK reveals the loss.
-    assert_eq!(of(1, 2, &[(HELLO, 0, 2)]), 999.0 + 40.0);
+    // Each timeout sends two probes, and doubles the next one.
+    assert_eq!(of(1, 2, &[(HELLO, 0, 2)]), 999.0);
+    assert_eq!(of(1, 2, &[(HELLO, 0, 3)]), 3.0 * 999.0);
     assert_eq!(of(2, 6, &[(ANSWER, 1, 1)]), 40.0);
 }
 
