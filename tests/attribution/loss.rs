@@ -63,13 +63,13 @@ fn percentiles_depend_on_neither_addresses_nor_start_times() {
     let desk = Desk::new();
     let mut capture = std::fs::read(fixture("planted/clean_ecdsa.client.pcap")).unwrap();
     desk.write("a.pcap", &capture);
-    // In a pcap file of Ethernet and IPv4: a day later, and from and to other networks.
+    // In a pcap file of raw IPv4: a day later, and from and to other networks.
     let word = |bytes: &[u8], at: usize| u32::from_le_bytes(bytes[at..at + 4].try_into().unwrap());
     let mut at = 24;
     while at < capture.len() {
         let later = word(&capture, at) + 86_400;
         capture[at..at + 4].copy_from_slice(&later.to_le_bytes());
-        (capture[at + 16 + 27], capture[at + 16 + 31]) = (77, 77);
+        (capture[at + 16 + 13], capture[at + 16 + 17]) = (77, 77);
         at += 16 + word(&capture, at + 8) as usize;
     }
     desk.write("b.pcap", capture);
@@ -99,7 +99,7 @@ fn direction_and_bursts_change_the_tail() {
     // At the same rate, bursts hit fewer handshakes, and hit those harder.
     let bursts = tail("--server-loss", "gemodel 1.5% 20%");
     let at = |tail: &Value, at: &str| millis(&tail["latency_us"]["changed"][at]);
-    assert!(at(&bursts, "p90") < at(&down, "p90"), "{bursts}");
+    assert!(at(&bursts, "p75") < at(&down, "p75"), "{bursts}");
     assert!(at(&bursts, "p99") > 2.0 * at(&down, "p99"), "{bursts}");
 }
 

@@ -113,7 +113,7 @@ pub(crate) fn is_an_aside(code: Code, mut all: impl Iterator<Item = Code>) -> bo
 /// Warns that a tail under loss is cut off.
 pub(crate) fn unfinished_draws(unfinished: u64, draws: u64) -> String {
     format!(
-        "In {} of the draws, loss delayed the handshake by {} s or more. Those count as delayed by that much, so the highest percentiles may be too low.",
+        "In {} of the draws, loss delayed the connection by {} s or more. Those count as delayed by that much, so the highest percentiles may be too low.",
         percent(unfinished as f64 / draws as f64),
         tlsprof_dissect::whatif::LONGEST_DELAY.as_secs()
     )

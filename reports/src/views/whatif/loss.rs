@@ -1,7 +1,7 @@
 //! What a lossy path costs, and what the change costs on that path.
 
 use serde::Serialize;
-use tlsprof_dissect::whatif::{Outcomes, PathLoss, Tail};
+use tlsprof_dissect::whatif::{LONGEST_DELAY, Outcomes, PathLoss, Tail};
 
 use crate::render::chart::{Chart, Curves};
 use crate::render::document::{Document, Table};
@@ -18,6 +18,7 @@ pub(super) struct Drawn {
     pub(super) last_byte: Outcomes<Fine>,
     at_client: Fine,
     unfinished: u64,
+    unfinished_responses: u64,
 }
 
 /// `under_loss` in the summary.
@@ -27,6 +28,7 @@ pub(super) struct UnderLoss {
     server_loss: String,
     draws: u64,
     unfinished: u64,
+    unfinished_responses: u64,
     latency_us: Split,
     last_byte_us: Option<Split>,
     client_latency_us: Option<Distribution>,
@@ -63,6 +65,9 @@ impl Drawn {
             add(&mut drawn.latency, draws, |draw| Some(draw.causes.total()));
         }
         for draws in tail.last_bytes() {
+            let both = draws.changed.zip(draws.changed_without_loss);
+            let delay_us = both.map_or(0.0, |(lossy, clean)| (lossy - clean).round());
+            drawn.unfinished_responses += u64::from(delay_us >= LONGEST_DELAY.as_micros() as f64);
             add(&mut drawn.last_byte, draws, |us| us);
         }
         drawn
@@ -75,6 +80,7 @@ impl Drawn {
             server_loss: loss.from.server.to_string(),
             draws: self.latency.changed.count(),
             unfinished: self.unfinished,
+            unfinished_responses: self.unfinished_responses,
             latency_us: Split::of(&self.latency)?,
             last_byte_us: Split::of(&self.last_byte),
             client_latency_us: self.at_client.distribution(),
@@ -150,6 +156,9 @@ impl UnderLoss {
         if let Some(last_byte) = &self.last_byte_us {
             let heading = format!("To the last byte of the response, under {loss}");
             document.heading(heading).table(last_byte.table(has_change));
+            if let unfinished @ 1.. = self.unfinished_responses {
+                document.trouble(unfinished_draws(unfinished, last_byte.changed.count));
+            }
         }
     }
 }
