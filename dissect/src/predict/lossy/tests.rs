@@ -95,6 +95,17 @@ fn without_drops_a_handshake_takes_the_rounds_of_its_flight_model() {
     }
 }
 
+/// From `tlsprof run --transport quic --sig mldsa87 --rtt 60ms --bandwidth 100Mbit`.
+#[test]
+fn one_ack_for_a_quick_first_round_does_not_grow_quic_s_window() {
+    let mut exchange = exchange(Quic, 2, 19);
+    for flight in &mut exchange.flights {
+        flight.model.constraints.byte_time = ByteTime::at_rate(100_000_000);
+    }
+    let clean = Trial::new(Quic, exchange).unwrap().clean.seen_by.client;
+    assert_eq!(clean.handshake.0 / Nanos::millis(40).0, 3);
+}
+
 #[test]
 fn a_drop_costs_tcp_a_round_trip_or_at_the_tail_a_timer_or_in_a_stalled_flight_nothing() {
     let of = |segments, dropped| cost(Tcp, exchange(Tcp, 1, segments), &[(ANSWER, dropped, 1)])[0];

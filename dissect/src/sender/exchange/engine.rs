@@ -49,6 +49,8 @@ pub(crate) struct Context<'a, 'b, Packet> {
     on_the_way: &'a mut VecDeque<Travelling<Packet>>,
     /// When the packet that is being received was sent.
     received_was_sent: Nanos,
+    /// When the next packet that is on its way will arrive.
+    pub(crate) next_arrival: Option<Nanos>,
 }
 
 struct Travelling<Packet> {
@@ -109,6 +111,7 @@ pub(crate) fn play<'a, E: Endpoint<'a>>(
                 progress: &mut progress,
                 on_the_way,
                 received_was_sent: now,
+                next_arrival: None,
             };
             take_turn(&mut ends[side], incoming, &mut context);
             next = next.min(ends[side].timer().unwrap_or(Nanos::MAX));
@@ -146,6 +149,7 @@ fn take_turn<'a, E: Endpoint<'a>>(
         has_news = true;
     }
     if has_news {
+        context.next_arrival = incoming.front().map(|next| next.arrives);
         end.act(context);
         if end.is_drained() {
             context.progress.unblock(side, now);

@@ -13,6 +13,7 @@ use spaces::{
 
 use super::sender::AMPLIFICATION_FACTOR;
 use super::sender::recovery::{INITIAL_RTT, Recovery, Sent};
+use crate::base::thresholds::SCHEDULING;
 use crate::base::time::Nanos;
 use crate::decode::recognize::LEAST_DATAGRAM_BYTES;
 use crate::model::{PerSide, Side};
@@ -64,6 +65,8 @@ pub(super) struct Host<'a> {
     armed: Nanos,
     paced_until: Option<Nanos>,
     last_ack: Nanos,
+    /// When the first of the datagrams came that are being read in one go.
+    reading_since: Option<Nanos>,
 }
 
 impl<'a> Endpoint<'a> for Host<'a> {
@@ -93,6 +96,7 @@ impl<'a> Endpoint<'a> for Host<'a> {
             armed: Nanos::ZERO,
             paced_until: None,
             last_ack: Nanos::MAX,
+            reading_since: None,
         }
     }
 
@@ -144,8 +148,7 @@ impl<'a> Endpoint<'a> for Host<'a> {
                 for packet in packets {
                     self.receive_packet(&packet, context);
                 }
-                // A handshake's datagrams that come together draw one ACK, since the first of them
-                // keeps the host busy. A response is acknowledged while it arrives.
+                // A response is acknowledged while it arrives.
                 if (self.spaces[APPLICATION].ack_due).is_some_and(|due| due <= context.now) {
                     self.transmit(context);
                 }
@@ -171,7 +174,18 @@ impl<'a> Endpoint<'a> for Host<'a> {
             (self.backoff, self.armed) = (self.backoff + 1, now);
         }
         self.paced_until = None;
-        self.transmit(context);
+        // A handshake's datagrams that come close together draw one ACK, since the first of them
+        // keeps the host busy.
+        let since = self.reading_since.take().unwrap_or(now);
+        if !self.is_established
+            && context
+                .next_arrival
+                .is_some_and(|at| at - since < SCHEDULING)
+        {
+            self.reading_since = Some(since);
+        } else {
+            self.transmit(context);
+        }
         // An ACK that cannot leave now goes with the next datagram that can.
         for space in &mut self.spaces {
             if space.ack_due.is_some_and(|due| due <= now) {
