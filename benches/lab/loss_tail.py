@@ -60,13 +60,14 @@ RANDOM = grid(
     ["sig=p256", "sig=mldsa44", "sig=mldsa65"],
     ["loss=1%", "loss=3%", "loss=10%"],
 )
+HARDEST = [run for run in RANDOM if "mldsa65 loss=10%" in run]
 # An underscore stands for a space.
 UNEVEN = ["loss=gemodel_2%_40%", "server-loss=8%", "client-loss=state_4%_50% server-loss=1%"]
 PARTS = {
     "random": Part(RANDOM),
-    "server": Part(RANDOM, end="server"),
-    "chain": Part(RANDOM, from_file=True),
-    "own-rate": Part([run for run in RANDOM if "mldsa65" in run], from_lossy_capture=True),
+    "chain": Part([run for run in RANDOM if "10%" in run], from_file=True),
+    "server": Part(HARDEST, end="server"),
+    "own-rate": Part(HARDEST, from_lossy_capture=True),
     "uneven": Part(grid(["rtt=150ms sig=mldsa87"], TRANSPORTS, UNEVEN), share=2 / 3),
     "last-byte": Part(
         grid(["rtt=80ms sig=mldsa65 response-bytes=50kB"], TRANSPORTS, ["loss=1%", "loss=5%"]),
@@ -81,24 +82,23 @@ def options(run: Flags, keys: tuple[str, ...]) -> list[str]:
 
 
 def clean_run(run: Flags) -> Flags:
-    return {key: value for key, value in run.items() if key not in CHANGES} | CLEAN | {"sig": "p256"}
+    return (
+        {key: value for key, value in run.items() if key not in CHANGES} | CLEAN | {"sig": "p256"}
+    )
 
 
 def predict(lab: Lab, part: Part, run: Flags) -> dict[str, float]:
     """The percentiles in microseconds, by name."""
-    figures: dict[str, float]
     if part.from_file:
         file = lab.folder(run) / "chain.pem"
         (chain,) = lab.rows("chain", file, "--stack=rustls", *options(run, PATH))
-        figures = chain["under_loss"][run["transport"]]["latency_us"]
-        return figures
+        return dict(chain["under_loss"][run["transport"]]["latency_us"])
     folder = lab.folder(run | {"sig": "p256"} if part.from_lossy_capture else clean_run(run))
     change = options(run, ("sig",) if part.from_lossy_capture else CHANGES)
-    inputs = [folder / f"{part.end}.pcapng", f"--keylog={folder / 'keys.log'}"]
+    inputs = [f"{folder / part.end}.pcapng", f"--keylog={folder / 'keys.log'}"]
     summary = lab.result("whatif", *inputs, *change)["summary"]
     times = summary["under_loss"]["last_byte_us" if part.to_last_byte else "latency_us"]
-    figures = times["changed"]
-    return figures
+    return dict(times["changed"])
 
 
 def handshakes(lab: Lab, part: Part, run: Flags) -> list[Handshake]:
@@ -122,7 +122,9 @@ def handshakes(lab: Lab, part: Part, run: Flags) -> list[Handshake]:
 def measure(lab: Lab, part: Part, run: Flags) -> list[float]:
     """In order. A handshake that never finished is slower than all others."""
     rows = handshakes(lab, part, run)
-    times = [row["phases_us"]["last_byte"] if part.to_last_byte else row["latency_us"] for row in rows]
+    times = [
+        row["phases_us"]["last_byte"] if part.to_last_byte else row["latency_us"] for row in rows
+    ]
     return sorted(math.inf if time is None else time for time in times)
 
 

@@ -75,7 +75,6 @@ LAST_BYTE = [
 ]
 
 
-
 COMPUTING = [
     ("sig=mldsa44 rtt=60ms", "kx=hqc128"),
     ("sig=p256 rtt=10ms", "kx=hqc128"),
@@ -120,7 +119,7 @@ LEAST_TOLERANCE_MS = 2
 class Part:
     pairs: list[tuple[str, str]]
     to_last_byte: bool = False
-    
+
     has_keys: bool = True
 
     def measured(self, row: Handshake) -> float | None:
@@ -134,7 +133,6 @@ class Part:
 PARTS = {
     "latency": Part(LATENCY),
     "last-byte": Part(LAST_BYTE, to_last_byte=True),
-    
     "computing": Part(COMPUTING),
     "padding": Part(PADDING),
     "keyless": Part(KEYLESS, has_keys=False),

@@ -56,8 +56,8 @@ impl View for Plans {
 }
 
 fn add_tails(document: &mut Document, plan: &Plan, index: usize, path: &Path) {
-    let costs: [(&str, fn(&Costed) -> Cost); 2] =
-        [("TCP", |own| own.tcp), ("QUIC", |own| own.quic)];
+    type Over = fn(&Costed) -> Cost;
+    let costs: [(&str, Over); 2] = [("TCP", |own| own.tcp), ("QUIC", |own| own.quic)];
     let number = when(index > 0, format!("-{}", index + 1));
     for (transport, cost) in costs {
         let tail = |own: &Costed| (label(own.option).to_owned(), cost(own).under_loss);
