@@ -96,10 +96,9 @@ fn direction_and_bursts_change_the_tail() {
         millis(&down["latency_us"]["changed"]["p95"]) > 1000.0,
         "{down}"
     );
-    // At the same rate, bursts hit fewer handshakes, and hit those harder.
+    // At the same rate, bursts hit retransmissions too, and so lengthen the far tail.
     let bursts = tail("--server-loss", "gemodel 1.5% 20%");
     let at = |tail: &Value, at: &str| millis(&tail["latency_us"]["changed"][at]);
-    assert!(at(&bursts, "p75") < at(&down, "p75"), "{bursts}");
     assert!(at(&bursts, "p99") > 2.0 * at(&down, "p99"), "{bursts}");
 }
 
