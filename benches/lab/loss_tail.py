@@ -67,7 +67,7 @@ PARTS = {
     "random": Part(RANDOM),
     "chain": Part([run for run in RANDOM if "10%" in run], from_file=True),
     "server": Part(HARDEST, end="server"),
-    "own-rate": Part(HARDEST, from_lossy_capture=True),
+    "own-rate": Part([run for run in HARDEST if "tcp" in run], from_lossy_capture=True),
     "uneven": Part(grid(["rtt=150ms sig=mldsa87"], TRANSPORTS, UNEVEN), share=2 / 3),
     "last-byte": Part(
         grid(["rtt=80ms sig=mldsa65 response-bytes=50kB"], TRANSPORTS, ["loss=1%", "loss=5%"]),

@@ -1,7 +1,7 @@
 //! Turns an attributed handshake into the flights that the sender model can play again.
 
 use super::attribution::Attribution;
-use crate::model::{Cause, PerSide, Side, Vantage};
+use crate::model::{Cause, PerSide, Side, Transport, Vantage};
 use crate::place::{Geometry, Timeline};
 use crate::predict::whatif::{DropCount, Leg, Messages, Replay};
 use crate::sender::exchange::{CapturedDrop, Role};
@@ -129,6 +129,10 @@ fn dropped_packets(timeline: &Timeline, transfer: &Transfer, flight: usize) -> V
 
 /// The last flight's drops do not show, nor the first's before the capture point.
 fn drops(timeline: &Timeline, transfers: &[Transfer]) -> DropCount {
+    // One capture of QUIC shows half as many drops again as there were, so it gives no rate.
+    if timeline.transport == Transport::Quic {
+        return DropCount::default();
+    }
     let unseen = usize::from(!timeline.geometry.captured_at.client);
     let shown = transfers[..transfers.len() - 1].iter().skip(unseen);
     let mut count = DropCount::default();

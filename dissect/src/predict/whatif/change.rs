@@ -133,7 +133,7 @@ impl Change {
             ),
             (
                 keeps_loss && self.rtt.is_none() && self.resizes_flights(),
-                "Packet loss costs the same time as in the capture. No loss rate could be measured, because there were too few drops or the input was a pipe. Pass --loss to have a longer flight lose more packets.",
+                "Packet loss costs the same time as in the capture. No loss rate could be measured, because there were too few drops over TCP or DTLS, or the input was a pipe. Pass --loss to have a longer flight lose more packets.",
             ),
             (
                 self.bits_per_second.is_none(),
