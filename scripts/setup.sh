@@ -162,9 +162,11 @@ for_lint() {
 }
 
 for_bench() {
+    need iproute2 has ip
     need python3 has python3
     need ssldump has ssldump
     need tcpdump has tcpdump
+    need tcpreplay has tcpreplay
     need tcptrace has tcptrace
     need time test -x /usr/bin/time
     need tshark has tshark

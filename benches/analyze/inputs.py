@@ -1,13 +1,18 @@
-"""The benchmark's captures: four that `tlsprof run` makes, and larger ones derived from them."""
+"""The benchmark's captures: some that `tlsprof run` makes, and larger ones derived from them."""
 
+import heapq
 import random
-import shutil
 import struct
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+
+from calls import calls
+from pcapng import DESTINATION, HEADER, PORTS, SOURCE, blocks, set_time, time_of
 
 SCENARIOS = {
     "dense": "--handshakes 20000 --clients 4 --rtt 0",
@@ -17,9 +22,11 @@ SCENARIOS = {
 }
 COMMON = "--kx X25519MLKEM768 --sig mldsa65 --seed 1 --spans off"
 
-PACKET_BLOCK = 6
-# Offsets in a pcapng Enhanced Packet Block that holds Ethernet, IPv4 and TCP.
-TIME, SOURCE, DESTINATION, PORTS = 12, 28 + 26, 28 + 30, 28 + 34
+# Those on which the tools are timed.
+TIMED = [*SCENARIOS, "uplink", "dtls"]
+
+UPLINK_SERVERS = 400
+UPLINK_NANOSECONDS = 20 * 10**9
 
 
 @dataclass(frozen=True)
@@ -43,36 +50,72 @@ class Inputs:
             print(f"Making {made.capture}", file=sys.stderr)
             if name == "tenfold":
                 repeat(self.get("dense"), made, 10)
+            elif name == "uplink":
+                self.uplink(made)
+            elif name == "dtls":
+                write(made, calls(), "")
             else:
-                self.run(name, made)
+                self.run(f"{COMMON} {SCENARIOS[name]}", made)
         return made
 
-    def run(self, name: str, made: Input) -> None:
-        out = self.folder / f"{name}.run"
-        shutil.rmtree(out, ignore_errors=True)
-        flags = f"{COMMON} {SCENARIOS[name]}".split()
-        command = [self.tlsprof, "run", *flags, "--out", str(out)]
-        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-        (out / "client.pcapng").replace(made.capture)
-        (out / "keys.log").replace(made.keys)
-        shutil.rmtree(out)
+    def run(self, flags: str, made: Input) -> Input:
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+            out = Path(scratch) / "run"
+            command = [self.tlsprof, "run", *flags.split(), "--out", str(out)]
+            subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+            (out / "client.pcapng").replace(made.capture)
+            (out / "keys.log").replace(made.keys)
+        return made
+
+    def uplink(self, made: Input) -> None:
+        """Each server is a run of its own, and so has its own chain."""
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+
+            def visit(rank: int) -> Input:
+                own = Input(Path(scratch, f"{rank}.pcapng"), Path(scratch, f"{rank}.keys"))
+                return self.run(uplink_server(rank), own)
+
+            with ThreadPoolExecutor(4) as pool:
+                runs = list(pool.map(visit, range(1, UPLINK_SERVERS + 1)))
+            moved = [to_uplink(run, rank) for rank, run in enumerate(runs, 1)]
+            keys = "".join(run.keys.read_text() for run in runs)
+            write(made, heapq.merge(*moved, key=time_of), keys)
 
 
-def blocks(capture: Path) -> Iterator[tuple[bool, bytearray]]:
-    """Each block of a little-endian pcapng file, and whether it is a packet."""
-    with capture.open("rb") as file:
-        while header := file.read(8):
-            kind, length = struct.unpack("<II", header)
-            yield kind == PACKET_BLOCK, bytearray(header + file.read(length - 8))
+def write(made: Input, packets: Iterator[bytearray], keys: str) -> None:
+    with made.capture.open("wb") as out:
+        out.write(HEADER)
+        out.writelines(packets)
+    made.keys.write_text(keys)
 
 
-def time_of(packet: bytearray) -> int:
-    high, low = struct.unpack_from("<II", packet, TIME)
-    return int(high << 32 | low)
+def uplink_server(rank: int) -> str:
+    """The flags of a run. The server of rank n gets 1/n as many connections as the first."""
+    draw = random.Random(rank)
+    handshakes = max(2, UPLINK_SERVERS // rank)
+    return (
+        f"--seed {rank} --spans off --warm-up 0 --handshakes {handshakes}"
+        f" --clients {1 + handshakes // 8} --rtt {draw.randint(4, 60)}ms"
+        f" --transport {draw.choice(['tcp', 'tcp', 'quic'])}"
+        f" --kx {draw.choice(['X25519MLKEM768', 'x25519'])}"
+        f" --sig {draw.choice(['p256', 'p256', 'rsa2048', 'mldsa44'])}"
+        f" --chain-depth {draw.choice([2, 2, 3])} --loss {draw.choice([0, 0, 0, 0.5])}%"
+        f" --response-bytes {round(10 ** draw.uniform(4, 5.9))}"
+    )
 
 
-def set_time(packet: bytearray, ticks: int) -> None:
-    struct.pack_into("<II", packet, TIME, ticks >> 32, ticks & 0xFFFF_FFFF)
+def to_uplink(run: Input, rank: int) -> list[bytearray]:
+    """A run's packets at a time of their own, between a server of its own and one of 50 clients."""
+    packets = [block for is_packet, block in blocks(run.capture) if is_packet]
+    start = 1_700_000_000 * 10**9 + random.Random(rank).randrange(UPLINK_NANOSECONDS)
+    shift, client = start - time_of(packets[0]), packets[0][SOURCE : SOURCE + 4]
+    for packet in packets:
+        set_time(packet, time_of(packet) + shift)
+        for place in (SOURCE, DESTINATION):
+            is_client = packet[place : place + 4] == client
+            address = 0x0A00_0001 + rank % 50 if is_client else 0xC612_0000 + rank
+            struct.pack_into(">I", packet, place, address)
+    return packets
 
 
 def repeat(original: Input, made: Input, copies: int) -> None:

@@ -13,8 +13,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from inputs import SCENARIOS, Input, Inputs, flood
+from calls import CALLS
+from inputs import TIMED, Input, Inputs, flood
+from live import LISTENING, replay
 from measure import in_turns, instructions, once, thread_nanoseconds
+from pcapng import blocks
 
 OURS = "tlsprof"
 BARE_READ = "tcpdump, only copying"
@@ -24,6 +27,11 @@ FORMATS = {
     "json": ["--format=json"],
     "parquet": ["--format=parquet"],
 }
+TIMES_TSHARK = {"dense": 100, "quic": 70, "lossy": 70}
+READER_SHARE = 0.05
+TENFOLD_CAP_MIB = 50
+# Handshakes a second, each rate for so many seconds or until the capture ends.
+LIVE_RATES, LIVE_SECONDS = [2_500, 5_000, 10_000, 15_000, 20_000, 30_000, 40_000, 60_000], 3
 FLOOD_CONNECTIONS = 1_000_000
 FLOOD_CAP_MIB = 256
 
@@ -45,7 +53,7 @@ class Benchmark:
         print(f"- {'met' if met else 'MISSED'}: {text}")
 
     def make_inputs(self) -> None:
-        for name in [*SCENARIOS, "tenfold"]:
+        for name in [*TIMED, "tenfold"]:
             print(f"- {name}: {self.inputs.get(name).capture.stat().st_size / 1e6:,.0f} MB")
 
     def speed(self, name: str) -> None:
@@ -57,7 +65,7 @@ class Benchmark:
         tools = {
             OURS: command,
             f"{OURS} --jobs 1": [*command, "--jobs=1"],
-            "tshark": tshark(given),
+            "tshark": tshark(given, "dtls" if name == "dtls" else "tls"),
             **other_tools(given, name),
         }
         results = in_turns(tools, self.runs, {"tshark": theirs})
@@ -70,10 +78,18 @@ class Benchmark:
                 for tool, m in results.items()
             ],
         )
-        found, oracle = certificate_bytes(ours), tshark_certificate_bytes(theirs)
-        self.target(found >= oracle > 0, f"read {found:,} bytes of certificates; tshark {oracle:,}")
+        if name == "dtls":
+            # The calls have no key log, so neither tool can read their certificates.
+            complete = ours.read_text().count('"outcome":"complete"')
+            self.target(complete == CALLS, f"found {complete:,} complete handshakes ({CALLS:,})")
+        else:
+            found, oracle = certificate_bytes(ours), tshark_certificate_bytes(theirs)
+            text = f"read {found:,} bytes of certificates; tshark {oracle:,}"
+            self.target(found >= oracle > 0, text)
+        if times := TIMES_TSHARK.get(name):
+            text = f"{ratio['tshark']:.0f} times tshark's speed ({times})"
+            self.target(ratio["tshark"] >= times, text)
         if name == "dense":
-            self.target(ratio["tshark"] >= 100, f"{ratio['tshark']:.0f} times tshark's speed (100)")
             self.target(ratio["ssldump"] > 1, f"{ratio['ssldump']:.2f} times ssldump's speed (1)")
         elif name == "bulk":
             slower = 1 / ratio[BARE_READ]
@@ -92,19 +108,58 @@ class Benchmark:
         table(["Input", "Handshakes", "Instructions for each"], rows)
 
     def threads(self) -> None:
-        """The workers' time can be spread over more cores, and the other two threads' cannot."""
+        """Reading in order and writing cannot be spread over more cores, and all the rest can."""
         command = self.analyze(self.inputs.get("tenfold"), "--format=jsonl")
         runs = [thread_nanoseconds(command) for _ in range(self.runs)]
         # The median, since the first runs also pay for bringing the file into the page cache.
-        times = sorted(runs, key=lambda run: run["reader"] / run.total())[len(runs) // 2]
-        total, reader, workers = times.total(), times["reader"], times["worker"]
-        parts = {"Reader": reader, "Workers": workers, "Main": total - reader - workers}
+        times, reader = sorted(runs, key=lambda run: run[1] / run[0].total())[len(runs) // 2]
+        total, main = times.total(), times.total() - times["worker"]
+        parts = {
+            "The reader's steps, which take one batch at a time": reader,
+            "The workers' other work": times["worker"] - reader,
+            "The main thread": main,
+        }
         table(
-            ["Thread", "CPU seconds", "Share"],
-            [[name, f"{ns / 1e9:.2f}", f"{ns / total:.0%}"] for name, ns in parts.items()],
+            ["Work", "CPU seconds", "Share"],
+            [[name, f"{ns / 1e9:.2f}", f"{ns / total:.1%}"] for name, ns in parts.items()],
         )
-        serial = max(reader, parts["Main"])
-        print(f"The busier serial thread would be the limit at {total / serial:.1f} cores.")
+        print(f"The larger serial part would be the limit at {total / max(reader, main):.0f} cores.")
+        share = reader / total
+        self.target(share < READER_SHARE, f"the reader's share is {share:.1%} ({READER_SHARE:.0%})")
+
+    def live(self) -> None:
+        """The highest rate at which each program loses nothing. The sender takes a core too."""
+        dense, tenfold = self.inputs.get("dense"), self.inputs.get("tenfold")
+        rows, written = self.scratch / "rows", self.scratch / "written"
+        once(self.analyze(dense, "--format=jsonl"), rows)
+        handshakes = rows.read_bytes().count(b"\n")
+        packets_each = sum(is_packet for is_packet, _ in blocks(dense.capture)) / handshakes
+        ours = [self.tlsprof, "capture", "-i", LISTENING, "--buffer=32MiB", "--format=jsonl"]
+        listeners = {
+            f"{OURS} capture": ours,
+            f"{OURS} capture --keylog": [*ours, f"--keylog={dense.keys}"],
+            "tcpdump -w": ["tcpdump", "-i", LISTENING, "-B", "32768", "-w", str(written)],
+        }
+        results = []
+        for name, listener in listeners.items():
+            best, limit = 0.0, "the highest rate that is tried"
+            for rate in LIVE_RATES:
+                count = min(rate * LIVE_SECONDS, 10 * handshakes)
+                sizes = round(count * packets_each), round(rate * packets_each)
+                run = replay(listener, tenfold.capture, *sizes, rows)
+                written.unlink(missing_ok=True)
+                reached = run.packets_per_second / packets_each
+                # The last packet that is sent cuts a few handshakes short.
+                complete = rows.read_bytes().count(b'"outcome":"complete"')
+                if run.dropped or name.startswith(OURS) and complete < 0.99 * count:
+                    limit = f"{run.dropped:,} packets dropped at {reached:,.0f}"
+                    break
+                best = max(best, reached)
+                if reached < 0.9 * rate:
+                    limit = "the sender's speed"
+                    break
+            results.append([name, f"{best:,.0f}", limit])
+        table(["Listener", "Handshakes a second without a drop", "Limit"], results)
 
     def memory(self) -> None:
         """Each kind of output, on the dense input and on ten times as much."""
@@ -124,6 +179,8 @@ class Benchmark:
         )
         most = max(row[0] for row in peaks.values())
         self.target(most <= 100, f"at most {most:.0f} MiB on the dense input (100)")
+        peak, cap = peaks["jsonl"][1], TENFOLD_CAP_MIB
+        self.target(peak <= cap, f"JSON Lines take {peak:.0f} MiB on tenfold with keys ({cap})")
         growth = max(row[3] - row[2] for row in peaks.values())
         self.target(growth <= 16, f"without keys, tenfold takes {growth:.0f} MiB more (16)")
         growth = max(row[1] - row[0] for row in peaks.values())
@@ -147,19 +204,20 @@ class Benchmark:
             self.target(peak <= FLOOD_CAP_MIB, f"{text}; {evicted(result):,} were evicted")
 
     def jobs(self) -> None:
-        for name in SCENARIOS:
+        for name in TIMED:
             for kind in ["text", "json"]:
                 command = self.analyze(self.inputs.get(name), *FORMATS[kind])
                 digests = {digest([*command, f"--jobs={jobs}"]) for jobs in (1, 2, 3, 8)}
                 self.target(len(digests) == 1, f"{name}, {kind}: the same for 1, 2, 3 and 8 jobs")
 
 
-def tshark(given: Input) -> list[str]:
+def tshark(given: Input, protocol: str) -> list[str]:
     fields = ["handshake.certificate_length", "handshake.type", "handshake.length", "record.length"]
     return [
         *["tshark", "-n", "-r", str(given.capture), "-o", f"tls.keylog_file:{given.keys}"],
-        *["-o", "tcp.reassemble_out_of_order:TRUE", "-Y", "tls.handshake", "-T", "fields"],
-        *(f"-etls.{field}" for field in fields),
+        *["-o", "tcp.reassemble_out_of_order:TRUE", "-Y", f"{protocol}.handshake"],
+        "-Tfields",
+        *(f"-e{protocol}.{field}" for field in fields),
         "-etcp.stream",
     ]
 
@@ -171,7 +229,7 @@ def other_tools(given: Input, name: str) -> dict[str, list[str]]:
         "ssldump": ["ssldump", "-n", "-r", capture],
     }
     return {
-        **({} if name == "quic" else only_tcp),
+        **({} if name in ("quic", "dtls") else only_tcp),
         BARE_READ: ["tcpdump", "-n", "-r", capture, "-w", "-"],
         "dd, only reading": ["dd", f"if={capture}", "of=/dev/null", "bs=256K"],
     }
@@ -213,13 +271,14 @@ def machine() -> str:
 
 PARTS: dict[str, Callable[[Benchmark], None]] = {
     "inputs": Benchmark.make_inputs,
-    **{name: partial(Benchmark.speed, name=name) for name in SCENARIOS},
+    **{name: partial(Benchmark.speed, name=name) for name in TIMED},
     "work": Benchmark.work,
     "threads": Benchmark.threads,
     "memory": Benchmark.memory,
     "scale": Benchmark.scale,
     "floods": Benchmark.floods,
     "jobs": Benchmark.jobs,
+    "live": Benchmark.live,
 }
 
 

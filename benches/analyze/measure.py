@@ -1,5 +1,6 @@
 """Runs a command, and takes its time, its peak memory, its instructions or its threads' time."""
 
+import os
 import re
 import statistics
 import subprocess
@@ -65,10 +66,17 @@ def instructions(command: list[str]) -> int:
     return int(re.findall(rb"I +refs: +([\d,]+)", ran.stderr)[-1].replace(b",", b""))
 
 
-def thread_nanoseconds(command: list[str]) -> Counter[str]:
-    """CPU time by the threads' names. It misses up to the last `POLL_SECONDS` of each."""
+def thread_nanoseconds(command: list[str]) -> tuple[Counter[str], int]:
+    """CPU time by the threads' names, and the wall time of the steps that take one batch at a time.
+
+    The first misses up to the last `POLL_SECONDS` of each thread, and the second includes any wait
+    for a core. Both errors make the steps' share seem larger.
+    """
     latest: dict[Path, tuple[str, int]] = {}
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
+    env = {**os.environ, "TLSPROF_SERIAL_TIME": "1"}
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=env
+    ) as child:
         while child.poll() is None:
             # A thread may end between being listed and being read.
             with suppress(OSError):
@@ -76,9 +84,10 @@ def thread_nanoseconds(command: list[str]) -> Counter[str]:
                     name, times = ((thread / file).read_text() for file in ("comm", "schedstat"))
                     latest[thread] = name.strip(), int(times.split()[0])
             time.sleep(POLL_SECONDS)
+        said = child.communicate()[1]
     if child.returncode != 0:
         raise SystemExit(f"{' '.join(command)} exited {child.returncode}")
     totals: Counter[str] = Counter()
     for name, nanoseconds in latest.values():
         totals[name] += nanoseconds
-    return totals
+    return totals, round(float(re.findall(rb"dealing took ([\d.]+) s", said)[-1]) * 1e9)

@@ -6,6 +6,7 @@ use tlsprof_dissect::{Frame, LinkType, Timestamp};
 
 use crate::details::Details;
 use crate::error::Error;
+use crate::file::Stretch;
 
 /// Large enough that threads seldom wake each other, small enough to stay in the shared cache.
 pub(crate) const BATCH_BYTES: usize = 1 << 20;
@@ -19,6 +20,11 @@ pub trait Source: Send {
     /// at the end. Before the end a batch may hold only secrets, or nothing when a live source
     /// is idle.
     fn fill(&mut self, batch: &mut Batch) -> Result<bool, Error>;
+
+    /// The bytes that the next `fill` is likely to read, if any thread can load them beforehand.
+    fn next_stretch(&self) -> Option<Stretch> {
+        None
+    }
 
     /// What the user should know about the input so far.
     fn warnings(&self) -> Vec<String>;
@@ -35,6 +41,8 @@ pub trait Source: Send {
 pub struct Batch {
     /// Files are read straight into this. Its length survives `clear`, to spare zeroing it again.
     pub(crate) buffer: Vec<u8>,
+    /// What the buffer holds, between [`Stretch::load`] and [`Source::fill`].
+    pub(crate) loaded: Option<Stretch>,
     pub(crate) records: Vec<Record>,
     /// One for each record, or none.
     pub(crate) details: Vec<Details>,
@@ -91,7 +99,7 @@ impl Batch {
         self.secrets.clear();
         // One huge block must not leave every batch in the pipeline huge.
         if self.buffer.len() > 2 * BATCH_BYTES {
-            self.buffer = Vec::new();
+            (self.buffer, self.loaded) = (Vec::new(), None);
         }
     }
 

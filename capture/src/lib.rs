@@ -19,7 +19,7 @@ mod writer;
 pub use batch::{Batch, Source};
 pub use copy::CommentedCopy;
 pub use error::Error;
-pub use file::Files;
+pub use file::{Files, Stretch};
 pub use input::Input;
 pub use keylog::{KeyLog, parse_key_log};
 #[cfg(all(feature = "live", target_os = "linux"))]

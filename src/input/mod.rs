@@ -1,6 +1,8 @@
 //! From the files named on the command line to a stream of handshakes.
 
+mod batches;
 pub(crate) mod certificates;
+mod dealer;
 mod ends;
 mod files;
 mod held;
@@ -14,6 +16,7 @@ mod session;
 mod stored;
 mod tap;
 mod unopened;
+mod work;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};

@@ -1,14 +1,25 @@
-//! One reader, several workers, and a merge that puts their results in the capture's order.
+//! Several workers, and a merge that puts their results in the capture's order.
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock};
 use std::thread::{Builder, Scope, ScopedJoinHandle};
 
 use tlsprof_dissect::{Analyzer, Observation, SHARDS, Secrets, Timestamp, Unopened};
 
+use super::batches::Batches;
+use super::dealer::{Dealer, Reading};
 use super::prefetch;
-use super::reader::{Message, QUEUE, Reader, Reading, Work};
+use super::reader::Reader;
+use super::work::Work;
+use crate::output;
+
+/// A file's results go to the merge after this many batches, so that its thread is seldom woken.
+const BATCHES_IN_CHUNK: u64 = 4;
+/// A worker's chunks that may wait for the merge.
+const WAITING_CHUNKS: usize = 4;
+/// With this variable set, the time of the steps that cannot be shared out goes to standard error.
+const TIMES_VARIABLE: &str = "TLSPROF_SERIAL_TIME";
 
 /// When a result came about: the batch, the frame in it, and the handshake's own first frame.
 /// It depends on the capture alone, so the order is the same for any number of workers.
@@ -46,27 +57,33 @@ pub(super) struct Rowless {
 }
 
 /// The results of analyzing one capture, as they come.
-pub(super) struct Pipeline<'scope, T> {
+pub(super) struct Pipeline<'scope, 'env, T> {
     lanes: Vec<(Chunk<T>, Receiver<Chunk<T>>)>,
-    reader: ScopedJoinHandle<'scope, anyhow::Result<Reading>>,
+    batches: Arc<Batches<'env>>,
+    live_reader: Option<ScopedJoinHandle<'scope, ()>>,
     workers: Vec<ScopedJoinHandle<'scope, [Rowless; SHARDS]>>,
 }
 
-impl<'scope, T: Send + 'scope> Pipeline<'scope, T> {
+impl<'scope, 'env, T: Send + 'scope> Pipeline<'scope, 'env, T> {
     /// Starts the threads. The workers put each observation through `prepare`.
-    pub(super) fn start<'env>(
+    pub(super) fn start(
         scope: &'scope Scope<'scope, 'env>,
-        reader: Reader<'env>,
+        mut reader: Reader<'env>,
         secrets: &'env RwLock<Secrets>,
         jobs: usize,
         show_progress: bool,
         prepare: &'env (impl Fn(Observation) -> T + Sync),
     ) -> std::io::Result<Self> {
         let thread = |name: &str| Builder::new().name(name.into());
-        let (mut inboxes, mut lanes, mut workers) = (Vec::new(), Vec::new(), Vec::new());
-        for number in 0..jobs.clamp(1, SHARDS) {
-            let (inbox, messages) = mpsc::sync_channel(QUEUE);
-            let (outbox, chunks) = mpsc::sync_channel(2 * QUEUE);
+        if show_progress {
+            reader.show_progress();
+        }
+        let jobs = jobs.clamp(1, SHARDS);
+        let batches = Arc::new(Batches::new(reader, Dealer::new(secrets, jobs), jobs));
+        let starting = Member::of(&batches);
+        let (mut lanes, mut workers) = (Vec::new(), Vec::new());
+        for number in 0..jobs {
+            let (outbox, chunks) = mpsc::sync_channel(WAITING_CHUNKS);
             let worker = Worker {
                 number,
                 secrets,
@@ -74,8 +91,9 @@ impl<'scope, T: Send + 'scope> Pipeline<'scope, T> {
                 outbox,
                 shards: Default::default(),
             };
-            workers.push(thread("worker").spawn_scoped(scope, move || worker.run(messages))?);
-            inboxes.push(inbox);
+            let member = Member::of(&batches);
+            let run = move || worker.run(member);
+            workers.push(thread("worker").spawn_scoped(scope, run)?);
             let (results, horizon, now) = Default::default();
             lanes.push((
                 Chunk {
@@ -86,10 +104,19 @@ impl<'scope, T: Send + 'scope> Pipeline<'scope, T> {
                 chunks,
             ));
         }
-        let read = move || reader.run(&inboxes, show_progress);
+        let start_reader = || {
+            let member = Member::of(&batches);
+            thread("reader").spawn_scoped(scope, move || {
+                member.batches.read_live();
+                member.finish();
+            })
+        };
+        let live_reader = batches.is_live.then(start_reader).transpose()?;
+        starting.finish();
         Ok(Self {
             lanes,
-            reader: thread("reader").spawn_scoped(scope, read)?,
+            batches,
+            live_reader,
             workers,
         })
     }
@@ -107,11 +134,17 @@ impl<'scope, T: Send + 'scope> Pipeline<'scope, T> {
             rowless.evicted += shard.evicted;
             rowless.unopened += shard.unopened;
         }
-        Ok((join(self.reader)?, rowless))
+        self.live_reader.map(join);
+        let (reading, serial_time) = self.batches.conclude()?;
+        if std::env::var_os(TIMES_VARIABLE).is_some() {
+            let seconds = serial_time.as_secs_f64();
+            output::note(format_args!("Splitting and dealing took {seconds:.6} s"));
+        }
+        Ok((reading, rowless))
     }
 }
 
-impl<T> Iterator for Pipeline<'_, T> {
+impl<T> Iterator for Pipeline<'_, '_, T> {
     type Item = Event<T>;
 
     fn next(&mut self) -> Option<Event<T>> {
@@ -132,50 +165,85 @@ impl<T> Iterator for Pipeline<'_, T> {
     }
 }
 
+/// A thread's part in the batches. If it ends early, the others are not left waiting for it.
+struct Member<'a> {
+    batches: Arc<Batches<'a>>,
+    has_finished: bool,
+}
+
+impl<'a> Member<'a> {
+    fn of(batches: &Arc<Batches<'a>>) -> Self {
+        Self {
+            batches: batches.clone(),
+            has_finished: false,
+        }
+    }
+
+    fn finish(mut self) {
+        self.has_finished = true;
+    }
+}
+
+impl Drop for Member<'_> {
+    fn drop(&mut self) {
+        if !self.has_finished {
+            self.batches.abandon();
+        }
+    }
+}
+
 struct Worker<'a, F, T> {
     number: usize,
     secrets: &'a RwLock<Secrets>,
     prepare: &'a F,
     outbox: SyncSender<Chunk<T>>,
-    /// Only those that the reader deals to this worker are used.
+    /// Only those that are dealt to this worker are used.
     shards: [Analyzer; SHARDS],
 }
 
 impl<F: Fn(Observation) -> T, T> Worker<'_, F, T> {
-    fn run(mut self, messages: Receiver<Message>) -> [Rowless; SHARDS] {
-        let (mut batch, mut reached) = (0, Timestamp::default());
-        for message in messages {
-            let Message::Work(work) = message else {
-                continue;
-            };
-            batch += 1;
-            let results = self.analyze(batch, &work);
+    fn run(mut self, member: Member) -> [Rowless; SHARDS] {
+        let batches = &member.batches;
+        let (mut batch, mut reached, mut ended) = (0, Timestamp::default(), Vec::new());
+        while let Some(work) = batches.take(batch) {
+            self.analyze(batch, &work, &mut ended);
             reached = work.reached().unwrap_or(reached);
             let now = work.now;
-            drop(work);
-            let horizon = (batch + 1, 0, 0);
-            if self
-                .outbox
-                .send(Chunk {
-                    results,
-                    horizon,
-                    now,
-                })
-                .is_err()
-            {
+            batches.release(batch, work);
+            batch += 1;
+            let is_due = batches.is_live || batch.is_multiple_of(BATCHES_IN_CHUNK);
+            if is_due && !self.send(ended.drain(..), (batch, 0, 0), now) {
                 return Default::default();
             }
         }
-        self.flush(batch + 1, reached);
+        member.finish();
+        self.send(ended.drain(..), (batch, 0, 0), None);
+        self.flush(batch, reached);
         self.shards.each_ref().map(|shard| Rowless {
             evicted: shard.evicted(),
             unopened: shard.unopened(),
         })
     }
 
-    fn analyze(&mut self, batch: u64, work: &Work) -> VecDeque<(Order, T)> {
+    /// Returns false if the merge is gone. Explaining many handshakes together keeps that code,
+    /// and the packets' code, in the CPU's caches.
+    fn send(
+        &self,
+        ended: impl Iterator<Item = (Order, Observation)>,
+        horizon: Order,
+        now: Option<Timestamp>,
+    ) -> bool {
+        let prepare = |(order, observation)| (order, (self.prepare)(observation));
+        let chunk = Chunk {
+            results: ended.map(prepare).collect(),
+            horizon,
+            now,
+        };
+        self.outbox.send(chunk).is_ok()
+    }
+
+    fn analyze(&mut self, batch: u64, work: &Work, ended: &mut Vec<(Order, Observation)>) {
         let secrets = self.secrets.read().unwrap_or_else(PoisonError::into_inner);
-        let mut ended = Vec::new();
         let collect = |shard: &mut Analyzer, index, ended: &mut Vec<_>| {
             while let Some(observation) = shard.poll() {
                 ended.push(((batch, index, u64::MAX), observation));
@@ -183,6 +251,7 @@ impl<F: Fn(Observation) -> T, T> Worker<'_, F, T> {
         };
         let own = &work.dealt[self.number];
         let frame = |index: u32| work.batch.frame(index as usize).bytes;
+        let packet = |index: u32| &work.headers[index as usize].packet;
         let mut gaps = work.gaps.iter().peekable();
         // The last turn has no packet, and takes the gaps that follow this worker's last one.
         for (place, dealt) in own.iter().map(Some).chain([None]).enumerate() {
@@ -193,22 +262,18 @@ impl<F: Fn(Observation) -> T, T> Worker<'_, F, T> {
             }
             let Some(dealt) = dealt else { break };
             if let Some(later) = own.get(place + prefetch::AHEAD) {
-                prefetch::packet(&work.packets[later.packet as usize], frame(later.index));
+                prefetch::packet(packet(later.index), frame(later.index));
             }
-            let packet = &work.packets[dealt.packet as usize];
             let shard = &mut self.shards[usize::from(dealt.shard)];
-            shard.push(packet, frame(dealt.index), &secrets);
-            collect(shard, dealt.index, &mut ended);
+            shard.push(packet(dealt.index), frame(dealt.index), &secrets);
+            collect(shard, dealt.index, ended);
         }
         if let Some(now) = work.now {
             for shard in &mut self.shards {
                 shard.expire(now, &secrets);
-                collect(shard, u32::MAX, &mut ended);
+                collect(shard, u32::MAX, ended);
             }
         }
-        // Explaining them all together keeps that code, and the packets' code, in the CPU's caches.
-        let prepare = |(order, observation)| (order, (self.prepare)(observation));
-        ended.into_iter().map(prepare).collect()
     }
 
     /// Calls `finish` on each shard, and returns the connections that this ends, in the order in which they began.
@@ -233,21 +298,13 @@ impl<F: Fn(Observation) -> T, T> Worker<'_, F, T> {
             shard.finish(&secrets);
         });
         drop(secrets);
-        let mut results = open.map(|open| ((batch, 0, open.first_frame()), (self.prepare)(*open)));
+        let mut open = open.map(|open| ((batch, 0, open.first_frame()), *open));
         loop {
-            let results: VecDeque<_> = results.by_ref().take(64).collect();
-            let Some(&(horizon, _)) = results.back() else {
+            let some = Vec::from_iter(open.by_ref().take(64));
+            let Some(&(horizon, _)) = some.last() else {
                 return;
             };
-            if self
-                .outbox
-                .send(Chunk {
-                    results,
-                    horizon,
-                    now: None,
-                })
-                .is_err()
-            {
+            if !self.send(some.into_iter(), horizon, None) {
                 return;
             }
         }

@@ -11,13 +11,6 @@ const CACHE_LINE: usize = 64;
 /// The processor follows a longer frame by itself.
 const MOST_BYTES: usize = 2048;
 
-/// For the reader: a frame's headers, and the packet that they will overwrite.
-pub(super) fn headers(frame: &[u8], packet: &Packet) {
-    lines_of(&frame[..frame.len().min(CACHE_LINE)]);
-    lines_of(packet);
-}
-
-/// For a worker.
 pub(super) fn packet(packet: &Packet, frame: &[u8]) {
     lines_of(packet);
     // The first line holds headers, which the packet has already.

@@ -15,10 +15,11 @@ use tlsprof_dissect::{
 };
 use tlsprof_reports::text::plural;
 
+use super::dealer::Reading;
 use super::held::{Entry, Held};
 use super::peer::{ClockFit, Peer};
 use super::pipeline::{Event, Pipeline, Rowless};
-use super::reader::{Reader, Reading};
+use super::reader::Reader;
 use super::unopened;
 use super::{Inputs, Need};
 use crate::output;

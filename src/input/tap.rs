@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use tlsprof_capture::{Batch, Error, Source};
+use tlsprof_capture::{Batch, Error, Source, Stretch};
 
 /// `tap` sees each batch, and the source, before the analysis does. It may end the input early.
 pub(crate) struct Tapped<'a, S, F> {
@@ -18,6 +18,10 @@ impl<S: Source, F: FnMut(&Batch, &S) -> ControlFlow<()> + Send> Source for Tappe
             return Ok(false);
         }
         Ok(more)
+    }
+
+    fn next_stretch(&self) -> Option<Stretch> {
+        self.source.next_stretch()
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use tlsprof_dissect::Timestamp;
 
+use super::Stretch;
 use super::reader::Reader;
 use crate::batch::{BATCH_BYTES, Batch, Source};
 use crate::error::Error;
@@ -138,6 +139,10 @@ impl Files {
         let target = (BATCH_BYTES / self.open.len()).max(SMALL_BYTES);
         let file = &mut self.open[index];
         file.next = 0;
+        if out.loaded.is_some() && out.loaded == file.reader.next_stretch() {
+            mem::swap(&mut out.buffer, &mut file.batch.buffer);
+            file.batch.loaded = out.loaded.take();
+        }
         if file.reader.fill(&mut file.batch, target)? {
             out.secrets.append(&mut file.batch.secrets);
             return Ok(file.reader.size().is_some() || !file.batch.is_empty());
@@ -164,10 +169,18 @@ impl Files {
 
 impl Source for Files {
     fn fill(&mut self, batch: &mut Batch) -> Result<bool, Error> {
-        let more = self.merge_into(batch)?;
+        let more = self.merge_into(batch);
+        batch.loaded = None;
         batch.frames_before = self.frames;
         self.frames += batch.len() as u64;
-        Ok(more)
+        more
+    }
+
+    fn next_stretch(&self) -> Option<Stretch> {
+        match &self.open[..] {
+            [only] if only.head().is_none() => only.reader.next_stretch(),
+            _ => None,
+        }
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -2,6 +2,7 @@
 //!
 //! Mapping it would save about 3% of an analysis, and crash when another program truncates it.
 
+use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
@@ -10,8 +11,9 @@ use super::Step;
 use super::damage::Damage;
 use super::pcap::Pcap;
 use super::pcapng::Pcapng;
+use super::stretch::{HEADROOM, Stretch};
 use super::trailing::TrailingSecrets;
-use crate::batch::Batch;
+use crate::batch::{BATCH_BYTES, Batch};
 use crate::details::Details;
 use crate::error::{Error, name_of};
 use crate::identify::{self, Kind};
@@ -24,6 +26,8 @@ const READ_BYTES: usize = 128 << 10;
 pub(super) struct Reader {
     path: PathBuf,
     stream: Stream,
+    /// Where reading goes on in a file that can be sought. It is read in place of the stream.
+    unread: Option<Stretch>,
     format: Format,
     keeps_details: bool,
     /// Read but not parsed: the start of a record that the last batch did not hold whole.
@@ -63,12 +67,21 @@ impl Reader {
                 TimeoutReader::new(stream.bytes).map_err(|cause| Error::read(path, cause))?;
             stream.bytes = Box::new(pipe);
         }
-        let can_look_ahead = matches!(format, Format::Pcapng(_)) && !stream.compressed && reopens;
+        let can_seek = !stream.compressed && reopens;
+        let mut unread = None;
+        if can_seek {
+            // Closing the stream leaves one descriptor for each open file.
+            stream.bytes = Box::new(io::empty());
+            let file = File::open(path).map_err(|cause| Error::read(path, cause))?;
+            unread = Some(Stretch::first(file));
+        }
+        let can_look_ahead = matches!(format, Format::Pcapng(_)) && can_seek;
         let size = stream.size.filter(|_| can_look_ahead);
         let trailing = size.and_then(|size| TrailingSecrets::find(path, size));
         Ok(Self {
             path: path.to_owned(),
             stream,
+            unread,
             ended: matches!(format, Format::Empty),
             format,
             keeps_details,
@@ -97,7 +110,13 @@ impl Reader {
     }
 
     pub(super) fn consumed(&self) -> u64 {
-        self.stream.consumed.load(Ordering::Relaxed)
+        let streamed = || self.stream.consumed.load(Ordering::Relaxed);
+        self.unread.as_ref().map_or_else(streamed, Stretch::start)
+    }
+
+    pub(super) fn next_stretch(&self) -> Option<Stretch> {
+        let is_next = self.trailing.is_none() && !self.ended && self.carry.len() <= HEADROOM;
+        self.unread.clone().filter(|_| is_next)
     }
 
     /// As [`crate::batch::Source::fill`], reading about `target` bytes.
@@ -109,6 +128,7 @@ impl Reader {
     }
 
     fn read_batch(&mut self, batch: &mut Batch, target: usize) -> io::Result<()> {
+        let loaded = batch.loaded.take().filter(|_| target == BATCH_BYTES);
         if let Some(trailing) = &mut self.trailing {
             if trailing.read(&mut batch.secrets)? {
                 return Ok(());
@@ -118,40 +138,56 @@ impl Reader {
         if self.ended {
             return Ok(());
         }
-        let mut filled = self.carry.len();
-        let mut limit = target.max(2 * filled);
+        // A batch ends at the same byte, whether it was loaded beforehand or not.
+        let start = loaded.as_ref().map_or(0, |_| HEADROOM - self.carry.len());
+        let (mut parsed, mut filled) = (start, start + self.carry.len());
+        let mut limit = filled + target.max(self.carry.len());
         batch.grow_to(limit);
-        batch.buffer[..filled].copy_from_slice(&self.carry);
-        let mut parsed = 0;
-        while let Some(count) =
-            self.read(&mut batch.buffer[filled..limit.min(filled + READ_BYTES)])?
-        {
+        batch.buffer[start..filled].copy_from_slice(&self.carry);
+        if let Some(loaded) = &loaded {
+            self.unread = Some(loaded.later(1));
+        }
+        let mut at_hand = loaded.map(|_| BATCH_BYTES);
+        loop {
+            let room = &mut batch.buffer[filled..limit.min(filled + READ_BYTES)];
+            let Some(count) = at_hand
+                .take()
+                .map_or_else(|| self.read(room), |n| Ok(Some(n)))?
+            else {
+                break;
+            };
             filled += count;
-            let needed;
-            (parsed, needed) = self.parse(batch, parsed, filled);
+            let (end, needed) = self.parse(batch, parsed, filled);
+            self.offset += (end - parsed) as u64;
+            parsed = end;
             if self.ended || (self.size().is_none() && !batch.is_empty()) {
                 break;
             }
             if filled == limit {
-                if parsed > 0 {
+                if parsed > start {
                     break;
                 }
-                limit = needed.max(limit + target);
+                limit = (start + needed).max(limit + target);
                 batch.grow_to(limit);
             }
         }
         self.carry.clear();
         self.carry.extend_from_slice(&batch.buffer[parsed..filled]);
-        self.offset += parsed as u64;
+
         self.frames += batch.len() as u64;
         Ok(())
     }
 
     /// None when a pipe is idle.
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<Option<usize>> {
-        let count = match self.stream.bytes.read(buffer) {
+        let read = match &mut self.unread {
+            Some(unread) => unread.read(buffer),
+            None => self.stream.bytes.read(buffer),
+        };
+        let count = match read {
             Ok(count) => count,
             Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(None),
+            Err(error) if error.kind() == ErrorKind::Interrupted => return self.read(buffer),
             Err(error) if self.stream.compressed && error.raw_os_error().is_none() => {
                 self.broken = Some(error);
                 0
@@ -162,13 +198,13 @@ impl Reader {
         Ok(Some(count))
     }
 
-    /// Parses from `at` while records are whole. Returns where it stopped, and how many bytes
+    /// Parses from `start` while records are whole. Returns where it stopped, and how many bytes
     /// the next record needs.
-    fn parse(&mut self, batch: &mut Batch, mut at: usize, filled: usize) -> (usize, usize) {
-        let buffer = &batch.buffer[..filled];
+    fn parse(&mut self, batch: &mut Batch, start: usize, filled: usize) -> (usize, usize) {
+        let (buffer, mut at) = (&batch.buffer[..filled], start);
         loop {
             let (lost, records) = (self.damage.is_lost(), &mut batch.records);
-            let offset = self.offset + at as u64;
+            let offset = self.offset + (at - start) as u64;
             let step = match &mut self.format {
                 Format::Empty => Step::Needs(1),
                 Format::Pcap(pcap) => pcap.step(buffer, at, lost, records),

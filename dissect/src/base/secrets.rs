@@ -1,8 +1,11 @@
 //! The handshake secrets of a key log, indexed by ClientHello random.
 
 use std::fmt;
+use std::hash::BuildHasher;
+use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 /// The random of a ClientHello. It is public, and names a connection in key logs and spans.
@@ -49,56 +52,89 @@ pub enum SecretLabel {
 /// Secrets by connection. Only those that the analysis needs are kept.
 #[derive(Default)]
 pub struct Secrets {
-    connections: HashMap<ClientRandom, Entry>,
-    /// Every kept secret, end to end: the index stays small for logs of millions of lines.
-    arena: Vec<u8>,
+    connections: Vec<ConnectionSecrets>,
+    /// Places in `connections`. A table of whole entries would be half empty, and twice as large
+    /// again while it grows.
+    index: HashTable<u32>,
+    hasher: RandomState,
     /// The connections that have a server's handshake secret, in the order of those lines.
-    order: Vec<ClientRandom>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Entry {
-    starts: [u32; 5],
-    lengths: [u8; 5],
-    has_master: bool,
+    order: Vec<u32>,
 }
 
 /// What the key log holds for one connection.
-#[derive(Clone, Copy)]
-pub(crate) struct ConnectionSecrets<'a> {
-    pub(crate) client_handshake: Option<&'a [u8]>,
-    pub(crate) server_handshake: Option<&'a [u8]>,
-    pub(crate) client_early: Option<&'a [u8]>,
-    pub(crate) server_traffic: Option<&'a [u8]>,
-    client_traffic: Option<&'a [u8]>,
+#[derive(Default)]
+pub(crate) struct ConnectionSecrets {
+    random: ClientRandom,
+    /// Its secrets end to end, in the order of their slots.
+    bytes: Box<[u8]>,
+    lengths: [u8; 5],
     pub(crate) has_master: bool,
+}
+
+impl SecretLabel {
+    /// None for a kind of secret that is not kept.
+    fn slot(self) -> Option<usize> {
+        match self {
+            Self::ClientHandshake => Some(0),
+            Self::ServerHandshake => Some(1),
+            Self::ClientEarly => Some(2),
+            Self::ServerTraffic => Some(3),
+            Self::ClientTraffic => Some(4),
+            Self::Master | Self::Other => None,
+        }
+    }
+}
+
+impl ConnectionSecrets {
+    fn range(&self, slot: usize) -> Range<usize> {
+        let start = self.lengths[..slot].iter().copied().map(usize::from).sum();
+        start..start + usize::from(self.lengths[slot])
+    }
 }
 
 impl Secrets {
     /// Records a line. A repeated label replaces the earlier secret, unless it is shorter:
     /// that is a line that was cut.
     pub fn insert(&mut self, label: SecretLabel, random: ClientRandom, secret: &[u8]) {
-        let entry = self.connections.entry(random).or_default();
-        let slot = match label {
-            SecretLabel::ClientHandshake => 0,
-            SecretLabel::ServerHandshake => 1,
-            SecretLabel::ClientEarly => 2,
-            SecretLabel::ServerTraffic => 3,
-            SecretLabel::ClientTraffic => 4,
-            SecretLabel::Master => return entry.has_master = true,
-            SecretLabel::Other => return,
+        let Some(place) = self.place_for(random) else {
+            return;
         };
-        let (Ok(start), Ok(length)) = (u32::try_from(self.arena.len()), u8::try_from(secret.len()))
-        else {
+        let entry = &mut self.connections[place as usize];
+        entry.has_master |= label == SecretLabel::Master;
+        let (Some(slot), Ok(length)) = (label.slot(), u8::try_from(secret.len())) else {
             return;
         };
         if label == SecretLabel::ServerHandshake && entry.lengths[slot] == 0 && length > 0 {
-            self.order.push(random);
+            self.order.push(place);
         }
         if length >= entry.lengths[slot] {
-            (entry.starts[slot], entry.lengths[slot]) = (start, length);
-            self.arena.extend_from_slice(secret);
+            let Range { start, end } = entry.range(slot);
+            entry.bytes = [&entry.bytes[..start], secret, &entry.bytes[end..]].concat().into();
+            entry.lengths[slot] = length;
         }
+    }
+
+    /// Adds the connection if it is new.
+    fn place_for(&mut self, random: ClientRandom) -> Option<u32> {
+        let next = u32::try_from(self.connections.len()).ok()?;
+        // A connection's lines mostly come together.
+        if self.connections.last().is_some_and(|last| last.random == random) {
+            return Some(next - 1);
+        }
+        let random_at = |&place: &u32| self.connections[place as usize].random;
+        let entry = self.index.entry(
+            self.hasher.hash_one(random),
+            |place| random_at(place) == random,
+            |place| self.hasher.hash_one(random_at(place)),
+        );
+        let place = *entry.or_insert(next).get();
+        if place == next {
+            self.connections.push(ConnectionSecrets {
+                random,
+                ..ConnectionSecrets::default()
+            });
+        }
+        Some(place)
     }
 
     /// How many connections have a line.
@@ -113,35 +149,25 @@ impl Secrets {
 
     /// The secret recorded under `label`, if it is of a kind that is kept.
     pub fn secret(&self, label: SecretLabel, random: &ClientRandom) -> Option<&[u8]> {
-        let secrets = self.of(random)?;
-        match label {
-            SecretLabel::ClientHandshake => secrets.client_handshake,
-            SecretLabel::ServerHandshake => secrets.server_handshake,
-            SecretLabel::ClientEarly => secrets.client_early,
-            SecretLabel::ServerTraffic => secrets.server_traffic,
-            SecretLabel::ClientTraffic => secrets.client_traffic,
-            SecretLabel::Master | SecretLabel::Other => None,
-        }
+        let entry = self.of(random)?;
+        Some(&entry.bytes[entry.range(label.slot()?)]).filter(|secret| !secret.is_empty())
     }
 
-    pub(crate) fn in_order(&self) -> &[ClientRandom] {
-        &self.order
+    /// How many connections have a server's handshake secret.
+    pub(crate) fn server_count(&self) -> usize {
+        self.order.len()
     }
 
-    pub(crate) fn of(&self, random: &ClientRandom) -> Option<ConnectionSecrets<'_>> {
-        let entry = self.connections.get(random)?;
-        let secret = |slot: usize| {
-            let length = usize::from(entry.lengths[slot]);
-            (length > 0).then(|| &self.arena[entry.starts[slot] as usize..][..length])
-        };
-        Some(ConnectionSecrets {
-            client_handshake: secret(0),
-            server_handshake: secret(1),
-            client_early: secret(2),
-            server_traffic: secret(3),
-            client_traffic: secret(4),
-            has_master: entry.has_master,
-        })
+    /// One of those connections, counted in the order of their lines.
+    pub(crate) fn nth_server(&self, number: usize) -> &ClientRandom {
+        &self.connections[self.order[number] as usize].random
+    }
+
+    pub(crate) fn of(&self, random: &ClientRandom) -> Option<&ConnectionSecrets> {
+        let at = |&place: &u32| &self.connections[place as usize];
+        let hash = self.hasher.hash_one(random);
+        let place = self.index.find(hash, |place| at(place).random == *random);
+        place.map(at)
     }
 }
 

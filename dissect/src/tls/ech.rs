@@ -50,22 +50,22 @@ impl InnerRandoms {
         cost: usize,
         mut fits: impl FnMut(&ClientRandom) -> bool,
     ) -> Option<ClientRandom> {
-        let logged = secrets.in_order();
+        let logged = secrets.server_count();
         self.earned += ECH_TRIALS_EACH * cost;
         let (least, most) = ECH_TRIALS_AT_FIRST;
-        let credit = (4 * logged.len()).clamp(least, most) + self.earned;
+        let credit = (4 * logged).clamp(least, most) + self.earned;
         // Half is kept back, so that one handshake without secrets does not starve the next.
         let trials = credit.saturating_sub(self.spent) / 2 / cost;
-        let place = outwards(self.place, logged.len())
+        let place = outwards(self.place, logged)
             .take(trials)
             .find(|&place| {
                 self.spent += cost;
-                fits(&logged[place])
+                fits(secrets.nth_server(place))
             })?;
         self.place = place;
         self.earned =
             (self.earned + ECH_TRIALS_FOR_SUCCESS).min(self.spent + ECH_TRIALS_FOR_SUCCESS);
-        Some(logged[place])
+        Some(*secrets.nth_server(place))
     }
 }
 

@@ -94,18 +94,25 @@ impl Tag {
     }
 }
 
-impl Decoder {
-    /// The innermost TCP segment or UDP datagram, or an ICMP error about one. None for other
-    /// traffic, for a fragment that completes nothing,
-    /// and for a frame that cannot be read, which `warnings` counts.
-    pub fn decode(&mut self, frame: &Frame<'_>) -> Option<Packet> {
-        let mut packet = Packet::default();
-        self.decode_into(frame, &mut packet).then_some(packet)
+/// What one frame's headers say by themselves. Any thread can read that, in any order.
+///
+/// It is overwritten in place, since moving a packet costs as much as decoding it.
+#[derive(Default)]
+pub struct Headers {
+    /// It means something only once [`Decoder::complete`] has returned true.
+    pub packet: Packet,
+    skip: Option<Skip>,
+    has_more_subframes: bool,
+    is_outgoing: bool,
+}
+
+impl Headers {
+    pub fn read(&mut self, frame: &Frame<'_>) {
+        self.read_with(frame, None);
     }
 
-    /// The same in place, since moving a packet costs as much as decoding it. After false,
-    /// `packet` means nothing.
-    pub fn decode_into(&mut self, frame: &Frame<'_>, packet: &mut Packet) -> bool {
+    #[inline(always)]
+    fn read_with(&mut self, frame: &Frame<'_>, fragments: Option<&mut Reassembler>) {
         let cursor = Cursor::new(frame.bytes, frame.wire_len as usize);
         let mut walk = Walk {
             frame,
@@ -117,17 +124,44 @@ impl Decoder {
             tag: Tag::default(),
             is_outgoing: false,
         };
+        let link = Layer::Link(frame.link);
+        self.skip = descend(link, cursor, &mut walk, fragments, &mut self.packet).err();
+        (self.has_more_subframes, self.is_outgoing) = (walk.has_more_subframes, walk.is_outgoing);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn read_fragment(&mut self, frame: &Frame<'_>, fragments: &mut Reassembler) {
+        self.read_with(frame, Some(fragments));
+    }
+}
+
+impl Decoder {
+    /// The innermost TCP segment or UDP datagram, or an ICMP error about one. None for other
+    /// traffic, for a fragment that completes nothing,
+    /// and for a frame that cannot be read, which `warnings` counts.
+    pub fn decode(&mut self, frame: &Frame<'_>) -> Option<Packet> {
+        let mut headers = Headers::default();
+        headers.read(frame);
+        self.complete(frame, &mut headers).then_some(headers.packet)
+    }
+
+    /// The part of [`Self::decode`] that depends on earlier frames. Returns whether there is a packet.
+    pub fn complete(&mut self, frame: &Frame<'_>, headers: &mut Headers) -> bool {
         self.skipped.frames += 1;
-        let found = self.descend(Layer::Link(frame.link), cursor, &mut walk, packet);
-        if walk.has_more_subframes {
+        if headers.skip == Some(Skip::Fragment) {
+            headers.read_fragment(frame, &mut self.fragments);
+        }
+        if headers.has_more_subframes {
             self.skipped.count(Skip::Subframes, frame);
         }
-        if let Err(reason) = found {
+        if let Some(reason) = headers.skip {
             self.skipped.count(reason, frame);
             return false;
         }
+        let packet = &mut headers.packet;
         self.translations
-            .undo(packet, frame.bytes, walk.is_outgoing);
+            .undo(packet, frame.bytes, headers.is_outgoing);
         if !packet.is_copy {
             packet.lookups = self.lookups.note(packet, frame.bytes);
             if packet.tcp.is_none() && packet.icmp.is_none() {
@@ -171,66 +205,68 @@ impl Decoder {
     pub fn unusable(&self) -> Option<String> {
         self.skipped.unusable()
     }
+}
 
-    #[inline(always)]
-    fn descend(
-        &mut self,
-        mut layer: Layer,
-        mut cursor: Cursor<'_>,
-        walk: &mut Walk<'_>,
-        packet: &mut Packet,
-    ) -> Result<(), Skip> {
-        while walk.headers < MAX_HEADERS {
-            walk.headers += 1;
-            let cursor = &mut cursor;
-            layer = match layer {
-                Layer::Link(LinkType::ETHERNET) => match wifi::mislabelled(cursor, walk) {
+#[inline(always)]
+fn descend(
+    mut layer: Layer,
+    mut cursor: Cursor<'_>,
+    walk: &mut Walk<'_>,
+    fragments: Option<&mut Reassembler>,
+    packet: &mut Packet,
+) -> Result<(), Skip> {
+    while walk.headers < MAX_HEADERS {
+        walk.headers += 1;
+        let cursor = &mut cursor;
+        layer = match layer {
+            Layer::Link(LinkType::ETHERNET) => match wifi::mislabelled(cursor, walk) {
+                Some(inner) => inner,
+                None => ethernet::header(cursor)?,
+            },
+            Layer::Link(link) => framing::header(link, cursor, walk)?,
+            Layer::Ether(kind) => ethernet::payload(kind, cursor, &mut walk.tag)?,
+            Layer::Ip => ip::header(cursor, &mut walk.network)?,
+            Layer::Protocol(IpNumber::TCP) => return transport::tcp(*cursor, walk, packet),
+            Layer::Protocol(IpNumber::UDP) => {
+                let ports = transport::udp_header(cursor)?;
+                match tunnel::over_udp(ports.1, cursor, &mut walk.tag)? {
                     Some(inner) => inner,
-                    None => ethernet::header(cursor)?,
-                },
-                Layer::Link(link) => framing::header(link, cursor, walk)?,
-                Layer::Ether(kind) => ethernet::payload(kind, cursor, &mut walk.tag)?,
-                Layer::Ip => ip::header(cursor, &mut walk.network)?,
-                Layer::Protocol(IpNumber::TCP) => return transport::tcp(*cursor, walk, packet),
-                Layer::Protocol(IpNumber::UDP) => {
-                    let ports = transport::udp_header(cursor)?;
-                    match tunnel::over_udp(ports.1, cursor, &mut walk.tag)? {
-                        Some(inner) => inner,
-                        None => {
-                            transport::udp(ports, *cursor, walk, packet);
-                            return Ok(());
-                        }
+                    None => {
+                        transport::udp(ports, *cursor, walk, packet);
+                        return Ok(());
                     }
                 }
-                Layer::Protocol(number @ (IpNumber::ICMP | IpNumber::IPV6_ICMP)) => {
-                    return icmp::error(number, *cursor, walk, packet);
-                }
-                Layer::Protocol(IpNumber::GRE) => tunnel::gre(cursor, &mut walk.tag)?,
-                Layer::Protocol(number) => ip::payload(number, cursor, &mut walk.network)?,
-                Layer::Fragment(fragment) => {
-                    let datagram = self.fragments.add(fragment, *cursor, walk)?;
-                    return self.reassembled(&datagram, walk, packet);
-                }
-            };
-        }
-        Err(Skip::TooDeep)
+            }
+            Layer::Protocol(number @ (IpNumber::ICMP | IpNumber::IPV6_ICMP)) => {
+                return icmp::error(number, *cursor, walk, packet);
+            }
+            Layer::Protocol(IpNumber::GRE) => tunnel::gre(cursor, &mut walk.tag)?,
+            Layer::Protocol(number) => ip::payload(number, cursor, &mut walk.network)?,
+            Layer::Fragment(fragment) => {
+                let fragments = fragments.ok_or(Skip::Fragment)?;
+                let datagram = fragments.add(fragment, *cursor, walk)?;
+                return reassembled(&datagram, walk, fragments, packet);
+            }
+        };
     }
+    Err(Skip::TooDeep)
+}
 
-    #[cold]
-    #[inline(never)]
-    fn reassembled(
-        &mut self,
-        datagram: &Datagram,
-        walk: &mut Walk<'_>,
-        packet: &mut Packet,
-    ) -> Result<(), Skip> {
-        let cursor = datagram.cursor();
-        walk.wire_bytes = datagram.wire_bytes;
-        walk.network.header_bytes = datagram.header_bytes;
-        self.descend(Layer::Protocol(datagram.protocol()), cursor, walk, packet)?;
-        if let Payload::InFrame(_) = packet.payload {
-            packet.payload = Payload::Reassembled(packet.payload(cursor.bytes()).into());
-        }
-        Ok(())
+#[cold]
+#[inline(never)]
+fn reassembled(
+    datagram: &Datagram,
+    walk: &mut Walk<'_>,
+    fragments: &mut Reassembler,
+    packet: &mut Packet,
+) -> Result<(), Skip> {
+    let cursor = datagram.cursor();
+    walk.wire_bytes = datagram.wire_bytes;
+    walk.network.header_bytes = datagram.header_bytes;
+    let inner = Layer::Protocol(datagram.protocol());
+    descend(inner, cursor, walk, Some(fragments), packet)?;
+    if let Payload::InFrame(_) = packet.payload {
+        packet.payload = Payload::Reassembled(packet.payload(cursor.bytes()).into());
     }
+    Ok(())
 }

@@ -17,6 +17,8 @@ pub(super) enum Skip {
     EncryptedTunnel,
     BadChecksum,
     Subframes,
+    /// An IP fragment, which only a [`super::Decoder`] can join to the others.
+    Fragment,
 }
 
 /// A damaged file can name thousands of link types.
@@ -85,7 +87,7 @@ impl Skipped {
 impl Skip {
     fn explanation(self) -> Option<&'static str> {
         Some(match self {
-            Self::Other | Self::UnknownLink(_) => return None,
+            Self::Other | Self::UnknownLink(_) | Self::Fragment => return None,
             Self::Damaged => "a link, IP or transport header is damaged",
             Self::Cut => "the snap length cut their headers. Capture with `-s 0`",
             Self::TooDeep => "they nest more than 64 headers",
