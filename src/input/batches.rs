@@ -16,7 +16,7 @@ use super::reader::Reader;
 use super::work::Work;
 
 /// How many batches one worker may be ahead of another, beyond those that the workers have in hand.
-const LEAD: usize = 4;
+const LEAD: usize = 10;
 
 pub(super) struct Batches<'a> {
     queue: Mutex<Queue<'a>>,

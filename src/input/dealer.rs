@@ -64,7 +64,7 @@ impl<'a> Dealer<'a> {
             }
             (older, newer) = (newer, frame.at);
             if self.decoder.complete(&frame, headers) {
-                let shard = headers.packet.flow_hash() as usize % SHARDS;
+                let shard = headers.flow_hash() as usize % SHARDS;
                 work.dealt[worker_of[shard]].push(Dealt {
                     index,
                     shard: shard as u8,

@@ -14,8 +14,8 @@ use super::reader::Reader;
 use super::work::Work;
 use crate::output;
 
-/// A file's results go to the merge after this many batches, so that its thread is seldom woken.
-const BATCHES_IN_CHUNK: u64 = 4;
+/// A file's results go to the merge after this many frames, so that its thread is seldom woken.
+const FRAMES_IN_CHUNK: usize = 2048;
 /// A worker's chunks that may wait for the merge.
 const WAITING_CHUNKS: usize = 4;
 /// With this variable set, the time of the steps that cannot be shared out goes to standard error.
@@ -205,15 +205,19 @@ impl<F: Fn(Observation) -> T, T> Worker<'_, F, T> {
     fn run(mut self, member: Member) -> [Rowless; SHARDS] {
         let batches = &member.batches;
         let (mut batch, mut reached, mut ended) = (0, Timestamp::default(), Vec::new());
+        let mut frames = 0;
         while let Some(work) = batches.take(batch) {
             self.analyze(batch, &work, &mut ended);
             reached = work.reached().unwrap_or(reached);
             let now = work.now;
+            frames += work.batch.len();
             batches.release(batch, work);
             batch += 1;
-            let is_due = batches.is_live || batch.is_multiple_of(BATCHES_IN_CHUNK);
-            if is_due && !self.send(ended.drain(..), (batch, 0, 0), now) {
-                return Default::default();
+            if batches.is_live || frames >= FRAMES_IN_CHUNK {
+                frames = 0;
+                if !self.send(ended.drain(..), (batch, 0, 0), now) {
+                    return Default::default();
+                }
             }
         }
         member.finish();

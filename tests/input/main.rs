@@ -8,6 +8,7 @@ mod dtls;
 mod faults;
 mod field;
 mod files;
+mod jobs;
 mod later;
 mod limits;
 mod links;

@@ -38,6 +38,15 @@ fn a_packet_may_be_larger_than_a_batch() {
 }
 
 #[test]
+fn a_large_packet_may_straddle_any_two_batches() {
+    let mut packets = MANY.clone();
+    for (index, kilobytes) in [(1500, 60), (1600, 100), (1700, 300), (1800, 65), (1801, 65)] {
+        packets[index].bytes = vec![7; kilobytes << 10];
+    }
+    assert!(read_bytes(&pcapng(false).packets(&packets).bytes).packets == packets);
+}
+
+#[test]
 fn a_file_cut_anywhere_keeps_its_whole_packets() {
     let as_pcapng = |packets: &[Packet]| pcapng(false).packets(packets).bytes.clone();
     for write in [pcap, as_pcapng] {
@@ -65,11 +74,11 @@ fn reading_resumes_after_damage() {
     let as_pcapng = |packets: &[Packet]| pcapng(true).packets(packets).bytes.clone();
     for write in [pcap, as_pcapng] {
         for filler in [0, 0xff] {
-            let (mut bytes, offset) = (write(&MANY), write(&MANY[..700]).len());
+            let (mut bytes, offset) = (write(&MANY), write(&MANY[..1700]).len());
             bytes[offset..offset + 16].fill(filler);
             let contents = read_bytes(bytes);
-            assert!(contents.packets == [&MANY[..700], &MANY[701..]].concat());
-            let place = format!("damaged at byte {offset}, after 700 packets");
+            assert!(contents.packets == [&MANY[..1700], &MANY[1701..]].concat());
+            let place = format!("damaged at byte {offset}, after 1700 packets");
             assert!(
                 contents.warnings[0].contains(&place),
                 "{:?}",

@@ -92,13 +92,22 @@ pub(crate) fn answer(output: &Output) -> Value {
 }
 
 /// All that the library reads from some files.
+#[derive(PartialEq)]
 pub(crate) struct Contents {
     pub(crate) packets: Vec<Packet>,
     pub(crate) secrets_before_packets: Vec<u8>,
     pub(crate) warnings: Vec<String>,
 }
 
+/// Loading stretches beforehand must change nothing, even when every third is the wrong one.
 pub(crate) fn read(paths: &[PathBuf]) -> Contents {
+    let plain = read_loading(paths, || None);
+    let mut later = [0, 0, 1].into_iter().cycle();
+    assert!(read_loading(paths, || later.next()) == plain);
+    plain
+}
+
+fn read_loading(paths: &[PathBuf], mut later: impl FnMut() -> Option<u64>) -> Contents {
     let mut files = Files::open(paths).unwrap();
     let (mut packets, mut secrets_before_packets) = (Vec::new(), Vec::new());
     let mut batch = Batch::default();
@@ -110,6 +119,9 @@ pub(crate) fn read(paths: &[PathBuf]) -> Contents {
             let (nanos, bytes) = (frame.at.nanos() as u64, frame.bytes.to_vec());
             packets.push(Packet { nanos, bytes });
             assert_eq!(frame.number, packets.len() as u64);
+        }
+        if let Some((next, count)) = files.next_stretch().zip(later()) {
+            next.later(count).load(&mut batch);
         }
     }
     let warnings = files.warnings();

@@ -311,7 +311,7 @@ impl Interface {
     #[inline]
     fn time(&self, ticks: u64) -> Timestamp {
         let nanos = match self.resolution {
-            Resolution::NanosPerTick(nanos) => u128::from(ticks) * u128::from(nanos),
+            Resolution::NanosPerTick(nanos) => ticks.saturating_mul(nanos).into(),
             Resolution::TicksPerSecond(rate) => u128::from(ticks) * 1_000_000_000 / rate,
         };
         let nanos = i64::try_from(nanos).unwrap_or(i64::MAX);

@@ -11,17 +11,14 @@ use super::Step;
 use super::damage::Damage;
 use super::pcap::Pcap;
 use super::pcapng::Pcapng;
-use super::stretch::{HEADROOM, Stretch};
+use super::stretch::{HEADROOM, STRETCH_BYTES, Stretch};
 use super::trailing::TrailingSecrets;
-use crate::batch::{BATCH_BYTES, Batch};
+use crate::batch::Batch;
 use crate::details::Details;
 use crate::error::{Error, name_of};
 use crate::identify::{self, Kind};
 use crate::input::Input;
 use crate::stream::{Stream, TimeoutReader};
-
-/// What is read at once is parsed while it is still in the CPU's cache.
-const READ_BYTES: usize = 128 << 10;
 
 pub(super) struct Reader {
     path: PathBuf,
@@ -128,7 +125,12 @@ impl Reader {
     }
 
     fn read_batch(&mut self, batch: &mut Batch, target: usize) -> io::Result<()> {
-        let loaded = batch.loaded.take().filter(|_| target == BATCH_BYTES);
+        // The first batch is whole, so that a short file's secrets open its packets wherever they stand.
+        let target = match self.unread {
+            Some(_) if self.offset > 0 => target.min(STRETCH_BYTES),
+            _ => target,
+        };
+        let loaded = batch.loaded.take().filter(|_| target == STRETCH_BYTES);
         if let Some(trailing) = &mut self.trailing {
             if trailing.read(&mut batch.secrets)? {
                 return Ok(());
@@ -147,9 +149,9 @@ impl Reader {
         if let Some(loaded) = &loaded {
             self.unread = Some(loaded.later(1));
         }
-        let mut at_hand = loaded.map(|_| BATCH_BYTES);
+        let mut at_hand = loaded.map(|_| STRETCH_BYTES);
         loop {
-            let room = &mut batch.buffer[filled..limit.min(filled + READ_BYTES)];
+            let room = &mut batch.buffer[filled..limit.min(filled + STRETCH_BYTES)];
             let Some(count) = at_hand
                 .take()
                 .map_or_else(|| self.read(room), |n| Ok(Some(n)))?

@@ -4,8 +4,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use crate::batch::{BATCH_BYTES, Batch};
+use crate::batch::Batch;
 
+/// Small enough to stay in a core's own cache from being read until it has been analyzed.
+pub(super) const STRETCH_BYTES: usize = 128 << 10;
 /// Room in front of a stretch for the start of a record that the stretch before did not hold whole.
 pub(super) const HEADROOM: usize = 68 << 10;
 
@@ -32,7 +34,7 @@ impl Stretch {
     pub fn later(&self, count: u64) -> Self {
         Self {
             file: self.file.clone(),
-            start: self.start + count * BATCH_BYTES as u64,
+            start: self.start + count * STRETCH_BYTES as u64,
         }
     }
 
@@ -40,8 +42,8 @@ impl Stretch {
     /// source then needs other bytes, or these cannot be read, it reads as it would have anyway.
     pub fn load(self, batch: &mut Batch) {
         batch.clear();
-        batch.grow_to(HEADROOM + BATCH_BYTES);
-        let room = &mut batch.buffer[HEADROOM..][..BATCH_BYTES];
+        batch.grow_to(HEADROOM + STRETCH_BYTES);
+        let room = &mut batch.buffer[HEADROOM..][..STRETCH_BYTES];
         batch.loaded = self.clone().read_exact(room).ok().map(|()| self);
     }
 }

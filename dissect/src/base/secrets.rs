@@ -109,7 +109,9 @@ impl Secrets {
         }
         if length >= entry.lengths[slot] {
             let Range { start, end } = entry.range(slot);
-            entry.bytes = [&entry.bytes[..start], secret, &entry.bytes[end..]].concat().into();
+            entry.bytes = [&entry.bytes[..start], secret, &entry.bytes[end..]]
+                .concat()
+                .into();
             entry.lengths[slot] = length;
         }
     }
@@ -118,7 +120,11 @@ impl Secrets {
     fn place_for(&mut self, random: ClientRandom) -> Option<u32> {
         let next = u32::try_from(self.connections.len()).ok()?;
         // A connection's lines mostly come together.
-        if self.connections.last().is_some_and(|last| last.random == random) {
+        if self
+            .connections
+            .last()
+            .is_some_and(|last| last.random == random)
+        {
             return Some(next - 1);
         }
         let random_at = |&place: &u32| self.connections[place as usize].random;

@@ -46,6 +46,10 @@ impl Lookups {
         }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     fn begin(&mut self, packet: &Packet, kind: LookupKind) {
         if self.0.len() >= LOOKUP_HOSTS {
             self.0.clear();

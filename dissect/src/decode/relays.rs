@@ -42,6 +42,10 @@ impl Relays {
         !self.legs.is_empty() && (is_leg((source, destination)) || is_leg((destination, source)))
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.legs.is_empty()
+    }
+
     fn note_hello(&mut self, random: &[u8], ends: Ends) {
         let name = FixedState::default().hash_one(random);
         match self.hellos.get(&name) {
@@ -55,7 +59,7 @@ impl Relays {
 }
 
 #[inline]
-fn hello_random(payload: &[u8]) -> Option<&[u8]> {
+pub(super) fn hello_random(payload: &[u8]) -> Option<&[u8]> {
     let start = match payload {
         [22, 3, _, _, _, 1, ..] => 0,
         _ if is_proxy_header(payload) => {

@@ -15,7 +15,7 @@ use crate::follow::evicted::{Evicted, Forgotten};
 use crate::follow::overlay_networks::OverlayNetwork;
 use crate::model::{Evidence, Limit};
 use crate::observed::notes::BlindSpot;
-use crate::tls::{ChainCache, InnerRandoms, Resources};
+use crate::tls::{Caches, Resources};
 use crate::transport::{DatagramPath, Observation, Progress, Unopened, open_path, tcp};
 
 /// Follows the connections in a stream of packets.
@@ -30,8 +30,7 @@ pub struct Analyzer {
     shared: HashMap<FlowKey, Vec<OverlayNetwork>>,
     /// Some packet had a VLAN or a virtual network.
     has_tags: bool,
-    chains: ChainCache,
-    inner_randoms: InnerRandoms,
+    caches: Caches,
     observed: VecDeque<Observation>,
     /// The sum of the flows' `memory`.
     memory: usize,
@@ -121,11 +120,7 @@ impl Analyzer {
                 })
             }
         };
-        let mut resources = Resources {
-            secrets,
-            chains: &mut self.chains,
-            inner_randoms: &mut self.inner_randoms,
-        };
+        let mut resources = self.caches.with(secrets);
         let progress = flow.state.push(packet, payload, &mut resources);
         flow.last_seen = median.max(packet.at);
         let memory = flow.state.memory();
@@ -314,20 +309,12 @@ impl Analyzer {
         };
         let state = match flow.state {
             State::Tcp(connection) => {
-                let response = connection.observe(&mut Resources {
-                    secrets,
-                    chains: &mut self.chains,
-                    inner_randoms: &mut self.inner_randoms,
-                });
+                let response = connection.observe(&mut self.caches.with(secrets));
                 response.map(|response| State::TcpResponse(Box::new(response)))
             }
             State::Udp(mut path) => {
                 let now = self.watched_until();
-                let mut resources = Resources {
-                    secrets,
-                    chains: &mut self.chains,
-                    inner_randoms: &mut self.inner_randoms,
-                };
+                let mut resources = self.caches.with(secrets);
                 let ended = path.take_ended(now, &mut resources).into_iter();
                 self.observed.extend(ended.map(|mut ended| {
                     ended.related_traffic.watched_until = now;
@@ -366,11 +353,7 @@ impl Analyzer {
             return;
         };
         let now = self.watched_until();
-        let mut resources = Resources {
-            secrets,
-            chains: &mut self.chains,
-            inner_randoms: &mut self.inner_randoms,
-        };
+        let mut resources = self.caches.with(secrets);
         let count = self.observed.len();
         if let State::Tcp(connection) = &flow.state {
             self.unopened += connection.unopened();

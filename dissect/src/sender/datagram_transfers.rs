@@ -135,10 +135,14 @@ impl Transfers<'_> {
 
 /// The datagrams that were the first to be sent with some of these offsets.
 fn firsts(timeline: &Timeline, from: Side, attempt: u8, offsets: &Range<Offset>) -> Vec<usize> {
-    let own = timeline.sent_by(from).map(|(index, _)| index);
-    let mut own: Vec<_> = own
-        .filter(|&index| timeline.datagrams[index].attempt == attempt)
-        .collect();
+    let mut own = Vec::with_capacity(timeline.packets.len());
+    let of_attempt = |&index: &usize| timeline.datagrams[index].attempt == attempt;
+    own.extend(
+        timeline
+            .sent_by(from)
+            .map(|(index, _)| index)
+            .filter(of_attempt),
+    );
     own.sort_by_key(|&index| timeline.packets[index].sent);
     let mut sent = Coverage::default();
     own.retain(|&index| {

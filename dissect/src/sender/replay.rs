@@ -127,7 +127,7 @@ impl Wait {
     pub(crate) fn new(reason: Reason, packets: &[usize]) -> Self {
         Self {
             reason,
-            packets: packets.into(),
+            packets: SmallVec::from_slice(packets),
             rule: reason.rule(),
         }
     }

@@ -56,12 +56,10 @@ impl InnerRandoms {
         let credit = (4 * logged).clamp(least, most) + self.earned;
         // Half is kept back, so that one handshake without secrets does not starve the next.
         let trials = credit.saturating_sub(self.spent) / 2 / cost;
-        let place = outwards(self.place, logged)
-            .take(trials)
-            .find(|&place| {
-                self.spent += cost;
-                fits(secrets.nth_server(place))
-            })?;
+        let place = outwards(self.place, logged).take(trials).find(|&place| {
+            self.spent += cost;
+            fits(secrets.nth_server(place))
+        })?;
         self.place = place;
         self.earned =
             (self.earned + ECH_TRIALS_FOR_SUCCESS).min(self.spent + ECH_TRIALS_FOR_SUCCESS);

@@ -11,6 +11,11 @@ use crate::model::{Limit, Side};
 
 use crate::base::reader::Reader;
 
+/// Room is made at once for this much of a message, whose header may claim any length, and for the
+/// start of the next one, which comes in the same datagram.
+const RESERVED_BYTES: usize = 16 << 10;
+const NEXT_BYTES: usize = 1500;
+
 /// The start of a message that has not all arrived.
 #[derive(Debug, Default)]
 pub(crate) struct Framer {
@@ -54,6 +59,11 @@ impl Framer {
         match base {
             0 => self.pending.extend_from_slice(&bytes[at..]),
             _ => drop(self.pending.drain(..at)),
+        }
+        if let Some((_, length)) = header(&self.pending) {
+            let whole = (HEADER_BYTES + length).min(RESERVED_BYTES) + bytes.len().min(NEXT_BYTES);
+            self.pending
+                .reserve(whole.saturating_sub(self.pending.len()));
         }
         self.unknown.retain_mut(|range| {
             *range = range.start.saturating_sub(at)..range.end.saturating_sub(at);

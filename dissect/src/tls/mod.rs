@@ -54,6 +54,23 @@ pub(crate) mod message {
     pub(crate) const HEADER_BYTES: usize = 4;
 }
 
+/// What one analyzer keeps from one handshake for the next.
+#[derive(Default)]
+pub(crate) struct Caches {
+    chains: ChainCache,
+    inner_randoms: InnerRandoms,
+}
+
+impl Caches {
+    pub(crate) fn with<'a>(&'a mut self, secrets: &'a Secrets) -> Resources<'a> {
+        Resources {
+            secrets,
+            chains: &mut self.chains,
+            inner_randoms: &mut self.inner_randoms,
+        }
+    }
+}
+
 /// What reading a handshake draws on, beyond its own bytes.
 pub(crate) struct Resources<'a> {
     pub(crate) secrets: &'a Secrets,

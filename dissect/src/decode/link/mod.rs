@@ -33,9 +33,9 @@ use crate::decode::attempts::Attempts;
 use crate::decode::ice::Ice;
 use crate::decode::lookups::{DNS_PORT, Lookups};
 use crate::decode::packet::{Frame, LinkType, Packet, Payload, Radio};
-use crate::decode::relays::Relays;
+use crate::decode::relays::{Relays, hello_random};
 use crate::decode::turn::Turn;
-use crate::decode::unanalyzed::Unanalyzed;
+use crate::decode::unanalyzed::{Unanalyzed, is_openvpn_segment};
 
 /// Headers in one frame. A VXLAN tunnel takes four, so this allows over a dozen tunnels.
 const MAX_HEADERS: u32 = 64;
@@ -52,6 +52,8 @@ pub struct Decoder {
     turn: Turn,
     ice: Ice,
     unanalyzed: Unanalyzed,
+    /// Earlier frames have shown a translation, a lookup or a relay, to which any packet may belong.
+    marks_routine_packets: bool,
 }
 
 /// What the cursor stands in front of.
@@ -104,11 +106,24 @@ pub struct Headers {
     skip: Option<Skip>,
     has_more_subframes: bool,
     is_outgoing: bool,
+    /// The decoder has nothing to learn from the packet.
+    is_routine: bool,
+    flow_hash: u64,
 }
 
 impl Headers {
     pub fn read(&mut self, frame: &Frame<'_>) {
         self.read_with(frame, None);
+        self.is_routine = self.skip.is_none()
+            && !self.has_more_subframes
+            && is_routine(&self.packet, frame.bytes);
+        self.flow_hash = self.packet.flow_hash();
+    }
+
+    /// That of the completed packet.
+    #[inline]
+    pub fn flow_hash(&self) -> u64 {
+        self.flow_hash
     }
 
     #[inline(always)]
@@ -147,8 +162,20 @@ impl Decoder {
     }
 
     /// The part of [`Self::decode`] that depends on earlier frames. Returns whether there is a packet.
+    #[inline]
     pub fn complete(&mut self, frame: &Frame<'_>, headers: &mut Headers) -> bool {
         self.skipped.frames += 1;
+        if headers.is_routine && !self.marks_routine_packets {
+            return true;
+        }
+        let has_packet = self.note(frame, headers);
+        headers.flow_hash = headers.packet.flow_hash();
+        self.marks_routine_packets =
+            !(self.translations.is_empty() && self.lookups.is_empty() && self.relays.is_empty());
+        has_packet
+    }
+
+    fn note(&mut self, frame: &Frame<'_>, headers: &mut Headers) -> bool {
         if headers.skip == Some(Skip::Fragment) {
             headers.read_fragment(frame, &mut self.fragments);
         }
@@ -165,10 +192,8 @@ impl Decoder {
         if !packet.is_copy {
             packet.lookups = self.lookups.note(packet, frame.bytes);
             if packet.tcp.is_none() && packet.icmp.is_none() {
-                let is_dns = [packet.source.port(), packet.destination.port()].contains(&DNS_PORT);
-                // RTP and RTCP (RFC 7983 §7) are most of a call, and say nothing of a handshake.
                 match packet.payload(frame.bytes) {
-                    [0x80..=0xbf, ..] if !is_dns => return true,
+                    payload if is_media(packet, payload) => return true,
                     [0..=0x7f, ..] => {
                         self.turn.unwrap(packet, frame.bytes);
                         self.ice.follow(packet, frame.bytes);
@@ -205,6 +230,28 @@ impl Decoder {
     pub fn unusable(&self) -> Option<String> {
         self.skipped.unusable()
     }
+}
+
+/// Media, or a segment in the middle of a connection, which most packets are.
+#[inline]
+fn is_routine(packet: &Packet, frame: &[u8]) -> bool {
+    let payload = packet.payload(frame);
+    match &packet.tcp {
+        _ if packet.icmp.is_some() => false,
+        None => is_media(packet, payload),
+        Some(tcp) => {
+            !(tcp.syn || tcp.rst || is_openvpn_segment(packet, payload))
+                && translation::opening_mark(packet, payload).is_none()
+                && hello_random(payload).is_none()
+        }
+    }
+}
+
+/// RTP and RTCP (RFC 7983 §7) are most of a call, and say nothing of a handshake.
+#[inline]
+fn is_media(datagram: &Packet, payload: &[u8]) -> bool {
+    let ports = [datagram.source.port(), datagram.destination.port()];
+    matches!(payload, [0x80..=0xbf, ..]) && !ports.contains(&DNS_PORT)
 }
 
 #[inline(always)]

@@ -61,6 +61,10 @@ impl Translations {
         packet.is_copy = true;
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.originals.is_empty()
+    }
+
     fn note_opening(&mut self, mark: u64, packet: &Packet, is_outgoing: bool) {
         let (source, destination) = (packet.source, packet.destination);
         let ends = (source, destination);
@@ -105,7 +109,7 @@ impl Sighting {
 
 /// What names a SYN, a ClientHello's first segment or a full QUIC datagram with a long header.
 #[inline]
-fn opening_mark(packet: &Packet, payload: &[u8]) -> Option<u64> {
+pub(super) fn opening_mark(packet: &Packet, payload: &[u8]) -> Option<u64> {
     /// Past the longest connection ids.
     const SAMPLE_BYTES: usize = 64;
     let hasher = FixedState::default();

@@ -25,10 +25,19 @@ pub(super) struct Charge {
 }
 
 /// The latest first.
-#[derive(Default)]
 pub(super) struct Charges {
     all: Vec<Charge>,
     round: u32,
+}
+
+impl Default for Charges {
+    /// With room for a usual flight.
+    fn default() -> Self {
+        Self {
+            all: Vec::with_capacity(16),
+            round: 0,
+        }
+    }
 }
 
 impl Charges {

@@ -6,6 +6,9 @@ mod findings;
 mod stall;
 mod walk;
 
+use std::cell::OnceCell;
+use std::cmp::Reverse;
+
 use stall::Stall;
 
 use crate::base::time::Nanos;
@@ -26,6 +29,7 @@ pub(crate) struct Attribution<'a> {
     pub(crate) reasoning: Vec<Reasoning>,
     /// Round trips spent waiting for a window. None if a pause may have been one more.
     pub(crate) window_rounds: Option<u32>,
+    server_window: OnceCell<Option<InitialWindow>>,
 }
 
 /// A stretch of the critical path, in the timeline's time.
@@ -86,6 +90,7 @@ impl<'a> Attribution<'a> {
             stalls,
             reasoning,
             window_rounds: (!is_in_doubt).then_some(window_rounds),
+            server_window: OnceCell::new(),
         }
     }
 
@@ -132,14 +137,18 @@ impl<'a> Attribution<'a> {
 
     /// The server's initial window. Only a stall reveals it exactly.
     pub(crate) fn server_window(&self) -> Option<InitialWindow> {
+        *self.server_window.get_or_init(|| self.find_server_window())
+    }
+
+    fn find_server_window(&self) -> Option<InitialWindow> {
         let has_stalled = self.window_rounds.is_some_and(|rounds| rounds > 0);
         let transfers = self.senders.transfers().iter().enumerate();
         let own = transfers.filter(|(_, transfer)| transfer.from == Side::Server);
-        let mut shown = own.filter_map(|(number, _)| self.senders.window(number, has_stalled));
-        let exact = shown
-            .clone()
-            .find(|window| matches!(window, InitialWindow::Exactly(_)));
-        exact.or_else(|| shown.by_ref().max_by_key(|window| window.segments()))
+        let shown = own.filter_map(|(number, _)| self.senders.window(number, has_stalled));
+        shown.min_by_key(|window| match *window {
+            InitialWindow::Exactly(_) => None,
+            InitialWindow::AtLeast(segments) => Some(Reverse(segments)),
+        })
     }
 
     /// The hosts' stretches, each on its own host's clock.

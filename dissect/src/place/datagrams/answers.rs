@@ -32,7 +32,7 @@ impl Log {
     pub(super) fn match_answers(&mut self) -> Vec<Exchange> {
         let mut exchanges = Vec::with_capacity(self.entries.len());
         let mut streams = PerSide::<Stream>::default();
-        let mut unacknowledged = PerSide::<Vec<(usize, usize)>>::default();
+        let mut unacknowledged = PerSide::from_fn(|_| Vec::with_capacity(self.entries.len()));
         for answer in 0..self.entries.len() {
             let from = self.entries[answer].captured.from;
             self.apply_acks(answer, &mut unacknowledged[from.other()], &mut exchanges);

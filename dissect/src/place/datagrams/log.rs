@@ -133,6 +133,13 @@ impl Log {
         entries.filter(move |(_, entry)| entry.captured.from == side)
     }
 
+    /// In order.
+    pub(super) fn indices_of(&self, side: Side) -> Vec<usize> {
+        let mut own = Vec::with_capacity(self.entries.len());
+        own.extend(self.sent_by(side).map(|(index, _)| index));
+        own
+    }
+
     pub(super) fn has_two_captures(&self) -> bool {
         self.geometry.peer_clock.is_some()
     }

@@ -3,6 +3,7 @@
 use super::log::{Entry, Log};
 use super::{PROMPT, shortest_timer};
 use crate::base::limits::NEARBY;
+use crate::base::offset::Offset;
 use crate::base::time::Nanos;
 use crate::model::Side;
 
@@ -12,15 +13,23 @@ const USUAL_WORK: Nanos = Nanos::millis(15);
 impl Log {
     pub(super) fn find_losses(&mut self) {
         for side in Side::BOTH {
-            let mut own: Vec<_> = self.sent_by(side).map(|(index, _)| index).collect();
+            let mut own = self.indices_of(side);
             own.sort_by_key(|&index| self.entries[index].left);
             for (place, &index) in own.iter().enumerate() {
                 if !self.entries[index].marks.unseen {
                     self.judge(index, &own[place + 1..own.len().min(place + NEARBY)]);
                 }
             }
+            let mut highest = Offset::ZERO;
             for (place, &index) in own.iter().enumerate() {
-                let earlier = own[place.saturating_sub(NEARBY)..place].iter().copied();
+                // Most datagrams begin where all earlier ones end, and need no search.
+                let (reached, mut may_repeat) = (highest, false);
+                for piece in self.entries[index].contents.pieces() {
+                    may_repeat |= piece.start < reached;
+                    highest = highest.max(piece.end);
+                }
+                let nearby = if may_repeat { NEARBY } else { 0 };
+                let earlier = own[place.saturating_sub(nearby)..place].iter().copied();
                 let mut originals = earlier.filter(|&at| self.retransmits(index, at));
                 let lost = originals
                     .clone()

@@ -48,9 +48,23 @@ impl Log {
                 self.find_late_arrivals(side);
                 continue;
             }
-            let own: Vec<_> = self.sent_by(side).map(|(index, _)| index).collect();
+            let own = self.indices_of(side);
+            let mut highest = [None; 3];
             for (place, &index) in own.iter().enumerate() {
-                let earlier = own[place.saturating_sub(NEARBY)..place].iter();
+                // Beyond the first space, a datagram with the highest number so far needs no search.
+                let parts = &self.entries[index].contents.parts;
+                let is_newest =
+                    |own: &Part| own.space > 0 && own.number() >= highest[usize::from(own.space)];
+                let nearby = if parts.first().is_some_and(is_newest) {
+                    0
+                } else {
+                    NEARBY
+                };
+                for part in parts {
+                    let highest = &mut highest[usize::from(part.space)];
+                    *highest = part.number().max(*highest);
+                }
+                let earlier = own[place.saturating_sub(nearby)..place].iter();
                 let mut ahead = earlier.filter(|&&at| self.overtook(at, index));
                 if let Some(&ahead) = ahead.next() {
                     self.entries[index].left = self.entries[ahead].left - Nanos(1);
@@ -100,7 +114,7 @@ impl Log {
     /// Adds the datagrams that were dropped before the capture, or that it missed.
     pub(super) fn find_unseen(&mut self) {
         for side in Side::BOTH {
-            let mut own: Vec<_> = self.sent_by(side).map(|(index, _)| index).collect();
+            let mut own = self.indices_of(side);
             own.sort_by_key(|&index| self.entries[index].left);
             let (mut coverage, mut attempt) = (Coverage::default(), 0);
             for (place, &index) in own.iter().enumerate() {
@@ -169,15 +183,14 @@ impl Log {
     fn lost_tail(&self, index: usize, earlier: &[usize]) -> Option<Trace> {
         let (entry, rtt) = (&self.entries[index], self.rtt());
         let is_late = |since: Nanos| entry.left - since >= shortest_timer(rtt);
-        let is_missing = self.is_number_missing(index, earlier);
         let all_sent = earlier
             .iter()
             .find(|&&at| self.entries[at].contents.has_sent_all);
         if let Some(&proof) = all_sent {
-            let fits = is_missing != Some(false) && is_late(self.entries[proof].left);
+            let fits = is_late(self.entries[proof].left)
+                && self.is_number_missing(index, earlier) != Some(false);
             return fits.then_some(Trace::Before(proof));
         }
-        let asked = self.last_question(index);
         let before = earlier
             .iter()
             .copied()
@@ -186,13 +199,21 @@ impl Log {
             self.entries[at].is_mid_message()
                 && self.entries[at].captured.end == entry.captured.start
         };
+        // This is so for most of a flight, and the rules below would come to the same.
+        if before.is_some_and(|at| is_cut_off(&at) && !is_late(self.entries[at].left)) {
+            return None;
+        }
+        let asked = self.last_question(index);
         let before =
             before.filter(|at| Some(self.entries[*at].left + PROMPT) >= asked || is_cut_off(at));
         let since = before.map(|at| self.entries[at].left).or(asked)?;
-        if !is_late(since) || is_missing == Some(false) || entry.contents.is_guessed() {
+        if !is_late(since) || entry.contents.is_guessed() {
             return None;
-        } else if is_missing.is_none() {
-            return self.is_alone(index).then_some(Trace::Doubtful);
+        }
+        match self.is_number_missing(index, earlier) {
+            Some(true) => {}
+            Some(false) => return None,
+            None => return self.is_alone(index).then_some(Trace::Doubtful),
         }
         if let Some(before) = before.filter(is_cut_off) {
             return Some(Trace::After(before));
@@ -226,6 +247,9 @@ impl Log {
     /// Returns when that ACK was due.
     fn lost_ack(&self, index: usize, earlier: &[usize]) -> Option<Nanos> {
         let (entry, last) = (&self.entries[index], &self.entries[*earlier.last()?]);
+        if entry.left - last.left < shortest_timer(self.rtt()) {
+            return None;
+        }
         let space = entry
             .contents
             .parts

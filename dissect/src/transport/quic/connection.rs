@@ -27,6 +27,9 @@ use crate::transport::Progress;
 
 /// Datagrams that are logged after the handshake, for the round trips and the drops that they show.
 const AFTERWARDS: usize = 24;
+/// The log has room for so many datagrams at first, and for a usual handshake's once it has more.
+const FIRST_DATAGRAMS: usize = 4;
+const USUAL_DATAGRAMS: usize = 32;
 
 pub(super) struct Connection {
     pub(super) ends: PerSide<Endpoint>,
@@ -111,7 +114,7 @@ impl Connection {
             spaces,
             dialogue: Dialogue::over_quic(),
             key_problem: PerSide::default(),
-            log: Vec::new(),
+            log: Vec::with_capacity(FIRST_DATAGRAMS),
             early: Vec::new(),
             response: Response::default(),
             confirmed_by: None,
@@ -199,6 +202,9 @@ impl Connection {
             return Progress::Open;
         }
         self.faults.inspect(packet, payload.len());
+        if self.log.len() == FIRST_DATAGRAMS {
+            self.log.reserve_exact(USUAL_DATAGRAMS - FIRST_DATAGRAMS);
+        }
         self.log.push(datagram);
         self.read_packets(from, payload, resources);
         if self.dialogue.has_server_hello() {

@@ -44,6 +44,7 @@ pub(super) struct Long<'a> {
 }
 
 impl<'a> Long<'a> {
+    #[inline]
     pub(super) fn parse(bytes: &'a [u8]) -> Option<Self> {
         let mut reader = Reader(bytes);
         let first = reader.u8().filter(|first| first & 0x80 != 0)?;

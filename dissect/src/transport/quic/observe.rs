@@ -60,11 +60,8 @@ impl Connection {
         self.link_answers(&turns, finished);
         let mut trace = Trace {
             transport: Transport::Quic,
-            datagrams: self
-                .log
-                .iter()
-                .map(|datagram| datagram.contents.clone())
-                .collect(),
+            // They move there from the log when nothing else needs them.
+            datagrams: Vec::new(),
             packets: self.log.iter().map(|datagram| datagram.captured).collect(),
             last,
             turns: if ending.is_none() { turns } else { Vec::new() },
@@ -74,12 +71,19 @@ impl Connection {
             syn_ack_id_is_foreign: false,
             turnaround: PerSide::default(),
         };
-        trace.last = arrived_copy(&trace).unwrap_or(last);
+        if has_later_copy(&trace) {
+            trace.datagrams = self.log.iter().map(|own| own.contents.clone()).collect();
+            // With one capture, a timeline has the trace's packets at their own indices.
+            trace.last = datagrams::timeline(&trace, None).last;
+        }
         let last = trace.last;
         self.note_capture(last, &mut notes);
         let wire_packets = self.note_offload(last, &mut notes);
+        let (restarts, initials) = (self.restart_clues(), self.initials());
+        let server_flight = self.server_flight(unread.server, &milestones, last);
+        let bytes = on_the_wire(*self.dialogue.message_bytes(), &self.log[..=last]);
+        trace.datagrams = self.log.drain(..).map(|own| own.contents).collect();
         self.dialogue.note_faults(&trace, &mut notes);
-        let restarts = self.restart_clues();
         Some(Observation {
             envelope: Envelope {
                 ends: self.ends,
@@ -91,11 +95,11 @@ impl Connection {
                 greeting: None,
                 wifi: self.faults.wifi(),
                 wire_packets,
-                initials: self.initials(),
+                initials,
             },
             records: Vec::new(),
-            server_flight: self.server_flight(unread.server, &milestones, last),
-            bytes: on_the_wire(*self.dialogue.message_bytes(), &self.log[..=last]),
+            server_flight,
+            bytes,
             trace,
             abort_signal,
             related_traffic: std::mem::take(&mut self.related_traffic),
@@ -250,15 +254,11 @@ impl Connection {
     }
 }
 
-/// If the last flight was sent more than once, the datagram that completed it at its receiver.
-fn arrived_copy(trace: &Trace) -> Option<usize> {
-    let turn = trace.turns.last()?;
-    let later = &trace.packets[trace.last + 1..];
-    later
-        .iter()
-        .find(|own| own.from == turn.from && own.has_data())?;
-    // With one capture, a timeline has the trace's packets at their own indices.
-    Some(datagrams::timeline(trace, None).last)
+/// Whether the last flight was sent again. Only a timeline then shows which copy completed it.
+fn has_later_copy(trace: &Trace) -> bool {
+    let mut later = trace.packets[trace.last + 1..].iter();
+    (trace.turns.last())
+        .is_some_and(|turn| later.any(|own| own.from == turn.from && own.has_data()))
 }
 
 /// Adds all but the CRYPTO data that TLS has accounted for in `bytes`.

@@ -1,10 +1,12 @@
 //! Packet and header protection (RFC 9001 §5, RFC 9369 §3.3).
 
-use crate::decode::recognize::QUIC_DRAFTS;
+use std::sync::LazyLock;
+
 use ring::aead::quic;
 use ring::hmac;
 
 use super::header::VERSION_2;
+use crate::decode::recognize::QUIC_DRAFTS;
 use crate::model::Side;
 use crate::tls::{Opener, Secret, Suite};
 
@@ -51,12 +53,16 @@ impl Keys {
 
     /// Initial keys follow from the connection id that the client first chose, so anyone has them.
     pub(super) fn initial(version: u32, id: &[u8], side: Side) -> Option<Self> {
+        static SALTS: LazyLock<[hmac::Key; 3]> = LazyLock::new(|| {
+            [SALT_1, SALT_2, SALT_DRAFTS].map(|salt| hmac::Key::new(hmac::HMAC_SHA256, &salt))
+        });
+        let [version_1, version_2, drafts] = &*SALTS;
         let salt = match version {
-            VERSION_2 => SALT_2,
-            _ if QUIC_DRAFTS.contains(&version) => SALT_DRAFTS,
-            _ => SALT_1,
+            VERSION_2 => version_2,
+            _ if QUIC_DRAFTS.contains(&version) => drafts,
+            _ => version_1,
         };
-        let extracted = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &salt), id);
+        let extracted = hmac::sign(salt, id);
         let label = if side == Side::Client {
             b"client in"
         } else {

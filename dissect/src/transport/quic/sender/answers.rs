@@ -110,7 +110,7 @@ impl Senders<'_> {
         }
         let history = self.history(index);
         let company = since + PROMPT..=self.sent(index) + COMPANY;
-        let place = history.place_of(index, self.sent(index));
+        let place = history.place_of(index);
         let nearby = history.departures[place.saturating_sub(1)..].iter().take(3);
         let is_late = pause >= shortest_timer(self.timeline.rtt());
         let is_unread = contents.parts.iter().all(|part| part.numbers.is_none());

@@ -16,6 +16,8 @@ pub(super) struct History {
     /// Both in order of time.
     pub(super) departures: Vec<Departure>,
     pub(super) arrivals: Vec<Arrival>,
+    /// For each of the sender's datagrams, by its index in the timeline, its place in `departures`.
+    places: Vec<usize>,
     /// How exactly the sender's times are known.
     pub(super) tolerance: Nanos,
     /// From when a server evidently had no amplification limit.
@@ -70,12 +72,8 @@ impl History {
                 true => Some((packet.sent + lead, true, index)),
                 false => Some((packet.arrived()?, false, index)),
             };
-        let mut events: Vec<_> = timeline
-            .packets
-            .iter()
-            .enumerate()
-            .filter_map(event)
-            .collect();
+        let mut events = Vec::with_capacity(timeline.packets.len());
+        events.extend(timeline.packets.iter().enumerate().filter_map(event));
         events.sort_unstable();
         let mut sender = Sender {
             timeline,
@@ -84,10 +82,11 @@ impl History {
             attempt: 0,
             limit: (side == Side::Server).then_some(0),
             numbers: [0; 3],
-            delivered: Vec::new(),
+            delivered: Vec::with_capacity(events.len()),
             history: Self {
                 departures: Vec::with_capacity(events.len()),
                 arrivals: Vec::with_capacity(events.len()),
+                places: vec![0; timeline.packets.len()],
                 tolerance: if is_near {
                     SCHEDULING
                 } else {
@@ -107,12 +106,8 @@ impl History {
     }
 
     /// The place of one of the sender's datagrams among its departures.
-    pub(super) fn place_of(&self, index: usize, at: Nanos) -> usize {
-        let first = self.departures.partition_point(|own| own.at < at);
-        let later = self.departures[first..]
-            .iter()
-            .position(|own| own.index == index);
-        first + later.unwrap_or(0)
+    pub(super) fn place_of(&self, index: usize) -> usize {
+        self.places[index]
     }
 
     /// Those after `since` and by `until`, as far as a rule looks.
@@ -179,6 +174,7 @@ impl Sender<'_> {
                 });
             }
         }
+        self.history.places[index] = self.history.departures.len();
         self.history.departures.push(Departure {
             index,
             at: packet.sent,

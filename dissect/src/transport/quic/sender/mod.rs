@@ -9,6 +9,8 @@ mod pauses;
 mod recovery;
 mod retransmissions;
 
+use std::cell::OnceCell;
+
 use history::{Departure, History};
 
 use crate::base::time::Nanos;
@@ -32,6 +34,8 @@ pub(super) struct Senders<'a> {
     reasons: PathReasons<'a>,
     transfers: Vec<Transfer>,
     histories: PerSide<History>,
+    /// The datagrams with a part of the ServerHello.
+    hellos: OnceCell<Vec<usize>>,
 }
 
 impl<'a> Senders<'a> {
@@ -41,6 +45,7 @@ impl<'a> Senders<'a> {
             reasons,
             transfers: datagram_transfers(timeline),
             histories: PerSide::from_fn(|side| History::of(timeline, side)),
+            hellos: OnceCell::new(),
         }
     }
 
@@ -51,7 +56,7 @@ impl<'a> Senders<'a> {
     /// The departures of a datagram's sender, up to and with its own.
     fn departures_until(&self, index: usize) -> &[Departure] {
         let history = self.history(index);
-        &history.departures[..=history.place_of(index, self.sent(index))]
+        &history.departures[..=history.place_of(index)]
     }
 
     fn departure(&self, index: usize) -> Departure {

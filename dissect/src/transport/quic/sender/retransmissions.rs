@@ -62,7 +62,7 @@ impl Senders<'_> {
     pub(super) fn revealing_ack(&self, original: usize, copy: usize) -> Option<usize> {
         let (datagrams, history) = (&self.timeline.datagrams, self.history(copy));
         // A datagram that no capture holds is known by the next one that some capture does.
-        let place = history.place_of(original, self.sent(original));
+        let place = history.place_of(original);
         let mut later = history.departures[place + 1..].iter().take(NEARBY);
         let next = later.find(|own| {
             !self.timeline.packets[own.index].marks.unseen && datagrams[own.index].elicits_ack()
@@ -153,7 +153,8 @@ impl Senders<'_> {
             let part = self.timeline.datagrams[index].part(Level::Initial as u8);
             part.is_some_and(|part| !part.pieces.is_empty())
         });
-        own.map(|index| (index, &self.timeline.packets[index]))
+        let own = self.hellos.get_or_init(|| own.collect()).iter();
+        own.map(|&index| (index, &self.timeline.packets[index]))
     }
 
     /// Whether a part of the ServerHello was acknowledged later than the rest, on a fast link.
