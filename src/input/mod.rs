@@ -62,6 +62,9 @@ pub(crate) struct Inputs {
     #[arg(skip)]
     pub(crate) need: Need,
 
+    #[arg(skip)]
+    pub(crate) skips_savings: bool,
+
     /// Where `peer` was found among the captures: the frames of the others, after which its own
     /// are numbered. Its handshakes count even if the others lack them.
     #[arg(skip)]
@@ -166,6 +169,11 @@ impl Opened {
         }
         inputs.peer_follows = (!inputs.peer.is_empty()).then_some(first_frames);
     }
+    /// For an output that does not read what remedies would save.
+    pub(crate) fn skip_savings(&mut self) {
+        self.inputs.skips_savings = true;
+    }
+
     /// Whether packets may arrive slowly, so that each result is worth showing at once.
     pub(crate) fn is_live(&self) -> bool {
         (self.sources.iter()).any(|source| source.is_pipe() && source.is_capture())

@@ -68,6 +68,7 @@ impl Session {
             groups: inputs.group_code,
             expects_peer: peer.is_some(),
             for_prediction: inputs.need == Need::Prediction,
+            skips_savings: inputs.skips_savings,
             keeps_reasoning: inputs.need == Need::Reasoning,
         };
 

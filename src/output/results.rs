@@ -41,7 +41,7 @@ pub(crate) struct Results<D> {
 pub(crate) struct Encoder {
     format: RowFormat,
     predicts: bool,
-    keeps_handshake: bool,
+    feeds_digest: bool,
 }
 
 /// A handshake that is ready to be written.
@@ -64,10 +64,16 @@ impl Encoder {
             RowFormat::Csv => Ok(export::csv_row(&handshake, self.predicts)),
             RowFormat::Text | RowFormat::Parquet => Ok(Vec::new()),
         };
+        let is_kept = self.feeds_digest || self.format == RowFormat::Parquet;
         Row {
             bytes,
-            handshake: self.keeps_handshake.then(|| Box::new(handshake)),
+            handshake: is_kept.then(|| Box::new(handshake)),
         }
+    }
+
+    /// A table's rows have no column for what remedies would save, and no summary follows them.
+    pub(crate) fn reads_savings(self) -> bool {
+        self.feeds_digest || self.format == RowFormat::Jsonl
     }
 }
 
@@ -92,11 +98,11 @@ impl<D: Digest> Results<D> {
         if has_other_use {
             out.outlive_reader();
         }
-        let keeps_handshake = has_other_use || !matches!(format, RowFormat::Jsonl | RowFormat::Csv);
+        let feeds_digest = has_other_use || matches!(format, RowFormat::Text | RowFormat::Json);
         let encoder = Encoder {
             format,
             predicts: D::PREDICTS,
-            keeps_handshake,
+            feeds_digest,
         };
         Ok(Self {
             out,
@@ -134,7 +140,9 @@ impl<D: Digest> Results<D> {
         self.rows += 1;
         self.out.write_all(&row.bytes?)?;
         if let Some(handshake) = &row.handshake {
-            self.digest.add(number, handshake);
+            if self.encoder.feeds_digest {
+                self.digest.add(number, handshake);
+            }
             if let Some(table) = &mut self.parquet {
                 table.add(handshake, &mut self.out)?;
             }

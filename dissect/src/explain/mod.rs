@@ -33,6 +33,8 @@ pub struct Context {
     pub expects_peer: bool,
     /// Keep what [`crate::whatif`] needs.
     pub for_prediction: bool,
+    /// Nothing reads [`Handshake::savings`], so the remedies need not be predicted.
+    pub skips_savings: bool,
     /// Keep [`Explained::reasoning`].
     pub keeps_reasoning: bool,
 }
@@ -97,7 +99,10 @@ pub fn explain(
     let precedent = precedent::of(&own, &timeline, attribution, &diagnosis);
     let question = comparison::Question::of(&own, &precedent);
     let replay = attribution
-        .filter(|attribution| context.for_prediction || replay::has_remedies(attribution, &own))
+        .filter(|attribution| {
+            context.for_prediction
+                || !context.skips_savings && replay::has_remedies(attribution, &own)
+        })
         .and_then(|attribution| replay::of(&timeline, attribution, &own));
     let hello_frame = row::hello_frame(&own);
     let logged_random = own.reading.inner_random.or(own.reading.client_random);

@@ -100,7 +100,7 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<Verdict> {
 
 fn all_handshakes(
     args: &Args,
-    opened: Opened,
+    mut opened: Opened,
     (replay, mut annotation): (Option<&mut Replay>, Option<&mut Annotation>),
     out: Destination,
     report: Option<ReportDir>,
@@ -115,6 +115,9 @@ fn all_handshakes(
     let analysis = lab::setting(args).apply(analysis);
     let mut results = Results::new(out, args.output.format, analysis, options)?;
     let encoder = results.encoder();
+    if !encoder.reads_savings() {
+        opened.skip_savings();
+    }
     let mut number = 0;
     let each = |(hello_frame, row): (u64, Row)| {
         number += 1;
