@@ -123,7 +123,9 @@ class Benchmark:
             ["Work", "CPU seconds", "Share"],
             [[name, f"{ns / 1e9:.2f}", f"{ns / total:.1%}"] for name, ns in parts.items()],
         )
-        print(f"The larger serial part would be the limit at {total / max(reader, main):.0f} cores.")
+        print(
+            f"The larger serial part would be the limit at {total / max(reader, main):.0f} cores."
+        )
         share = reader / total
         self.target(share < READER_SHARE, f"the reader's share is {share:.1%} ({READER_SHARE:.0%})")
 

@@ -182,3 +182,39 @@ impl fmt::Debug for Secrets {
         write!(f, "Secrets({} connections)", self.len())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_in_any_order_agree_with_a_plain_map() {
+        use SecretLabel::*;
+        const KEPT: [SecretLabel; 5] = [
+            ClientHandshake,
+            ServerHandshake,
+            ClientEarly,
+            ServerTraffic,
+            ClientTraffic,
+        ];
+        let mut draw = fastrand::Rng::with_seed(1);
+        let (mut secrets, mut plain) = (Secrets::default(), std::collections::HashMap::new());
+        for line in 0..1000 {
+            let (connection, kind) = (draw.u8(..100), draw.usize(..KEPT.len()));
+            let secret = vec![line as u8; [32, 48, 64][draw.usize(..3)]];
+            secrets.insert(KEPT[kind], ClientRandom([connection; 32]), &secret);
+            let known: &mut Vec<u8> = plain.entry((connection, kind)).or_default();
+            if secret.len() >= known.len() {
+                *known = secret;
+            }
+        }
+        for connection in 0..=100 {
+            for (kind, label) in KEPT.into_iter().enumerate() {
+                assert_eq!(
+                    secrets.secret(label, &ClientRandom([connection; 32])),
+                    plain.get(&(connection, kind)).map(Vec::as_slice)
+                );
+            }
+        }
+    }
+}
