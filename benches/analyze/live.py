@@ -40,7 +40,9 @@ def in_namespace(capture: str, packets: str, rate: str, output: str, *listener: 
     for step in LINK:
         subprocess.run(step.split(), check=True)
     flags = [f"--intf1={SENDING}", f"--pps={rate}", "--pps-multi=32", f"--limit={packets}"]
-    sender = ["tcpreplay", *flags, "--no-flow-stats", capture]
+    # From memory, and between other addresses each time that the capture begins again.
+    loop = ["--preload-pcap", "--loop=0", "--unique-ip", "--no-flow-stats"]
+    sender = ["tcpreplay", *flags, *loop, capture]
     with (
         Path(output).open("wb") as out,
         subprocess.Popen(listener, stdout=out, stderr=subprocess.PIPE, text=True) as child,

@@ -30,8 +30,8 @@ FORMATS = {
 TIMES_TSHARK = {"dense": 100, "quic": 70, "lossy": 70}
 READER_SHARE = 0.05
 TENFOLD_CAP_MIB = 50
-# Handshakes a second, each rate for so many seconds or until the capture ends.
-LIVE_RATES, LIVE_SECONDS = [2_500, 5_000, 10_000, 15_000, 20_000, 30_000, 40_000, 60_000], 3
+# Handshakes a second, and for how many seconds each rate is tried.
+LIVE_RATES, LIVE_SECONDS = [2_500, 5_000, 7_500, 10_000, 15_000, 20_000, 30_000, 40_000, 60_000], 3
 FLOOD_CONNECTIONS = 1_000_000
 FLOOD_CAP_MIB = 256
 
@@ -131,7 +131,7 @@ class Benchmark:
 
     def live(self) -> None:
         """The highest rate at which each program loses nothing. The sender takes a core too."""
-        dense, tenfold = self.inputs.get("dense"), self.inputs.get("tenfold")
+        dense = self.inputs.get("dense")
         rows, written = self.scratch / "rows", self.scratch / "written"
         once(self.analyze(dense, "--format=jsonl"), rows)
         handshakes = rows.read_bytes().count(b"\n")
@@ -146,9 +146,9 @@ class Benchmark:
         for name, listener in listeners.items():
             best, limit = 0.0, "the highest rate that is tried"
             for rate in LIVE_RATES:
-                count = min(rate * LIVE_SECONDS, 10 * handshakes)
+                count = rate * LIVE_SECONDS
                 sizes = round(count * packets_each), round(rate * packets_each)
-                run = replay(listener, tenfold.capture, *sizes, rows)
+                run = replay(listener, dense.capture, *sizes, rows)
                 written.unlink(missing_ok=True)
                 reached = run.packets_per_second / packets_each
                 # The last packet that is sent cuts a few handshakes short.
