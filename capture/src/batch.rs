@@ -1,12 +1,13 @@
 //! Frames in bulk: the unit that passes from a reader to the analysis.
 
+use std::io::Read;
 use std::time::Duration;
 
 use tlsprof_dissect::{Frame, LinkType, Timestamp};
 
 use crate::details::Details;
 use crate::error::Error;
-use crate::file::Stretch;
+use crate::stretch::{HEADROOM, STRETCH_BYTES, Stretch};
 
 /// Large enough that threads seldom wake each other, small enough to stay in the shared cache.
 pub(crate) const BATCH_BYTES: usize = 1 << 20;
@@ -41,7 +42,7 @@ pub trait Source: Send {
 pub struct Batch {
     /// Files are read straight into this. Its length survives `clear`, to spare zeroing it again.
     pub(crate) buffer: Vec<u8>,
-    /// What the buffer holds, between [`Stretch::load`] and [`Source::fill`].
+    /// What the buffer holds, between [`Self::load`] and [`Source::fill`].
     pub(crate) loaded: Option<Stretch>,
     pub(crate) records: Vec<Record>,
     /// One for each record, or none.
@@ -91,6 +92,15 @@ impl Batch {
     /// file come before its first frame.
     pub fn secrets(&self) -> &[u8] {
         &self.secrets
+    }
+
+    /// Copies a stretch in, which spares [`Source::fill`] reading it. If the source then needs other
+    /// bytes, or these cannot be read, it reads as it would have anyway.
+    pub fn load(&mut self, stretch: Stretch) {
+        self.clear();
+        self.grow_to(HEADROOM + STRETCH_BYTES);
+        let room = &mut self.buffer[HEADROOM..][..STRETCH_BYTES];
+        self.loaded = stretch.clone().read_exact(room).ok().map(|()| stretch);
     }
 
     pub(crate) fn clear(&mut self) {

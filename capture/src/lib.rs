@@ -13,17 +13,19 @@ mod keylog;
 #[cfg(all(feature = "live", target_os = "linux"))]
 mod live;
 mod stream;
+mod stretch;
 pub mod text;
 mod writer;
 
 pub use batch::{Batch, Source};
 pub use copy::CommentedCopy;
 pub use error::Error;
-pub use file::{Files, Stretch};
+pub use file::Files;
 pub use input::Input;
 pub use keylog::{KeyLog, parse_key_log};
 #[cfg(all(feature = "live", target_os = "linux"))]
 pub use live::{
     LiveCapture, LiveCounts, LiveError, LiveOptions, LiveSource, Recorder, libpcap_version,
 };
+pub use stretch::Stretch;
 pub use writer::{PcapngWriter, embed_key_log};

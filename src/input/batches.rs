@@ -165,7 +165,7 @@ impl<'a> Batches<'a> {
         if let Some(next) = &queue.stretch {
             let stretch = next.later(number - queue.to_split);
             self.unlock(queue);
-            stretch.load(&mut work.batch);
+            work.batch.load(stretch);
             queue = self.lock();
         }
         queue.put(number, Slot::Loaded(work));

@@ -1,6 +1,4 @@
 //! Asks early for memory that another core used last, so that a thread need not wait for it.
-//!
-//! `docs/performance.md` has the measured gain.
 
 use tlsprof_dissect::Packet;
 

@@ -121,7 +121,7 @@ fn read_loading(paths: &[PathBuf], mut later: impl FnMut() -> Option<u64>) -> Co
             assert_eq!(frame.number, packets.len() as u64);
         }
         if let Some((next, count)) = files.next_stretch().zip(later()) {
-            next.later(count).load(&mut batch);
+            batch.load(next.later(count));
         }
     }
     let warnings = files.warnings();

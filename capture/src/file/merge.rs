@@ -8,11 +8,11 @@ use std::path::PathBuf;
 
 use tlsprof_dissect::Timestamp;
 
-use super::Stretch;
 use super::reader::Reader;
 use crate::batch::{BATCH_BYTES, Batch, Source};
 use crate::error::Error;
 use crate::input::Input;
+use crate::stretch::Stretch;
 
 /// The bytes that are read to learn a file's first timestamp, and the smallest buffer for a file.
 const SMALL_BYTES: usize = 16 << 10;

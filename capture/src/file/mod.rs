@@ -5,11 +5,9 @@ mod merge;
 mod pcap;
 mod pcapng;
 mod reader;
-mod stretch;
 mod trailing;
 
 pub use merge::Files;
-pub use stretch::Stretch;
 
 /// The largest packet or other block that must be held whole.
 const MAX_BLOCK_BYTES: usize = 16 << 20;

@@ -11,7 +11,6 @@ use super::Step;
 use super::damage::Damage;
 use super::pcap::Pcap;
 use super::pcapng::Pcapng;
-use super::stretch::{HEADROOM, STRETCH_BYTES, Stretch};
 use super::trailing::TrailingSecrets;
 use crate::batch::Batch;
 use crate::details::Details;
@@ -19,6 +18,7 @@ use crate::error::{Error, name_of};
 use crate::identify::{self, Kind};
 use crate::input::Input;
 use crate::stream::{Stream, TimeoutReader};
+use crate::stretch::{HEADROOM, STRETCH_BYTES, Stretch};
 
 pub(super) struct Reader {
     path: PathBuf,

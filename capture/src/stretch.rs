@@ -4,12 +4,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use crate::batch::Batch;
-
 /// Small enough to stay in a core's own cache from being read until it has been analyzed.
-pub(super) const STRETCH_BYTES: usize = 128 << 10;
+pub(crate) const STRETCH_BYTES: usize = 128 << 10;
 /// Room in front of a stretch for the start of a record that the stretch before did not hold whole.
-pub(super) const HEADROOM: usize = 68 << 10;
+pub(crate) const HEADROOM: usize = 68 << 10;
 
 /// A batch's worth of a file's bytes.
 #[derive(Clone, Debug)]
@@ -19,14 +17,14 @@ pub struct Stretch {
 }
 
 impl Stretch {
-    pub(super) fn first(file: File) -> Self {
+    pub(crate) fn first(file: File) -> Self {
         Self {
             file: Arc::new(file),
             start: 0,
         }
     }
 
-    pub(super) fn start(&self) -> u64 {
+    pub(crate) fn start(&self) -> u64 {
         self.start
     }
 
@@ -36,15 +34,6 @@ impl Stretch {
             file: self.file.clone(),
             start: self.start + count * STRETCH_BYTES as u64,
         }
-    }
-
-    /// Copies the bytes into `batch`, which spares [`crate::Source::fill`] reading them. If the
-    /// source then needs other bytes, or these cannot be read, it reads as it would have anyway.
-    pub fn load(self, batch: &mut Batch) {
-        batch.clear();
-        batch.grow_to(HEADROOM + STRETCH_BYTES);
-        let room = &mut batch.buffer[HEADROOM..][..STRETCH_BYTES];
-        batch.loaded = self.clone().read_exact(room).ok().map(|()| self);
     }
 }
 
