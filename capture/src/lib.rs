@@ -13,6 +13,7 @@ mod keylog;
 #[cfg(all(feature = "live", target_os = "linux"))]
 mod live;
 mod stream;
+mod stretch;
 pub mod text;
 mod writer;
 
@@ -26,4 +27,5 @@ pub use keylog::{KeyLog, parse_key_log};
 pub use live::{
     LiveCapture, LiveCounts, LiveError, LiveOptions, LiveSource, Recorder, libpcap_version,
 };
+pub use stretch::Stretch;
 pub use writer::{PcapngWriter, embed_key_log};

@@ -1,6 +1,4 @@
 //! Asks early for memory that another core used last, so that a thread need not wait for it.
-//!
-//! `docs/performance.md` has the measured gain.
 
 use tlsprof_dissect::Packet;
 
@@ -11,13 +9,6 @@ const CACHE_LINE: usize = 64;
 /// The processor follows a longer frame by itself.
 const MOST_BYTES: usize = 2048;
 
-/// For the reader: a frame's headers, and the packet that they will overwrite.
-pub(super) fn headers(frame: &[u8], packet: &Packet) {
-    lines_of(&frame[..frame.len().min(CACHE_LINE)]);
-    lines_of(packet);
-}
-
-/// For a worker.
 pub(super) fn packet(packet: &Packet, frame: &[u8]) {
     lines_of(packet);
     // The first line holds headers, which the packet has already.
