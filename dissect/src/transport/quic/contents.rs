@@ -138,6 +138,7 @@ impl Connection {
         self.guess_acks();
 
         if let Some(finished) = finished {
+            self.link_packet_ahead_of(finished);
             let read = self
                 .confirmed_by
                 .filter(|&index| index > finished && index < self.log.len());

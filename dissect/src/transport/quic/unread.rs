@@ -36,6 +36,22 @@ impl Connection {
         self.log[..=short].iter().rposition(fits).or_else(copy)
     }
 
+    /// Rule: a client's 1-RTT packet answers the server's flight. Where one comes before Finished, that
+    /// Finished is a retransmission, and only this packet times the round trip.
+    pub(super) fn link_packet_ahead_of(&mut self, finished: usize) {
+        let first = |side: Side, fits: fn(&Logged) -> bool| {
+            let mut earlier = self.log[..finished].iter();
+            earlier.position(|own| own.captured.from == side && fits(own))
+        };
+        let short = first(Side::Client, |own| own.has(Level::Application));
+        let flight = first(Side::Server, |own| own.unread >= FINISHED_BYTES);
+        if let (Some(short), Some(flight)) = (short, flight)
+            && flight < short
+        {
+            self.may_answer(short, flight);
+        }
+    }
+
     /// Rule: unreadable packets that are too large for an ACK are new data, in their order, until their
     /// sender shows that its flight is over. Later ones are retransmissions.
     ///

@@ -308,9 +308,20 @@ impl Senders<'_> {
         let most = shown.max(hidden);
         let widest = model.play().arrived;
         let on_link = widest.spent[Cause::Transmission].max(assumed.spent[Cause::Transmission]);
-        let certain = widest
-            .rounds
-            .clamp(self.round_trips(early.iter().map(|&(gap, _)| gap)), most);
+
+        // Without keys, what follows a 1-RTT packet looks like more of the flight, and may be none of it.
+        let was_all_sent = timeline
+            .sent_by(transfer.from)
+            .any(|(index, own)| timeline.datagrams[index].has_sent_all && own.sent < felt);
+        let is_overcounted =
+            was_all_sent && firsts().any(|own| timeline.datagrams[own].is_guessed());
+        let certain = if is_overcounted {
+            let stalls = early.iter().map(|&(gap, _)| gap);
+            self.round_trips(stalls.filter(|gap| self.sent(gap.next) < felt))
+        } else {
+            let least = self.round_trips(early.iter().map(|&(gap, _)| gap));
+            widest.rounds.clamp(least, most)
+        };
         let on_time = |&own: &usize| {
             let packet = &timeline.packets[own];
             let was_of_use = !packet.marks.overtaken && !may_recur(&own);
