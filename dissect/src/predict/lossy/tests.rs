@@ -8,10 +8,6 @@ use crate::sender::{Constraints, FlightModel, Write};
 use Side::{Client, Server};
 use Transport::{Dtls, Quic, Tcp};
 
-/// Shorter than 252 ms, Linux's timers are late by a tick or two. Up to 2 s, by up to 32 ms.
-const TICKS: f64 = 8.0;
-const SLOT: f64 = 36.0;
-
 /// A handshake at an RTT of 40 ms, with so many full packets in the hello and in the server's flight.
 fn exchange(transport: Transport, hello: u32, answer: u32) -> Exchange {
     let segment = if transport == Tcp { 1448 } else { 1200 };
@@ -64,13 +60,6 @@ const SYN_ACK: usize = 3;
 const SYN: usize = 4;
 
 #[track_caller]
-fn assert_late(cost: f64, least: f64, lateness: f64) {
-    assert!(
-        (least..=least + lateness).contains(&cost),
-        "{cost} for {least}"
-    );
-}
-
 #[test]
 fn without_drops_a_handshake_takes_the_rounds_of_its_flight_model() {
     for (transport, opening) in [(Tcp, 1), (Quic, 0), (Dtls, 0)] {
@@ -111,8 +100,8 @@ fn a_drop_costs_tcp_a_round_trip_or_at_the_tail_a_timer_or_in_a_stalled_flight_n
     let of = |segments, dropped| cost(Tcp, exchange(Tcp, 1, segments), &[(ANSWER, dropped, 1)])[0];
     assert_eq!(of(9, 2), 40.0);
     // With one SACK, RACK first waits for a quarter of the round trip.
-    assert_late(of(9, 7), 40.0 + 10.0, 2.0 + TICKS);
-    assert_late(of(9, 8), 40.0 + 240.0, TICKS);
+    assert_eq!(of(9, 7), 40.0 + 10.0 + 2.0);
+    assert_eq!(of(9, 8), 40.0 + 240.0);
     assert_eq!(of(12, 3), 0.0);
     // The window shrinks to 7, so the flight needs two more rounds.
     assert_eq!(of(25, 0), 80.0);
@@ -122,10 +111,10 @@ fn a_drop_costs_tcp_a_round_trip_or_at_the_tail_a_timer_or_in_a_stalled_flight_n
 fn a_lost_syn_costs_a_second_that_only_the_client_sees() {
     let of = |drops: &[_]| cost(Tcp, exchange(Tcp, 1, 3), drops);
     let [client, server] = of(&[(SYN, 0, 1)]);
-    assert_late(client, 1000.0, SLOT);
+    assert_eq!(client, 1000.0);
     assert_eq!(server, 0.0);
     // The second timeout is no longer than the first, and a lone hello fits a window of one.
-    assert_late(of(&[(SYN, 0, 2)])[0], 2000.0, 2.0 * SLOT);
+    assert_eq!(of(&[(SYN, 0, 2)])[0], 2000.0);
     assert!(of(&[(SYN_ACK, 0, 1)]).iter().all(|&ms| ms >= 1000.0));
 }
 
@@ -133,9 +122,9 @@ fn a_lost_syn_costs_a_second_that_only_the_client_sees() {
 fn tcp_backs_off_when_a_hello_is_lost_again_and_again() {
     let of = |copies| cost(Tcp, exchange(Tcp, 1, 3), &[(HELLO, 0, copies)])[0];
     // A probe, a timeout, and a timeout of twice the length.
-    assert_late(of(1), 240.0, TICKS);
-    assert_late(of(2), 480.0, 2.0 * TICKS);
-    assert_late(of(3), 960.0, 2.0 * TICKS + SLOT);
+    assert_eq!(of(1), 240.0);
+    assert_eq!(of(2), 480.0);
+    assert_eq!(of(3), 960.0);
 }
 
 #[test]
@@ -143,7 +132,7 @@ fn a_lost_finished_delays_the_server_and_over_udp_the_client_s_capture_too() {
     let of = |transport| cost(transport, exchange(transport, 1, 2), &[(FINISHED, 0, 1)]);
     let [client, server] = of(Tcp);
     assert_eq!(client, 0.0);
-    assert_late(server, 240.0, TICKS);
+    assert_eq!(server, 240.0);
     // Three times the first sample of the round trip.
     assert_eq!(of(Quic), [120.0; 2]);
     assert_eq!(of(Dtls), [1000.0; 2]);

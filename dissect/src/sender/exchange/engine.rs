@@ -21,7 +21,7 @@ pub(crate) trait Endpoint<'a> {
     /// arrived, and not with the first one. The prediction must time what `place` times.
     const ENDS_WITH_COPY_THAT_ARRIVED: bool;
 
-    fn new(exchange: &'a Exchange, side: Side, dice: &mut Rng) -> Self;
+    fn new(exchange: &'a Exchange, side: Side, dice: Option<&mut Rng>) -> Self;
 
     /// The application hands over more bytes of the flight at this place.
     fn write(&mut self, flight: usize, bytes: u32, context: &mut Context<'_, '_, Self::Packet>);
@@ -93,7 +93,7 @@ pub(crate) fn play<'a, E: Endpoint<'a>>(
     deadline: Nanos,
 ) -> Outcome {
     let mut dice = drops.other_dice();
-    let mut ends = PerSide::from_fn(|side| E::new(exchange, side, &mut dice));
+    let mut ends = PerSide::from_fn(|side| E::new(exchange, side, dice.as_mut()));
     let (mut path, mut progress) = (Path::new(exchange, drops), Progress::new(exchange));
     let (mut to_server, mut to_client) = (VecDeque::new(), VecDeque::new());
     let mut now = Nanos::ZERO;

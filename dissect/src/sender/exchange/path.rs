@@ -53,11 +53,12 @@ impl<'a> Drops<'a> {
     }
 
     /// Dice for what else is chance, such as where each host's clock is between two ticks.
-    pub(super) fn other_dice(&self) -> Rng {
-        Rng::with_seed(match self {
-            Self::Captured(_) => 0,
-            Self::Drawn { seed, .. } => *seed,
-        })
+    /// Captured drops get none, because their measured cost already holds that chance.
+    pub(super) fn other_dice(&self) -> Option<Rng> {
+        match self {
+            Self::Captured(_) => None,
+            Self::Drawn { seed, .. } => Some(Rng::with_seed(*seed)),
+        }
     }
 
     fn takes(&mut self, from: Side, cargo: &[Cargo]) -> bool {

@@ -41,7 +41,7 @@ impl<'a> Endpoint<'a> for Host<'a> {
     type Packet = Datagram;
     const ENDS_WITH_COPY_THAT_ARRIVED: bool = true;
 
-    fn new(exchange: &'a Exchange, _: Side, _: &mut fastrand::Rng) -> Self {
+    fn new(exchange: &'a Exchange, _: Side, _: Option<&mut fastrand::Rng>) -> Self {
         Self {
             exchange,
             written: 0,

@@ -73,7 +73,7 @@ impl<'a> Endpoint<'a> for Host<'a> {
     type Packet = Datagram;
     const ENDS_WITH_COPY_THAT_ARRIVED: bool = true;
 
-    fn new(exchange: &'a Exchange, side: Side, _: &mut fastrand::Rng) -> Self {
+    fn new(exchange: &'a Exchange, side: Side, _: Option<&mut fastrand::Rng>) -> Self {
         let constraints = exchange.constraints(side);
         let mut spaces = <[Space; 3]>::default();
         spaces[INITIAL].has_keys = true;

@@ -85,7 +85,7 @@ impl<'a> Endpoint<'a> for Host<'a> {
     type Packet = Segment;
     const ENDS_WITH_COPY_THAT_ARRIVED: bool = false;
 
-    fn new(exchange: &'a Exchange, side: Side, dice: &mut fastrand::Rng) -> Self {
+    fn new(exchange: &'a Exchange, side: Side, dice: Option<&mut fastrand::Rng>) -> Self {
         let (wheel, constraints) = (Wheel::new(dice), exchange.constraints(side));
         let mut sender = Sender::new(constraints.window, wheel);
         if syns(exchange) == 0 {

@@ -15,25 +15,29 @@ const WIDENING: i64 = 8;
 /// A host's timer wheel. A timer fires when its slot ends, so one of 300 ms is up to 32 ms late.
 #[derive(Clone, Copy)]
 pub(super) struct Wheel {
-    /// The host's uptime when the connection began.
-    phase: Nanos,
+    /// The host's uptime when the connection began. Without it, timers fire on time.
+    phase: Option<Nanos>,
 }
 
 impl Wheel {
-    pub(super) fn new(dice: &mut fastrand::Rng) -> Self {
+    pub(super) fn new(dice: Option<&mut fastrand::Rng>) -> Self {
         Self {
-            phase: Nanos(dice.i64(0..TICK.0 * WIDENING.pow(4))),
+            phase: dice.map(|dice| Nanos(dice.i64(0..TICK.0 * WIDENING.pow(4)))),
         }
     }
 
     pub(super) fn fires(self, now: Nanos, delay: Nanos) -> Nanos {
-        let ticks = (delay.clamp(Nanos(1), LONGEST_TIMEOUT).0 + TICK.0 - 1) / TICK.0;
+        let delay = delay.clamp(Nanos(1), LONGEST_TIMEOUT);
+        let Some(phase) = self.phase else {
+            return now + delay;
+        };
+        let ticks = (delay.0 + TICK.0 - 1) / TICK.0;
         let mut slot = 1;
         while ticks >= SLOTS * slot {
             slot *= WIDENING;
         }
-        let due = (now + self.phase).0 / TICK.0 + ticks;
-        TICK * ((due / slot + 1) * slot) - self.phase
+        let due = (now + phase).0 / TICK.0 + ticks;
+        TICK * ((due / slot + 1) * slot) - phase
     }
 }
 
@@ -82,5 +86,23 @@ impl RoundTrip {
 
     pub(super) fn timeout(&self) -> Nanos {
         (self.smoothed).map_or(FIRST_TIMEOUT, |smoothed| smoothed + self.margin)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_timer_is_late_by_up_to_its_slot_s_width() {
+        let mut dice = fastrand::Rng::with_seed(1);
+        for (delay, slot) in [(240, 4), (1000, 32), (4000, 256)] {
+            let (delay, slot) = (Nanos::millis(delay), Nanos::millis(slot));
+            let late =
+                (0..100).map(|_| Wheel::new(Some(&mut dice)).fires(Nanos::ZERO, delay) - delay);
+            let late: Vec<_> = late.collect();
+            assert!(late.iter().all(|own| (Nanos::ZERO..=slot).contains(own)));
+            assert!(late.iter().any(|&own| own > slot / 2));
+        }
     }
 }
