@@ -95,7 +95,7 @@ def export(folder: Path, fixtures: Path, truths: dict[str, Bounds], grades: dict
             end: {cause: [round(low, 2), round(high, 2)] for cause, (low, high) in bounds.items()}
             for end, bounds in truths.items()
         },
-        }
+    }
     for grade in ("undecided", "wrong"):
         record[grade] = [view for view in grades if grades[view] == grade]
     (fixtures / f"{folder.name}.truth.json").write_text(json.dumps(record) + "\n")
