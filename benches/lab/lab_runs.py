@@ -8,14 +8,16 @@ import os
 import statistics
 import subprocess
 import sys
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 Handshake = dict[str, Any]
 Flags = dict[str, str]
+Part = TypeVar("Part")
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -103,3 +105,19 @@ class Lab:
     def note_lateness(self) -> None:
         if self.late_runs:
             print(f"The emulator was over 1 ms late in {len(self.late_runs)} runs.")
+
+
+def run_parts(
+    flags: argparse.ArgumentParser, parts: Mapping[str, Part], compare: Callable[[Lab, Part], bool]
+) -> int:
+    """Runs the parts that the command line names, and returns the exit status."""
+    flags.add_argument("--part", action="append", choices=parts, help="default: all")
+    options = flags.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        lab = Lab(options.bin, options.keep or Path(scratch), options.handshakes, options.jobs)
+        passed = []
+        for name in options.part or parts:
+            print(f"\n## {name}\n")
+            passed.append(compare(lab, parts[name]))
+        lab.note_lateness()
+        return 0 if all(passed) else 1

@@ -12,11 +12,9 @@ import json
 import math
 import statistics
 import sys
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
-from lab_runs import Flags, Handshake, Lab, parse_flags, parser, show_flags
+from lab_runs import Flags, Handshake, Lab, parse_flags, parser, run_parts, show_flags
 
 PERCENTILES = (50, 75, 90, 95)
 TOLERANCE = 0.10
@@ -165,16 +163,7 @@ def compare(lab: Lab, part: Part) -> bool:
 def main() -> int:
     flags = parser(__doc__)
     flags.set_defaults(handshakes=3000)
-    flags.add_argument("--part", action="append", choices=PARTS, help="default: all")
-    given = flags.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        lab = Lab(given.bin, given.keep or Path(scratch), given.handshakes, given.jobs)
-        passed = []
-        for name in given.part or PARTS:
-            print(f"\n## {name}\n")
-            passed.append(compare(lab, PARTS[name]))
-        lab.note_lateness()
-        return 0 if all(passed) else 1
+    return run_parts(flags, PARTS, compare)
 
 
 if __name__ == "__main__":

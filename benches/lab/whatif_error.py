@@ -11,11 +11,9 @@ from __future__ import annotations
 import math
 import statistics
 import sys
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
-from lab_runs import Flags, Handshake, Lab, parse_flags, parser
+from lab_runs import Flags, Handshake, Lab, parse_flags, parser, run_parts
 
 # A run, and a change.
 LATENCY = [
@@ -177,16 +175,7 @@ def compare(lab: Lab, part: Part) -> bool:
 
 def main() -> int:
     flags = parser(__doc__)
-    flags.add_argument("--part", action="append", choices=PARTS, help="default: all")
-    options = flags.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        lab = Lab(options.bin, options.keep or Path(scratch), options.handshakes, options.jobs)
-        passed = []
-        for name in options.part or PARTS:
-            print(f"\n## {name}\n")
-            passed.append(compare(lab, PARTS[name]))
-        lab.note_lateness()
-        return 0 if all(passed) else 1
+    return run_parts(flags, PARTS, compare)
 
 
 if __name__ == "__main__":
