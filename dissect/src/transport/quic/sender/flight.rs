@@ -32,6 +32,10 @@ pub(super) struct Blocked<'a> {
 }
 
 impl<'a> Gap<'a> {
+    pub(super) fn all(transfer: &'a Transfer) -> impl Iterator<Item = Self> {
+        (1..transfer.firsts.len()).map(|position| Self::at(transfer, position))
+    }
+
     pub(super) fn at(transfer: &'a Transfer, position: usize) -> Self {
         Self {
             transfer,
@@ -122,8 +126,8 @@ impl Senders<'_> {
 
     pub(super) fn blocked(&self, gap: Gap) -> Option<Blocked<'_>> {
         let (since, sent) = (self.sent(gap.before), self.sent(gap.next));
-        let ahead = self.last_eliciting_before(gap.next).unwrap_or(gap.before);
-        if sent - since < BURST || self.timeline.follows_on_link(ahead, gap.next) {
+        let ahead = || self.last_eliciting_before(gap.next).unwrap_or(gap.before);
+        if sent - since < BURST || self.timeline.follows_on_link(ahead(), gap.next) {
             return None;
         }
         let arrivals = self

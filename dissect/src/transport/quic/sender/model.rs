@@ -22,7 +22,7 @@ impl Senders<'_> {
 
     /// Where the flight was held back, and by what.
     fn holds<'a>(&'a self, transfer: &'a Transfer) -> impl Iterator<Item = (Gap<'a>, Hold)> {
-        let gaps = (1..transfer.firsts.len()).map(|position| Gap::at(transfer, position));
+        let gaps = Gap::all(transfer);
         gaps.filter_map(|gap| Some((gap, self.blocked(gap)?.hold)))
     }
 
@@ -88,7 +88,7 @@ impl Senders<'_> {
                 felt < Nanos::MAX && is_mid_message && self.stopped_unhindered(gap)
             }
         };
-        let mut gaps = (1..transfer.firsts.len()).map(|position| Gap::at(transfer, position));
+        let mut gaps = Gap::all(transfer);
         if let Some(gap) = gaps.find(is_stall).filter(|gap| is_unaware(gap.before)) {
             // Datagrams that no capture holds may have left on either side of the stall.
             let later = transfer.firsts[gap.position..].iter();
@@ -252,7 +252,7 @@ impl Senders<'_> {
         let mut model = self.model_of(transfer);
         // Without keys, a stop after a full datagram suggests a window, though it proves none.
         let (least, most) = self.window_bounds(transfer);
-        let mut gaps = (1..transfer.firsts.len()).map(|position| Gap::at(transfer, position));
+        let mut gaps = Gap::all(transfer);
         let first_stop = gaps.find(|&gap| self.is_a_round(gap));
         if first_stop.is_some_and(|gap| self.stopped_unhindered(gap)) {
             model.constraints.window = least;
@@ -303,7 +303,7 @@ impl Senders<'_> {
             .next_back()
             .is_some_and(|own| timeline.packets[own].marks.unseen);
         let hidden = u32::from(limit.is_some() && (had_more_credit || is_tail_unseen));
-        let gaps = (1..transfer.firsts.len()).map(|position| Gap::at(transfer, position));
+        let gaps = Gap::all(transfer);
         let shown = self.round_trips(gaps.filter(|&gap| self.is_a_round(gap)));
         let most = shown.max(hidden);
         let widest = model.play().arrived;

@@ -130,6 +130,9 @@ impl Senders<'_> {
             let due = INITIAL_RTT * bytes * Ratio(PACING_GAIN.1, PACING_GAIN.0) / window;
             (pause - due).abs() <= FAR_TOLERANCE + due / 40
         };
+        if !INITIAL_WINDOWS.into_iter().any(is_due) {
+            return false;
+        }
         // A sender that has begun on 1-RTT packets has no more of its flight to hold back.
         let mut earlier = self
             .departures_until(gap.next)
@@ -146,6 +149,5 @@ impl Senders<'_> {
             && !is_probe
             && !self.left_with_an_arrival(gap.next)
             && self.round_before(gap).len() == gap.position
-            && INITIAL_WINDOWS.into_iter().any(is_due)
     }
 }
