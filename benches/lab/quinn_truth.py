@@ -67,6 +67,13 @@ def releaser(inputs: list[Input]) -> Input:
     return (needed or together)[0]
 
 
+def occupied_by(connection: Connection, sent: Datagram, cause: Input) -> Datagram | None:
+    """The answer to an earlier input, if the host was still at work on it when `cause` came."""
+    earlier = [own for own in connection.sent_by(sent.sender) if own.left < sent.left]
+    before = next((own for own in reversed(earlier) if own.inputs is not sent.inputs), None)
+    return before if before and before.left > arrival(cause) + NEARLY_IDLE_MS else None
+
+
 def critical_path(link: Link, connection: Connection, end: str) -> list[Step]:
     """The steps back from the moment at which the Finished passed the capture at `end`."""
     assert connection.finished and connection.finished.datagram, "the handshake did not end"
@@ -77,6 +84,10 @@ def critical_path(link: Link, connection: Connection, end: str) -> list[Step]:
     first_transit = 0
     while sent.inputs:
         cause = releaser(sent.inputs)
+        if not cause.completes_flight and (before := occupied_by(connection, sent, cause)):
+            steps.append(Step(before.left, sent.left, sent.sender, is_feedback=True))
+            sent = before
+            continue
         steps.append(Step(arrival(cause), sent.left, sent.sender, not cause.completes_flight))
         if cause.datagram:
             sent, more = transit(link, connection, cause)

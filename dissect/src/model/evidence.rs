@@ -386,6 +386,10 @@ pub enum Doubt {
     DropOrReordering,
     QueueOrCapture,
     PathOrHosts,
+    /// Only large datagrams measure the round trip, and a slow link may have added to their time.
+    PathOrLink,
+    /// Datagrams on a slow link were either new data or retransmissions.
+    LinkOrDrop,
     /// The packets that would tell are not in the capture.
     Unseen,
 }
@@ -411,6 +415,8 @@ impl Doubt {
             Self::DropOrReordering => vec![Loss, NetworkQueue],
             Self::QueueOrCapture => vec![NetworkQueue],
             Self::PathOrHosts => vec![Propagation, Client, Server],
+            Self::PathOrLink => vec![Propagation, Transmission],
+            Self::LinkOrDrop => vec![Transmission, Loss],
             Self::Unseen => Cause::ALL.to_vec(),
         }
     }

@@ -19,6 +19,8 @@ pub(crate) struct Geometry {
     pub(crate) clocked: PerSide<bool>,
     /// The least delay from either side to the other, which are taken to be equal.
     pub(crate) one_way: Nanos,
+    /// How much of that may be the time on a slow link that is only suspected.
+    pub(crate) link_doubt: Nanos,
     /// False when no prompt answer sets the path's delay apart from a host's.
     pub(crate) is_timed: bool,
     pub(crate) relay: Option<Relay>,

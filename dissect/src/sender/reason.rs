@@ -86,6 +86,12 @@ impl Reason {
             }
             Self::Ignored => "The server's host received the packet, and did not answer it",
             Self::Undecided(Doubt::PathOrHosts) => "No pure ACK or SYN measures the round trip",
+            Self::Undecided(Doubt::PathOrLink) => {
+                "The quickest exchange may have spent this long on a slow link"
+            }
+            Self::Undecided(Doubt::LinkOrDrop) => {
+                "Without keys, the retransmissions on the link cannot be counted"
+            }
             Self::Undecided(Doubt::QueueOrCapture) => {
                 "The packet seems late, and the capture has a gap or a clock fault"
             }

@@ -1,6 +1,6 @@
 //! What the walk along the critical path asks of a transport.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use smallvec::SmallVec;
 
@@ -68,8 +68,8 @@ pub(crate) struct WithoutLoss {
     pub(crate) possible_rounds: u32,
     /// The most that the loss can have cost. A slow link may have been busy for the added rounds.
     pub(crate) most_cost: Nanos,
-    /// The most time that its packets would have had on a slow link, if the loss changed that.
-    pub(crate) most_on_link: Nanos,
+    /// The least and the most time that its packets would have had on a slow link, if the loss changed that.
+    pub(crate) on_link: Option<RangeInclusive<Nanos>>,
     /// What to call the rounds that the loss hid, and those that it added.
     pub(crate) stall: Wait,
     pub(crate) setback: Wait,

@@ -418,6 +418,14 @@ fn undecided(between: Doubt, sender: Side, segments_sent: Option<u32>) -> String
                 .into(),
             "a capture that starts before the connection".into(),
         ),
+        Doubt::PathOrLink => (
+            "the RTT was measured with large datagrams only, and there are signs of a slow link. Either the path is this long, or the link took the time".into(),
+            "captures at both ends".into(),
+        ),
+        Doubt::LinkOrDrop => (
+            format!("the {sender}'s datagrams took this time on a slow link. Either they held new data, or they were retransmissions"),
+            "the key log".into(),
+        ),
         Doubt::Unseen => (
             "the packets that would explain this time are not in the capture".into(),
             "a complete capture".into(),

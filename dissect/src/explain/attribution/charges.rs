@@ -115,13 +115,20 @@ impl Charges {
     /// Rule: a slow link is charged with no more than it would have cost anyway. The rest of its time
     /// went to retransmissions, or would have been hidden by a stall.
     fn limit_link_time(&mut self, timeline: &Timeline, clean: &WithoutLoss) {
-        let mut left = clean.most_on_link;
+        let Some(on_link) = &clean.on_link else {
+            return;
+        };
+        let unsure = Wait::new(Reason::Undecided(Doubt::LinkOrDrop), &clean.stall.packets);
+        let mut spent = Nanos::ZERO;
         for charge in self.all.iter_mut().rev() {
             let is_own = |&own: &usize| timeline.packets[own].from == charge.sender;
             if charge.wait.reason == Reason::SlowLink && charge.wait.packets.iter().all(is_own) {
-                left -= charge.time;
-                if left < -charge.time / 2 {
+                let middle = spent + charge.time / 2;
+                spent += charge.time;
+                if middle > *on_link.end() {
                     charge.wait = clean.setback.clone();
+                } else if middle > *on_link.start() {
+                    charge.wait = unsure.clone();
                 }
             }
         }

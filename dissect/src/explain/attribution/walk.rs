@@ -24,7 +24,7 @@ pub(super) fn back_through(
         sender: Side::Client,
         cursor: timeline.end,
         floor: Nanos::ZERO,
-        arrivals: Vec::new(),
+        turns: Vec::new(),
     };
     let (mut path, mut window_rounds) = (Vec::with_capacity(24), 0);
     for (number, transfer) in replay.transfers().iter().enumerate().rev() {
@@ -52,8 +52,8 @@ struct Walk<'a> {
     /// Everything after `cursor` is charged, and the transfer at hand goes back to `floor`.
     cursor: Nanos,
     floor: Nanos,
-    /// Behind a slow link, when its packets arrived, in order.
-    arrivals: Vec<(Nanos, usize)>,
+    /// On a slow link, when its packets had passed that, in order.
+    turns: Vec<(Nanos, usize)>,
 }
 
 impl Walk<'_> {
@@ -83,7 +83,7 @@ impl Walk<'_> {
                 if transfer.firsts != [transfer.completed_by] {
                     self.floor = transfer.asked;
                 }
-                self.note_arrivals(transfer);
+                self.note_turns(transfer);
                 if let Some((last, cleared)) = without_loss.as_ref().map(|clean| clean.last) {
                     // The recovery counts only from when the transfer would have been on its way.
                     let floor = self.floor;
@@ -188,20 +188,35 @@ impl Walk<'_> {
         self.charge(&unseen(index), self.floor);
     }
 
-    fn note_arrivals(&mut self, transfer: &Transfer) {
-        self.arrivals.clear();
-        if !self.timeline.byte_time[transfer.from].is_slow() {
+    /// Rule: a link passes one packet at a time. So a packet that the next one overtook, or followed
+    /// sooner than the link allows, had passed it in its turn and was delayed beyond it.
+    fn note_turns(&mut self, transfer: &Transfer) {
+        self.turns.clear();
+        let (timeline, rate) = (self.timeline, self.timeline.byte_time[transfer.from]);
+        if !rate.is_slow() {
             return;
         }
         let takes_the_link = |packet: &PlacedPacket| {
-            let is_padded = packet.is_empty() && packet.size >= PADDED_BYTES;
-            (transfer.holds(packet) || is_padded) && !packet.marks.overtaken
+            transfer.holds(packet) || packet.is_empty() && packet.size >= PADDED_BYTES
         };
-        let own = self.timeline.sent_by(transfer.from);
+        let own = timeline.sent_by(transfer.from);
         let own = own.filter(|(_, packet)| takes_the_link(packet));
-        self.arrivals
-            .extend(own.filter_map(|(index, packet)| Some((packet.arrived()?, index))));
-        self.arrivals.sort_unstable();
+        let one_way = timeline.geometry.one_way;
+        self.turns
+            .extend(own.filter_map(|(index, packet)| Some((packet.arrived()? - one_way, index))));
+        self.turns
+            .sort_by_key(|&(_, index)| timeline.packets[index].sent);
+        let mut free = Nanos::MIN;
+        for place in 0..self.turns.len() {
+            let (cleared, packet) = (self.turns[place].0, &timeline.packets[self.turns[place].1]);
+            let is_crowded = self.turns.get(place + 1).is_some_and(|&(next, index)| {
+                (next - cleared) * BACK_TO_BACK < rate.of(timeline.packets[index].size)
+            });
+            let turn = free.max(packet.sent) + rate.of(packet.size);
+            free = if is_crowded || packet.marks.overtaken { turn.min(cleared) } else { cleared };
+            self.turns[place].0 = free;
+        }
+        self.turns.sort_unstable();
     }
 
     /// Charges a packet from its arrival back to its departure, with the path's least delay going
@@ -209,15 +224,28 @@ impl Walk<'_> {
     /// packet at whose departure the cursor stands.
     fn crossing(&mut self, transfer: &Transfer, last: usize, journey: &Wait) -> usize {
         let (timeline, one_way) = (self.timeline, self.timeline.geometry.one_way);
-        let cleared =
-            |packet: &PlacedPacket| packet.arrived().map_or(packet.sent, |at| at - one_way);
+        let packet = &timeline.packets[last];
+        let mut cleared = packet.arrived().map_or(packet.sent, |at| at - one_way);
         // The least delay is charged first, so that a capture at the sender cuts it off.
-        self.charge(journey, cleared(&timeline.packets[last]));
+        if journey.reason == Reason::Propagation {
+            let doubt = Wait::new(Reason::Undecided(Doubt::PathOrLink), &[last]);
+            self.charge(&doubt, cleared + one_way - timeline.geometry.link_doubt);
+        }
+        self.charge(journey, cleared);
+        let mut place = self.turns.iter().position(|&(_, index)| index == last);
+        if let Some(place) = place {
+            cleared = self.turns[place].0;
+            let delay = self.reasons.delay(packet.marks.overtaken);
+            self.charge(&Wait::new(delay, &[last]), cleared);
+        }
         let mut index = last;
         loop {
             let packet = &timeline.packets[index];
-            let ahead = self.ahead_on_link(transfer, index);
-            let entered = ahead.map_or(packet.sent, |at| cleared(&timeline.packets[at]));
+            // The packet that still held the link when this one got there.
+            place = place.and_then(|place| place.checked_sub(1));
+            let ahead = place.map(|place| self.turns[place]);
+            let ahead = ahead.filter(|&(passed, _)| passed > packet.sent);
+            let entered = ahead.map_or(packet.sent, |(passed, _)| passed);
             let own = timeline.byte_time[packet.from].of(packet.size);
             // What the estimate of the rate misses is still the link's.
             let start = if self.cursor - entered <= own * BACK_TO_BACK {
@@ -225,7 +253,7 @@ impl Walk<'_> {
             } else {
                 self.cursor - own
             };
-            let start = start.max(cleared(packet) - own * BACK_TO_BACK);
+            let start = start.max(cleared - own * BACK_TO_BACK);
             // But for the drop, the flight would not have waited for this ACK at all.
             let is_recovery = packet.from != transfer.from && journey.reason == Reason::Drop;
             let link = Wait::new(Reason::SlowLink, &[index, last]);
@@ -233,20 +261,9 @@ impl Walk<'_> {
             let delay = self.reasons.delay(packet.marks.overtaken);
             self.charge(&Wait::new(delay, &[index]), entered);
             match ahead {
-                Some(ahead) => index = ahead,
+                Some(ahead) => (cleared, index) = ahead,
                 None => return index,
             }
         }
-    }
-
-    /// The packet of the transfer that still held the bottleneck when this one got there.
-    fn ahead_on_link(&self, transfer: &Transfer, index: usize) -> Option<usize> {
-        let packet = &self.timeline.packets[index];
-        let arrived = packet
-            .arrived()
-            .filter(|_| packet.from == transfer.from && !packet.marks.overtaken)?;
-        let earlier = &self.arrivals[..self.arrivals.partition_point(|&(at, _)| at < arrived)];
-        let &(cleared, ahead) = earlier.last()?;
-        (cleared > packet.sent + self.timeline.geometry.one_way).then_some(ahead)
     }
 }

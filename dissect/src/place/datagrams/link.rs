@@ -30,9 +30,9 @@ pub(super) struct Links {
     /// Beyond the capture nearer to the receiver.
     pub(super) beyond: PerSide<ByteTime>,
     /// There may be such a link there, where none is certain.
-    pub(super) suspected: PerSide<ByteTime>,
+    suspected: PerSide<ByteTime>,
     /// The same for the way back to each side, where a gap on that way suggests it.
-    pub(super) suspected_back: PerSide<ByteTime>,
+    suspected_back: PerSide<ByteTime>,
 }
 
 /// The time that a datagram took to a capture, or until its answer came.
@@ -60,6 +60,16 @@ struct Fit {
 impl Links {
     pub(super) fn byte_time(&self, side: Side) -> ByteTime {
         ByteTime(self.before[side].0 + self.between[side].0 + self.beyond[side].0)
+    }
+
+    /// The rates that are possible but not certain, on a side's way out and on the way back to it.
+    /// Where only the way back is seen to be slow, the way out may be as slow.
+    pub(super) fn uncertain(&self, side: Side) -> (ByteTime, ByteTime) {
+        match self.before[side.other()] {
+            _ if self.byte_time(side).is_slow() => Default::default(),
+            back if back.is_slow() => (back, ByteTime::default()),
+            _ => (self.suspected[side], self.suspected_back[side]),
+        }
     }
 }
 
@@ -99,15 +109,34 @@ impl Log {
             links.suspected[far.other()] = self.rate_of_acks(far).or(suspected).unwrap_or_default();
             links.suspected_back[far.other()] = suspected.unwrap_or_default();
             let rates = (inbound, hint, FASTEST_BY_ANSWERS);
-            let Some(fit) = self.fit(far.other(), &delays, rates, &gaps, ANSWERED_ERROR) else {
+            if let Some(fit) = self.fit(far.other(), &delays, rates, &gaps, ANSWERED_ERROR) {
+                (links.before[far], links.beyond[far.other()]) = (fit.back, fit.out);
+                let if_alike = self.least_if_alike(far, &delays, fit);
+                self.gap[far] = self.gap[far].min((if_alike.unwrap_or(fit.least) / 2).or_zero());
+            } else {
                 links.before[far] = inbound.unwrap_or_default();
-                continue;
-            };
-            (links.before[far], links.beyond[far.other()]) = (fit.back, fit.out);
-            let if_alike = self.least_if_alike(far, &delays, fit);
-            self.gap[far] = self.gap[far].min((if_alike.unwrap_or(fit.least) / 2).or_zero());
+            }
+            self.geometry.link_doubt += self.link_doubt(far, &delays, &links);
         }
         links
+    }
+
+    /// Rule: a link that may be slow may also have lengthened the exchange that gave the distance,
+    /// by the time of its two datagrams. Returns the share of one way.
+    fn link_doubt(&self, far: Side, delays: &[Delay], links: &Links) -> Nanos {
+        let (out, back) = links.uncertain(far.other());
+        let known = |own: &&Delay| own.time - links.before[far].of(own.answer_bytes);
+        let Some(quickest) = delays.iter().min_by_key(known) else {
+            return Nanos::ZERO;
+        };
+        let rest = |own: &Delay| {
+            known(&own) - out.of(self.entries[own.index].captured.size) - back.of(own.answer_bytes)
+        };
+        // Every answer allows a rate that is suspected both ways, so each of them bounds the path.
+        let others = delays.iter().filter(|_| back.is_slow());
+        let least = others.map(rest).fold(rest(quickest), Nanos::min);
+        let doubt = (self.gap[far] * 2 - least).min(self.gap[far]);
+        if out.is_slow() && doubt > ANSWERED_ERROR { doubt / 2 } else { Nanos::ZERO }
     }
 
     /// Rule: where only the way back is seen to be slow, the way out may be as slow, unless an answer

@@ -34,6 +34,7 @@ pub(crate) fn timeline(trace: &Trace, peer: Option<&Trace>) -> Timeline {
     log.measure_distances(&exchanges);
     log.find_order();
     let links = log.measure_links(&exchanges);
+    log.restore_turns(&links);
     log.find_unseen();
     log.find_losses();
     log.date_arrivals(&exchanges);

@@ -1,5 +1,7 @@
 //! What the gaps between a far sender's datagrams show of a slow link.
 
+use std::cmp::Reverse;
+
 use super::log::{Entry, Log};
 use crate::base::byte_time::ByteTime;
 use crate::base::limits::NEARBY;
@@ -39,7 +41,7 @@ pub(super) fn tightest(gaps: &[Sample], rtt: Nanos) -> Option<(ByteTime, bool)> 
     let on_wire = |gap: &Sample| gap.time.0 as f64 / f64::from(gap.bytes + LINK_HEADER_BYTES);
     let least = telling().map(on_wire).min_by(f64::total_cmp)?;
     let tight = || telling().filter(|gap| on_wire(gap) <= least * (1.0 + TIGHT));
-    let largest = tight().max_by_key(|gap| gap.bytes)?;
+    let largest = tight().min_by_key(|gap| (Reverse(gap.bytes), gap.time))?;
     let rate = ByteTime(on_wire(largest) * (1.0 + f64::from(LINK_HEADER_BYTES) / 1200.0));
     let has_two_sizes = tight().any(|gap| gap.bytes * 2 <= largest.bytes);
     (rate >= FASTEST_BY_SPACING && allows(gaps, rate)).then_some((rate, has_two_sizes))

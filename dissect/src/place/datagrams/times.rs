@@ -4,7 +4,7 @@ use super::PROMPT;
 use super::answers::{Exchange, Link};
 use super::link::Links;
 use super::log::{Entry, Log};
-use crate::base::byte_time::ByteTime;
+
 use crate::base::limits::NEARBY;
 use crate::base::time::Nanos;
 use crate::model::{PerSide, Side};
@@ -109,27 +109,32 @@ impl Log {
         0
     }
 
+    /// Rule: a datagram that was overtaken behind a slow link had its turn on that link. Evidence: the
+    /// one that overtook it came late by just that turn.
+    pub(super) fn restore_turns(&mut self, links: &Links) {
+        for side in Side::BOTH.into_iter().filter(|&side| links.before[side].is_slow()) {
+            let mut own = self.indices_of(side);
+            own.sort_by_key(|&index| self.entries[index].left);
+            for three in own.windows(3) {
+                let [before, late, ahead] = [0, 1, 2].map(|at| &self.entries[three[at]]);
+                let on_link = |own: &Entry| links.before[side].of(own.captured.size);
+                let turn = ahead.left - on_link(ahead);
+                let is_free = (turn - before.left - on_link(late)).abs() < on_link(late) / 4;
+                if late.marks.overtaken && is_free {
+                    self.entries[three[1]].left = turn;
+                }
+            }
+        }
+    }
+
     pub(super) fn settle(self, trace: &Trace, links: &Links) -> Timeline {
         let one_way = self.rtt() / 2;
         let onward = PerSide::from_fn(|side| self.link_times(side, links.beyond[side]));
-        // Where only the way back is seen to be slow, the way out may be as slow.
         let if_slow = PerSide::from_fn(|side| {
-            let back = links.before[side.other()];
-            let rate = if back.is_slow() {
-                back
-            } else {
-                links.suspected[side]
-            };
-            let rate = Some(rate).filter(|_| !links.byte_time(side).is_slow());
-            let mut times = self.link_times(side, rate.unwrap_or_default());
-            // A link that is only suspected would have delayed the answer too.
-            let unsure =
-                Some(links.suspected_back[side]).filter(|_| rate.is_some() && !back.is_slow());
-            for (index, _) in self
-                .sent_by(side)
-                .filter(|_| unsure.is_some_and(ByteTime::is_slow))
-            {
-                times[index] += unsure.unwrap_or_default().of(self.bytes_of_answer(index));
+            let (out, back) = links.uncertain(side);
+            let mut times = self.link_times(side, out);
+            for (index, _) in self.sent_by(side).filter(|_| back.is_slow()) {
+                times[index] += back.of(self.bytes_of_answer(index));
             }
             times
         });

@@ -96,8 +96,8 @@ impl Senders<'_> {
 
     /// Rule: the time from an arrival until its answer is the host's. From afar, a lone answer may
     /// have been delayed by the network, or be the retransmission of one that was dropped.
-    /// Evidence against that: other datagrams were as late, it reports the delay itself, or so long a
-    /// delay would have set off a probe.
+    /// Evidence against that: other datagrams were as late, it reports the delay itself, or the delay
+    /// is too long for jitter and would have set off a probe.
     pub(super) fn reaction(&self, asked: usize, since: Nanos, index: usize) -> Wait {
         let (contents, packets) = (&self.timeline.datagrams[index], [asked, index]);
         let delays = contents
@@ -120,7 +120,9 @@ impl Senders<'_> {
                 &packets,
                 "A datagram followed a pause as long as a probe timer",
             )
-        } else if is_late || nearby.filter(|own| company.contains(&own.at)).count() > 1 {
+        } else if is_late && pause > USUAL_JITTER
+            || nearby.filter(|own| company.contains(&own.at)).count() > 1
+        {
             self.host(&packets)
         } else {
             undecided(

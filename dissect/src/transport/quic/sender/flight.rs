@@ -217,7 +217,7 @@ impl Senders<'_> {
             earlier.find(|own| state.at - own.at >= self.timeline.rtt() * SOONEST_FEEDBACK);
         before.is_some_and(|before| {
             before.bytes_in_flight >= LEAST_INITIAL_WINDOW
-                && state.bytes_in_flight < before.bytes_in_flight * 3 / 2
+                && state.bytes_in_flight < before.bytes_in_flight * 7 / 4
         })
     }
 

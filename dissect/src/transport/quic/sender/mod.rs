@@ -8,6 +8,7 @@ mod model;
 mod pauses;
 pub(super) mod recovery;
 mod retransmissions;
+mod without_loss;
 
 use std::cell::OnceCell;
 
@@ -162,7 +163,8 @@ impl SenderReplay for Senders<'_> {
     }
 
     fn model(&self, transfer: usize) -> FlightModel {
-        self.model_of(&self.transfers[transfer])
+        let transfer = &self.transfers[transfer];
+        self.model_within(transfer, self.window_bounds(transfer))
     }
 
     fn window(&self, transfer: usize, has_stalled: bool) -> Option<InitialWindow> {

@@ -1,7 +1,7 @@
 //! Reads a transfer's size and limits off the replay, for the sender model.
 
 use super::flight::{Gap, LEAST_INITIAL_WINDOW};
-use super::{AMPLIFICATION_FACTOR, Senders, USELESS_CREDIT};
+use super::{Senders, USELESS_CREDIT};
 use crate::base::coverage::Coverage;
 use crate::base::thresholds::{SCHEDULING, SOONEST_FEEDBACK, USUAL_INITCWND};
 use crate::base::time::Nanos;
@@ -9,7 +9,7 @@ use crate::decode::recognize::LEAST_DATAGRAM_BYTES;
 use crate::model::Cause;
 use crate::place::datagrams::PROMPT;
 use crate::sender::{
-    Constraints, FlightModel, Hold, InitialWindow, Reason, Transfer, Wait, WithoutLoss, Write,
+    Constraints, FlightModel, Hold, InitialWindow, Transfer, Write,
 };
 use crate::transport::quic::first_burst;
 
@@ -21,18 +21,18 @@ impl Senders<'_> {
     }
 
     /// Where the flight was held back, and by what.
-    fn holds<'a>(&'a self, transfer: &'a Transfer) -> impl Iterator<Item = (Gap<'a>, Hold)> {
+    pub(super) fn holds<'a>(&'a self, transfer: &'a Transfer) -> impl Iterator<Item = (Gap<'a>, Hold)> {
         let gaps = Gap::all(transfer);
         gaps.filter_map(|gap| Some((gap, self.blocked(gap)?.hold)))
     }
 
     /// A shorter wait is for the next ACK of the same round.
-    fn is_a_round(&self, gap: Gap) -> bool {
+    pub(super) fn is_a_round(&self, gap: Gap) -> bool {
         self.sent(gap.next) - self.sent(gap.before) >= self.timeline.geometry.one_way / 2
     }
 
     /// Credit may come in parts, each of which ends a wait.
-    fn round_trips<'a>(&self, gaps: impl Iterator<Item = Gap<'a>>) -> u32 {
+    pub(super) fn round_trips<'a>(&self, gaps: impl Iterator<Item = Gap<'a>>) -> u32 {
         let rtt = self.timeline.rtt().max(Nanos(1));
         let time: Nanos = gaps
             .map(|gap| (self.sent(gap.next) - self.sent(gap.before)).min(rtt))
@@ -41,14 +41,14 @@ impl Senders<'_> {
     }
 
     /// When the sender can first have learnt that a datagram of the transfer was lost or late.
-    fn loss_felt(&self, transfer: &Transfer) -> Nanos {
+    pub(super) fn loss_felt(&self, transfer: &Transfer) -> Nanos {
         let troubled = self.first_troubled(transfer);
         troubled.map_or(Nanos::MAX, |own| {
             self.sent(own) + self.timeline.rtt() * SOONEST_FEEDBACK
         })
     }
 
-    fn first_troubled(&self, transfer: &Transfer) -> Option<usize> {
+    pub(super) fn first_troubled(&self, transfer: &Transfer) -> Option<usize> {
         let timeline = self.timeline;
         let is_lost = |&own: &usize| timeline.datagrams[own].has_lost_data();
         let is_late = |&own: &usize| {
@@ -69,7 +69,7 @@ impl Senders<'_> {
     /// loss by then. It is at least the most that was in flight before that.
     ///
     /// Returns the fewest datagrams that it may hold, and the most if a stall shows that.
-    fn window_bounds(&self, transfer: &Transfer) -> (u32, Option<u32>) {
+    pub(super) fn window_bounds(&self, transfer: &Transfer) -> (u32, Option<u32>) {
         let (timeline, full) = (self.timeline, self.full_payload(transfer));
         let datagrams = |own: usize| (self.departure(own).bytes_in_flight + full / 2) / full;
         let felt = self.loss_felt(transfer);
@@ -102,7 +102,7 @@ impl Senders<'_> {
 
     /// Whether the sender stopped with more to send and credit left. After a loss, something other than
     /// an ACK may be what lets it go on.
-    fn stopped_unhindered(&self, gap: Gap) -> bool {
+    pub(super) fn stopped_unhindered(&self, gap: Gap) -> bool {
         let (before, state) = (
             &self.timeline.packets[gap.before],
             self.departure(gap.before),
@@ -131,10 +131,10 @@ impl Senders<'_> {
     }
 
     /// Its writes count UDP payload, so that the model sends as many datagrams as the sender did.
-    pub(super) fn model_of(&self, transfer: &Transfer) -> FlightModel {
+    pub(super) fn model_within(&self, transfer: &Transfer, bounds: (u32, Option<u32>)) -> FlightModel {
         let (timeline, from) = (self.timeline, transfer.from);
         let segment = self.full_payload(transfer);
-        let window = match self.window_bounds(transfer) {
+        let window = match bounds {
             (least, Some(_)) => least,
             (least, None) => least.max(first_burst(USUAL_INITCWND)),
         };
@@ -175,25 +175,6 @@ impl Senders<'_> {
             })
             .max(1),
         )
-    }
-
-    /// The datagrams that the server could have sent, had the client retransmitted nothing.
-    fn credit_of_first_copies(&self, transfer: &Transfer) -> u32 {
-        let asked = self
-            .history(transfer.firsts[0])
-            .arrivals_between(Nanos::MIN, transfer.asked);
-        let has_copies = asked
-            .iter()
-            .any(|own| !self.timeline.packets[own.index].is_first_copy());
-        let Some(question) = self.question_of(transfer).filter(|_| has_copies) else {
-            return u32::MAX;
-        };
-        let bytes: u32 = question
-            .firsts
-            .iter()
-            .map(|&own| self.payload(own).max(LEAST_DATAGRAM_BYTES))
-            .sum();
-        (bytes * AMPLIFICATION_FACTOR).div_ceil(self.full_payload(transfer))
     }
 
     /// Rule: a write ends where the host paused between two messages.
@@ -244,119 +225,5 @@ impl Senders<'_> {
             }
         }
         writes
-    }
-
-    /// None unless a datagram of the transfer was lost or overtaken.
-    pub(super) fn without_loss(&self, transfer: &Transfer) -> Option<WithoutLoss> {
-        let (timeline, troubled) = (self.timeline, self.first_troubled(transfer)?);
-        let mut model = self.model_of(transfer);
-        // Without keys, a stop after a full datagram suggests a window, though it proves none.
-        let (least, most) = self.window_bounds(transfer);
-        let mut gaps = Gap::all(transfer);
-        let first_stop = gaps.find(|&gap| self.is_a_round(gap));
-        if first_stop.is_some_and(|gap| self.stopped_unhindered(gap)) {
-            model.constraints.window = least;
-        }
-        // A window that fills before the limit is reached grows as in any slow start.
-        let (window, seen) = (model.constraints.window, model.constraints.amplification);
-        let limit = seen.map(|seen| seen.min(self.credit_of_first_copies(transfer)));
-        let had_more_credit = limit != seen;
-        let limit = limit.filter(|&limit| limit < window);
-        model.constraints.amplification = limit;
-        let assumed = model.play().arrived;
-        let possible = assumed.rounds;
-        // Some stacks grow a window that the limit kept from filling, which shows only after an ACK.
-        let mut arrivals = self.history(troubled).arrivals.iter();
-        let first_ack = arrivals.find(|own| own.frees_window).map(|own| own.at);
-        let in_time = self.sent(transfer.firsts[0]) + timeline.rtt() * 2;
-        let growth = limit.filter(|_| first_ack.is_none_or(|at| at > in_time));
-        let most = most.unwrap_or(u32::MAX);
-        model.constraints.window = most.saturating_add(growth.unwrap_or(0));
-        // Without keys, what was lost may have been counted again as new data.
-        let firsts = || transfer.firsts.iter().copied();
-        let may_recur = |&own: &usize| {
-            timeline.datagrams[own].is_guessed()
-                && (timeline.packets[own].is_dropped() || self.keys_awaited(own).is_some())
-        };
-        if !timeline.datagrams.iter().any(|own| own.is_unread_copy()) {
-            model.grow(
-                -firsts()
-                    .filter(may_recur)
-                    .map(|own| i64::from(self.payload(own)))
-                    .sum::<i64>(),
-            );
-        }
-        // A stall before the loss was felt is certain, and so is any if nothing was sent again.
-        let was_felt = timeline.sent_by(transfer.from).any(|(index, own)| {
-            transfer.holds(own) && (!own.is_first_copy() || timeline.datagrams[index].is_guessed())
-        });
-        let felt = if was_felt {
-            self.loss_felt(transfer)
-        } else {
-            Nanos::MAX
-        };
-        let is_early =
-            |&(gap, _): &(Gap, Hold)| self.sent(gap.before) < felt && self.is_a_round(gap);
-        let early: Vec<_> = self.holds(transfer).filter(is_early).collect();
-        // The loss cannot have saved a round trip, unless it brought credit or hid when the tail left.
-        let is_tail_unseen = firsts()
-            .next_back()
-            .is_some_and(|own| timeline.packets[own].marks.unseen);
-        let hidden = u32::from(limit.is_some() && (had_more_credit || is_tail_unseen));
-        let gaps = Gap::all(transfer);
-        let shown = self.round_trips(gaps.filter(|&gap| self.is_a_round(gap)));
-        let most = shown.max(hidden);
-        let widest = model.play().arrived;
-        let on_link = widest.spent[Cause::Transmission].max(assumed.spent[Cause::Transmission]);
-
-        // Without keys, what follows a 1-RTT packet looks like more of the flight, and may be none of it.
-        let was_all_sent = timeline
-            .sent_by(transfer.from)
-            .any(|(index, own)| timeline.datagrams[index].has_sent_all && own.sent < felt);
-        let is_overcounted =
-            was_all_sent && firsts().any(|own| timeline.datagrams[own].is_guessed());
-        let certain = if is_overcounted {
-            let stalls = early.iter().map(|&(gap, _)| gap);
-            self.round_trips(stalls.filter(|gap| self.sent(gap.next) < felt))
-        } else {
-            let least = self.round_trips(early.iter().map(|&(gap, _)| gap));
-            widest.rounds.clamp(least, most)
-        };
-        let on_time = |&own: &usize| {
-            let packet = &timeline.packets[own];
-            let was_of_use = !packet.marks.overtaken && !may_recur(&own);
-            let arrived = packet.arrived().filter(|_| was_of_use);
-            arrived.map_or(packet.sent, |at| at - timeline.geometry.one_way)
-        };
-        let last = firsts().max_by_key(on_time)?;
-
-        let whole = [transfer.firsts[0], transfer.completed_by];
-
-        let hold = limit
-            .filter(|_| early.is_empty())
-            .map_or(Hold::CongestionWindow, |datagrams| Hold::Amplification {
-                allowed: datagrams * model.constraints.segment,
-            });
-        let mut setback = self.why_retransmitted(troubled, transfer.completed_by);
-        if setback.reason == Reason::Drop {
-            setback = Wait::new(Reason::ShrunkWindow, &whole);
-        }
-        Some(WithoutLoss {
-            certain_rounds: certain,
-            possible_rounds: possible.clamp(certain, most),
-            most_cost: match timeline.byte_time[transfer.from].is_slow() {
-                true => transfer.completed - transfer.asked - assumed.at,
-                false => Nanos::MAX,
-            },
-            most_on_link: match certain > shown
-                || firsts().any(|own| self.keys_awaited(own).is_some())
-            {
-                true => on_link + timeline.byte_time[transfer.from].of(model.constraints.segment),
-                false => Nanos::MAX,
-            },
-            last: (last, on_time(&last)),
-            stall: Wait::new(Reason::Held(hold, None), &whole),
-            setback,
-        })
     }
 }
