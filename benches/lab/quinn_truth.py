@@ -195,7 +195,8 @@ class Account:
         hello_delay = max(0.0, self.hello_delay - spared.hello_delay)
         direct = bounds[fault][0]
         bounds[fault] = (
-            direct + max(0.0, least),
+            # A path through the fault may be no longer than another that it left alone.
+            min(direct + max(0.0, least), max(0.0, self.latency - spared.latency)),
             max(direct + max(0.0, most), hello_delay) + host_feedback,
         )
         longest = spared.waits + spared.feedback["transmission"] + host_feedback

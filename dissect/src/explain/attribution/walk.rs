@@ -1,6 +1,9 @@
 //! Walks one transfer at a time backwards, from its arrival to the transfer that asked for it.
 
+use std::iter::successors;
+
 use super::charges::{Charge, Charges};
+use crate::base::thresholds::SCHEDULING;
 use crate::base::time::Nanos;
 use crate::model::{Doubt, Side};
 use crate::place::{BACK_TO_BACK, Basis, PlacedPacket, Timeline};
@@ -25,6 +28,7 @@ pub(super) fn back_through(
         cursor: timeline.end,
         floor: Nanos::ZERO,
         turns: Vec::new(),
+        busy_since: Nanos::MIN,
     };
     let (mut path, mut window_rounds) = (Vec::with_capacity(24), 0);
     for (number, transfer) in replay.transfers().iter().enumerate().rev() {
@@ -54,6 +58,8 @@ struct Walk<'a> {
     floor: Nanos,
     /// On a slow link, when its packets had passed that, in order.
     turns: Vec<(Nanos, usize)>,
+    /// What was dropped before this would have used the link during a stall, at no cost.
+    busy_since: Nanos,
 }
 
 impl Walk<'_> {
@@ -84,6 +90,8 @@ impl Walk<'_> {
                     self.floor = transfer.asked;
                 }
                 self.note_turns(transfer);
+                let unchanged = without_loss.as_ref().filter(|clean| clean.on_link.is_none());
+                self.busy_since = unchanged.map_or(Nanos::MIN, |clean| self.busy_since(clean.last.0));
                 if let Some((last, cleared)) = without_loss.as_ref().map(|clean| clean.last) {
                     // The recovery counts only from when the transfer would have been on its way.
                     let floor = self.floor;
@@ -146,7 +154,7 @@ impl Walk<'_> {
         let timeline = self.timeline;
 
         let mut journey = Wait::new(self.reasons.crossing(transfer.asked), &[last]);
-        let mut index = self.crossing(transfer, last, &journey);
+        let mut index = self.crossing(last, &journey);
         // Every step moves to an earlier packet; the bound is for damaged captures.
         for _ in 0..4 * timeline.packets.len() {
             if self.cursor <= self.floor {
@@ -181,7 +189,7 @@ impl Walk<'_> {
                         }
                         wait => self.charge(wait.as_ref().unwrap_or(&journey), arrived),
                     }
-                    index = self.crossing(transfer, packet, &journey);
+                    index = self.crossing(packet, &journey);
                 }
             }
         }
@@ -219,10 +227,47 @@ impl Walk<'_> {
         self.turns.sort_unstable();
     }
 
+    /// The turn of the packet that still held the link when the one at `place` got there.
+    fn turn_ahead(&self, place: usize) -> Option<usize> {
+        let ahead = place.checked_sub(1)?;
+        (self.turns[ahead].0 > self.timeline.packets[self.turns[place].1].sent).then_some(ahead)
+    }
+
+    fn turn_of(&self, packet: usize) -> Option<usize> {
+        self.turns.iter().position(|&(_, index)| index == packet)
+    }
+
+    /// When the first packet left of those that kept the link busy until `last`.
+    fn busy_since(&self, last: usize) -> Nanos {
+        let packet = |place: usize| &self.timeline.packets[self.turns[place].1];
+        let rate = self.timeline.byte_time[self.sender];
+        let ahead = |&place: &usize| {
+            let gap = self.turns[place].0 - self.turns[place.checked_sub(1)?].0;
+            (gap <= rate.of(packet(place).size) * BACK_TO_BACK).then(|| place - 1)
+        };
+        let first = successors(self.turn_of(last), ahead).last();
+        first.map_or(Nanos::MIN, |place| packet(place).sent)
+    }
+
+    /// Rule: time on the link is a drop's if, but for that drop, the flight would not have waited for
+    /// it: that of an ACK during the recovery, and that of a retransmission from an earlier round.
+    fn link_wait(&self, index: usize, last: usize, journey: &Wait) -> Wait {
+        let (packets, packet) = (&self.timeline.packets, &self.timeline.packets[index]);
+        let is_earlier =
+            |&own: &usize| packets[own].is_dropped() && packets[own].sent + SCHEDULING < self.busy_since;
+        if packet.from != self.sender && journey.reason == Reason::Drop {
+            journey.clone()
+        } else if let Some(dropped) = packet.original.filter(is_earlier) {
+            Wait::new(Reason::Drop, &[dropped, index])
+        } else {
+            Wait::new(Reason::SlowLink, &[index, last])
+        }
+    }
+
     /// Charges a packet from its arrival back to its departure, with the path's least delay going
     /// to `journey`. On a busy link the path runs through the packets ahead of it. Returns the
     /// packet at whose departure the cursor stands.
-    fn crossing(&mut self, transfer: &Transfer, last: usize, journey: &Wait) -> usize {
+    fn crossing(&mut self, last: usize, journey: &Wait) -> usize {
         let (timeline, one_way) = (self.timeline, self.timeline.geometry.one_way);
         let packet = &timeline.packets[last];
         let mut cleared = packet.arrived().map_or(packet.sent, |at| at - one_way);
@@ -232,7 +277,7 @@ impl Walk<'_> {
             self.charge(&doubt, cleared + one_way - timeline.geometry.link_doubt);
         }
         self.charge(journey, cleared);
-        let mut place = self.turns.iter().position(|&(_, index)| index == last);
+        let mut place = self.turn_of(last);
         if let Some(place) = place {
             cleared = self.turns[place].0;
             let delay = self.reasons.delay(packet.marks.overtaken);
@@ -241,10 +286,8 @@ impl Walk<'_> {
         let mut index = last;
         loop {
             let packet = &timeline.packets[index];
-            // The packet that still held the link when this one got there.
-            place = place.and_then(|place| place.checked_sub(1));
+            place = place.and_then(|place| self.turn_ahead(place));
             let ahead = place.map(|place| self.turns[place]);
-            let ahead = ahead.filter(|&(passed, _)| passed > packet.sent);
             let entered = ahead.map_or(packet.sent, |(passed, _)| passed);
             let own = timeline.byte_time[packet.from].of(packet.size);
             // What the estimate of the rate misses is still the link's.
@@ -254,10 +297,9 @@ impl Walk<'_> {
                 self.cursor - own
             };
             let start = start.max(cleared - own * BACK_TO_BACK);
-            // But for the drop, the flight would not have waited for this ACK at all.
-            let is_recovery = packet.from != transfer.from && journey.reason == Reason::Drop;
-            let link = Wait::new(Reason::SlowLink, &[index, last]);
-            self.charge(if is_recovery { journey } else { &link }, start);
+            if start < self.cursor {
+                self.charge(&self.link_wait(index, last, journey), start);
+            }
             let delay = self.reasons.delay(packet.marks.overtaken);
             self.charge(&Wait::new(delay, &[index]), entered);
             match ahead {

@@ -19,6 +19,8 @@ const TELLING_GAP: Nanos = Nanos::micros(400);
 pub(super) const LEAST_GAP: Ratio = Ratio(3, 4);
 /// So many ACKs in a row may show a link. A judgement.
 const ACKS_IN_A_RUN: usize = 5;
+/// Among so many gaps, one may be an exception. A judgement.
+const MANY_GAPS: usize = 5;
 /// Gaps that a link made agree within this share. A judgement.
 const TIGHT: f64 = 0.1;
 /// Ethernet's, which matters for small datagrams.
@@ -62,8 +64,11 @@ impl Log {
             error: Nanos::ZERO,
         };
         let mut samples: Vec<_> = together.map(sample).collect();
-        let rates = samples.iter().map(|sample| sample.byte_time().0);
-        let fastest = rates.fold(f64::MAX, f64::min);
+        let mut rates: Vec<_> = samples.iter().map(|sample| sample.byte_time().0).collect();
+        rates.sort_unstable_by(f64::total_cmp);
+        // A datagram that was delayed beyond the link shortens one gap.
+        let fastest = rates.get(usize::from(rates.len() >= MANY_GAPS));
+        let fastest = fastest.copied().unwrap_or(f64::MAX);
         // A much longer gap is a wait for an ACK.
         samples
             .retain(|sample| sample.time < self.rtt() / 2 || sample.byte_time().0 < fastest * 2.0);

@@ -66,6 +66,7 @@ impl Senders<'_> {
                 return Release::new(Event::Departure(before.index), wait);
             }
             let wait = self.held_until_probe(transfer, index);
+            let wait = wait.or_else(|| self.may_have_left_before_a_probe(transfer, index));
             let wait = wait.or_else(|| self.may_have_awaited_a_datagram(transfer, index));
             let wait = wait.or_else(|| self.may_have_awaited_the_last_datagram(transfer, index));
             let wait = wait.unwrap_or_else(|| self.reaction(index, transfer.asked, index));
@@ -101,6 +102,19 @@ impl Senders<'_> {
             let rule = "The flight left late, together with a retransmission";
             undecided(Doubt::HostOrTimer, &[original, index], rule)
         })
+    }
+
+    /// Rule: a flight whose beginning is missing is dated by the next datagram that came. After a pause
+    /// as long as a first probe timer, that one may be the timer's, and the first may have left at once.
+    fn may_have_left_before_a_probe(&self, transfer: &Transfer, index: usize) -> Option<Wait> {
+        let first = &self.timeline.packets[index];
+        let timer = shortest_timer(self.timeline.rtt()).max(INITIAL_RTT / 2);
+        let starts = transfer.firsts.iter().map(|&own| self.timeline.packets[own].start);
+        let is_missing = first.marks.unseen && first.is_dropped()
+            || transfer.from == Side::Server && starts.min() < Some(first.start);
+        let rule = "The flight's beginning is missing, and nothing shows when it left";
+        (is_missing && first.sent - transfer.asked >= timer)
+            .then(|| undecided(Doubt::HostOrTimer, &[index], rule))
     }
 
     /// Rule: without keys, a far host's pause may be its wait for a datagram that the path delayed.

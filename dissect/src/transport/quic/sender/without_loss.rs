@@ -50,7 +50,7 @@ impl Senders<'_> {
             setback = Wait::new(Reason::ShrunkWindow, &whole);
         }
         let has_changed_link_time = certain > shown
-            || transfer.firsts.iter().any(|&own| self.keys_awaited(own).is_some());
+            || transfer.firsts.iter().any(|&own| self.keys_awaited(own).is_some() || self.may_recur(own));
         let link_times = [fastest, slowest].map(|own| own.spent[Cause::Transmission]);
         Some(WithoutLoss {
             certain_rounds: certain,
