@@ -30,6 +30,7 @@ class Input:
     completes_flight: bool = False
     # For a timer, the datagram from whose departure it ran.
     armed_by: Datagram | None = None
+    is_pacer: bool = False
 
 
 @dataclass(eq=False)
@@ -151,7 +152,7 @@ def follow(
         elif packet := re.search("recv" + PACKET + "new$", text):
             new = Input(time, packets[first.sender][packet.groups()])
         elif re.search("timeout timer=(LossDetection|Pacing)", text):
-            new = Input(time, None, armed_by=sent[-1] if sent else None)
+            new = Input(time, None, armed_by=sent[-1] if sent else None, is_pacer="Pacing" in text)
         elif re.search(r"wrote \d+ Handshake CRYPTO", text):
             inputs[-1].completes_flight = True
             connection.hello = inputs[-1] if side == "server" else connection.hello

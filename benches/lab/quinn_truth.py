@@ -38,6 +38,7 @@ class Step:
     kind: str
     # Part of a round trip for ACKs, and so also a part of that wait.
     is_feedback: bool = False
+    is_loss_timer: bool = False
 
 
 def bottleneck(connection: Connection, datagram: Datagram, link: Link) -> tuple[Datagram, float]:
@@ -96,7 +97,7 @@ def critical_path(link: Link, connection: Connection, end: str) -> list[Step]:
         else:
             assert cause.armed_by, "a timer fired before its host had sent anything"
             sent = cause.armed_by
-            steps.append(Step(sent.left, cause.handled, "wait"))
+            steps.append(Step(sent.left, cause.handled, "wait", is_loss_timer=not cause.is_pacer))
     assert sent.sender == "client", "the server sent a datagram without a reason"
     steps.append(Step(connection.datagrams[0].left, sent.left, "client"))
     if end == "server":
@@ -142,6 +143,8 @@ class Account:
     waits: float
     # How long the server had to wait for the whole ClientHello.
     hello_delay: float
+    # The part of the waits that loss detection timers took.
+    timers: float
 
     @classmethod
     def of(cls, connection: Connection, link: Link, end: str) -> Account:
@@ -158,9 +161,9 @@ class Account:
         busy = {host: busy_time(connection, host, stop) for host in HOSTS}
         waits = max(0.0, certain["wait"] - link.rtt_ms)
         assert connection.hello
-        return cls(
-            stop - start, certain, feedback, busy, waits, arrival(connection.hello) - soonest
-        )
+        hello_delay = arrival(connection.hello) - soonest
+        timers = sum(step.end - step.start for step in steps if step.is_loss_timer)
+        return cls(stop - start, certain, feedback, busy, waits, hello_delay, timers)
 
     def total(self, kind: str) -> float:
         return self.certain[kind] + self.feedback[kind]
@@ -171,9 +174,14 @@ class Account:
     def bounds(self, link: Link) -> Bounds:
         """For a handshake that met no fault, in which only a limit makes a sender wait."""
         kinds = [*HOSTS, "transmission", "network_queue"]
-        return {kind: (self.certain[kind], self.total(kind)) for kind in kinds} | {
+        bounds = {kind: (self.certain[kind], self.total(kind)) for kind in kinds}
+        # Without a loss, a probe timer fires only because it ran while a host was busy.
+        for host in HOSTS:
+            low, high = bounds[host]
+            bounds[host] = (low, max(high, min(self.busy[host], high + self.timers)))
+        return bounds | {
             "propagation": (link.rtt_ms, link.rtt_ms),
-            "window": (self.waits, self.longest_waits()),
+            "window": (max(0.0, self.waits - self.timers), self.longest_waits()),
             "loss": (0, 0),
             "nagle": (0, 0),
         }

@@ -375,6 +375,8 @@ pub enum Doubt {
     PacingOrHost,
     WindowOrRepair,
     WindowOrDrop,
+    /// The sender was held back, perhaps while a slow link was still busy with its datagrams.
+    WindowOrLink,
     WindowOfOneOrLostSyn,
     /// Either the path lost a SYN or a whole hello, or a full listen queue ignored it.
     DropOrListenQueue,
@@ -415,6 +417,7 @@ impl Doubt {
             Self::DropOrReordering => vec![Loss, NetworkQueue],
             Self::QueueOrCapture => vec![NetworkQueue],
             Self::PathOrHosts => vec![Propagation, Client, Server],
+            Self::WindowOrLink => vec![Window, Transmission],
             Self::PathOrLink => vec![Propagation, Transmission],
             Self::LinkOrDrop => vec![Transmission, Loss],
             Self::Unseen => Cause::ALL.to_vec(),

@@ -418,6 +418,10 @@ fn undecided(between: Doubt, sender: Side, segments_sent: Option<u32>) -> String
                 .into(),
             "a capture that starts before the connection".into(),
         ),
+        Doubt::WindowOrLink => (
+            format!("the {sender} waited for an ACK, and there are signs of a slow link. Either the wait delayed the flight, or the link was busy all that time"),
+            format!("a capture at the {receiver}"),
+        ),
         Doubt::PathOrLink => (
             "the RTT was measured with large datagrams only, and there are signs of a slow link. Either the path is this long, or the link took the time".into(),
             "captures at both ends".into(),

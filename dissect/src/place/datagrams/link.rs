@@ -109,7 +109,8 @@ impl Log {
             links.suspected[far.other()] = self.rate_of_acks(far).or(suspected).unwrap_or_default();
             links.suspected_back[far.other()] = suspected.unwrap_or_default();
             let rates = (inbound, hint, FASTEST_BY_ANSWERS);
-            if let Some(fit) = self.fit(far.other(), &delays, rates, &gaps, ANSWERED_ERROR) {
+            let fit = |log: &Self| log.fit(far.other(), &delays, rates, &gaps, ANSWERED_ERROR);
+            if let Some(fit) = self.fit_around_losses(far.other(), fit) {
                 (links.before[far], links.beyond[far.other()]) = (fit.back, fit.out);
                 let if_alike = self.least_if_alike(far, &delays, fit);
                 self.gap[far] = self.gap[far].min((if_alike.unwrap_or(fit.least) / 2).or_zero());
@@ -119,6 +120,18 @@ impl Log {
             self.geometry.link_doubt += self.link_doubt(far, &delays, &links);
         }
         links
+    }
+
+    /// Rule: a datagram is lost before a slow link, unless the link explains more delays with it.
+    fn fit_around_losses(&mut self, sender: Side, fit: impl Fn(&Self) -> Option<Fit>) -> Option<Fit> {
+        let before = fit(self)?;
+        if !self.sent_by(sender).any(|(_, own)| own.seems_lost()) {
+            return Some(before);
+        }
+        self.loses_beyond_link[sender] = true;
+        let beyond = fit(self).filter(|beyond| beyond.explained > before.explained);
+        self.loses_beyond_link[sender] = beyond.is_some();
+        beyond.or(Some(before))
     }
 
     /// Rule: a link that may be slow may also have lengthened the exchange that gave the distance,
@@ -343,9 +356,13 @@ impl Log {
     /// For each of a side's entries, its time in a link of this rate, with that in the queue.
     pub(super) fn link_times(&self, side: Side, rate: ByteTime) -> Vec<Nanos> {
         let (mut times, mut free) = (vec![Nanos::ZERO; self.entries.len()], Nanos::MIN);
-        let own = self
-            .sent_by(side)
-            .filter(|(_, own)| rate.is_slow() && !own.seems_lost());
+        let has_a_turn = |own: &Entry| {
+            !own.seems_lost()
+                || self.loses_beyond_link[side]
+                || self.has_two_captures() && own.came.is_some()
+        };
+        let own = self.sent_by(side);
+        let own = own.filter(|(_, own)| rate.is_slow() && has_a_turn(own));
         for (index, entry) in own {
             free = free.max(entry.left) + rate.of(entry.captured.size);
             times[index] = free - entry.left;

@@ -19,6 +19,8 @@ pub(super) struct Log {
     pub(super) geometry: Geometry,
     /// How soon each side has answered other traffic.
     pub(super) other_answers: PerSide<Option<Nanos>>,
+    /// Whether a side's lost datagrams had their turn on its slow link, and were lost beyond it.
+    pub(super) loses_beyond_link: PerSide<bool>,
 }
 
 #[derive(Clone)]
@@ -56,6 +58,7 @@ impl Log {
             between: Nanos::ZERO,
             geometry: Geometry::default(),
             other_answers: trace.turnaround,
+            loses_beyond_link: PerSide::default(),
         }
     }
 
@@ -117,6 +120,7 @@ impl Log {
             gap: PerSide::default(),
             between,
             other_answers: PerSide::default(),
+            loses_beyond_link: PerSide::default(),
             geometry: Geometry {
                 peer_clock: Some((home.other(), offset)),
                 is_timed: answered.is_some(),

@@ -95,6 +95,13 @@ impl Log {
         }
     }
 
+    /// By how much later than assumed it had certainly arrived, as its ACK shows.
+    fn latest_arrival(&self, entry: &Entry) -> Nanos {
+        let acks = entry.receipts.iter().filter_map(|receipt| receipt.by);
+        let acked = acks.map(|ack| self.entries[ack].left).min();
+        acked.map_or(Nanos::MAX, |at| (at - self.answer_due(entry)).or_zero())
+    }
+
     /// What the other side sent after this entry, up to and with its next data.
     fn bytes_of_answer(&self, index: usize) -> u32 {
         let from = self.entries[index].captured.from;
@@ -109,8 +116,8 @@ impl Log {
         0
     }
 
-    /// Rule: a datagram that was overtaken behind a slow link had its turn on that link. Evidence: the
-    /// one that overtook it came late by just that turn.
+    /// Rule: a datagram that came too close to the next one for a slow link was delayed beyond that
+    /// link. Evidence: its turn there, just before the next one's, is otherwise empty.
     pub(super) fn restore_turns(&mut self, links: &Links) {
         for side in Side::BOTH.into_iter().filter(|&side| links.before[side].is_slow()) {
             let mut own = self.indices_of(side);
@@ -120,7 +127,7 @@ impl Log {
                 let on_link = |own: &Entry| links.before[side].of(own.captured.size);
                 let turn = ahead.left - on_link(ahead);
                 let is_free = (turn - before.left - on_link(late)).abs() < on_link(late) / 4;
-                if late.marks.overtaken && is_free {
+                if late.left - turn > on_link(late) / 4 && is_free {
                     self.entries[three[1]].left = turn;
                 }
             }
@@ -135,6 +142,9 @@ impl Log {
             let mut times = self.link_times(side, out);
             for (index, _) in self.sent_by(side).filter(|_| back.is_slow()) {
                 times[index] += back.of(self.bytes_of_answer(index));
+            }
+            for (index, entry) in self.sent_by(side) {
+                times[index] = times[index].min(self.latest_arrival(entry));
             }
             times
         });

@@ -274,8 +274,11 @@ impl Senders<'_> {
                 / self.full_payload(gap.transfer),
             bytes_unsent: gap.transfer.offsets.end - timeline.packets[before].end,
         };
+        // A limit costs nothing while a slow link is still busy with what it let through.
+        let is_covered = self.sent(before) + timeline.packets[before].doubt >= self.sent(next);
+        let hold = if is_covered { Hold::Undecided(Doubt::WindowOrLink) } else { blocked.hold };
         let journey = Wait::new(
-            Reason::Held(blocked.hold, Some(backlog)),
+            Reason::Held(hold, Some(backlog)),
             &[before, ack.index, next],
         );
         let is_drawn = self

@@ -33,8 +33,10 @@ impl Senders<'_> {
                 .is_some()
         };
         let has_more = timeline.packets[before].has_more();
+        let follows_on_link = timeline.follows_on_link(before, next);
         if pause >= timer
             && has_more
+            && !follows_on_link
             && (self.departure(next).is_on_timer || follows_loss())
             && let Some(release) = self.release_by_timer(next)
         {
@@ -43,7 +45,7 @@ impl Senders<'_> {
         let is_late = self.sent(next) - self.sent(gap.transfer.firsts[0]) > timer;
         let wait = if pause < BURST {
             self.host(&packets)
-        } else if self.timeline.follows_on_link(before, next) {
+        } else if follows_on_link {
             Wait::new(Reason::SlowLink, &packets)
         } else if has_more && self.is_paced(gap, pause) {
             Wait::new(Reason::Pacing, &packets)
