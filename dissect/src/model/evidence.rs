@@ -377,6 +377,8 @@ pub enum Doubt {
     WindowOrDrop,
     /// The sender was held back, perhaps while a slow link was still busy with its datagrams.
     WindowOrLink,
+    /// A flight's last datagram waited for a small window, or the network delayed it.
+    WindowOrQueue,
     WindowOfOneOrLostSyn,
     /// Either the path lost a SYN or a whole hello, or a full listen queue ignored it.
     DropOrListenQueue,
@@ -390,7 +392,7 @@ pub enum Doubt {
     PathOrHosts,
     /// Only large datagrams measure the round trip, and a slow link may have added to their time.
     PathOrLink,
-    /// Datagrams on a slow link were either new data or retransmissions.
+    /// A flight needed this time on a slow link anyway, or retransmissions added it.
     LinkOrDrop,
     /// The packets that would tell are not in the capture.
     Unseen,
@@ -418,6 +420,7 @@ impl Doubt {
             Self::QueueOrCapture => vec![NetworkQueue],
             Self::PathOrHosts => vec![Propagation, Client, Server],
             Self::WindowOrLink => vec![Window, Transmission],
+            Self::WindowOrQueue => vec![Window, NetworkQueue],
             Self::PathOrLink => vec![Propagation, Transmission],
             Self::LinkOrDrop => vec![Transmission, Loss],
             Self::Unseen => Cause::ALL.to_vec(),

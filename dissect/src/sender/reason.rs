@@ -90,7 +90,7 @@ impl Reason {
                 "The quickest exchange may have spent this long on a slow link"
             }
             Self::Undecided(Doubt::LinkOrDrop) => {
-                "Without keys, the retransmissions on the link cannot be counted"
+                "The flight may have needed this much less of the link without the drop"
             }
             Self::Undecided(Doubt::QueueOrCapture) => {
                 "The packet seems late, and the capture has a gap or a clock fault"

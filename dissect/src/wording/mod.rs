@@ -422,13 +422,17 @@ fn undecided(between: Doubt, sender: Side, segments_sent: Option<u32>) -> String
             format!("the {sender} waited for an ACK, and there are signs of a slow link. Either the wait delayed the flight, or the link was busy all that time"),
             format!("a capture at the {receiver}"),
         ),
+        Doubt::WindowOrQueue => (
+            format!("the {sender}'s last datagram came late. Either it waited for an ACK, or the network delayed it"),
+            at_sender,
+        ),
         Doubt::PathOrLink => (
             "the RTT was measured with large datagrams only, and there are signs of a slow link. Either the path is this long, or the link took the time".into(),
             "captures at both ends".into(),
         ),
         Doubt::LinkOrDrop => (
-            format!("the {sender}'s datagrams took this time on a slow link. Either they held new data, or they were retransmissions"),
-            "the key log".into(),
+            format!("the {sender}'s datagrams took this time on a slow link. Either the flight needed it anyway, or retransmissions added it"),
+            "the key log, and a handshake without the drop".into(),
         ),
         Doubt::Unseen => (
             "the packets that would explain this time are not in the capture".into(),

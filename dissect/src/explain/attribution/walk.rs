@@ -1,16 +1,12 @@
 //! Walks one transfer at a time backwards, from its arrival to the transfer that asked for it.
 
-use std::iter::successors;
-
 use super::charges::{Charge, Charges};
+use super::turns::Turns;
 use crate::base::thresholds::SCHEDULING;
 use crate::base::time::Nanos;
 use crate::model::{Doubt, Side};
-use crate::place::{BACK_TO_BACK, Basis, PlacedPacket, Timeline};
+use crate::place::{BACK_TO_BACK, Basis, Timeline};
 use crate::sender::{Course, Event, PathReasons, Reason, SenderReplay, Transfer, Wait};
-
-/// A packet without data that is this large was padded, and takes its time on a slow link.
-const PADDED_BYTES: u32 = 1000;
 
 /// Every step of the critical path, the latest first, and how many round trips a window cost.
 pub(super) fn back_through(
@@ -27,8 +23,8 @@ pub(super) fn back_through(
         sender: Side::Client,
         cursor: timeline.end,
         floor: Nanos::ZERO,
-        turns: Vec::new(),
-        busy_since: Nanos::MIN,
+        turns: Turns::default(),
+        early_drops: None,
     };
     let (mut path, mut window_rounds) = (Vec::with_capacity(24), 0);
     for (number, transfer) in replay.transfers().iter().enumerate().rev() {
@@ -56,10 +52,10 @@ struct Walk<'a> {
     /// Everything after `cursor` is charged, and the transfer at hand goes back to `floor`.
     cursor: Nanos,
     floor: Nanos,
-    /// On a slow link, when its packets had passed that, in order.
-    turns: Vec<(Nanos, usize)>,
-    /// What was dropped before this would have used the link during a stall, at no cost.
-    busy_since: Nanos,
+    turns: Turns,
+    /// What was dropped before this time would have used the link during a stall, at no cost.
+    /// The wait says why it had to be sent again.
+    early_drops: Option<(Nanos, Wait)>,
 }
 
 impl Walk<'_> {
@@ -89,9 +85,11 @@ impl Walk<'_> {
                 if transfer.firsts != [transfer.completed_by] {
                     self.floor = transfer.asked;
                 }
-                self.note_turns(transfer);
+                self.turns = Turns::of(self.timeline, transfer);
                 let unchanged = without_loss.as_ref().filter(|clean| clean.on_link.is_none());
-                self.busy_since = unchanged.map_or(Nanos::MIN, |clean| self.busy_since(clean.last.0));
+                self.early_drops = unchanged.and_then(|clean| {
+                    Some((self.turns.busy_since(clean.last.0)?, clean.setback.clone()))
+                });
                 if let Some((last, cleared)) = without_loss.as_ref().map(|clean| clean.last) {
                     // The recovery counts only from when the transfer would have been on its way.
                     let floor = self.floor;
@@ -196,71 +194,23 @@ impl Walk<'_> {
         self.charge(&unseen(index), self.floor);
     }
 
-    /// Rule: a link passes one packet at a time. So a packet that the next one overtook, or followed
-    /// sooner than the link allows, had passed it in its turn and was delayed beyond it.
-    fn note_turns(&mut self, transfer: &Transfer) {
-        self.turns.clear();
-        let (timeline, rate) = (self.timeline, self.timeline.byte_time[transfer.from]);
-        if !rate.is_slow() {
-            return;
-        }
-        let takes_the_link = |packet: &PlacedPacket| {
-            transfer.holds(packet) || packet.is_empty() && packet.size >= PADDED_BYTES
-        };
-        let own = timeline.sent_by(transfer.from);
-        let own = own.filter(|(_, packet)| takes_the_link(packet));
-        let one_way = timeline.geometry.one_way;
-        self.turns
-            .extend(own.filter_map(|(index, packet)| Some((packet.arrived()? - one_way, index))));
-        self.turns
-            .sort_by_key(|&(_, index)| timeline.packets[index].sent);
-        let mut free = Nanos::MIN;
-        for place in 0..self.turns.len() {
-            let (cleared, packet) = (self.turns[place].0, &timeline.packets[self.turns[place].1]);
-            let is_crowded = self.turns.get(place + 1).is_some_and(|&(next, index)| {
-                (next - cleared) * BACK_TO_BACK < rate.of(timeline.packets[index].size)
-            });
-            let turn = free.max(packet.sent) + rate.of(packet.size);
-            free = if is_crowded || packet.marks.overtaken { turn.min(cleared) } else { cleared };
-            self.turns[place].0 = free;
-        }
-        self.turns.sort_unstable();
-    }
-
-    /// The turn of the packet that still held the link when the one at `place` got there.
-    fn turn_ahead(&self, place: usize) -> Option<usize> {
-        let ahead = place.checked_sub(1)?;
-        (self.turns[ahead].0 > self.timeline.packets[self.turns[place].1].sent).then_some(ahead)
-    }
-
-    fn turn_of(&self, packet: usize) -> Option<usize> {
-        self.turns.iter().position(|&(_, index)| index == packet)
-    }
-
-    /// When the first packet left of those that kept the link busy until `last`.
-    fn busy_since(&self, last: usize) -> Nanos {
-        let packet = |place: usize| &self.timeline.packets[self.turns[place].1];
-        let rate = self.timeline.byte_time[self.sender];
-        let ahead = |&place: &usize| {
-            let gap = self.turns[place].0 - self.turns[place.checked_sub(1)?].0;
-            (gap <= rate.of(packet(place).size) * BACK_TO_BACK).then(|| place - 1)
-        };
-        let first = successors(self.turn_of(last), ahead).last();
-        first.map_or(Nanos::MIN, |place| packet(place).sent)
-    }
-
     /// Rule: time on the link is a drop's if, but for that drop, the flight would not have waited for
     /// it: that of an ACK during the recovery, and that of a retransmission from an earlier round.
     fn link_wait(&self, index: usize, last: usize, journey: &Wait) -> Wait {
         let (packets, packet) = (&self.timeline.packets, &self.timeline.packets[index]);
-        let is_earlier =
-            |&own: &usize| packets[own].is_dropped() && packets[own].sent + SCHEDULING < self.busy_since;
         if packet.from != self.sender && journey.reason == Reason::Drop {
-            journey.clone()
-        } else if let Some(dropped) = packet.original.filter(is_earlier) {
-            Wait::new(Reason::Drop, &[dropped, index])
-        } else {
-            Wait::new(Reason::SlowLink, &[index, last])
+            return journey.clone();
+        }
+        match packet.original.zip(self.early_drops.as_ref()) {
+            Some((dropped, (before, why)))
+                if packets[dropped].is_dropped() && packets[dropped].sent + SCHEDULING < *before =>
+            {
+                match why.reason {
+                    Reason::ShrunkWindow => Wait::new(Reason::Drop, &[dropped, index]),
+                    _ => why.clone(),
+                }
+            }
+            _ => Wait::new(Reason::SlowLink, &[index, last]),
         }
     }
 
@@ -277,17 +227,17 @@ impl Walk<'_> {
             self.charge(&doubt, cleared + one_way - timeline.geometry.link_doubt);
         }
         self.charge(journey, cleared);
-        let mut place = self.turn_of(last);
+        let mut place = self.turns.place_of(last);
         if let Some(place) = place {
-            cleared = self.turns[place].0;
+            cleared = self.turns.at(place).0;
             let delay = self.reasons.delay(packet.marks.overtaken);
             self.charge(&Wait::new(delay, &[last]), cleared);
         }
         let mut index = last;
         loop {
             let packet = &timeline.packets[index];
-            place = place.and_then(|place| self.turn_ahead(place));
-            let ahead = place.map(|place| self.turns[place]);
+            place = place.and_then(|place| self.turns.ahead_of(place));
+            let ahead = place.map(|place| self.turns.at(place));
             let entered = ahead.map_or(packet.sent, |(passed, _)| passed);
             let own = timeline.byte_time[packet.from].of(packet.size);
             // What the estimate of the rate misses is still the link's.

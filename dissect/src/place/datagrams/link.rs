@@ -102,6 +102,7 @@ impl Log {
             let inbound = inbound.or(tightest
                 .filter(|&(_, is_sure)| is_sure)
                 .map(|(rate, _)| rate));
+            let inbound = inbound.filter(|&rate| self.has_time_for_answers(far, exchanges, rate));
             let hint = inbound.or(spacing.first().map(|sample| sample.byte_time()));
             let delays = self.answer_delays(far, exchanges, inbound);
             let suspected = tightest.map(|(rate, _)| rate);
@@ -120,6 +121,16 @@ impl Log {
             self.geometry.link_doubt += self.link_doubt(far, &delays, &links);
         }
         links
+    }
+
+    /// No answer can come sooner than its own time on the link, whatever a timer's gaps suggest.
+    fn has_time_for_answers(&self, far: Side, exchanges: &[Exchange], rate: ByteTime) -> bool {
+        exchanges.iter().all(|exchange| {
+            let (asked, answer) = (&self.entries[exchange.asked], &self.entries[exchange.answer]);
+            answer.captured.from != far
+                || exchange.basis == Link::Likely
+                || answer.left - asked.left >= rate.of(answer.captured.size) * LEAST_GAP
+        })
     }
 
     /// Rule: a datagram is lost before a slow link, unless the link explains more delays with it.
@@ -278,7 +289,7 @@ impl Log {
                 delay.time - on_link(delay) - least <= error + on_link(delay) * RATE_ERROR
             };
             let mut times: Vec<_> = delays.iter().filter(is_explained).map(on_link).collect();
-            let is_even = known == Some(out) || self.spaces_answers(delays, &queued, back);
+            let is_even = self.has_two_captures() || known == Some(out) || self.spaces_answers(delays, &queued, back);
             let explained = times.len() * usize::from(is_even);
             times.sort_unstable();
             times.dedup_by(|later, earlier| *later - *earlier <= error);

@@ -14,6 +14,7 @@ mod unseen;
 use std::ops::Range;
 
 use log::Log;
+pub(crate) use unseen::PROBE_ROUND_TRIPS;
 
 use super::{BACK_TO_BACK, Basis, Timeline};
 use crate::base::coverage::Coverage;

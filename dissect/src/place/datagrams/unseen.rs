@@ -17,7 +17,7 @@ use crate::observed::trace::{CapturedPacket, Datagram, Part, Pieces};
 use crate::place::Marks;
 
 /// After one sample, a probe timer waits three round trips (RFC 9002 §5.3 and §6.2.1).
-pub(super) const PROBE_ROUND_TRIPS: i64 = 3;
+pub(crate) const PROBE_ROUND_TRIPS: i64 = 3;
 /// A few more samples cannot bring that below so many round trips.
 const EARLIEST_PROBE: Ratio = Ratio(3, 2);
 /// A timer fires after this share of that time at the latest, since a sample holds the peer's own
@@ -101,8 +101,18 @@ impl Log {
         let needs_its_keys = |part: &Part| part.space == own.space + 1 && !part.pieces.is_empty();
         own.space == 0
             && is_first_copy
+            && !self.follows_lost_initial(late)
             && ahead.contents.parts.iter().any(needs_its_keys)
             && own.pieces.iter().any(|piece| self.is_new(piece, late))
+    }
+
+    /// A higher number than its sender's earlier Initial packets explain, where it counts from 0.
+    fn follows_lost_initial(&self, late: &Entry) -> bool {
+        let own = self.sent_by(late.captured.from).map(|(_, own)| own);
+        let earlier = own.take_while(|own| !std::ptr::eq(*own, late));
+        let seen = earlier.filter(|own| own.contents.part(0).is_some()).count() as u64;
+        let number = late.contents.part(0).and_then(Part::number);
+        number.is_some_and(|number| (seen + 1..FEW_PACKETS as u64).contains(&number))
     }
 
     fn is_new(&self, piece: &Range<Offset>, late: &Entry) -> bool {

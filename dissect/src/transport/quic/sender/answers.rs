@@ -13,7 +13,7 @@ use crate::transport::quic::header::Level;
 /// A datagram that follows within this left for the same reason. A judgement.
 const COMPANY: Nanos = Nanos::millis(5);
 /// A queue or a radio link often delays a single datagram by up to this. A judgement.
-const USUAL_JITTER: Nanos = Nanos::millis(15);
+pub(super) const USUAL_JITTER: Nanos = Nanos::millis(15);
 /// A chain of answers and probes that is longer than this is not followed.
 const LONGEST_CHAIN: usize = 16;
 

@@ -1,5 +1,6 @@
 //! What held a flight's next datagram back: the amplification limit, or the congestion window.
 
+use super::answers::USUAL_JITTER;
 use super::history::Arrival;
 use super::recovery::INITIAL_RTT;
 use super::{Senders, USELESS_CREDIT, undecided};
@@ -8,7 +9,7 @@ use crate::base::thresholds::{BURST, SCHEDULING, SOONEST_FEEDBACK, TELLING_RTT};
 use crate::base::time::Nanos;
 use crate::decode::recognize::LEAST_DATAGRAM_BYTES;
 use crate::model::{Doubt, Side};
-use crate::place::datagrams::{PROMPT, shortest_timer};
+use crate::place::datagrams::{PROBE_ROUND_TRIPS, PROMPT, shortest_timer};
 use crate::sender::{Backlog, Event, Hold, Reason, Release, Transfer, Wait};
 
 /// RFC 9002 §7.2's initial window of 12,000 to 14,720 bytes holds no less than this, and its
@@ -66,6 +67,7 @@ impl Senders<'_> {
                 return Release::new(Event::Departure(before.index), wait);
             }
             let wait = self.held_until_probe(transfer, index);
+            let wait = wait.or_else(|| self.may_have_awaited_its_timer(transfer, index));
             let wait = wait.or_else(|| self.may_have_left_before_a_probe(transfer, index));
             let wait = wait.or_else(|| self.may_have_awaited_a_datagram(transfer, index));
             let wait = wait.or_else(|| self.may_have_awaited_the_last_datagram(transfer, index));
@@ -102,6 +104,22 @@ impl Senders<'_> {
             let rule = "The flight left late, together with a retransmission";
             undecided(Doubt::HostOrTimer, &[original, index], rule)
         })
+    }
+
+    /// Rule: padded ACKs count as in flight, so after a loss they may fill a client's window until its
+    /// probe timer fires. Evidence: its flight leaves just that long after its last padded datagram.
+    fn may_have_awaited_its_timer(&self, transfer: &Transfer, index: usize) -> Option<Wait> {
+        let (timeline, sent) = (self.timeline, self.sent(index));
+        if transfer.from != Side::Client || sent - transfer.asked < shortest_timer(timeline.rtt()) {
+            return None;
+        }
+        let mut earlier = self.departures_until(index).iter().rev().skip(1).take(NEARBY);
+        let padded = earlier.find(|own| self.payload(own.index) >= LEAST_DATAGRAM_BYTES)?;
+        let timer = timeline.rtt() * PROBE_ROUND_TRIPS;
+        let has_loss = timeline.packets.iter().any(|own| own.is_dropped() || own.original.is_some());
+        let rule = "After a loss, the flight left just as its sender's probe timer fired";
+        (has_loss && (sent - padded.at - timer).abs() <= timer / 20 + PROMPT)
+            .then(|| undecided(Doubt::HostOrTimer, &[padded.index, index], rule))
     }
 
     /// Rule: a flight whose beginning is missing is dated by the next datagram that came. After a pause
@@ -216,10 +234,20 @@ impl Senders<'_> {
             && (has_shrunk || self.has_not_grown(gap) || !is_usual || self.may_be_hello_late());
         let hold = if is_doubtful {
             Hold::Undecided(Doubt::WindowOrRepair)
+        } else if !is_usual && self.may_be_jitter(gap) {
+            Hold::Undecided(Doubt::WindowOrQueue)
         } else {
             Hold::CongestionWindow
         };
         Some(Blocked { hold, enabling })
+    }
+
+    /// From afar, a flight's last datagram may have been delayed on its own.
+    fn may_be_jitter(&self, gap: Gap) -> bool {
+        let on_link = self.timeline.byte_time[gap.transfer.from].of(self.payload(gap.before));
+        !self.is_near(gap.next)
+            && gap.position + 1 == gap.transfer.firsts.len()
+            && self.sent(gap.next) - self.sent(gap.before) - on_link <= USUAL_JITTER
     }
 
     /// Slow start doubles a full window in a round trip, unless a packet is lost (RFC 9002 §7.3.1).
@@ -296,6 +324,8 @@ impl Senders<'_> {
         } else if self.ends_first_pacing(gap) {
             Wait::new(Reason::Pacing, &packets)
                 .by("The pacer assumed a round trip of 333 ms for the first burst")
+        } else if timeline.datagrams[next].is_guessed() && self.sent(next) - ack.at > PROMPT {
+            undecided(Doubt::HostOrTimer, &packets, "Without keys, a retransmission looks like new data")
         } else if self.is_near(next) {
             self.host(&packets)
         } else if prompt.is_some() {

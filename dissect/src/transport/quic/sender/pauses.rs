@@ -49,6 +49,9 @@ impl Senders<'_> {
             Wait::new(Reason::SlowLink, &packets)
         } else if has_more && self.is_paced(gap, pause) {
             Wait::new(Reason::Pacing, &packets)
+        } else if has_more && self.may_be_ack_clocked(next, pause) {
+            let rule = "The sender stopped inside a message, and went on as an ACK arrived";
+            undecided(Doubt::WindowOrHost, &packets, rule)
         } else if pause <= self.history(next).tolerance.max(FAR_TOLERANCE) {
             self.host(&packets)
         } else if timeline.datagrams[next].is_guessed() && is_late {
@@ -97,6 +100,14 @@ impl Senders<'_> {
                 && !self.left_with_an_ack(gap.next)
                 && (is_even(gap_before(gap.position - 1)) || is_even(gap_before(gap.position + 1)))
             || self.ends_first_pacing(gap)
+    }
+
+    /// Without keys, the bytes in flight are a guess, so a window may be full that does not seem so.
+    fn may_be_ack_clocked(&self, index: usize, pause: Nanos) -> bool {
+        self.timeline.datagrams[index].is_guessed()
+            && (SHORTEST_PACED_GAP..self.timeline.geometry.one_way).contains(&pause)
+            && self.is_near(index)
+            && self.left_with_an_arrival(index)
     }
 
     fn left_with_an_arrival(&self, index: usize) -> bool {

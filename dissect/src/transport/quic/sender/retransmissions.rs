@@ -163,31 +163,42 @@ impl Senders<'_> {
         !Side::BOTH.into_iter().any(is_slow) && self.hellos().any(|(_, own)| own.doubt > PROMPT)
     }
 
-    /// From the server, datagrams that overtook the ServerHello look like dropped ones.
+    /// Rule: from the server, datagrams that overtook the ServerHello look like dropped ones.
+    /// Evidence: a part of it was acknowledged late, and all that would have come meanwhile was lost.
     fn may_have_lacked_keys(&self, index: usize) -> bool {
         let (timeline, packet) = (self.timeline, &self.timeline.packets[index]);
-        let first_hello = self.hellos().next().filter(|_| packet.from == Side::Server);
-        let Some((_, hello)) = first_hello.filter(|_| !timeline.geometry.captured_at.client) else {
+        if packet.from != Side::Server || timeline.geometry.captured_at.client {
             return false;
+        }
+        let mut hellos = self.hellos().filter(|(_, own)| own.is_first_copy() && !own.is_dropped());
+        hellos.any(|(hello, own)| {
+            let late = self.lateness_of_ack(hello).unwrap_or_default();
+            let is_behind = |other: &PlacedPacket| (Nanos::ZERO..timeline.geometry.one_way).contains(&(other.sent - own.sent));
+            let burst = timeline.sent_by(Side::Server).filter(|&(at, other)| {
+                other.has_data() && timeline.datagrams[at].part(Level::Initial as u8).is_none() && is_behind(other)
+            });
+            let mut on_link = Nanos::ZERO;
+            let mut meanwhile = burst.take_while(|(_, other)| {
+                on_link += timeline.byte_time.server.of(other.size);
+                on_link < late
+            }).peekable();
+            is_behind(packet)
+                && (late > PROMPT || self.may_be_hello_late())
+                && meanwhile.peek().is_some()
+                && meanwhile.all(|(_, other)| other.is_dropped())
+        })
+    }
+
+    fn lateness_of_ack(&self, hello: usize) -> Option<Nanos> {
+        let (timeline, packet) = (self.timeline, &self.timeline.packets[hello]);
+        let initial = |own: usize| timeline.datagrams[own].part(Level::Initial as u8);
+        let covers = |own: usize| {
+            Some(initial(own)?.ack.as_ref()?.covers(initial(hello)?.number()?))
         };
-        let answers = self
-            .histories
-            .server
-            .arrivals_between(hello.sent, Nanos::MAX);
-        let is_late = answers
-            .first()
-            .is_some_and(|first| first.at - hello.sent > timeline.rtt() + PROMPT * 3);
-        let burst = timeline.sent_by(Side::Server).filter(|&(own, other)| {
-            let has_hello = timeline.datagrams[own].part(Level::Initial as u8).is_some();
-            other.has_data()
-                && !has_hello
-                && (other.sent - hello.sent).abs() < timeline.geometry.one_way
-        });
-        let mut burst = burst.peekable();
-        (is_late || self.may_be_hello_late())
-            && packet.sent - hello.sent < timeline.geometry.one_way
-            && burst.peek().is_some()
-            && burst.all(|(_, own)| own.is_dropped())
+        let answers = self.histories.server.arrivals_between(packet.sent, Nanos::MAX);
+        let ack = answers.iter().take(NEARBY).find(|own| covers(own.index) == Some(true));
+        let due = packet.arrived().unwrap_or(packet.sent + timeline.geometry.one_way);
+        Some(self.sent(ack.or(answers.first())?.index) - due)
     }
 
     /// Rule: a probe timer counts from its sender's last packet that elicits an ACK (RFC 9002 §6.2.1).

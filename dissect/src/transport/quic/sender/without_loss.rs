@@ -123,13 +123,11 @@ impl Senders<'_> {
         transfer.firsts.iter().any(|&own| self.timeline.datagrams[own].is_guessed())
     }
 
-    /// The model may be a datagram short. With keys, the flight's size is known and the link gets
-    /// the benefit of that doubt.
+    /// The model may be a datagram short.
     fn time_on_link(&self, transfer: &Transfer, [one, other]: [Nanos; 2]) -> RangeInclusive<Nanos> {
         let datagram = self.timeline.byte_time[transfer.from].of(self.full_payload(transfer));
-        let most = one.max(other) + datagram;
-        let least = if self.has_guesses(transfer) { one.min(other) } else { most };
-        least..=most
+        let least = if self.has_guesses(transfer) { one.min(other) } else { one.max(other) };
+        least..=one.max(other) + datagram
     }
 
     /// The first copy that would have been the last to arrive, and when it had cleared the link.
