@@ -210,7 +210,7 @@ impl Senders<'_> {
             .iter()
             .position(|own| own.frees_window && own.at > before.sent + BURST)?..];
         let (awaited, lag) = (
-            enabling[0].at - before.sent,
+            enabling[0].at - self.waiting_since(gap),
             self.sent(gap.next) - enabling[0].at,
         );
         let is_prompt = enabling.iter().any(|own| self.is_prompt(own, gap.next));
@@ -240,6 +240,17 @@ impl Senders<'_> {
             Hold::CongestionWindow
         };
         Some(Blocked { hold, enabling })
+    }
+
+    /// Behind a slow link, a burst seems to leave one by one. It may all have left at once, though not
+    /// before the last ACK that made room.
+    fn waiting_since(&self, gap: Gap) -> Nanos {
+        let pairs = gap.transfer.firsts[..gap.position].windows(2).rev().take(NEARBY);
+        let run = pairs.take_while(|pair| self.timeline.follows_on_link(pair[0], pair[1]));
+        let last = self.sent(gap.before);
+        let start = run.last().map_or(last, |pair| self.sent(pair[0]));
+        let acks = self.history(gap.next).arrivals_between(start, last);
+        acks.iter().rfind(|own| own.frees_window).map_or(start, |own| own.at)
     }
 
     /// From afar, a flight's last datagram may have been delayed on its own.

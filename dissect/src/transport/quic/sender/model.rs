@@ -108,9 +108,13 @@ impl Senders<'_> {
             self.departure(gap.before),
         );
         let limit = self.history(gap.before).limit_at(before.sent);
+        // Only a probe passes a full window, so it was a pacer that stopped the sender.
+        let after = self.departure(gap.next);
+        let had_room = after.bytes_in_flight > state.bytes_in_flight && !after.is_on_timer;
         let is_long = self.is_a_round(gap)
             || self.sent(gap.next) - before.sent > PROMPT
-                && state.bytes_in_flight >= LEAST_INITIAL_WINDOW;
+                && state.bytes_in_flight >= LEAST_INITIAL_WINDOW
+                && !had_room;
         // The size of a datagram that no capture holds is an estimate.
         let mut earlier = gap.transfer.firsts[..gap.position].iter();
         let is_estimate = earlier.any(|&own| self.timeline.packets[own].marks.unseen);

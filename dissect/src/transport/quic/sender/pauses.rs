@@ -60,6 +60,9 @@ impl Senders<'_> {
                 &packets,
                 "Without keys, a retransmission looks like new data",
             )
+        } else if timeline.packets[next].end <= timeline.packets[before].start {
+            let rule = "Data from earlier in the flight came late, and may be a retransmission";
+            undecided(Doubt::HostOrTimer, &packets, rule)
         } else if !has_more {
             self.reaction(before, self.sent(before), next)
         } else if pause > timeline.rtt() && self.left_with_an_arrival(next) {
