@@ -4,6 +4,7 @@
 mod charges;
 mod findings;
 mod stall;
+mod turns;
 mod walk;
 
 use std::cell::OnceCell;

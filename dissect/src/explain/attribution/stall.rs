@@ -50,7 +50,10 @@ impl Stall {
         let is_one_matter = match charge.wait.reason {
             Reason::Queueing
             | Reason::Undecided(
-                Doubt::PathOrHosts | Doubt::PathOrLink | Doubt::QueueOrCapture | Doubt::DropOrListenQueue,
+                Doubt::PathOrHosts
+                | Doubt::PathOrLink
+                | Doubt::QueueOrCapture
+                | Doubt::DropOrListenQueue,
             ) => true,
             Reason::Reordering | Reason::Undecided(Doubt::QueueOrHost) => {
                 self.sender == charge.sender

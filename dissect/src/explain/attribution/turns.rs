@@ -30,7 +30,8 @@ impl Turns {
             return Self::default();
         }
         let turn = |(index, packet): (usize, &PlacedPacket)| {
-            let takes_the_link = transfer.holds(packet) || packet.is_empty() && packet.size >= PADDED_BYTES;
+            let takes_the_link =
+                transfer.holds(packet) || packet.is_empty() && packet.size >= PADDED_BYTES;
             Some(Turn {
                 packet: index,
                 sent: packet.sent,
@@ -43,7 +44,8 @@ impl Turns {
         let mut free = Nanos::MIN;
         for place in 0..turns.len() {
             let (own, next) = (turns[place], turns.get(place + 1));
-            let is_crowded = next.is_some_and(|next| (next.passed - own.passed) * BACK_TO_BACK < next.length);
+            let is_crowded =
+                next.is_some_and(|next| (next.passed - own.passed) * BACK_TO_BACK < next.length);
             if is_crowded || timeline.packets[own.packet].marks.overtaken {
                 turns[place].passed = own.passed.min(free.max(own.sent) + own.length);
             }
@@ -64,15 +66,21 @@ impl Turns {
 
     /// The turn of the packet that still held the link when the one at `place` got there.
     pub(super) fn ahead_of(&self, place: usize) -> Option<usize> {
-        place.checked_sub(1).filter(|&ahead| self.0[ahead].passed > self.0[place].sent)
+        place
+            .checked_sub(1)
+            .filter(|&ahead| self.0[ahead].passed > self.0[place].sent)
     }
 
     /// When the first packet left of those that kept the link busy until `last`.
     pub(super) fn busy_since(&self, last: usize) -> Option<Nanos> {
         let ahead = |&place: &usize| {
             let own = self.0[place];
-            place.checked_sub(1).filter(|&ahead| own.passed - self.0[ahead].passed <= own.length * BACK_TO_BACK)
+            place
+                .checked_sub(1)
+                .filter(|&ahead| own.passed - self.0[ahead].passed <= own.length * BACK_TO_BACK)
         };
-        successors(self.place_of(last), ahead).last().map(|first| self.0[first].sent)
+        successors(self.place_of(last), ahead)
+            .last()
+            .map(|first| self.0[first].sent)
     }
 }

@@ -86,7 +86,9 @@ impl Walk<'_> {
                     self.floor = transfer.asked;
                 }
                 self.turns = Turns::of(self.timeline, transfer);
-                let unchanged = without_loss.as_ref().filter(|clean| clean.on_link.is_none());
+                let unchanged = without_loss
+                    .as_ref()
+                    .filter(|clean| clean.on_link.is_none());
                 self.early_drops = unchanged.and_then(|clean| {
                     Some((self.turns.busy_since(clean.last.0)?, clean.setback.clone()))
                 });
@@ -203,7 +205,8 @@ impl Walk<'_> {
         }
         match packet.original.zip(self.early_drops.as_ref()) {
             Some((dropped, (before, why)))
-                if packets[dropped].is_dropped() && packets[dropped].sent + SCHEDULING < *before =>
+                if packets[dropped].is_dropped()
+                    && packets[dropped].sent + SCHEDULING < *before =>
             {
                 match why.reason {
                     Reason::ShrunkWindow => Wait::new(Reason::Drop, &[dropped, index]),

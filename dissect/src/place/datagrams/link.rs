@@ -126,7 +126,10 @@ impl Log {
     /// No answer can come sooner than its own time on the link, whatever a timer's gaps suggest.
     fn has_time_for_answers(&self, far: Side, exchanges: &[Exchange], rate: ByteTime) -> bool {
         exchanges.iter().all(|exchange| {
-            let (asked, answer) = (&self.entries[exchange.asked], &self.entries[exchange.answer]);
+            let (asked, answer) = (
+                &self.entries[exchange.asked],
+                &self.entries[exchange.answer],
+            );
             answer.captured.from != far
                 || exchange.basis == Link::Likely
                 || answer.left - asked.left >= rate.of(answer.captured.size) * LEAST_GAP
@@ -134,7 +137,11 @@ impl Log {
     }
 
     /// Rule: a datagram is lost before a slow link, unless the link explains more delays with it.
-    fn fit_around_losses(&mut self, sender: Side, fit: impl Fn(&Self) -> Option<Fit>) -> Option<Fit> {
+    fn fit_around_losses(
+        &mut self,
+        sender: Side,
+        fit: impl Fn(&Self) -> Option<Fit>,
+    ) -> Option<Fit> {
         let before = fit(self)?;
         if !self.sent_by(sender).any(|(_, own)| own.seems_lost()) {
             return Some(before);
@@ -160,7 +167,11 @@ impl Log {
         let others = delays.iter().filter(|_| back.is_slow());
         let least = others.map(rest).fold(rest(quickest), Nanos::min);
         let doubt = (self.gap[far] * 2 - least).min(self.gap[far]);
-        if out.is_slow() && doubt > ANSWERED_ERROR { doubt / 2 } else { Nanos::ZERO }
+        if out.is_slow() && doubt > ANSWERED_ERROR {
+            doubt / 2
+        } else {
+            Nanos::ZERO
+        }
     }
 
     /// Rule: where only the way back is seen to be slow, the way out may be as slow, unless an answer
@@ -289,7 +300,9 @@ impl Log {
                 delay.time - on_link(delay) - least <= error + on_link(delay) * RATE_ERROR
             };
             let mut times: Vec<_> = delays.iter().filter(is_explained).map(on_link).collect();
-            let is_even = self.has_two_captures() || known == Some(out) || self.spaces_answers(delays, &queued, back);
+            let is_even = self.has_two_captures()
+                || known == Some(out)
+                || self.spaces_answers(delays, &queued, back);
             let explained = times.len() * usize::from(is_even);
             times.sort_unstable();
             times.dedup_by(|later, earlier| *later - *earlier <= error);

@@ -119,7 +119,10 @@ impl Log {
     /// Rule: a datagram that came too close to the next one for a slow link was delayed beyond that
     /// link. Evidence: its turn there, just before the next one's, is otherwise empty.
     pub(super) fn restore_turns(&mut self, links: &Links) {
-        for side in Side::BOTH.into_iter().filter(|&side| links.before[side].is_slow()) {
+        for side in Side::BOTH
+            .into_iter()
+            .filter(|&side| links.before[side].is_slow())
+        {
             let mut own = self.indices_of(side);
             own.sort_by_key(|&index| self.entries[index].left);
             for three in own.windows(3) {

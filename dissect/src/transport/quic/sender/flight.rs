@@ -113,10 +113,18 @@ impl Senders<'_> {
         if transfer.from != Side::Client || sent - transfer.asked < shortest_timer(timeline.rtt()) {
             return None;
         }
-        let mut earlier = self.departures_until(index).iter().rev().skip(1).take(NEARBY);
+        let mut earlier = self
+            .departures_until(index)
+            .iter()
+            .rev()
+            .skip(1)
+            .take(NEARBY);
         let padded = earlier.find(|own| self.payload(own.index) >= LEAST_DATAGRAM_BYTES)?;
         let timer = timeline.rtt() * PROBE_ROUND_TRIPS;
-        let has_loss = timeline.packets.iter().any(|own| own.is_dropped() || own.original.is_some());
+        let has_loss = timeline
+            .packets
+            .iter()
+            .any(|own| own.is_dropped() || own.original.is_some());
         let rule = "After a loss, the flight left just as its sender's probe timer fired";
         (has_loss && (sent - padded.at - timer).abs() <= timer / 20 + PROMPT)
             .then(|| undecided(Doubt::HostOrTimer, &[padded.index, index], rule))
@@ -127,7 +135,10 @@ impl Senders<'_> {
     fn may_have_left_before_a_probe(&self, transfer: &Transfer, index: usize) -> Option<Wait> {
         let first = &self.timeline.packets[index];
         let timer = shortest_timer(self.timeline.rtt()).max(INITIAL_RTT / 2);
-        let starts = transfer.firsts.iter().map(|&own| self.timeline.packets[own].start);
+        let starts = transfer
+            .firsts
+            .iter()
+            .map(|&own| self.timeline.packets[own].start);
         let is_missing = first.marks.unseen && first.is_dropped()
             || transfer.from == Side::Server && starts.min() < Some(first.start);
         let rule = "The flight's beginning is missing, and nothing shows when it left";
@@ -245,12 +256,17 @@ impl Senders<'_> {
     /// Behind a slow link, a burst seems to leave one by one. It may all have left at once, though not
     /// before the last ACK that made room.
     fn waiting_since(&self, gap: Gap) -> Nanos {
-        let pairs = gap.transfer.firsts[..gap.position].windows(2).rev().take(NEARBY);
+        let pairs = gap.transfer.firsts[..gap.position]
+            .windows(2)
+            .rev()
+            .take(NEARBY);
         let run = pairs.take_while(|pair| self.timeline.follows_on_link(pair[0], pair[1]));
         let last = self.sent(gap.before);
         let start = run.last().map_or(last, |pair| self.sent(pair[0]));
         let acks = self.history(gap.next).arrivals_between(start, last);
-        acks.iter().rfind(|own| own.frees_window).map_or(start, |own| own.at)
+        acks.iter()
+            .rfind(|own| own.frees_window)
+            .map_or(start, |own| own.at)
     }
 
     /// From afar, a flight's last datagram may have been delayed on its own.
@@ -315,7 +331,11 @@ impl Senders<'_> {
         };
         // A limit costs nothing while a slow link is still busy with what it let through.
         let is_covered = self.sent(before) + timeline.packets[before].doubt >= self.sent(next);
-        let hold = if is_covered { Hold::Undecided(Doubt::WindowOrLink) } else { blocked.hold };
+        let hold = if is_covered {
+            Hold::Undecided(Doubt::WindowOrLink)
+        } else {
+            blocked.hold
+        };
         let journey = Wait::new(
             Reason::Held(hold, Some(backlog)),
             &[before, ack.index, next],
@@ -336,7 +356,11 @@ impl Senders<'_> {
             Wait::new(Reason::Pacing, &packets)
                 .by("The pacer assumed a round trip of 333 ms for the first burst")
         } else if timeline.datagrams[next].is_guessed() && self.sent(next) - ack.at > PROMPT {
-            undecided(Doubt::HostOrTimer, &packets, "Without keys, a retransmission looks like new data")
+            undecided(
+                Doubt::HostOrTimer,
+                &packets,
+                "Without keys, a retransmission looks like new data",
+            )
         } else if self.is_near(next) {
             self.host(&packets)
         } else if prompt.is_some() {

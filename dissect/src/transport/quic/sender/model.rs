@@ -8,9 +8,7 @@ use crate::base::time::Nanos;
 use crate::decode::recognize::LEAST_DATAGRAM_BYTES;
 use crate::model::Cause;
 use crate::place::datagrams::PROMPT;
-use crate::sender::{
-    Constraints, FlightModel, Hold, InitialWindow, Transfer, Write,
-};
+use crate::sender::{Constraints, FlightModel, Hold, InitialWindow, Transfer, Write};
 use crate::transport::quic::first_burst;
 
 impl Senders<'_> {
@@ -21,7 +19,10 @@ impl Senders<'_> {
     }
 
     /// Where the flight was held back, and by what.
-    pub(super) fn holds<'a>(&'a self, transfer: &'a Transfer) -> impl Iterator<Item = (Gap<'a>, Hold)> {
+    pub(super) fn holds<'a>(
+        &'a self,
+        transfer: &'a Transfer,
+    ) -> impl Iterator<Item = (Gap<'a>, Hold)> {
         let gaps = Gap::all(transfer);
         gaps.filter_map(|gap| Some((gap, self.blocked(gap)?.hold)))
     }
@@ -135,7 +136,11 @@ impl Senders<'_> {
     }
 
     /// Its writes count UDP payload, so that the model sends as many datagrams as the sender did.
-    pub(super) fn model_within(&self, transfer: &Transfer, bounds: (u32, Option<u32>)) -> FlightModel {
+    pub(super) fn model_within(
+        &self,
+        transfer: &Transfer,
+        bounds: (u32, Option<u32>),
+    ) -> FlightModel {
         let (timeline, from) = (self.timeline, transfer.from);
         let segment = self.full_payload(transfer);
         let window = match bounds {

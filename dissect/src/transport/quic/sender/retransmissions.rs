@@ -170,18 +170,26 @@ impl Senders<'_> {
         if packet.from != Side::Server || timeline.geometry.captured_at.client {
             return false;
         }
-        let mut hellos = self.hellos().filter(|(_, own)| own.is_first_copy() && !own.is_dropped());
+        let mut hellos = self
+            .hellos()
+            .filter(|(_, own)| own.is_first_copy() && !own.is_dropped());
         hellos.any(|(hello, own)| {
             let late = self.lateness_of_ack(hello).unwrap_or_default();
-            let is_behind = |other: &PlacedPacket| (Nanos::ZERO..timeline.geometry.one_way).contains(&(other.sent - own.sent));
+            let is_behind = |other: &PlacedPacket| {
+                (Nanos::ZERO..timeline.geometry.one_way).contains(&(other.sent - own.sent))
+            };
             let burst = timeline.sent_by(Side::Server).filter(|&(at, other)| {
-                other.has_data() && timeline.datagrams[at].part(Level::Initial as u8).is_none() && is_behind(other)
+                other.has_data()
+                    && timeline.datagrams[at].part(Level::Initial as u8).is_none()
+                    && is_behind(other)
             });
             let mut on_link = Nanos::ZERO;
-            let mut meanwhile = burst.take_while(|(_, other)| {
-                on_link += timeline.byte_time.server.of(other.size);
-                on_link < late
-            }).peekable();
+            let mut meanwhile = burst
+                .take_while(|(_, other)| {
+                    on_link += timeline.byte_time.server.of(other.size);
+                    on_link < late
+                })
+                .peekable();
             is_behind(packet)
                 && (late > PROMPT || self.may_be_hello_late())
                 && meanwhile.peek().is_some()
@@ -193,11 +201,24 @@ impl Senders<'_> {
         let (timeline, packet) = (self.timeline, &self.timeline.packets[hello]);
         let initial = |own: usize| timeline.datagrams[own].part(Level::Initial as u8);
         let covers = |own: usize| {
-            Some(initial(own)?.ack.as_ref()?.covers(initial(hello)?.number()?))
+            Some(
+                initial(own)?
+                    .ack
+                    .as_ref()?
+                    .covers(initial(hello)?.number()?),
+            )
         };
-        let answers = self.histories.server.arrivals_between(packet.sent, Nanos::MAX);
-        let ack = answers.iter().take(NEARBY).find(|own| covers(own.index) == Some(true));
-        let due = packet.arrived().unwrap_or(packet.sent + timeline.geometry.one_way);
+        let answers = self
+            .histories
+            .server
+            .arrivals_between(packet.sent, Nanos::MAX);
+        let ack = answers
+            .iter()
+            .take(NEARBY)
+            .find(|own| covers(own.index) == Some(true));
+        let due = packet
+            .arrived()
+            .unwrap_or(packet.sent + timeline.geometry.one_way);
         Some(self.sent(ack.or(answers.first())?.index) - due)
     }
 

@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::{AMPLIFICATION_FACTOR, Senders};
 use super::flight::Gap;
+use super::{AMPLIFICATION_FACTOR, Senders};
 use crate::base::time::Nanos;
 use crate::decode::recognize::LEAST_DATAGRAM_BYTES;
 use crate::model::Cause;
@@ -24,8 +24,14 @@ impl Senders<'_> {
     pub(super) fn without_loss(&self, transfer: &Transfer) -> Option<WithoutLoss> {
         let (timeline, troubled) = (self.timeline, self.first_troubled(transfer)?);
         let extremes = self.extremes(transfer, troubled);
-        let (slowest, fastest) = (extremes.slowest.play().arrived, extremes.fastest.play().arrived);
-        let (limit, segment) = (extremes.slowest.constraints.amplification, extremes.slowest.constraints.segment);
+        let (slowest, fastest) = (
+            extremes.slowest.play().arrived,
+            extremes.fastest.play().arrived,
+        );
+        let (limit, segment) = (
+            extremes.slowest.constraints.amplification,
+            extremes.slowest.constraints.segment,
+        );
 
         // The loss cannot have saved a round trip, unless it brought credit or hid when the tail left.
         let tail = transfer.firsts.last();
@@ -35,14 +41,23 @@ impl Senders<'_> {
         let most = shown.max(hidden);
         let (felt, early) = self.stalls_before_loss(transfer);
         let certain = if self.may_be_overcounted(transfer, felt) {
-            self.round_trips(early.iter().copied().filter(|gap| self.sent(gap.next) < felt))
+            self.round_trips(
+                early
+                    .iter()
+                    .copied()
+                    .filter(|gap| self.sent(gap.next) < felt),
+            )
         } else {
-            fastest.rounds.clamp(self.round_trips(early.iter().copied()), most)
+            fastest
+                .rounds
+                .clamp(self.round_trips(early.iter().copied()), most)
         };
 
         let whole = [transfer.firsts[0], transfer.completed_by];
         let hold = match limit.filter(|_| early.is_empty()) {
-            Some(datagrams) => Hold::Amplification { allowed: datagrams * segment },
+            Some(datagrams) => Hold::Amplification {
+                allowed: datagrams * segment,
+            },
             None => Hold::CongestionWindow,
         };
         let mut setback = self.why_retransmitted(troubled, transfer.completed_by);
@@ -50,7 +65,10 @@ impl Senders<'_> {
             setback = Wait::new(Reason::ShrunkWindow, &whole);
         }
         let has_changed_link_time = certain > shown
-            || transfer.firsts.iter().any(|&own| self.keys_awaited(own).is_some() || self.may_recur(own));
+            || transfer
+                .firsts
+                .iter()
+                .any(|&own| self.keys_awaited(own).is_some() || self.may_recur(own));
         let link_times = [fastest, slowest].map(|own| own.spent[Cause::Transmission]);
         Some(WithoutLoss {
             certain_rounds: certain,
@@ -89,9 +107,17 @@ impl Senders<'_> {
         fastest.constraints.window = most.unwrap_or(u32::MAX).saturating_add(growth.unwrap_or(0));
         if !timeline.datagrams.iter().any(|own| own.is_unread_copy()) {
             let recurring = transfer.firsts.iter().filter(|&&own| self.may_recur(own));
-            fastest.grow(-recurring.map(|&own| i64::from(self.payload(own))).sum::<i64>());
+            fastest.grow(
+                -recurring
+                    .map(|&own| i64::from(self.payload(own)))
+                    .sum::<i64>(),
+            );
         }
-        Extremes { slowest, fastest, had_more_credit: credit != seen }
+        Extremes {
+            slowest,
+            fastest,
+            had_more_credit: credit != seen,
+        }
     }
 
     /// Without keys, what was lost may have been counted again as new data.
@@ -107,26 +133,43 @@ impl Senders<'_> {
         let was_felt = timeline.sent_by(transfer.from).any(|(index, own)| {
             transfer.holds(own) && (!own.is_first_copy() || timeline.datagrams[index].is_guessed())
         });
-        let felt = if was_felt { self.loss_felt(transfer) } else { Nanos::MAX };
+        let felt = if was_felt {
+            self.loss_felt(transfer)
+        } else {
+            Nanos::MAX
+        };
         let stalls = self.holds(transfer).map(|(gap, _)| gap);
-        (felt, stalls.filter(|&gap| self.sent(gap.before) < felt && self.is_a_round(gap)).collect())
+        (
+            felt,
+            stalls
+                .filter(|&gap| self.sent(gap.before) < felt && self.is_a_round(gap))
+                .collect(),
+        )
     }
 
     /// Without keys, what follows a 1-RTT packet looks like more of the flight, and may be none of it.
     fn may_be_overcounted(&self, transfer: &Transfer, felt: Nanos) -> bool {
         let datagrams = &self.timeline.datagrams;
         let mut own = self.timeline.sent_by(transfer.from);
-        own.any(|(index, own)| datagrams[index].has_sent_all && own.sent < felt) && self.has_guesses(transfer)
+        own.any(|(index, own)| datagrams[index].has_sent_all && own.sent < felt)
+            && self.has_guesses(transfer)
     }
 
     fn has_guesses(&self, transfer: &Transfer) -> bool {
-        transfer.firsts.iter().any(|&own| self.timeline.datagrams[own].is_guessed())
+        transfer
+            .firsts
+            .iter()
+            .any(|&own| self.timeline.datagrams[own].is_guessed())
     }
 
     /// The model may be a datagram short.
     fn time_on_link(&self, transfer: &Transfer, [one, other]: [Nanos; 2]) -> RangeInclusive<Nanos> {
         let datagram = self.timeline.byte_time[transfer.from].of(self.full_payload(transfer));
-        let least = if self.has_guesses(transfer) { one.min(other) } else { one.max(other) };
+        let least = if self.has_guesses(transfer) {
+            one.min(other)
+        } else {
+            one.max(other)
+        };
         least..=one.max(other) + datagram
     }
 
@@ -136,9 +179,16 @@ impl Senders<'_> {
             let packet = &self.timeline.packets[own];
             let was_of_use = !packet.marks.overtaken && !self.may_recur(own);
             let arrived = packet.arrived().filter(|_| was_of_use);
-            (own, arrived.map_or(packet.sent, |at| at - self.timeline.geometry.one_way))
+            (
+                own,
+                arrived.map_or(packet.sent, |at| at - self.timeline.geometry.one_way),
+            )
         };
-        transfer.firsts.iter().map(cleared).max_by_key(|&(_, at)| at)
+        transfer
+            .firsts
+            .iter()
+            .map(cleared)
+            .max_by_key(|&(_, at)| at)
     }
 
     /// The datagrams that the server could have sent, had the client retransmitted nothing.
