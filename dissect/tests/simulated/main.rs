@@ -242,7 +242,7 @@ fn a_capture_in_between_blames_next_to_nothing_wrongly() {
 
 #[test]
 fn quic_from_both_ends() {
-    expect(Transport::Quic, 0.0, Some(1.0), 378, &[]);
+    expect(Transport::Quic, 0.0, Some(1.0), 386, &[]);
 }
 
 // The wrong blame from one end is of the kinds that `docs/quic.md` lists. No further seed may join them.
@@ -250,7 +250,7 @@ fn quic_from_both_ends() {
 #[test]
 fn quic_from_the_client() {
     let last_datagram_delayed = [16, 31, 267];
-    expect(Transport::Quic, 0.0, None, 371, &last_datagram_delayed);
+    expect(Transport::Quic, 0.0, None, 378, &last_datagram_delayed);
 }
 
 #[test]
@@ -258,7 +258,7 @@ fn quic_from_the_server() {
     let last_datagram_delayed = [73, 154, 200, 220, 307, 365];
     let rate_unseen = [2, 173, 285];
     let known = [&last_datagram_delayed[..], &rate_unseen].concat();
-    expect(Transport::Quic, 1.0, None, 315, &known);
+    expect(Transport::Quic, 1.0, None, 325, &known);
 }
 
 #[test]

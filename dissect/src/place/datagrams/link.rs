@@ -160,6 +160,14 @@ impl Log {
         let Some(quickest) = delays.iter().min_by_key(known) else {
             return Nanos::ZERO;
         };
+        // One gap is too little, unless a larger answer was also as much later as the rate demands.
+        let confirms = |own: &Delay| {
+            own.answer_bytes >= quickest.answer_bytes * 2
+                && own.time - quickest.time >= back.of(own.answer_bytes - quickest.answer_bytes) / 2
+        };
+        if !links.before[far].is_slow() && !delays.iter().any(confirms) {
+            return Nanos::ZERO;
+        }
         let rest = |own: &Delay| {
             known(&own) - out.of(self.entries[own.index].captured.size) - back.of(own.answer_bytes)
         };

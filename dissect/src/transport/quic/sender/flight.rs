@@ -107,19 +107,14 @@ impl Senders<'_> {
     }
 
     /// Rule: padded ACKs count as in flight, so after a loss they may fill a client's window until its
-    /// probe timer fires. Evidence: its flight leaves just that long after its last padded datagram.
+    /// probe timer fires. Evidence: it sends nothing after a padded datagram, until just that moment.
     fn may_have_awaited_its_timer(&self, transfer: &Transfer, index: usize) -> Option<Wait> {
         let (timeline, sent) = (self.timeline, self.sent(index));
         if transfer.from != Side::Client || sent - transfer.asked < shortest_timer(timeline.rtt()) {
             return None;
         }
-        let mut earlier = self
-            .departures_until(index)
-            .iter()
-            .rev()
-            .skip(1)
-            .take(NEARBY);
-        let padded = earlier.find(|own| self.payload(own.index) >= LEAST_DATAGRAM_BYTES)?;
+        let last = self.departures_until(index).iter().nth_back(1);
+        let padded = last.filter(|own| self.payload(own.index) >= LEAST_DATAGRAM_BYTES)?;
         let timer = timeline.rtt() * PROBE_ROUND_TRIPS;
         let has_loss = timeline
             .packets

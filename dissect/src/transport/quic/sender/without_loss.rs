@@ -64,11 +64,11 @@ impl Senders<'_> {
         if setback.reason == Reason::Drop {
             setback = Wait::new(Reason::ShrunkWindow, &whole);
         }
-        let has_changed_link_time = certain > shown
-            || transfer
-                .firsts
-                .iter()
-                .any(|&own| self.keys_awaited(own).is_some() || self.may_recur(own));
+        let is_sent_again = |&own: &usize| {
+            self.may_recur(own)
+                || timeline.datagrams[own].has_lost_data() && self.keys_awaited(own).is_some()
+        };
+        let has_changed_link_time = certain > shown || transfer.firsts.iter().any(is_sent_again);
         let link_times = [fastest, slowest].map(|own| own.spent[Cause::Transmission]);
         Some(WithoutLoss {
             certain_rounds: certain,
