@@ -22,7 +22,7 @@ pub use copy::CommentedCopy;
 pub use error::Error;
 pub use file::Files;
 pub use input::Input;
-pub use keylog::{KeyLog, parse_key_log};
+pub use keylog::{EncryptedFile, KeyLog, parse_key_log};
 #[cfg(all(feature = "live", target_os = "linux"))]
 pub use live::{
     LiveCapture, LiveCounts, LiveError, LiveOptions, LiveSource, Recorder, libpcap_version,

@@ -60,6 +60,7 @@ mod explain;
 
 pub use base::limits::{CAPTURE_GAP_NANOS, SHARDS};
 pub use base::loss::{Loss, LossChain, LossState};
+pub use base::secret_store::{Overflow, SecretBytes};
 pub use base::secrets::{ClientRandom, SecretLabel, Secrets};
 pub use base::time::Timestamp;
 pub use base::units;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::bail;
 
 use tlsprof_dissect::algorithms::Group;
-use tlsprof_dissect::units::{parse_duration, parse_rate};
+use tlsprof_dissect::units::{parse_duration, parse_rate, to_nanosecond};
 use tlsprof_dissect::whatif::{
     Change, Exposed, MOST_HELLO_DATAGRAMS, Predictor, guesses_server_chain,
 };
@@ -252,7 +252,6 @@ fn predict(
 ) -> Option<(Doubts, Option<Box<Exposed>>)> {
     let (handshake, replay) = (&mut explained.handshake, explained.replay.as_ref()?);
     let mut causes = predictor.predict(handshake, replay, change)?;
-    let to_nanosecond = |us: f64| (us * 1e3).round() / 1e3;
     let doubts = Doubts {
         predicted: to_nanosecond(causes.total()),
         packets: predictor.packets(handshake, replay, change)?,

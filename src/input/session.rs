@@ -7,7 +7,7 @@ use std::sync::{Arc, RwLock};
 use std::thread;
 
 use anyhow::bail;
-use tlsprof_capture::{Files, KeyLog, Source};
+use tlsprof_capture::{EncryptedFile, Files, KeyLog, Source};
 use tlsprof_dissect::units::format_count;
 use tlsprof_dissect::{
     Context, Explained, History, Observation, Precedent, Provenance, Secrets, Unopened, explain,
@@ -59,7 +59,7 @@ impl Session {
             peer.insert(Files::open(&inputs.peer)?).frames = inputs.peer_follows.unwrap_or(0);
         }
         let mut key_logs = inputs.open_key_logs(live, &mut provenance.warnings)?;
-        let mut secrets = Secrets::default();
+        let mut secrets = Secrets::with_overflow(EncryptedFile::default());
         for key_log in &mut key_logs {
             key_log.read_into(&mut secrets)?;
         }

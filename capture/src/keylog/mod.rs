@@ -2,6 +2,7 @@
 
 mod growing;
 mod lines;
+mod overflow;
 #[cfg(test)]
 mod tests;
 
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use growing::Growing;
 use lines::Lines;
+pub use overflow::EncryptedFile;
 use tlsprof_dissect::{ClientRandom, Secrets};
 
 use crate::error::{Error, name_of};

@@ -1,7 +1,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 
-use tlsprof_dissect::{ClientRandom, SecretLabel};
+use tlsprof_dissect::{ClientRandom, SecretBytes, SecretLabel};
 
 use super::*;
 
@@ -16,7 +16,7 @@ fn line() -> String {
     )
 }
 
-fn found(secrets: &Secrets) -> Option<&[u8]> {
+fn found(secrets: &Secrets) -> Option<SecretBytes> {
     secrets.secret(SecretLabel::ServerHandshake, &RANDOM)
 }
 
@@ -61,11 +61,11 @@ fn every_saved_form_gives_the_secret_without_a_warning() {
         parse_key_log(&form, &mut embedded);
         let shown = String::from_utf8_lossy(&form);
         assert_eq!(
-            (found(&secrets), warnings),
+            (found(&secrets).as_deref(), warnings),
             (Some(&SECRET[..]), vec![]),
             "{shown}"
         );
-        assert_eq!(found(&embedded), Some(&SECRET[..]), "{shown}");
+        assert_eq!(found(&embedded).as_deref(), Some(&SECRET[..]), "{shown}");
     }
     assert!(found(&read(&gzip.finish().unwrap()).unwrap().0).is_some());
 }
@@ -81,7 +81,7 @@ fn a_line_cut_anywhere_is_completed_by_a_later_read() {
         file.write_all(&text.as_bytes()[cut..]).unwrap();
         log.read_into(&mut secrets).unwrap();
         assert_eq!(
-            (found(&secrets), log.warnings()),
+            (found(&secrets).as_deref(), log.warnings()),
             (Some(&SECRET[..]), vec![]),
             "{cut}"
         );
@@ -93,7 +93,7 @@ fn a_cut_repeat_does_not_replace_the_secret() {
     let line = line();
     for cut in 1..line.len() {
         let (secrets, _) = read(format!("{line}\n{}", &line[..cut]).as_bytes()).unwrap();
-        assert_eq!(found(&secrets), Some(&SECRET[..]), "{cut}");
+        assert_eq!(found(&secrets).as_deref(), Some(&SECRET[..]), "{cut}");
     }
 }
 
@@ -105,7 +105,7 @@ fn a_log_that_was_emptied_is_read_from_its_start() {
     log.read_into(&mut secrets).unwrap();
     writeln!(File::create(&file).unwrap(), "{}", line()).unwrap();
     log.read_into(&mut secrets).unwrap();
-    assert_eq!(found(&secrets), Some(&SECRET[..]));
+    assert_eq!(found(&secrets).as_deref(), Some(&SECRET[..]));
 }
 
 #[test]
@@ -165,7 +165,10 @@ fn a_followed_log_may_appear_late_and_be_replaced() {
     fs::rename(&path, folder.path().join("keys.1")).unwrap();
     fs::write(&path, line() + "\n").unwrap();
     (0..2).for_each(|_| log.read_into(&mut secrets).unwrap());
-    assert_eq!((secrets.len(), found(&secrets)), (2, Some(&SECRET[..])));
+    assert_eq!(
+        (secrets.len(), found(&secrets).as_deref()),
+        (2, Some(&SECRET[..]))
+    );
 }
 
 #[test]

@@ -8,6 +8,7 @@ pub(crate) mod loss;
 pub(crate) mod offset;
 pub(crate) mod reader;
 pub(crate) mod recent;
+pub(crate) mod secret_store;
 pub(crate) mod secrets;
 pub(crate) mod stream;
 pub(crate) mod thresholds;

@@ -2,11 +2,12 @@
 
 use std::fmt;
 use std::hash::BuildHasher;
-use std::ops::Range;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+use super::secret_store::{Overflow, SecretBytes, SecretStore};
 
 /// The random of a ClientHello. It is public, and names a connection in key logs and spans.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -59,14 +60,15 @@ pub struct Secrets {
     hasher: RandomState,
     /// The connections that have a server's handshake secret, in the order of those lines.
     order: Vec<u32>,
+    store: SecretStore,
 }
 
 /// What the key log holds for one connection.
 #[derive(Default)]
 pub(crate) struct ConnectionSecrets {
     random: ClientRandom,
-    /// Its secrets end to end, in the order of their slots.
-    bytes: Box<[u8]>,
+    /// For each slot, where the store has its secret.
+    places: [u32; 5],
     lengths: [u8; 5],
     pub(crate) has_master: bool,
 }
@@ -85,14 +87,15 @@ impl SecretLabel {
     }
 }
 
-impl ConnectionSecrets {
-    fn range(&self, slot: usize) -> Range<usize> {
-        let start = self.lengths[..slot].iter().copied().map(usize::from).sum();
-        start..start + usize::from(self.lengths[slot])
-    }
-}
-
 impl Secrets {
+    /// Keeps only the latest few MiB of secrets in memory, and the rest in `overflow`.
+    pub fn with_overflow(overflow: impl Overflow + 'static) -> Self {
+        Self {
+            store: SecretStore::with_overflow(Box::new(overflow)),
+            ..Self::default()
+        }
+    }
+
     /// Records a line. A repeated label replaces the earlier secret, unless it is shorter:
     /// that is a line that was cut.
     pub fn insert(&mut self, label: SecretLabel, random: ClientRandom, secret: &[u8]) {
@@ -104,16 +107,22 @@ impl Secrets {
         let (Some(slot), Ok(length)) = (label.slot(), u8::try_from(secret.len())) else {
             return;
         };
-        if label == SecretLabel::ServerHandshake && entry.lengths[slot] == 0 && length > 0 {
+        let known = entry.lengths[slot];
+        let is_repeated = || {
+            self.store
+                .get(entry.places[slot], known)
+                .is_some_and(|known| *known == *secret)
+        };
+        if length < known || length == known && is_repeated() {
+            return;
+        }
+        let Some(stored) = self.store.add(secret) else {
+            return;
+        };
+        if label == SecretLabel::ServerHandshake && known == 0 {
             self.order.push(place);
         }
-        if length >= entry.lengths[slot] {
-            let Range { start, end } = entry.range(slot);
-            entry.bytes = [&entry.bytes[..start], secret, &entry.bytes[end..]]
-                .concat()
-                .into();
-            entry.lengths[slot] = length;
-        }
+        (entry.places[slot], entry.lengths[slot]) = (stored, length);
     }
 
     /// Adds the connection if it is new.
@@ -154,9 +163,10 @@ impl Secrets {
     }
 
     /// The secret recorded under `label`, if it is of a kind that is kept.
-    pub fn secret(&self, label: SecretLabel, random: &ClientRandom) -> Option<&[u8]> {
-        let entry = self.of(random)?;
-        Some(&entry.bytes[entry.range(label.slot()?)]).filter(|secret| !secret.is_empty())
+    pub fn secret(&self, label: SecretLabel, random: &ClientRandom) -> Option<SecretBytes> {
+        let (entry, slot) = (self.of(random)?, label.slot()?);
+        let secret = self.store.get(entry.places[slot], entry.lengths[slot]);
+        secret.filter(|secret| !secret.is_empty())
     }
 
     /// How many connections have a server's handshake secret.
@@ -211,7 +221,9 @@ mod tests {
         for connection in 0..=100 {
             for (kind, label) in KEPT.into_iter().enumerate() {
                 assert_eq!(
-                    secrets.secret(label, &ClientRandom([connection; 32])),
+                    secrets
+                        .secret(label, &ClientRandom([connection; 32]))
+                        .as_deref(),
                     plain.get(&(connection, kind)).map(Vec::as_slice)
                 );
             }

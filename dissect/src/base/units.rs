@@ -113,6 +113,11 @@ pub fn format_rate(bits_per_second: f64) -> String {
     }
 }
 
+/// Microseconds without the noise of floating-point sums.
+pub fn to_nanosecond(micros: f64) -> f64 {
+    (micros * 1e3).round() / 1e3
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

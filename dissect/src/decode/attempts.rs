@@ -97,11 +97,9 @@ impl Attempts {
         } else if self.place(back, Transport::Quic).is_some() {
             self.answer(back, Transport::Quic);
             self.answered.insert(back, ());
-        } else if self
-            .answered
-            .get(&forward)
-            .or(self.answered.get(&back))
-            .is_none()
+        } else if [back, forward]
+            .iter()
+            .all(|ends| self.answered.get(ends).is_none())
         {
             return self.open(packet, Transport::Quic);
         }

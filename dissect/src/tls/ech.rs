@@ -36,7 +36,7 @@ impl Dialogue {
         let secrets = resources.secrets;
         let secret_of = |random: &_| secrets.secret(SecretLabel::ServerHandshake, random);
         if self.random.as_ref().and_then(secret_of).is_none() {
-            let fits = |random: &_| secret_of(random).is_some_and(|secret| opens(self, secret));
+            let fits = |random: &_| secret_of(random).is_some_and(|secret| opens(self, &secret));
             let cost = 1 + sealed_bytes / BYTES_PER_TRIAL;
             self.inner_random = resources.inner_randoms.find(secrets, cost, fits);
         }

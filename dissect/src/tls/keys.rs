@@ -202,7 +202,7 @@ pub(super) struct Opened {
 
 impl RecordKey {
     pub(super) fn new(dialogue: &Dialogue, label: SecretLabel, secrets: &Secrets) -> Option<Self> {
-        Self::of_secret(dialogue, secrets.secret(label, dialogue.logged_random()?)?)
+        Self::of_secret(dialogue, &secrets.secret(label, dialogue.logged_random()?)?)
     }
 
     pub(super) fn of_secret(dialogue: &Dialogue, secret: &[u8]) -> Option<Self> {

@@ -33,7 +33,7 @@ fn analyzed(hello: Vec<u8>, random: Option<[u8; 32]>) -> Explained {
             log.insert(label, ClientRandom([other; 32]), &[other; 32]);
             if let (120, Some(random)) = (other, random) {
                 let secret = own.secret(label, &ClientRandom(CLIENT_RANDOM)).unwrap();
-                log.insert(label, ClientRandom(random), secret);
+                log.insert(label, ClientRandom(random), &secret);
             }
         }
     }

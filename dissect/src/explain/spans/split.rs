@@ -4,6 +4,7 @@ use super::activity::{Activity, Stretch};
 use super::{Kind, NOT_ACCEPTED, Spans};
 use crate::base::secrets::ClientRandom;
 use crate::base::time::{Nanos, Timestamp};
+use crate::base::units::to_nanosecond;
 use crate::model::{
     Breakdown, Cause, Causes, HostCause, HostTime, Key, Operation, OqsTime, Origin, PerSide, Side,
 };
@@ -203,7 +204,7 @@ fn oqs_time(operations: &[Operation]) -> OqsTime {
     let total = |name: &str| {
         let calls = operations.iter().filter(|o| o.kind == HostCause::Oqs);
         let calls = calls.filter(|operation| operation.name == name);
-        (calls.fold(0.0, |sum, operation| sum + operation.total_us) * 1e3).round() / 1e3
+        to_nanosecond(calls.fold(0.0, |sum, operation| sum + operation.total_us))
     };
     OqsTime {
         keypair: total("keypair"),

@@ -120,6 +120,10 @@ impl Datagram {
         pieces.cloned()
     }
 
+    pub(crate) fn has_pieces(&self) -> bool {
+        self.parts.iter().any(|part| !part.pieces.is_empty())
+    }
+
     pub(crate) fn overlaps(&self, other: &Range<Offset>) -> bool {
         self.pieces()
             .any(|piece| piece.start.max(other.start) < piece.end.min(other.end))

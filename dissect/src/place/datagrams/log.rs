@@ -208,7 +208,7 @@ impl Entry {
     }
 
     pub(super) fn has_data(&self) -> bool {
-        self.contents.pieces().next().is_some()
+        self.contents.has_pieces()
     }
 
     /// Whether an ACK or the other capture suggests that it never arrived.

@@ -2,6 +2,7 @@
 
 use super::times::{ComputingTimes, Operation};
 use super::{Change, hidden};
+use crate::base::units::to_nanosecond;
 use crate::model::{Cause, Causes, Certificate, Handshake, PerSide, Side};
 use crate::pki::algorithms::signature_named;
 use crate::pki::x509::merkle::MERKLE_PROOF;
@@ -44,7 +45,7 @@ impl ComputingTimes {
         for side in Side::BOTH {
             // A host that was faster than the figures cannot save more than it took.
             let own = &mut predicted[Cause::host(side)];
-            *own = super::to_nanosecond((*own - removed[side]).max(0.0) + added[side]);
+            *own = to_nanosecond((*own - removed[side]).max(0.0) + added[side]);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The second outcome of new issuers: the logs and the OCSP responder take their algorithm too.
 
 use super::{Change, Predictor, hidden};
+use crate::base::units::to_nanosecond;
 use crate::model::{Cause, Handshake};
 
 impl Predictor {
@@ -32,6 +33,6 @@ impl Predictor {
             self.predict(handshake, model, &all)?,
         );
         let costs_a_round = followed[Cause::Window] - asked[Cause::Window] > rtt_us / 2.0;
-        costs_a_round.then(|| super::to_nanosecond(followed.total()))
+        costs_a_round.then(|| to_nanosecond(followed.total()))
     }
 }

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 
 use super::change::Guess;
 use super::{Change, Predictor};
+use crate::base::units::to_nanosecond;
 use crate::model::{Certificate, ChainEstimate, Handshake, Side, Transport};
 use crate::pki::algorithms::{Signature, signature_named};
 use crate::pki::message::plain_bytes;
@@ -80,7 +81,7 @@ impl Predictor {
                 guess,
                 ..change.clone()
             };
-            let us = (self.predict(handshake, model, &change)?.total() * 1e3).round() / 1e3;
+            let us = to_nanosecond(self.predict(handshake, model, &change)?.total());
             range = [range[0].min(us), range[1].max(us)];
         }
         Some(range)

@@ -31,6 +31,7 @@ pub use times::ComputingTimes;
 
 pub use super::lossy::{LONGEST_DELAY, PathLoss};
 
+use crate::base::units::to_nanosecond;
 use crate::model::{Cause, Causes, Handshake, Transport};
 
 /// Predicts handshakes that were explained with [`crate::explain::Context::for_prediction`].
@@ -119,8 +120,4 @@ impl Replay {
         };
         Some(Causes::from_fn(|cause| to_nanosecond(after(cause))))
     }
-}
-
-fn to_nanosecond(micros: f64) -> f64 {
-    (micros * 1e3).round() / 1e3
 }

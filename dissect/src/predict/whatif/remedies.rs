@@ -2,6 +2,7 @@
 
 use super::{ADVISED_HELLO_DATAGRAMS, Change, Replay};
 use crate::base::thresholds::SCHEDULING;
+use crate::base::units::to_nanosecond;
 use crate::model::{Cause, Causes, Code, Handshake, Remedy, Saving};
 
 /// The model's own rounding.
@@ -30,7 +31,7 @@ impl Replay {
         let latency = handshake.latency_us.unwrap_or_default();
         let saving = |(remedy, after): (Remedy, Causes)| Saving {
             remedy,
-            saving_us: ((latency - after.total()) * 1e3).round() / 1e3,
+            saving_us: to_nanosecond(latency - after.total()),
         };
         self.remedies(handshake)
             .map(saving)

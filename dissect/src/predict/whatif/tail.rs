@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 
-use super::{Change, Predictor, Replay, sizes, to_nanosecond};
+use super::{Change, Predictor, Replay, sizes};
+use crate::base::units::to_nanosecond;
 use crate::model::{Cause, Causes, Handshake, Side};
 use crate::predict::lossy::{PathLoss, Trial, draws_for};
 

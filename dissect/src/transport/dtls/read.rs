@@ -126,7 +126,7 @@ impl<'a> Reading<'a> {
             let secret = resources
                 .secrets
                 .secret(label, self.dialogue.logged_random()?)?;
-            Keys::new(Suite::of(&self.dialogue)?, secret)
+            Keys::new(Suite::of(&self.dialogue)?, &secret)
         });
         self.key_problem[side] = match keys[0] {
             Some(_) => Some(KeyProblem::Wrong),

@@ -101,9 +101,7 @@ impl Connection {
     }
 
     pub(super) fn largest_payload(&self, side: Side) -> u32 {
-        let own = self
-            .sent_by(side)
-            .filter(|own| own.contents.pieces().next().is_some());
+        let own = self.sent_by(side).filter(|own| own.contents.has_pieces());
         own.map(|own| own.payload_bytes)
             .fold(LEAST_DATAGRAM_BYTES, u32::max)
     }

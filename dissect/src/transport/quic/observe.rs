@@ -157,7 +157,7 @@ impl Connection {
             return FlightSize::default();
         }
         let is_new = |own: &&Logged| {
-            let has_pieces = own.contents.pieces().next().is_some();
+            let has_pieces = own.contents.has_pieces();
             own.captured.from == Side::Server && has_pieces && own.fresh + own.unread > 0
         };
         let flight = self.log[..=last].iter().filter(is_new);

@@ -126,7 +126,7 @@ impl Connection {
         let secret = resources
             .secrets
             .secret(label, self.dialogue.logged_random()?)?;
-        Keys::new(self.version, Suite::of(&self.dialogue)?, secret)
+        Keys::new(self.version, Suite::of(&self.dialogue)?, &secret)
     }
 
     fn read_short(&mut self, index: usize, packet: &[u8], resources: &Resources) {
