@@ -9,9 +9,13 @@ use crate::sender::Transfer;
 /// A packet without data that is this large was padded, and takes its time on a slow link.
 const PADDED_BYTES: u32 = 1000;
 
-/// In the order in which they passed it. A fast link has none.
+/// A fast link has none.
 #[derive(Default)]
-pub(super) struct Turns(Vec<Turn>);
+pub(super) struct Turns {
+    in_order: Vec<Turn>,
+    /// For each of the timeline's packets.
+    places: Vec<Option<usize>>,
+}
 
 #[derive(Clone, Copy)]
 struct Turn {
@@ -52,35 +56,42 @@ impl Turns {
             free = turns[place].passed;
         }
         turns.sort_unstable_by_key(|turn| (turn.passed, turn.packet));
-        Self(turns)
+        let mut places = vec![None; timeline.packets.len()];
+        for (place, turn) in turns.iter().enumerate() {
+            places[turn.packet] = Some(place);
+        }
+        Self {
+            in_order: turns,
+            places,
+        }
     }
 
     pub(super) fn place_of(&self, packet: usize) -> Option<usize> {
-        self.0.iter().position(|turn| turn.packet == packet)
+        *self.places.get(packet)?
     }
 
     /// When that turn ended, and whose it was.
     pub(super) fn at(&self, place: usize) -> (Nanos, usize) {
-        (self.0[place].passed, self.0[place].packet)
+        (self.in_order[place].passed, self.in_order[place].packet)
     }
 
     /// The turn of the packet that still held the link when the one at `place` got there.
     pub(super) fn ahead_of(&self, place: usize) -> Option<usize> {
         place
             .checked_sub(1)
-            .filter(|&ahead| self.0[ahead].passed > self.0[place].sent)
+            .filter(|&ahead| self.in_order[ahead].passed > self.in_order[place].sent)
     }
 
     /// When the first packet left of those that kept the link busy until `last`.
     pub(super) fn busy_since(&self, last: usize) -> Option<Nanos> {
         let ahead = |&place: &usize| {
-            let own = self.0[place];
-            place
-                .checked_sub(1)
-                .filter(|&ahead| own.passed - self.0[ahead].passed <= own.length * BACK_TO_BACK)
+            let own = self.in_order[place];
+            place.checked_sub(1).filter(|&ahead| {
+                own.passed - self.in_order[ahead].passed <= own.length * BACK_TO_BACK
+            })
         };
         successors(self.place_of(last), ahead)
             .last()
-            .map(|first| self.0[first].sent)
+            .map(|first| self.in_order[first].sent)
     }
 }

@@ -129,6 +129,24 @@ impl Datagram {
             .any(|piece| piece.start.max(other.start) < piece.end.min(other.end))
     }
 
+    /// A datagram may have hundreds of pieces, so they are not compared in pairs.
+    pub(crate) fn shares_data_with(&self, other: &Self) -> bool {
+        let owned = |(owner, datagram): (usize, &Self)| {
+            let pieces = datagram.pieces().filter(|piece| !piece.is_empty());
+            pieces
+                .map(|piece| (piece, owner))
+                .collect::<SmallVec<[_; 4]>>()
+        };
+        let mut all = owned((0, self));
+        all.extend(owned((1, other)));
+        all.sort_by_key(|(piece, _)| piece.start);
+        let mut reached = [Offset::ZERO; 2];
+        all.into_iter().any(|(piece, owner)| {
+            reached[owner] = reached[owner].max(piece.end);
+            piece.start < reached[1 - owner]
+        })
+    }
+
     pub(crate) fn elicits_ack(&self) -> bool {
         self.parts.iter().any(|part| part.elicits_ack)
     }
@@ -162,5 +180,30 @@ impl Ack {
 
     pub(crate) fn covers(&self, number: u64) -> bool {
         self.ranges.iter().any(|range| range.contains(&number))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shared_data_agrees_with_comparing_every_pair() {
+        let mut draw = fastrand::Rng::with_seed(1);
+        let mut shared = 0;
+        for _ in 0..500 {
+            let [one, other] = [(); 2].map(|()| {
+                let mut datagram = Datagram::default();
+                for _ in 0..draw.usize(..7) {
+                    let start = draw.u32(..40);
+                    datagram.note_piece(draw.u8(..2), Offset(start)..Offset(start + draw.u32(..5)));
+                }
+                datagram
+            });
+            let expected = one.pieces().any(|piece| other.overlaps(&piece));
+            assert_eq!(one.shares_data_with(&other), expected);
+            shared += u32::from(expected);
+        }
+        assert!((50..450).contains(&shared));
     }
 }

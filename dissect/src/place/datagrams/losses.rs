@@ -41,11 +41,10 @@ impl Log {
     }
 
     fn retransmits(&self, copy: usize, original: usize) -> bool {
-        let (copy, original) = (
-            &self.entries[copy].contents,
-            &self.entries[original].contents,
-        );
-        copy.attempt == original.attempt && copy.pieces().any(|piece| original.overlaps(&piece))
+        let (copy, original) = (&self.entries[copy], &self.entries[original]);
+        copy.contents.attempt == original.contents.attempt
+            && copy.captured.overlaps(original.captured.offsets())
+            && copy.contents.shares_data_with(&original.contents)
     }
 
     /// `later` are the sender's next datagrams.

@@ -101,9 +101,9 @@ impl Log {
         let needs_its_keys = |part: &Part| part.space == own.space + 1 && !part.pieces.is_empty();
         own.space == 0
             && is_first_copy
-            && !self.follows_lost_initial(late)
             && ahead.contents.parts.iter().any(needs_its_keys)
             && own.pieces.iter().any(|piece| self.is_new(piece, late))
+            && !self.follows_lost_initial(late)
     }
 
     /// A higher number than its sender's earlier Initial packets explain, where it counts from 0.
