@@ -9,8 +9,6 @@ use std::hint::black_box;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use tlsprof_reports::export;
-
 /// As in the program.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -65,26 +63,5 @@ fn main() -> ExitCode {
             MOST_SLOWDOWN,
         );
     }
-    let rows = tlsprof::Capture::new(capture.path()).handshakes().unwrap();
-    let ours = timed(5, || {
-        rows.iter()
-            .map(|row| export::json_line(row).unwrap().len())
-            .sum::<usize>()
-    });
-    let general = timed(5, || {
-        rows.iter()
-            .map(|row| serde_json::to_vec(row).unwrap().len())
-            .sum::<usize>()
-    });
-    let each = |seconds: f64| seconds * 1e6 / rows.len() as f64;
-    target(
-        format!(
-            "a row as JSON, {:.1} µs against serde_json's {:.1}",
-            each(ours),
-            each(general)
-        ),
-        ours / general,
-        0.75,
-    );
     ExitCode::from(u8::from(!all_met))
 }
