@@ -225,7 +225,7 @@ impl Walk<'_> {
         let packet = &timeline.packets[last];
         let mut cleared = packet.arrived().map_or(packet.sent, |at| at - one_way);
         // The least delay is charged first, so that a capture at the sender cuts it off.
-        if journey.reason == Reason::Propagation {
+        if journey.reason == Reason::Propagation && timeline.geometry.link_doubt.is_positive() {
             let doubt = Wait::new(Reason::Undecided(Doubt::PathOrLink), &[last]);
             self.charge(&doubt, cleared + one_way - timeline.geometry.link_doubt);
         }

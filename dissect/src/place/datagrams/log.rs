@@ -144,6 +144,13 @@ impl Log {
         own
     }
 
+    /// With each datagram that was overtaken, or that no capture holds, in its place.
+    pub(super) fn indices_by_departure(&self, side: Side) -> Vec<usize> {
+        let mut own = self.indices_of(side);
+        own.sort_by_key(|&index| self.entries[index].left);
+        own
+    }
+
     pub(super) fn has_two_captures(&self) -> bool {
         self.geometry.peer_clock.is_some()
     }

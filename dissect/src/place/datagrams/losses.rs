@@ -14,8 +14,7 @@ const USUAL_WORK: Nanos = Nanos::millis(15);
 impl Log {
     pub(super) fn find_losses(&mut self) {
         for side in Side::BOTH {
-            let mut own = self.indices_of(side);
-            own.sort_by_key(|&index| self.entries[index].left);
+            let own = self.indices_by_departure(side);
             for (place, &index) in own.iter().enumerate() {
                 if !self.entries[index].marks.unseen {
                     self.judge(index, &own[place + 1..own.len().min(place + NEARBY)]);

@@ -4,7 +4,6 @@ use super::PROMPT;
 use super::answers::{Exchange, Link};
 use super::link::Links;
 use super::log::{Entry, Log};
-
 use crate::base::limits::NEARBY;
 use crate::base::time::Nanos;
 use crate::model::{PerSide, Side};
@@ -123,8 +122,7 @@ impl Log {
             .into_iter()
             .filter(|&side| links.before[side].is_slow())
         {
-            let mut own = self.indices_of(side);
-            own.sort_by_key(|&index| self.entries[index].left);
+            let own = self.indices_by_departure(side);
             for three in own.windows(3) {
                 let [before, late, ahead] = [0, 1, 2].map(|at| &self.entries[three[at]]);
                 let on_link = |own: &Entry| links.before[side].of(own.captured.size);
@@ -146,7 +144,10 @@ impl Log {
             for (index, _) in self.sent_by(side).filter(|_| back.is_slow()) {
                 times[index] += back.of(self.bytes_of_answer(index));
             }
-            for (index, entry) in self.sent_by(side) {
+            for (index, entry) in self
+                .sent_by(side)
+                .filter(|_| out.is_slow() || back.is_slow())
+            {
                 times[index] = times[index].min(self.latest_arrival(entry));
             }
             times

@@ -108,24 +108,28 @@ impl Log {
 
     /// A higher number than its sender's earlier Initial packets explain, where it counts from 0.
     fn follows_lost_initial(&self, late: &Entry) -> bool {
-        let own = self.sent_by(late.captured.from).map(|(_, own)| own);
-        let earlier = own.take_while(|own| !std::ptr::eq(*own, late));
+        let earlier = self.seen_before(late);
         let seen = earlier.filter(|own| own.contents.part(0).is_some()).count() as u64;
         let number = late.contents.part(0).and_then(Part::number);
         number.is_some_and(|number| (seen + 1..FEW_PACKETS as u64).contains(&number))
     }
 
     fn is_new(&self, piece: &Range<Offset>, late: &Entry) -> bool {
-        let earlier = self.sent_by(late.captured.from).map(|(_, own)| own);
-        let mut earlier = earlier.take_while(|own| !std::ptr::eq(*own, late));
-        !earlier.any(|own| own.contents.overlaps(piece))
+        !self
+            .seen_before(late)
+            .any(|own| own.contents.overlaps(piece))
+    }
+
+    /// Its sender's datagrams that passed the capture before it.
+    fn seen_before<'a>(&'a self, late: &'a Entry) -> impl Iterator<Item = &'a Entry> {
+        let own = self.sent_by(late.captured.from).map(|(_, own)| own);
+        own.take_while(move |own| !std::ptr::eq(*own, late))
     }
 
     /// Adds the datagrams that were dropped before the capture, or that it missed.
     pub(super) fn find_unseen(&mut self) {
         for side in Side::BOTH {
-            let mut own = self.indices_of(side);
-            own.sort_by_key(|&index| self.entries[index].left);
+            let own = self.indices_by_departure(side);
             let (mut coverage, mut attempt) = (Coverage::default(), 0);
             for (place, &index) in own.iter().enumerate() {
                 let contents = &self.entries[index].contents;

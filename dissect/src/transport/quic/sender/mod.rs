@@ -5,6 +5,7 @@ mod answers;
 mod flight;
 mod history;
 mod model;
+mod opening;
 mod pauses;
 pub(super) mod recovery;
 mod retransmissions;
@@ -93,6 +94,11 @@ impl<'a> Senders<'a> {
 
 fn undecided(doubt: Doubt, packets: &[usize], rule: &'static str) -> Wait {
     Wait::new(Reason::Undecided(doubt), packets).by(rule)
+}
+
+fn may_be_unread_copy(packets: &[usize]) -> Wait {
+    let rule = "Without keys, a retransmission looks like new data";
+    undecided(Doubt::HostOrTimer, packets, rule)
 }
 
 impl SenderReplay for Senders<'_> {

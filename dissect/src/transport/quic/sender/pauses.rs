@@ -2,7 +2,7 @@
 
 use super::flight::Gap;
 use super::recovery::INITIAL_RTT;
-use super::{Senders, undecided};
+use super::{Senders, may_be_unread_copy, undecided};
 use crate::base::limits::NEARBY;
 use crate::base::thresholds::{BURST, FAR_TOLERANCE, SCHEDULING};
 use crate::base::time::{Nanos, Ratio};
@@ -55,11 +55,7 @@ impl Senders<'_> {
         } else if pause <= self.history(next).tolerance.max(FAR_TOLERANCE) {
             self.host(&packets)
         } else if timeline.datagrams[next].is_guessed() && is_late {
-            undecided(
-                Doubt::HostOrTimer,
-                &packets,
-                "Without keys, a retransmission looks like new data",
-            )
+            may_be_unread_copy(&packets)
         } else if timeline.packets[next].end <= timeline.packets[before].start {
             let rule = "Data from earlier in the flight came late, and may be a retransmission";
             undecided(Doubt::HostOrTimer, &packets, rule)
